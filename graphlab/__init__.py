@@ -1,0 +1,98 @@
+"""graphlab: a debugger for backpropagation that lives in the notebook."""
+
+from typing import TYPE_CHECKING, Any
+
+from graphlab import ops
+from graphlab.autodiff.gradients import gradients
+from graphlab.autodiff.registry import GradientRegistry, rules
+from graphlab.autodiff.rule import Rule
+from graphlab.core.errors import (
+    BackendError,
+    DTypeError,
+    FeedError,
+    GraphClosedError,
+    GraphError,
+    GraphlabError,
+    GraphlabWarning,
+    GuardError,
+    IndexRangeError,
+    MissingGradientError,
+    OpError,
+    RuleError,
+    ShapeError,
+    SymbolicValueError,
+    UnknownNameError,
+    UnsupportedOpError,
+)
+from graphlab.core.graph import Graph
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.spec import Attribute, OpSpec, Port, op_spec
+from graphlab.debug.debugger import Debugger
+from graphlab.debug.picture import to_graphviz
+from graphlab.debug.step import Step
+from graphlab.interop.grad import grad, value_and_grad
+from graphlab.interop.trace import trace
+from graphlab.ops._define import define_op
+from graphlab.runtime.session import Session
+
+if TYPE_CHECKING:
+    from graphlab_widgets import Explorer
+
+__version__ = "0.1.0"
+__all__ = [
+    "Attribute",
+    "BackendError",
+    "DTypeError",
+    "Debugger",
+    "Explorer",
+    "FeedError",
+    "GradientRegistry",
+    "Graph",
+    "GraphClosedError",
+    "GraphError",
+    "GraphlabError",
+    "GraphlabWarning",
+    "GuardError",
+    "IndexRangeError",
+    "MissingGradientError",
+    "OpError",
+    "OpSpec",
+    "Operation",
+    "Output",
+    "Port",
+    "Rule",
+    "RuleError",
+    "Session",
+    "ShapeError",
+    "Step",
+    "SymbolicValueError",
+    "UnknownNameError",
+    "UnsupportedOpError",
+    "define_op",
+    "explore",
+    "grad",
+    "gradients",
+    "op_spec",
+    "ops",
+    "rules",
+    "to_graphviz",
+    "trace",
+    "value_and_grad",
+]
+
+
+def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
+    """The live explorer for a debugger, a graph, an output, or a function and its arguments."""
+    from graphlab.debug.thing import as_debugger
+
+    explorer: Explorer = __getattr__("Explorer")(as_debugger(thing, *args, **kwargs))
+    return explorer
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Explorer":
+        raise AttributeError(f"module 'graphlab' has no attribute {name!r}")
+    from graphlab_widgets import Explorer  # loads ipywidgets, so only when it is wanted
+
+    return Explorer

@@ -1,0 +1,93 @@
+"""Building the backward pass as more nodes of the graph."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from graphlab import ops
+from graphlab.autodiff.backward import accumulate, find_route
+from graphlab.autodiff.dispatch import send_back
+from graphlab.autodiff.registry import GradientRegistry, as_registry
+from graphlab.autodiff.rule_set import RuleSet
+from graphlab.core.errors import GraphError, ShapeError, unknown_name
+from graphlab.core.graph import upstream
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import shapes_fit
+from graphlab.ops._dispatch import not_tracing
+
+
+def gradients(
+    y: Output,
+    xs: Iterable[Output | str] | Output | str,
+    *,
+    rules: GradientRegistry | None = None,
+    seed: Any = None,
+    unconnected: str = "none",
+) -> list[Any]:
+    """New outputs that compute the gradient of `y` by each of `xs`.
+
+    Args:
+        y: What to differentiate. If it is not a scalar, its elements are summed.
+        xs: Outputs of the same graph, or their names.
+        rules: The rules to use; by default `gl.rules`.
+        seed: The gradient of `y` itself; by default ones.
+        unconnected: What an x gets that no gradient reaches: "none" or "zero".
+    """
+    if not isinstance(y, Output):
+        raise GraphError(f"gl.gradients takes a graph's Output, not {y!r}. For functions: gl.grad.")
+    if unconnected not in ("none", "zero"):
+        raise unknown_name("choice for unconnected", unconnected, ("none", "zero"))
+    graph, rule_set = y.graph, as_registry(rules)._snapshot()
+    y, wrt = graph[y], [graph[x] for x in ([xs] if isinstance(xs, Output | str) else xs)]
+    route = find_route(y, wrt)
+    number, first = next(graph._gradient_scopes), graph._next_order
+    scope = f"gradients_{number}/" if number else "gradients/"
+
+    def on_behalf_of(operation: Operation) -> Any:
+        return graph._building(scope=f"{scope}{operation.name}/", forward=operation)
+
+    def added() -> list[Operation]:
+        return [op for op in graph._added_since(first) if op._name.startswith(scope)]
+
+    try:
+        with graph._running(), not_tracing():
+            with on_behalf_of(y.operation):
+                found = {y: _seed(y, seed)}
+            for operation in route.operations:
+                with on_behalf_of(operation):
+                    arrived = [found.get(output) for output in operation._outputs]
+                    sent = send_back(
+                        rule_set.rule_for(operation), operation, arrived, route.tensors
+                    )
+                    accumulate(found, operation, sent)
+            for x in wrt if unconnected == "zero" else ():
+                with on_behalf_of(x.operation):
+                    found[x] = found[x] if x in found else ops.zeros_like(x)
+            results = [found.get(x) for x in wrt]
+            graph._remove(_unused(added(), results, rule_set))
+    except BaseException:
+        graph._remove(added())
+        raise
+    return results
+
+
+def _seed(y: Output, seed: Any) -> Any:
+    if seed is None:
+        return ops.ones_like(y)
+    seed = y.graph[seed] if isinstance(seed, Output) else y.graph.constant(seed, y.dtype)
+    if seed.shape != () and not shapes_fit(seed.shape, y.shape):
+        raise ShapeError(f"The seed has shape {seed.shape}, but {y._label!r} has {y.shape}.")
+    return ops.broadcast_like(ops.to_dtype(seed, y.dtype), y)
+
+
+def _unused(added: list[Operation], results: list[Any], rule_set: RuleSet) -> list[Operation]:
+    """Our rules build a gradient for every input, wanted or not. What a user's rule built
+    stays, since it may have kept a tensor to fetch."""
+    roots = [result.operation for result in results if result is not None]
+    for operation in added:
+        rule = operation._forward and rule_set.rule_for(operation._forward)
+        if rule and not rule._builtin:
+            roots.append(operation)
+    new = set(added)
+    used = set(upstream(roots, stop_at=lambda output: output._operation not in new))
+    return [operation for operation in added if operation not in used]

@@ -1,0 +1,215 @@
+"""Registering and choosing gradient rules."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from graphlab.autodiff.rule import Rule
+from graphlab.autodiff.rule_set import Layer, Place, RuleSet
+from graphlab.core.errors import MissingGradientError, RuleError, unknown_name
+from graphlab.core.listeners import Listeners
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.source import warn
+from graphlab.core.spec import definition_of
+
+At = str | Operation | Output | None
+"""A node, or the name of a node or a scope."""
+
+
+class _Overrides(threading.local):
+    choices: dict[Place, str] = {}  # noqa: RUF012 (replaced, never changed)
+
+
+class GradientRegistry:
+    """Gradient rules by op type, and the choice among them.
+
+    It inherits, live, from `parent`: by default from the process-wide `gl.rules`, which has the
+    built-in rules. The nearest registry with a choice that applies decides. Within it, a
+    node's choice beats its innermost scope's, which beats the type's.
+    """
+
+    _process_wide: GradientRegistry | None = None
+
+    def __init__(self, parent: GradientRegistry | None = None) -> None:
+        self._parent = self._process_wide if parent is None else as_registry(parent)
+        self._layer = Layer()
+        self._overrides = _Overrides()
+        self._lock = threading.Lock()
+        self._listeners = Listeners()  # told the Place that was chosen for, or None
+
+    def register(
+        self,
+        op_type: str,
+        fn: Callable[..., Any] | None = None,
+        *,
+        name: str | None = None,
+        inputs: Callable[[Any], Any] | None = None,
+        surrogate: bool = False,
+        activate: bool = True,
+    ) -> Any:
+        """Add a typed rule, `fn(op, grad)`, and put it in force. Also works as a decorator.
+
+        `op` has the node's inputs, outputs and attributes under their spec names, or is
+        `inputs(raw op)` if that class is given. The rule returns one gradient per declared
+        input; None sends nothing. The same name again replaces the rule.
+        """
+        if inputs is not None and not (inspect.isclass(inputs) and _takes(inputs, 1)):
+            raise RuleError(f"inputs={inputs!r} must be a class that is built from the op alone.")
+        return self._register(op_type, fn, name, activate, inputs=inputs, surrogate=surrogate)
+
+    def register_raw(
+        self,
+        op_type: str,
+        fn: Callable[..., Any] | None = None,
+        *,
+        name: str | None = None,
+        surrogate: bool = False,
+        activate: bool = True,
+    ) -> Any:
+        """Add a raw rule, `fn(op, grads)`, which works by position.
+
+        `op` has `inputs`, `outputs`, `attrs`, `name` and `type`; `grads` has a gradient per
+        output; the rule returns a list with one per input.
+        """
+        return self._register(op_type, fn, name, activate, raw=True, surrogate=surrogate)
+
+    def use(self, op_type: str, name: str, *, at: At = None) -> None:
+        """Choose a rule by name, for the op type or only `at` a node or scope."""
+        place = self._place(op_type, name, at)
+        with self._lock:
+            self._layer = replace(self._layer, choices={**self._layer.choices, place: name})
+        self._listeners.notify(place)
+
+    def reset(self, op_type: str | None = None, *, at: At = None) -> None:
+        """Take back the choice that `use` made with these arguments; with none, every choice."""
+        if op_type is None and at is not None:
+            raise RuleError("reset(at=...) needs the op type too.")
+        place = op_type and Place(definition_of(op_type).spec.name, _name_of(at))
+        with self._lock:
+            kept = {p: name for p, name in self._layer.choices.items() if place and p != place}
+            self._layer = replace(self._layer, choices=kept)
+        self._listeners.notify(None)
+
+    def names(self, op_type: str) -> list[str]:
+        """The rules to choose from."""
+        return list(self._snapshot().available(definition_of(op_type)))
+
+    def active(self, op_type: str, *, at: At = None) -> Rule:
+        """The rule in force, for the op type or `at` a node or scope."""
+        rule = self._snapshot().active(definition_of(op_type), _name_of(at))
+        if rule is None:
+            raise MissingGradientError(f"There is no gradient rule for {op_type}.")
+        return rule
+
+    @contextmanager
+    def override(self, **names: str) -> Iterator[GradientRegistry]:
+        """Choose rules for op types inside a `with` block, in this thread only."""
+        before = self._overrides.choices
+        chosen = {self._place(op_type, name, None): name for op_type, name in names.items()}
+        try:
+            self._overrides.choices = {**before, **chosen}
+            for place in chosen:
+                self._listeners.notify(place)
+            yield self
+        finally:
+            self._overrides.choices = before
+            self._listeners.notify(None)
+
+    def __repr__(self) -> str:
+        choices = [
+            f"{place.op_type}{'' if place.at is None else f' at {place.at!r}'}: {name}"
+            for place, name in self._layer.choices.items()
+        ]
+        return f"<GradientRegistry {', '.join(choices) or 'with no choices of its own'}>"
+
+    def _lineage(self) -> Iterator[GradientRegistry]:
+        registry: GradientRegistry | None = self
+        while registry:
+            yield registry
+            registry = registry._parent
+
+    def _snapshot(self) -> RuleSet:
+        """The rules as this thread sees them now."""
+        layers = []
+        for registry in self._lineage():
+            layer, extra = registry._layer, registry._overrides.choices
+            layers.append(replace(layer, choices={**layer.choices, **extra}) if extra else layer)
+        return RuleSet(tuple(layers))
+
+    def _restore(self, layer: Layer) -> None:
+        """Go back to an earlier state, for undo."""
+        with self._lock:
+            self._layer = layer
+        self._listeners.notify(None)
+
+    def _place(self, op_type: str, name: str, at: At) -> Place:
+        if name not in (known := self.names(op_type)):
+            raise unknown_name(f"rule for {op_type}", name, known)
+        return Place(op_type, _name_of(at))
+
+    def _register(
+        self, op_type: str, fn: Any, name: str | None, activate: bool, **details: Any
+    ) -> Any:
+        if not isinstance(op_type, str):
+            raise RuleError('Name the op type that the rule is for: @rules.register("Relu").')
+        definition_of(op_type)
+        if fn is None:
+            return lambda fn: self._register(op_type, fn, name, activate, **details)
+        if not callable(fn) or not _takes(fn, 2):
+            raise RuleError(f"A rule for {op_type} must be a function of (op, grad), not {fn!r}.")
+        rule = Rule(name or getattr(fn, "__name__", type(fn).__name__), op_type, fn, **details)
+        if rule.name == "default":
+            raise RuleError(f"'default' is the built-in rule for {op_type}. Use another name.")
+        place = Place(op_type, None)
+        with self._lock:
+            layer = self._layer
+            own = {**layer.registered.get(op_type, {}), rule.name: rule}
+            in_force = own.get(layer.choices.get(place, ""))
+            outranked = in_force.name if activate and in_force and in_force.raw > rule.raw else None
+            self._layer = Layer(
+                {**layer.registered, op_type: own},
+                {**layer.choices, place: rule.name}
+                if activate and not outranked
+                else layer.choices,
+            )
+        self._listeners.notify(place if activate else None)
+        if outranked:
+            warn(
+                f"The raw rule {outranked!r} for {op_type} stays in force, not {rule.name!r}. "
+                f"To change that, call use({op_type!r}, {rule.name!r})."
+            )
+        return fn
+
+
+def _name_of(at: At) -> str | None:
+    if isinstance(at, Output | Operation):
+        return at.graph.operation(at).name
+    if at is not None and not (isinstance(at, str) and at):
+        raise RuleError(f"at= takes a node, or the name of a node or a scope, not {at!r}.")
+    return at and at.removesuffix("/")
+
+
+def _takes(function: Callable[..., Any], count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    except ValueError:  # no signature to check
+        pass
+    return True
+
+
+rules = GradientRegistry._process_wide = GradientRegistry()
+
+
+def as_registry(registry: GradientRegistry | None) -> GradientRegistry:
+    """The registry that a `rules=` argument means."""
+    if not isinstance(registry, GradientRegistry | None):
+        raise RuleError(f"Expected a gl.GradientRegistry, not a {type(registry).__name__}.")
+    return registry or rules

@@ -1,0 +1,64 @@
+"""Which rule is in force for a node, at one moment."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from graphlab.autodiff.library import library
+from graphlab.autodiff.rule import Rule
+from graphlab.core.operation import Operation
+from graphlab.core.spec import OpDefinition
+
+
+class Place(NamedTuple):
+    """What a choice applies to: an op type, everywhere (None) or at a node or scope."""
+
+    op_type: str
+    at: str | None
+
+
+@dataclass(frozen=True)
+class Layer:
+    """What one registry holds. A change makes a new Layer, so readers need no lock."""
+
+    registered: Mapping[str, Mapping[str, Rule]] = field(default_factory=dict)
+    choices: Mapping[Place, str] = field(default_factory=dict)
+
+
+def enclosing(name: str | None) -> Iterator[str | None]:
+    """A node's name, its scopes from the innermost out, and last None for everywhere."""
+    while name:
+        yield name
+        name = name.rpartition("/")[0]
+    yield None
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    """A registry and its ancestors, nearest first. A backward pass uses one from start to end."""
+
+    layers: tuple[Layer, ...]
+
+    def available(self, definition: OpDefinition, depth: int = 0) -> dict[str, Rule]:
+        """The rules, by name, that the registry at this depth can choose from."""
+        rules = dict(library(definition))
+        for layer in reversed(self.layers[depth:]):
+            rules.update(layer.registered.get(definition.spec.name, {}))
+        return rules
+
+    def choice(self, op_type: str, at: str | None) -> tuple[int, Place] | None:
+        """The choice that decides, and the depth of the registry that made it."""
+        for depth, layer in enumerate(self.layers):
+            for place in enclosing(at) if layer.choices else ():
+                if (op_type, place) in layer.choices:
+                    return depth, Place(op_type, place)
+        return None
+
+    def active(self, definition: OpDefinition, at: str | None) -> Rule | None:
+        if choice := self.choice(definition.spec.name, at):
+            depth, place = choice
+            return self.available(definition, depth).get(self.layers[depth].choices[place])
+        return library(definition).get("default")
+
+    def rule_for(self, operation: Operation) -> Rule | None:
+        return self.active(operation._definition, operation._name)

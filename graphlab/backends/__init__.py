@@ -1,0 +1,44 @@
+"""NumPy and CuPy. Nothing outside this package knows which is in use.
+
+Kernels call `xp`, which stands for the array library of the run in progress.
+"""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from graphlab.backends.base import Backend, active
+from graphlab.backends.cupy_backend import CuPyBackend
+from graphlab.backends.numpy_backend import NumPyBackend
+from graphlab.core.errors import unknown_name
+
+__all__ = ["Backend", "backend_of", "current_backend", "get_backend", "xp"]
+
+_BACKENDS: dict[str, type[Backend]] = {"numpy": NumPyBackend, "cupy": CuPyBackend}
+
+
+@functools.cache
+def get_backend(name: str) -> Backend:
+    """The backend called "numpy" or "cupy"."""
+    if name not in _BACKENDS:
+        raise unknown_name("backend", name, _BACKENDS)
+    return _BACKENDS[name]()
+
+
+def backend_of(values: Iterable[Any]) -> Backend:
+    """The backend that these values live on: CuPy if any of them does."""
+    on_device = any(type(value).__module__.partition(".")[0] == "cupy" for value in values)
+    return get_backend("cupy" if on_device else "numpy")
+
+
+def current_backend() -> Backend:
+    """The backend of the run in progress."""
+    return active.get() or get_backend("numpy")
+
+
+class _CurrentLibrary:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(current_backend().library, name)
+
+
+xp: Any = _CurrentLibrary()

@@ -1,0 +1,1 @@
+"""The structure of a computation: graphs, operations, outputs and their types."""

@@ -1,0 +1,312 @@
+"""The graph: operations, their names, and the values stored at its leaves."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
+
+import networkx as nx
+
+from graphlab.core.errors import GraphClosedError, GraphError, ShapeError, unknown_name
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output, OutputSequence
+from graphlab.core.source import Source, user_source
+from graphlab.core.spec import CONST, PLACEHOLDER, VARIABLE, OpDefinition
+from graphlab.core.tensor_type import (
+    Array,
+    TensorType,
+    as_dtype,
+    as_shape,
+    is_python_number,
+    shapes_fit,
+    stored_array,
+)
+
+
+class Guard(NamedTuple):
+    """A value that a traced function's Python code relied on."""
+
+    expected: Array
+    source: Source
+
+
+class _Context(threading.local):
+    """What the `with` blocks of this thread say about the nodes it adds."""
+
+    scope = ""
+    control_inputs: tuple[Operation, ...] = ()
+    forward: Operation | None = None
+
+
+class Graph:
+    """The structure of a computation. `with Graph() as graph:` closes it on exit."""
+
+    def __init__(self) -> None:
+        self._nx: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+        self._operations: dict[str, Operation] = {}
+        self._inputs: list[Output] = []
+        self._variables: list[Output] = []
+        self._outputs = OutputSequence()
+        self._stored: dict[Output, Array] = {}
+        self._guards: dict[Output, Guard] = {}
+        self._fixed: set[Output] = set()  # inputs used as counts, which have no gradient
+        self._gradient_scopes = itertools.count()
+        self._next_order = 0
+        self._last_suffix: dict[str, int] = {}
+        self._context = _Context()
+        self._lock = threading.Condition()
+        self._runs: list[int] = []  # the thread of each run in progress
+        self._closing = self._closed = False
+
+    def placeholder(
+        self, name: str, dtype: Any = None, shape: Any = None, *, value: Any = None
+    ) -> Output:
+        """An input. `value` is an example, used when the input is not fed.
+
+        A dtype or shape that is left out is the example's, or else float64 and unknown.
+        """
+        if value is None:
+            return self._leaf(PLACEHOLDER, name, TensorType(as_dtype(dtype), as_shape(shape)), None)
+        example = stored_array(value, dtype)
+        shape = example.shape if shape is None else as_shape(shape)
+        if not shapes_fit(shape, example.shape):
+            raise ShapeError(
+                f"Input {name!r} at {user_source()} has shape {shape}, "
+                f"but its example has shape {example.shape}."
+            )
+        return self._leaf(PLACEHOLDER, name, TensorType(example.dtype, shape), example)
+
+    def variable(self, name: str, value: Any, dtype: Any = None) -> Output:
+        """A trainable leaf, holding a copy of `value`."""
+        array = stored_array(value, dtype)
+        return self._leaf(VARIABLE, name, TensorType(array.dtype, array.shape), array)
+
+    def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Output:
+        """A fixed leaf, holding a copy of `value`. A Python number stays weakly typed."""
+        if type(value) is int and abs(value) >= 2**63 and dtype is None:
+            value = float(value)  # such as a factorial in a Taylor series
+        array = stored_array(value, dtype)
+        weak = dtype is None and is_python_number(value)
+        return self._leaf(CONST, name, TensorType(array.dtype, array.shape, weak), array)
+
+    def scope(self, name: str) -> AbstractContextManager[None]:
+        """Put the nodes made in a `with` block under `name/`."""
+        return self._building(scope=f"{self._context.scope}{_checked(name).strip('/')}/")
+
+    def control_dependencies(
+        self, operations: Iterable[Operation | Output]
+    ) -> AbstractContextManager[None]:
+        """Make the nodes of a `with` block run after `operations`."""
+        added = [self.operation(item) for item in operations]
+        unique = dict.fromkeys([*self._context.control_inputs, *added])
+        return self._building(control_inputs=tuple(unique))
+
+    @property
+    def operations(self) -> tuple[Operation, ...]:
+        """Every operation, in creation order."""
+        with self._lock:
+            self._check_open()
+            return tuple(self._operations.values())
+
+    @property
+    def inputs(self) -> OutputSequence:
+        """The placeholders."""
+        self._check_open()
+        return OutputSequence(self._inputs)
+
+    @property
+    def outputs(self) -> OutputSequence:
+        """The results. Assign outputs or their names; a debugger's loss is the first."""
+        self._check_open()
+        return self._outputs
+
+    @outputs.setter
+    def outputs(self, outputs: Iterable[Output | str] | Output | str) -> None:
+        keys = [outputs] if isinstance(outputs, Output | str) else outputs
+        self._outputs = OutputSequence(self[key] for key in keys)
+
+    @property
+    def variables(self) -> Mapping[str, Output]:
+        self._check_open()
+        return MappingProxyType({output._label: output for output in self._variables})
+
+    @property
+    def nx(self) -> nx.MultiDiGraph[str]:
+        """A read-only view of the topology, keyed by operation name.
+
+        An edge has the `output` it leaves and the `slot` it enters; both are None on a control
+        edge. A node has its `operation`.
+        """
+        self._check_open()
+        return self._nx.copy(as_view=True)
+
+    def operation(self, name: str | Output | Operation) -> Operation:
+        """The operation of this name, or the one behind an output."""
+        return self[name.outputs[0] if isinstance(name, Operation) else name].operation
+
+    def __getitem__(self, key: str | Output) -> Output:
+        """The output named "node" or "node:1"."""
+        self._check_open()
+        if isinstance(key, Output):
+            if key.graph is not self:
+                raise GraphError(f"{key!r} belongs to another graph.")
+            return key._current()
+        if not isinstance(key, str):
+            raise GraphError(f"Expected an Output or a node's name, not {key!r}.")
+        if key in self._operations:
+            return self._operations[key]._outputs[0]  # type: ignore[no-any-return]
+        name, _, index = key.rpartition(":")
+        if name not in self._operations or not index.isdecimal():
+            raise unknown_name("node", key, list(self._operations))
+        outputs = self._operations[name].outputs
+        if int(index) >= len(outputs):
+            raise unknown_name("output", key, [output.name for output in outputs])
+        return outputs[int(index)]  # type: ignore[no-any-return]
+
+    def __contains__(self, key: str | Output) -> bool:
+        self._check_open()
+        try:
+            self[key]
+        except (KeyError, GraphError):
+            return False
+        return True
+
+    def close(self) -> None:
+        """Free the stored values and refuse further use. A run in progress finishes first."""
+        with self._lock:
+            self._closing = True
+            # A run cannot be waited for from inside itself: it closes the graph as it ends.
+            if threading.get_ident() not in self._runs:
+                self._lock.wait_for(lambda: not self._runs)
+                self._closed = True
+                self._stored.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Graph, {'closed' if self._closed else f'{len(self._operations)} operations'}>"
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise GraphClosedError("This graph has been closed.")
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """Keep the graph open for the length of a run."""
+        thread = threading.get_ident()
+        with self._lock:
+            if self._closing and thread not in self._runs:
+                raise GraphClosedError("This graph has been closed.")
+            self._runs.append(thread)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._runs.remove(thread)
+                self._lock.notify_all()
+                if self._closing and not self._runs:
+                    self.close()
+
+    @contextmanager
+    def _building(self, **settings: Any) -> Iterator[None]:
+        context = vars(self._context)
+        before = context.copy()
+        context.update(settings)
+        try:
+            yield
+        finally:
+            context.clear()
+            context.update(before)
+
+    def _leaf(
+        self, definition: OpDefinition, name: str | None, type_: TensorType, value: Array | None
+    ) -> Output:
+        with self._lock:
+            if name is not None and self._context.scope + _checked(name) in self._operations:
+                raise GraphError(f"The name {name!r} at {user_source()} is already taken.")
+            output: Output = self._add(definition, (), {}, [type_], name)._outputs[0]
+            if value is not None:
+                self._stored[output] = value
+            if definition is not CONST:
+                (self._inputs if definition is PLACEHOLDER else self._variables).append(output)
+            return output
+
+    def _add(
+        self,
+        definition: OpDefinition,
+        inputs: Sequence[Output],
+        attrs: Mapping[str, Any],
+        types: Sequence[TensorType],
+        name: str | None,
+    ) -> Operation:
+        operation = Operation(self, definition, inputs, attrs, types, named=name is not None)
+        base = definition.spec.name.lower() if name is None else _checked(name)
+        with self._lock:
+            self._check_open()
+            operation._order = self._next_order
+            self._next_order += 1
+            self._insert(operation, self._context.scope + base)
+        return operation
+
+    def _insert(self, operation: Operation, base: str) -> None:
+        name = base
+        while name in self._operations:
+            self._last_suffix[base] = self._last_suffix.get(base, 0) + 1
+            name = f"{base}_{self._last_suffix[base]}"
+        operation._name = name
+        self._operations[name] = operation
+        self._nx.add_node(name, operation=operation)
+        for slot, source in enumerate(operation._inputs):
+            self._nx.add_edge(source._operation._name, name, output=source._index, slot=slot)
+        for control in operation._control_inputs:
+            self._nx.add_edge(control._name, name, output=None, slot=None)
+
+    def _added_since(self, order: int) -> list[Operation]:
+        """The nodes from this place in creation order on."""
+        with self._lock:
+            newest = reversed(self._operations.values())
+            return list(itertools.takewhile(lambda node: node._order >= order, newest))[::-1]
+
+    def _remove(self, operations: Iterable[Operation]) -> None:
+        """Take out nodes that no remaining node uses."""
+        with self._lock:
+            for operation in operations:
+                del self._operations[operation._name]
+                self._nx.remove_node(operation._name)
+
+    def _rename(self, names: Mapping[Operation, str]) -> None:
+        """Rename the newest nodes, given in creation order, before anyone else has seen them."""
+        with self._lock:
+            self._remove(names)
+            for operation, name in names.items():
+                self._insert(operation, name)
+
+
+def _checked(name: object) -> str:
+    if not isinstance(name, str) or not name:
+        raise GraphError(f"A name must be a non-empty string, but {user_source()} gives {name!r}.")
+    return name
+
+
+def upstream(
+    operations: Iterable[Operation], stop_at: Callable[[Output], bool] = lambda output: False
+) -> list[Operation]:
+    """These operations and all that they depend on, in creation order."""
+    found = set(operations)
+    stack = list(found)
+    while stack:
+        operation = stack.pop()
+        sources = [source._operation for source in operation._inputs if not stop_at(source)]
+        for before in (*sources, *operation._control_inputs):
+            if before not in found:
+                found.add(before)
+                stack.append(before)
+    return sorted(found, key=lambda operation: operation._order)

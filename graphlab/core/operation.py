@@ -1,0 +1,129 @@
+"""One node of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from graphlab.core.errors import unknown_name
+from graphlab.core.output import Output, OutputSequence
+from graphlab.core.source import Source, user_source
+from graphlab.core.spec import LEAVES, OpDefinition, Port, port_lengths
+from graphlab.core.tensor_type import TensorType
+
+if TYPE_CHECKING:
+    from graphlab.core.graph import Graph
+
+_NO_ATTRS: Mapping[str, Any] = MappingProxyType({})
+
+
+class Operation:
+    """An op type applied to inputs. Immutable, and equal only to itself."""
+
+    __slots__ = (
+        "_attrs",
+        "_control_inputs",
+        "_definition",
+        "_forward",
+        "_graph",
+        "_inputs",
+        "_name",
+        "_named",
+        "_order",
+        "_outputs",
+        "_source",
+    )
+    _name: str
+    _order: int
+    """Its place in creation order, which puts every operation after its inputs."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        definition: OpDefinition,
+        inputs: Sequence[Output],
+        attrs: Mapping[str, Any],
+        types: Sequence[TensorType],
+        named: bool,
+    ) -> None:
+        self._graph = graph
+        self._definition = definition
+        self._inputs = OutputSequence(inputs)
+        self._control_inputs = graph._context.control_inputs
+        self._attrs = MappingProxyType(dict(attrs)) if attrs else _NO_ATTRS
+        self._outputs = OutputSequence([Output(self, i, type_) for i, type_ in enumerate(types)])
+        self._source = user_source()
+        self._named = named  # by the user, and not merely after its type
+        self._forward = graph._context.forward  # in a backward graph: whose gradient this builds
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    @property
+    def name(self) -> str:
+        self._graph._check_open()
+        return self._name
+
+    @property
+    def type(self) -> str:
+        self._graph._check_open()
+        return self._definition.spec.name
+
+    @property
+    def inputs(self) -> OutputSequence:
+        """The data inputs in argument order, with a list port's tensors in line."""
+        self._graph._check_open()
+        return self._inputs
+
+    @property
+    def control_inputs(self) -> tuple[Operation, ...]:
+        """Operations that must run before this one."""
+        self._graph._check_open()
+        return self._control_inputs
+
+    @property
+    def outputs(self) -> OutputSequence:
+        self._graph._check_open()
+        return self._outputs
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self.outputs)
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        self._graph._check_open()
+        return self._attrs
+
+    @property
+    def source(self) -> Source:
+        """The user's line that made this node."""
+        self._graph._check_open()
+        return self._source
+
+    def input_list_length(self, name: str) -> int:
+        """How many tensors the input port of this name holds."""
+        return self._port_length(self._definition.spec.inputs, len(self.inputs), name)
+
+    def output_list_length(self, name: str) -> int:
+        """How many tensors the output port of this name holds."""
+        return self._port_length(self._definition.spec.outputs, len(self.outputs), name)
+
+    def _port_length(self, ports: Sequence[Port], count: int, name: str) -> int:
+        lengths = port_lengths(ports, count)
+        if name not in lengths:
+            raise unknown_name(f"port of {self.type}", name, lengths)
+        return lengths[name]
+
+    @property
+    def _is_leaf(self) -> bool:
+        return self._definition in LEAVES
+
+    def _describe(self) -> str:
+        """How errors name this node."""
+        return f"{self._definition.spec.name} (node {self._name!r}, made at {self._source})"
+
+    def __repr__(self) -> str:
+        return f"<Operation {self._name!r} {self._definition.spec.name}>"

@@ -1,0 +1,130 @@
+"""A symbolic tensor: one output of one operation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from graphlab.core.errors import SymbolicValueError
+from graphlab.core.tensor_type import DType, Shape, TensorType
+
+if TYPE_CHECKING:
+    from graphlab.core.graph import Graph
+    from graphlab.core.operation import Operation
+
+
+class Output:
+    """A tensor in a graph. It has a dtype and a shape, and gets numbers when the graph is run.
+
+    Operators, indexing, array methods and NumPy functions work on it, and add nodes.
+    """
+
+    __slots__ = ("_index", "_operation", "_type")
+    __hash__ = object.__hash__  # `==` is elementwise
+
+    def __init__(self, operation: Operation, index: int, tensor_type: TensorType) -> None:
+        self._operation = operation
+        self._index = index
+        self._type = tensor_type
+
+    @property
+    def operation(self) -> Operation:
+        return self._operation
+
+    @property
+    def graph(self) -> Graph:
+        return self._operation._graph
+
+    @property
+    def index(self) -> int:
+        """Which of the operation's outputs this is."""
+        return self._index
+
+    @property
+    def name(self) -> str:
+        return f"{self._operation.name}:{self._index}"
+
+    @property
+    def dtype(self) -> DType:
+        return self._type.dtype
+
+    @property
+    def shape(self) -> Shape:
+        """The sizes, with None for an unknown one; or None if the rank is unknown."""
+        return self._type.shape
+
+    @property
+    def _label(self) -> str:
+        """The shortest name that finds this output."""
+        operation = self._operation
+        return operation._name if len(operation._outputs) == 1 else self.name
+
+    def _current(self) -> Output:
+        """The graph's own Output. A traced array overrides this, since it can be assigned into."""
+        return self
+
+    def _no_value(self, use: str, hint: str = "") -> SymbolicValueError:
+        return SymbolicValueError(
+            f"{use} needs real numbers, but {self._label!r} is a graph tensor, which must be "
+            f"fetched by running it: gl.Session(graph).run(tensor). {hint}".rstrip()
+        )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        raise self._no_value("A NumPy array")
+
+    def __bool__(self) -> bool:
+        raise self._no_value("A Python `if`", "To choose by value in a graph, use gl.ops.where.")
+
+    def __float__(self) -> float:
+        raise self._no_value("float()")
+
+    def __index__(self) -> int:
+        raise self._no_value("A count or an index")
+
+    def __copy__(self) -> Output:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Output:
+        return self.__copy__()
+
+    def __repr__(self) -> str:
+        return f"<Output '{self._operation._name}:{self._index}' {self._type}>"
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+def install_array_methods(methods: Mapping[str, Any]) -> None:
+    """The hook through which `ops`, a layer above, gives Output its operators and methods."""
+    for name, method in methods.items():
+        setattr(Output, name, method)
+
+
+class OutputSequence(tuple[Output, ...]):
+    """A tuple that compares outputs by identity, since `==` on them would add a node."""
+
+    __slots__ = ()
+    __hash__ = tuple.__hash__
+
+    def __new__(cls, outputs: Iterable[Output] = ()) -> OutputSequence:
+        return super().__new__(cls, outputs)
+
+    def __contains__(self, item: object) -> bool:
+        return any(output is item for output in self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and [*map(id, self)] == [*map(id, other)]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __getitem__(self, key: Any) -> Any:
+        item = tuple.__getitem__(self, key)
+        return OutputSequence(item) if isinstance(key, slice) else item
+
+    def count(self, item: object) -> int:
+        return [*map(id, self)].count(id(item))
+
+    def index(self, item: object, *bounds: Any) -> int:
+        return [*map(id, self)].index(id(item), *bounds)

@@ -1,0 +1,60 @@
+"""Finding the user's line behind a node."""
+
+import functools
+import linecache
+import sys
+import warnings
+from dataclasses import dataclass
+from pathlib import PurePath
+from types import FrameType
+
+from graphlab.core.errors import GraphlabWarning
+
+_LIBRARIES = ("graphlab", "graphlab_widgets", "numpy", "contextlib")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+    @property
+    def text(self) -> str:
+        """The line itself, or "" if it cannot be read."""
+        return linecache.getline(self.file, self.line).strip()
+
+    def __str__(self) -> str:
+        # A notebook cell is compiled under a temporary file name that means nothing to people.
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        if shell and (cell := shell.compile.format_code_name(self.file)):
+            return f"cell {cell[1].removeprefix('In[').removesuffix(']')}, line {self.line}"
+        return f"{PurePath(self.file).name}:{self.line}"
+
+
+_shared_source = functools.lru_cache(maxsize=4096)(Source)  # a loop makes many nodes on one line
+
+
+@functools.cache
+def is_library(module: str | None) -> bool:
+    """Whether a module of this name is ours or NumPy's, and so not the user's."""
+    return (module or "").partition(".")[0] in _LIBRARIES
+
+
+def _user_frame() -> tuple[FrameType, int]:
+    frame, depth = sys._getframe(1), 0
+    while frame.f_back and is_library(frame.f_globals.get("__name__")):
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
+def user_source() -> Source:
+    """The innermost line of the user's code that is running now."""
+    frame, _ = _user_frame()
+    return _shared_source(frame.f_code.co_filename, frame.f_lineno)
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the user's line."""
+    warnings.warn(message, GraphlabWarning, stacklevel=_user_frame()[1] + 1)

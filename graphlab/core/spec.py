@@ -1,0 +1,113 @@
+"""What an op type is: its spec, its behaviour, and the catalogue of all of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from graphlab.core.errors import unknown_name
+from graphlab.core.tensor_type import Shape
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of an op type. An `iterable` port holds a list of tensors."""
+
+    name: str
+    dtype: str | None = None
+    iterable: bool = False
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A setting of an op type, fixed when a node is built, such as an axis."""
+
+    name: str
+    type: str = "any"
+    default: Any = None
+    iterable: bool = False
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class OpSpec:
+    """The interface of an op type. `endpoints` are the names of its functions in `gl.ops`."""
+
+    name: str
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    attributes: tuple[Attribute, ...] = ()
+    optional_attributes: tuple[Attribute, ...] = ()
+    endpoints: tuple[str, ...] = ()
+    hidden: bool = False
+    deprecation: str | None = None
+    description: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class OpDefinition:
+    """An op type's spec together with how it is computed and differentiated."""
+
+    spec: OpSpec
+    forward: Callable[..., Any]
+    """Arrays, one argument per input port, and attributes by keyword, to arrays."""
+    infer: Callable[..., Any]
+    """The same, from TensorTypes to a (dtype, shape) per output."""
+    gradient: Callable[..., Any] | None = None
+    builtin: bool = True
+    elementwise: bool = False
+    broadcast_shape: Callable[[Shape, Shape], Shape] | None = None
+    """For an op that broadcasts: from an input's and the output's shape, the input's as used."""
+    view: bool = False
+    """Whether NumPy's result can share memory with the first input."""
+    singular: bool = False
+    """Whether the derivative is infinite or undefined at some point."""
+    symbol: str | None = None
+    formula: tuple[str | None, ...] | None = None
+    """Per input port, the default rule in words or symbols, where its code reads poorly: the
+    local factor of an elementwise op, else the whole contribution. Names stand in braces."""
+    samples: Sequence[Any] = ()
+
+
+definitions: dict[str, OpDefinition] = {}
+
+
+def definition_of(op_type: str) -> OpDefinition:
+    """The current definition of an op type."""
+    if op_type not in definitions:
+        raise unknown_name("op type", op_type, definitions)
+    return definitions[op_type]
+
+
+def op_spec(op_type: str) -> OpSpec:
+    """The spec of an op type, such as "Relu"."""
+    return definition_of(op_type).spec
+
+
+def port_lengths(ports: Sequence[Port], count: int) -> Mapping[str, int]:
+    """How `count` tensors are shared among ports, of which at most one holds a list."""
+    return {port.name: count - len(ports) + 1 if port.iterable else 1 for port in ports}
+
+
+def by_port(ports: Sequence[Port], tensors: Sequence[Any]) -> list[Any]:
+    """Flat tensors regrouped as one item per port: a tensor, or a list of them."""
+    for start, port in enumerate(ports):
+        if port.iterable:
+            stop = start + len(tensors) - len(ports) + 1
+            return [*tensors[:start], list(tensors[start:stop]), *tensors[stop:]]
+    return list(tensors)
+
+
+def _leaf(name: str, description: str) -> OpDefinition:
+    def stored() -> None:
+        raise AssertionError("A leaf's value is stored or fed, never computed.")
+
+    spec = OpSpec(name, (), (Port("y"),), hidden=True, description=description)
+    definitions[name] = OpDefinition(spec, stored, stored)
+    return definitions[name]
+
+
+PLACEHOLDER = _leaf("Placeholder", "An input, fed when the graph is run.")
+VARIABLE = _leaf("Variable", "A trainable value stored in the graph.")
+CONST = _leaf("Const", "A fixed value stored in the graph.")
+LEAVES = (PLACEHOLDER, VARIABLE, CONST)

@@ -1,0 +1,1 @@
+"""The debugger, and ways to show what it recorded."""

@@ -1,0 +1,316 @@
+"""Stepping through a recorded forward and backward pass."""
+
+from __future__ import annotations
+
+import operator
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from graphlab.autodiff.registry import GradientRegistry
+from graphlab.autodiff.rule_set import Place, enclosing
+from graphlab.backends import get_backend
+from graphlab.core.errors import (
+    DTypeError,
+    FeedError,
+    GraphError,
+    GraphlabError,
+    GuardError,
+    unknown_name,
+)
+from graphlab.core.graph import Graph
+from graphlab.core.listeners import Listeners
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output, OutputSequence
+from graphlab.core.source import warn
+from graphlab.core.spec import definitions
+from graphlab.core.tensor_type import Array, is_float
+from graphlab.debug.plan import Plan
+from graphlab.debug.recording import Recording
+from graphlab.debug.step import Step, for_user
+from graphlab.runtime.feeds import Feeds, checked_feeds, converted
+
+Key = Output | str
+Breakpoint = str | Callable[[Step], Any]
+
+
+class Debugger:
+    """Records a graph's forward and backward pass once; stepping moves a cursor over it.
+
+    Args:
+        graph: The graph to run.
+        loss: What to differentiate; by default the graph's first output. One that is not a
+            scalar is seeded with ones.
+        feeds: Values for any tensors, by name or Output.
+        wrt: What to differentiate by; by default the variables and the float inputs.
+        rules: The registry that this debugger's own `rules` inherits from.
+        backend: "numpy" or "cupy".
+        memory_budget: How many bytes to spend on keeping the separate terms of summed
+            gradients. Terms past it are computed again when they are asked for.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        loss: Key | None = None,
+        feeds: Feeds | None = None,
+        wrt: Iterable[Key] | Key | None = None,
+        rules: GradientRegistry | None = None,
+        backend: str = "numpy",
+        *,
+        memory_budget: int = 2**28,
+    ) -> None:
+        if not isinstance(graph, Graph):
+            raise GraphError(
+                f"A Debugger takes a Graph, not a {type(graph).__name__}. "
+                "For a function, make one with gl.trace(function, *arguments)."
+            )
+        self._backend = get_backend(backend)
+        self._rules = GradientRegistry(rules)
+        self._memory_budget = memory_budget
+        self._wrt = None if wrt is None else _differentiable(graph, wrt)
+        self._retrace: Callable[[Mapping[str, Array]], Graph] | None = None
+        self._breakpoints: list[tuple[Breakpoint, str | None]] = []
+        self._listeners = Listeners()
+        self._lock = threading.RLock()
+        self._steps: tuple[Recording, tuple[Step, ...]] | None = None
+        loss = _default_loss(graph) if loss is None else graph[loss]
+        self._latest = self._record(loss, self._own_copies(graph, feeds), None)
+        self._position = len(self._latest.plan.steps)
+        self._rules._listeners.add(self._rules_changed)
+        for registry in list(self._rules._lineage())[1:-1]:  # gl.rules serves every graph
+            for place in registry._layer.choices:
+                self._warn_if_unmatched(place)
+
+    @property
+    def graph(self) -> Graph:
+        return self._latest.plan.graph
+
+    @property
+    def loss(self) -> Output:
+        return self._latest.plan.loss
+
+    @property
+    def wrt(self) -> OutputSequence:
+        return OutputSequence(self._latest.plan.wrt)
+
+    @property
+    def rules(self) -> GradientRegistry:
+        """This debugger's own registry. A change to it recomputes the gradients it affects."""
+        return self._rules
+
+    @property
+    def error(self) -> GraphlabError | None:
+        """The failure of an op or a rule that ended the recording early, if any."""
+        return self._recording().error
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The forward steps, then the backward ones."""
+        with self._lock:
+            recording = self._recording()
+            if not self._steps or self._steps[0] is not recording:
+                indices = range(len(recording.plan.steps))
+                self._steps = recording, tuple(Step(recording, index) for index in indices)
+            return self._steps[1]
+
+    @property
+    def position(self) -> int:
+        """How many steps are done."""
+        return self._position
+
+    @position.setter
+    def position(self, position: int) -> None:
+        self.seek(position)
+
+    @property
+    def phase(self) -> str:
+        """The phase of the last step done: "forward" or "backward"."""
+        return "backward" if self._position > len(self._latest.plan.forward) else "forward"
+
+    def value(self, tensor: Key) -> Any:
+        """A tensor's value, or None if it has not been computed at this position."""
+        recording = self._recording()
+        return for_user(recording, recording.value(self._shown(tensor), self._position))
+
+    def grad(self, tensor: Key) -> Any:
+        """The sum of the gradients that have reached a tensor at this position, or None."""
+        recording = self._recording()
+        return for_user(recording, recording.gradient(self._shown(tensor), self._position))
+
+    def seek(self, position: int) -> None:
+        """Go to where this many steps are done."""
+        count = len(self._latest.plan.steps)
+        if not 0 <= operator.index(position) <= count:
+            raise GraphError(f"There is no position {position}: they go from 0 to {count}.")
+        self._position = operator.index(position)
+        self._listeners.notify()
+
+    def step(self) -> Step | None:
+        """Do the next step and return it; None at the end."""
+        if self._position == len(self.steps):
+            return None
+        self.seek(self._position + 1)
+        return self.steps[self._position - 1]
+
+    def step_back(self) -> Step | None:
+        """Undo the last step and return it; None at the start."""
+        if self._position == 0:
+            return None
+        self.seek(self._position - 1)
+        return self.steps[self._position]
+
+    def run(self) -> Step | None:
+        """Go on until a step with a breakpoint is done, and return it; else to the end."""
+        last = self._recording().completed if self._breakpoints else 0
+        for index in range(self._position, last):
+            self._position = index + 1  # a condition may ask for values as of its step
+            if self._breaks_at(self.steps[index]):
+                self.seek(index + 1)
+                return self.steps[index]
+        self.seek(len(self.steps))
+        return None
+
+    def break_on(self, where: Breakpoint | Operation | Output, phase: str | None = None) -> None:
+        """Make `run` stop at an op type, at a node, or where a function of the step is true;
+        in both phases, unless one is given. At a leaf it stops when a gradient is sent there."""
+        if phase not in (None, "forward", "backward"):
+            raise unknown_name("phase", phase, ("forward", "backward"))
+        if isinstance(where, str) and where in definitions and where not in self.graph:
+            if all(operation.type != where for operation in self._latest.plan.steps):
+                warn(f"This graph has no {where} step, so the breakpoint will not be reached.")
+        elif isinstance(where, str) and where not in self.graph:
+            raise unknown_name("op type or node", where, [*definitions, *self.graph._operations])
+        elif not callable(where):
+            where = self.graph.operation(where).name
+        self._breakpoints = [*self._breakpoints, (where, phase)]
+        self._listeners.notify()
+
+    def clear_breakpoints(self, where: Breakpoint | None = None) -> None:
+        """Remove every breakpoint, or those set with this op type, node name or function."""
+        self._breakpoints = [b for b in self._breakpoints if where is not None and b[0] != where]
+        self._listeners.notify()
+
+    def feed(self, feeds: Feeds) -> None:
+        """Change some values and recompute what they affect. If that is refused, nothing changes."""
+        with self._lock:
+            before = self._recording()
+            try:
+                merged = {**before.feeds, **self._own_copies(self.graph, feeds)}
+                self._latest = self._record(self.loss, merged, before)
+            except (GuardError, FeedError):
+                if not self._retrace or not isinstance(feeds, Mapping):
+                    raise
+                self._latest = self._traced_again(self._retrace, feeds)
+            count = len(self._latest.plan.steps)
+            at_end = self._position == len(before.plan.steps)
+            self._position = count if at_end else min(self._position, count)
+        self._listeners.notify()
+
+    def __repr__(self) -> str:
+        steps = len(self._latest.plan.steps)
+        return (
+            f"<Debugger of {self.loss._operation._name!r}, {self._position} of {steps} steps done>"
+        )
+
+    def _recording(self) -> Recording:
+        """The recording for the rules as they are now, in this thread."""
+        with self._lock:
+            latest = self._latest
+            latest.plan.graph._check_open()
+            if latest.rule_set != self._rules._snapshot():
+                self._latest = self._record(latest.plan.loss, latest.feeds, latest)
+            return self._latest
+
+    def _record(
+        self, loss: Output, feeds: Mapping[Output, Array], previous: Recording | None
+    ) -> Recording:
+        graph = loss.graph
+        fed = {output for output in feeds if not output._operation._is_leaf}
+        newly_given = previous and any(y not in previous.values for y in feeds)
+        if previous and previous.plan.fed == fed and not newly_given:
+            plan = previous.plan
+        else:
+            probed = [*graph.inputs, *graph.variables.values(), *fed]
+            default = [x for x in probed if is_float(x) and x not in graph._fixed]
+            plan = Plan.make(loss, default if self._wrt is None else self._wrt, feeds)
+        rule_set = self._rules._snapshot()
+        return Recording(plan, feeds, rule_set, self._backend, self._memory_budget, previous)
+
+    def _traced_again(
+        self, retrace: Callable[[Mapping[str, Array]], Graph], feeds: Feeds
+    ) -> Recording:
+        """The function takes another path for these feeds, or they have other shapes."""
+        old, host = self._latest, get_backend("numpy")
+        given = {self.graph[key]: value for key, value in feeds.items()}
+        values = {x: old.values[x] for x in self.graph.inputs} | dict(old.feeds) | given
+        by_name = {x._label: converted(x, value, host) for x, value in values.items()}
+        graph = retrace({x._label: by_name.pop(x._label) for x in self.graph.inputs})
+        return self._record(_default_loss(graph), self._own_copies(graph, by_name), None)
+
+    def _own_copies(self, graph: Graph, feeds: Feeds | None) -> dict[Output, Array]:
+        return {y: array.copy() for y, array in checked_feeds(graph, feeds, self._backend).items()}
+
+    def _shown(self, tensor: Key) -> Output:
+        output, recording = self.graph[tensor], self._latest
+        if output._operation not in recording.plan.computed_at and output not in recording.feeds:
+            raise GraphError(
+                f"{output._label!r} is not in this recording: it was added later, needs an input "
+                "that was not fed, or is part of a backward graph. Add it to graph.outputs, and "
+                "make a new Debugger."
+            )
+        return output
+
+    def _breaks_at(self, step: Step) -> bool:
+        operation = step.operation
+        names = {operation.name, operation.type}
+        if step.phase == "backward":
+            names.update(x._operation._name for x in operation._inputs if x._operation._is_leaf)
+        return any(
+            where(step) if callable(where) else where in names
+            for where, phase in self._breakpoints
+            if phase in (None, step.phase)
+        )
+
+    def _rules_changed(self, place: Place | None) -> None:
+        if not self.graph._closed:
+            self._recording()
+            if place:
+                self._warn_if_unmatched(place)
+
+    def _warn_if_unmatched(self, place: Place) -> None:
+        shown = self._latest.plan.computed_at
+        of_type = [operation.name for operation in shown if operation.type == place.op_type]
+        places = {at for name in of_type for at in enclosing(name)}
+        if not of_type:
+            types = sorted({operation.type for operation in shown if not operation._is_leaf})
+            warn(
+                f"The rule for {place.op_type} matches no node. "
+                f"This graph has: {', '.join(types) or 'no ops'}."
+            )
+        elif place.at not in places:
+            known = [at for at in places if at]
+            error = unknown_name(f"{place.op_type} node or scope with one", place.at, sorted(known))
+            warn(f"The rule for {place.op_type} matches no node. {error}")
+
+
+def _default_loss(graph: Graph) -> Output:
+    if graph.outputs:
+        return graph[graph.outputs[0]]
+    forward = [operation for operation in graph.operations if not operation._forward]
+    used = {source for operation in forward for source in operation.inputs}
+    ends = [y for op in forward if not op._is_leaf for y in op.outputs if y not in used]
+    if len(ends) != 1:
+        names = "".join(f" {end._label!r}?" for end in ends[:5])
+        raise GraphError(f"Which tensor is the loss?{names} Pass loss=, or set graph.outputs.")
+    return graph[ends[0]]
+
+
+def _differentiable(graph: Graph, wrt: Iterable[Key] | Key) -> list[Output]:
+    outputs = [graph[key] for key in ([wrt] if isinstance(wrt, Output | str) else wrt)]
+    for output in outputs:
+        if not is_float(output):
+            raise DTypeError(
+                f"{output._label!r} in wrt is {output.dtype}; only floats have gradients."
+            )
+    return outputs

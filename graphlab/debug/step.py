@@ -1,0 +1,71 @@
+"""One step of a recording, as a user sees it."""
+
+from typing import Any
+
+from graphlab.autodiff.rule import Rule
+from graphlab.core.operation import Operation
+from graphlab.core.tensor_type import Array
+from graphlab.debug.recording import Recording
+
+
+def for_user(recording: Recording, array: Array | None) -> Array | None:
+    """A copy, so that the recording stays true whatever is done with it."""
+    return None if array is None else recording.backend.for_user(array.copy())
+
+
+class Step:
+    """One node's turn in the forward or the backward pass.
+
+    It keeps the numbers of the recording that it came from, also after a swap.
+    """
+
+    __slots__ = ("_index", "_recording")
+
+    def __init__(self, recording: Recording, index: int) -> None:
+        self._recording = recording
+        self._index = index
+
+    @property
+    def phase(self) -> str:
+        """Either "forward" or "backward"."""
+        return "forward" if self._index < len(self._recording.plan.forward) else "backward"
+
+    @property
+    def operation(self) -> Operation:
+        return self._recording.plan.steps[self._index]
+
+    @property
+    def iteration(self) -> tuple[int, ...]:
+        """The iteration of each loop that the node is in. A traced loop is unrolled: ()."""
+        return ()
+
+    @property
+    def rule(self) -> Rule | None:
+        """The rule in force at a backward step."""
+        return self._recording.rules[self.operation] if self.phase == "backward" else None
+
+    @property
+    def upstream(self) -> Any:
+        """The gradient that arrived, or a tuple of them if the op has several outputs.
+
+        None at a forward step, and at a step that nothing reaches.
+        """
+        if self.phase == "forward":
+            return None
+        self._recording.require(self._index - 1)
+        arrived = self._recording.upstream(self.operation)
+        if all(grad is None for grad in arrived):
+            return None
+        grads = tuple(for_user(self._recording, grad) for grad in arrived)
+        ports = self.operation._definition.spec.outputs
+        return grads[0] if len(ports) == 1 and not ports[0].iterable else grads
+
+    @property
+    def contributions(self) -> tuple[Array | None, ...]:
+        """What a backward step sent to each input; None where it sent nothing."""
+        sent = self._recording.contributions(self._index) if self.phase == "backward" else []
+        return tuple(for_user(self._recording, grad) for grad in sent)
+
+    def __repr__(self) -> str:
+        rule = f", rule {self.rule.name!r}" if self.rule else ""
+        return f"<Step {self._index + 1}: {self.phase} {self.operation._name!r}{rule}>"

@@ -1,0 +1,94 @@
+"""Numbers and tensors as short text."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from graphlab.backends import backend_of
+from graphlab.core.operation import Operation
+from graphlab.core.tensor_type import Array
+
+LISTED = 3
+"""A vector up to this long is written out."""
+
+
+class Summary(NamedTuple):
+    text: str
+    finite: bool = True
+    is_norm: bool = False
+
+
+def number(value: float) -> str:
+    """Three decimals, or three significant digits where that shows more."""
+    if isinstance(value, int):  # True and False too
+        text = str(value) if abs(value) < 10**9 else _scientific(value)
+    elif not math.isfinite(value):
+        text = "NaN" if math.isnan(value) else str(value)
+    elif value == 0:
+        text = "0"
+    elif not 1e-3 <= abs(value) < 1e6:
+        text = _scientific(value)
+    elif abs(value) < 0.1:
+        text = f"{value:.3g}"
+    else:
+        text = f"{value:.{3 if abs(value) < 1000 else 1}f}".rstrip("0").rstrip(".")
+    return text.replace("-", "−")
+
+
+def _scientific(value: float) -> str:
+    digits, exponent = f"{value:.2e}".split("e")
+    return f"{digits.rstrip('0').rstrip('.')}e{int(exponent)}"
+
+
+def shape_text(shape: Sequence[int | None] | None) -> str:
+    if shape is None:
+        return "unknown shape"
+    return " × ".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def summarize(array: Array) -> Summary:
+    """A scalar or a short vector itself; else its count of NaN and inf; else its norm."""
+    backend = backend_of([array])
+    if array.ndim == 0 or (array.ndim == 1 and array.size <= LISTED):
+        host = backend.to_host(array)
+        items = ", ".join(map(number, host.ravel().tolist()))
+        return Summary(f"[{items}]" if array.ndim else items, bool(np.isfinite(host).all()))
+    if array.size == 0:
+        return Summary("empty")
+    if array.dtype == bool:
+        return Summary(f"{int(array.sum())} true")
+    if array.dtype.kind != "f":
+        return Summary(f"{number(int(array.min()))} to {number(int(array.max()))}")
+    xp = backend.library
+    counts = {"NaN": int(xp.isnan(array).sum()), "inf": int(xp.isinf(array).sum())}
+    if any(counts.values()):
+        return Summary(", ".join(f"{n} {kind}" for kind, n in counts.items() if n), finite=False)
+    # Scaled first, since the squares of exploding or vanishing gradients leave the float range.
+    largest = float(xp.abs(array).max()) or 1.0
+    with backend.computing():
+        norm = largest * math.sqrt(float(xp.square(array.astype(float) / largest).sum()))
+    return Summary(number(norm), is_norm=True)
+
+
+def value_text(summary: Summary) -> str:
+    return f"‖·‖ {summary.text}" if summary.is_norm else summary.text
+
+
+def gradient_text(summary: Summary) -> str:
+    return f"{'‖∇‖' if summary.is_norm else '∇'} {summary.text}"
+
+
+def op_title(operation: Operation) -> str:
+    """What an op is called in a picture: its sign, or its function's name."""
+    definition = operation._definition
+    endpoints = definition.spec.endpoints if definition.builtin else ()
+    return definition.symbol or next(iter(endpoints), definition.spec.name)
+
+
+def node_title(operation: Operation) -> tuple[str, str]:
+    """A node's heading, and the name to show beside it."""
+    if operation._is_leaf:
+        return (operation.name if operation._named else "const"), ""
+    return op_title(operation), operation.name if operation._named else ""

@@ -1,0 +1,37 @@
+"""From whatever a user hands over to a debugger."""
+
+import functools
+from typing import Any
+
+from graphlab.core.errors import FeedError, GraphError
+from graphlab.core.graph import Graph
+from graphlab.core.output import Output
+from graphlab.debug.debugger import Debugger
+from graphlab.interop.trace import trace, trace_with
+
+
+def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
+    """A debugger for a function and its arguments, or for a graph or an output and its feeds."""
+    if isinstance(thing, Debugger):
+        if args or kwargs:
+            thing.feed(_feeds(thing.graph, args, kwargs))
+        return thing
+    if isinstance(thing, Graph):
+        return Debugger(thing, feeds=_feeds(thing, args, kwargs))
+    if isinstance(thing, Output):
+        return Debugger(thing.graph, loss=thing, feeds=_feeds(thing.graph, args, kwargs))
+    if not callable(thing):
+        raise GraphError(
+            "Expected a debugger, a graph, an output, or a function followed by its arguments, "
+            f"not a {type(thing).__name__}."
+        )
+    debugger = Debugger(trace(thing, *args, **kwargs))
+    debugger._retrace = functools.partial(trace_with, thing, args, kwargs)
+    return debugger
+
+
+def _feeds(graph: Graph, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[Any, Any]:
+    if len(args) > len(graph.inputs):
+        names = ", ".join(repr(x._label) for x in graph.inputs) or "none"
+        raise FeedError(f"{len(args)} values were given, but the graph's inputs are: {names}.")
+    return {**dict(zip(graph.inputs, args, strict=False)), **kwargs}

@@ -1,0 +1,1 @@
+"""Ways into a graph: tracing NumPy functions, and differentiating them."""

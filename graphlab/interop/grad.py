@@ -1,0 +1,211 @@
+"""The familiar shortcuts: from a function to the function that gives its gradient."""
+
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.autodiff.gradients import gradients
+from graphlab.autodiff.registry import GradientRegistry, as_registry
+from graphlab.core.errors import DTypeError, GraphError, GuardError, ShapeError
+from graphlab.core.nested import flatten, map_nested
+from graphlab.core.output import Output
+from graphlab.core.spec import definition_of
+from graphlab.core.tensor_type import is_float
+from graphlab.interop.trace import function_name, is_traceable, map_arguments, results_of
+from graphlab.interop.tracing.traced import Traced
+from graphlab.interop.tracing.tracer import Tracer
+from graphlab.ops._dispatch import apply, has_output, tracing, type_of
+from graphlab.runtime.session import Session
+
+CACHED_TRACES = 32
+
+
+def grad(
+    fn: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    *,
+    rules: GradientRegistry | None = None,
+    cache: bool = False,
+) -> Callable[..., Any]:
+    """Like `value_and_grad`, for the gradient alone."""
+    both = value_and_grad(fn, argnums, rules=rules, cache=cache)
+    return _named_like(fn, lambda *args, **kwargs: both(*args, **kwargs)[1])
+
+
+def value_and_grad(
+    fn: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    *,
+    rules: GradientRegistry | None = None,
+    cache: bool = False,
+) -> Callable[..., Any]:
+    """A function that returns the scalar `fn(...)` and its gradient. Calls of it nest.
+
+    Args:
+        fn: A NumPy or `gl.ops` function.
+        argnums: The position of the argument to differentiate by, or several for a tuple of
+            gradients. A gradient is nested in lists and dicts as its argument is.
+        rules: The rules to use; by default `gl.rules`.
+        cache: Trace once per shape, dtype and rule set, and again when a guard fails, in place
+            of running `fn` on every call. What `fn` closes over is then frozen.
+    """
+    derivative = _Derivative(fn, argnums, as_registry(rules))
+
+    def both(*args: Any, **kwargs: Any) -> Any:
+        if tracing.get() or has_output([args, kwargs]):
+            return derivative.inside_graph(args, kwargs)
+        return derivative.cached(args, kwargs) if cache else derivative.traced(args, kwargs)[0]
+
+    return _named_like(fn, both)
+
+
+def _named_like(fn: Any, wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.update_wrapper(wrapper, fn, updated=())
+
+
+class _Trace(NamedTuple):
+    key: Any
+    session: Session
+    fetches: Any
+
+
+class _Derivative:
+    def __init__(
+        self, fn: Callable[..., Any], argnums: int | Sequence[int], rules: GradientRegistry
+    ) -> None:
+        self.fn, self.argnums, self.rules = fn, argnums, rules
+        self.traces: deque[_Trace] = deque(maxlen=CACHED_TRACES)
+        self.lock = threading.Lock()
+
+    def positions(self, args: Sequence[Any]) -> list[int]:
+        asked = self.argnums if isinstance(self.argnums, Sequence) else [self.argnums]
+        if not all(-len(args) <= position < len(args) for position in asked):
+            raise GraphError(
+                f"argnums={self.argnums} counts positional arguments, "
+                f"and {function_name(self.fn)} was given {len(args)}."
+            )
+        return [position % len(args) for position in asked]
+
+    def traced(self, args: Any, kwargs: Any, every_input: bool = False) -> tuple[Any, Any]:
+        """The results, and the graph's tensors for them."""
+        tracer, positions = Tracer(), self.positions(args)
+
+        def as_input(name: str, position: int | None, value: Any) -> Any:
+            if position in positions and is_traceable(value):
+                return tracer.argument(name, _as_float(name, value))
+            return tracer.argument(name, value) if every_input and is_traceable(value) else value
+
+        with tracer.active():
+            fetches = self.differentiate(tracer, *map_arguments(self.fn, args, kwargs, as_input))
+            results = map_nested(
+                lambda _, t: t if t is None else tracer.value(t).copy()[()], fetches
+            )
+            return results, fetches
+
+    def cached(self, args: Any, kwargs: Any) -> Any:
+        values: list[Any] = []
+
+        def describe(name: str, position: int | None, value: Any) -> Any:
+            if not is_traceable(value):
+                return _Same(value)
+            values.append(value)
+            return len(values), type(value), type_of(value)  # equal dicts may differ in order
+
+        key = map_arguments(self.fn, args, kwargs, describe), self.rules._snapshot()
+        with self.lock:
+            candidates = [trace for trace in self.traces if trace.key == key]
+        for _, session, fetches in candidates:
+            try:
+                return session.run(fetches, dict(zip(session.graph.inputs, values, strict=True)))
+            except GuardError:
+                continue
+        results, fetches = self.traced(args, kwargs, every_input=True)
+        with self.lock:
+            self.traces.appendleft(_Trace(key, Session(fetches[0].graph), fetches))
+        return results
+
+    def inside_graph(self, args: Any, kwargs: Any) -> Any:
+        """Add the function and its gradient to the graph that is being built or traced."""
+        tracer: Any = tracing.get()
+        positions = self.positions(args)
+        tensors = [value for value in flatten([args, kwargs]) if isinstance(value, Output)]
+        graph = tensors[0].graph if tensors else tracer.graph
+        tracer = tracer if tracer and tracer.graph is graph else None
+
+        def fresh(name: str, position: int | None, value: Any) -> Any:
+            value = tracer.follow(value) if tracer else value
+            if position not in positions or not (isinstance(value, Output) or is_traceable(value)):
+                return value
+            value = _as_float(name, value)
+            x = value if isinstance(value, Output) else (tracer or graph).constant(value)
+            # A node of its own, so that an x that the function also closes over is held still.
+            return apply(definition_of("Copy"), [x], {}, name, weak=x._type.weak)
+
+        results = self.differentiate(tracer, *map_arguments(self.fn, args, kwargs, fresh))
+        return map_nested(
+            lambda _, t: Traced(tracer, t) if tracer and t is not None else t, results
+        )
+
+    def differentiate(self, tracer: Tracer | None, args: Any, kwargs: Any) -> tuple[Any, Any]:
+        """The tensors for the value and the gradients, given arguments that are tensors."""
+        wrt = [args[position] for position in self.positions(args)]
+        wrt = map_nested(lambda _, x: x._current() if isinstance(x, Output) else None, wrt)
+        xs = [x for x in flatten(wrt) if x is not None]
+        if not xs:
+            raise DTypeError(
+                f"Argument {self.argnums} holds no number or array to differentiate by."
+            )
+        if tracer:
+            tracer.differentiated.update(xs)
+        y = tracer.call(self.fn, args, kwargs) if tracer else self.fn(*args, **kwargs)
+        if type(y) in (list, tuple, dict):
+            raise ShapeError(
+                f"{function_name(self.fn)} must return one scalar, not a {type(y).__name__}."
+            )
+        if tracer:
+            (y,) = results_of(tracer, self.fn, y)
+            tracer.differentiated.difference_update(xs)
+        elif not isinstance(y, Output):
+            y = xs[0].graph.constant(y)
+        shape = tracer.value(y).shape if tracer else y.shape
+        if any(size != 1 for size in shape or ()):
+            raise ShapeError(
+                f"{function_name(self.fn)} must return a scalar, not shape {shape}. "
+                "Sum it, or pick one element."
+            )
+        y_float = y if is_float(y) or y.dtype == bool else ops.cast(y, float)  # as in `return 0`
+        found = dict(
+            zip(xs, gradients(y_float, xs, rules=self.rules, unconnected="zero"), strict=True)
+        )
+        grads = map_nested(lambda _, x: None if x is None else found[x], wrt)
+        return y, tuple(grads) if isinstance(self.argnums, Sequence) else grads[0]
+
+
+class _Same:
+    """Compares an argument that is passed through: by value if it is plain, else by identity."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Same) or type(other.value) is not type(self.value):
+            return False
+        hashable = type(self.value).__hash__ is not None
+        return other.value is self.value or (hashable and bool(other.value == self.value))
+
+    __hash__ = None  # type: ignore[assignment]
+
+
+def _as_float(name: str, value: Any) -> Any:
+    if type(value) is int or issubclass(type(value), np.integer):
+        return float(value)
+    if type_of(value).dtype.kind != "f":
+        raise DTypeError(
+            f"{name!r} is {value.dtype}, and only floats have gradients. Use .astype(float)."
+        )
+    return value

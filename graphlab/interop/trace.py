@@ -1,0 +1,113 @@
+"""From a plain NumPy function to a graph."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from graphlab.core.errors import GraphError
+from graphlab.core.graph import Graph
+from graphlab.core.nested import flatten, map_nested
+from graphlab.core.output import Output
+from graphlab.interop.tracing.tracer import Tracer
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
+    """The graph of one call of a NumPy or `gl.ops` function.
+
+    Arrays and Python numbers among the arguments, also in lists and dicts, become the inputs,
+    and their values the examples. Whatever the function returns becomes the outputs.
+    """
+    return trace_with(fn, args, kwargs, {})
+
+
+def trace_with(
+    fn: Callable[..., Any], args: Any, kwargs: Any, replacements: Mapping[str, Any]
+) -> Graph:
+    """Like `trace`, with other values for the inputs of these names."""
+    if not callable(fn):
+        raise GraphError(f"Only a function can be traced, not a {type(fn).__name__}.")
+    tracer = Tracer()
+
+    def as_input(name: str, position: int | None, value: Any) -> Any:
+        if not is_traceable(value):
+            return value
+        new = replacements.get(name, value)
+        if new is not value and type(value) in (int, float) and new.ndim == 0:
+            new = int(new) if type(value) is int and float(new).is_integer() else float(new)
+        return tracer.argument(name, new)
+
+    with tracer.active():
+        returned = tracer.call(fn, *map_arguments(fn, args, kwargs, as_input))
+        tracer.graph.outputs = results_of(tracer, fn, returned)
+    return tracer.graph
+
+
+def results_of(tracer: Tracer, fn: Callable[..., Any], returned: Any) -> list[Output]:
+    """The tensors in what a function returned. This also settles the nodes' names."""
+    values = [tracer.follow(value) for value in flatten(returned)]
+    results = [
+        tracer.graph[value] if isinstance(value, Output) else tracer.constant(value)
+        for value in values
+        if isinstance(value, Output) or is_traceable(value)
+    ]
+    if not results:
+        raise GraphError(
+            f"{function_name(fn)} returned {returned!r}. It must return a number or an array."
+        )
+    tracer.namer.settle(results, function_name(fn))
+    return results
+
+
+def function_name(fn: Any) -> str:
+    while isinstance(fn, functools.partial):
+        fn = fn.func
+    name = getattr(fn, "__name__", type(fn).__name__)
+    return name if name.isidentifier() else "result"
+
+
+def is_traceable(value: Any) -> bool:
+    """Whether an argument becomes an input. An int too large for a float is a seed or an id."""
+    if type(value) in (int, float):
+        return type(value) is float or abs(value) <= 2**53
+    if isinstance(value, Output):
+        raise GraphError(f"Trace a function with numbers and arrays, not with {value!r}.")
+    is_array = isinstance(value, np.ndarray | np.number)
+    return (is_array and value.dtype.kind not in "OSU") or hasattr(
+        value, "__cuda_array_interface__"
+    )
+
+
+def map_arguments(
+    fn: Callable[..., Any], args: Any, kwargs: Any, convert: Callable[[str, int | None, Any], Any]
+) -> Arguments:
+    """Replace each item of the arguments by `convert(name, position, item)`, in the order of
+    the function's parameters. An item of `params["W"]` is named "params.W"."""
+    try:
+        parameters = list(inspect.signature(fn).parameters.values())
+    except ValueError:  # some built-in functions have no signature
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+    names += [f"{rest}.{i}" for i in range(len(args) - len(names))]
+
+    def mapped(name: str, position: int | None, value: Any) -> Any:
+        changed = False
+
+        def item(path: tuple[Any, ...], old: Any) -> Any:
+            nonlocal changed
+            new = convert(".".join(map(str, (name, *path))), position, old)
+            changed |= new is not old
+            return new
+
+        result = map_nested(item, value)
+        return result if changed else value  # a list that the function logs to stays the caller's
+
+    new_args = tuple(mapped(names[i], i, value) for i, value in enumerate(args))
+    order = dict.fromkeys([*(p.name for p in parameters if p.name in kwargs), *kwargs])
+    new_kwargs = {name: mapped(name, None, kwargs[name]) for name in order}
+    return new_args, {name: new_kwargs[name] for name in kwargs}

@@ -1,0 +1,178 @@
+"""NumPy arrays that a traced value is written into, as in `y = np.zeros(3); y[0] = x`.
+
+Such an array's memory cannot hold a graph tensor. So the tracer takes it over: from then on,
+the array and every view of it stand for a Traced. Until the trace ends, the memory holds a
+marked NaN, so that code which reads it behind the tracer's back gets an error and not a number
+that has silently lost its gradient.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from graphlab import ops
+from graphlab.core.errors import GraphError, SymbolicValueError
+from graphlab.core.nested import map_nested
+from graphlab.core.output import Output
+from graphlab.core.source import user_source
+from graphlab.core.tensor_type import Array, is_float
+from graphlab.interop.tracing.traced import Traced
+from graphlab.ops._dispatch import has_output, tracing
+from graphlab.ops._index_key import split_key
+
+if TYPE_CHECKING:
+    from graphlab.interop.tracing.tracer import Tracer
+
+_MARK = 0x7F55  # a float16 NaN; its payload survives casts and arithmetic
+
+
+def _owner(array: Array) -> Array:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def _is_array(value: Any) -> bool:
+    return issubclass(type(value), np.ndarray)  # isinstance would be fooled by a Traced
+
+
+class Buffers:
+    """The arrays that one tracer has taken over, by the id of their memory's owner."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        self._taken: dict[int, tuple[Array, Traced]] = {}
+
+    def take_over(self, array: Any) -> Any:
+        """The Traced that this array stands for from now on."""
+        if not isinstance(self.follow(array), Output):
+            owner = np.asarray(_owner(array))
+            dense = np.empty_like(owner).strides == owner.strides or owner.size < 2
+            if not (array.flags.writeable and dense and owner.dtype == array.dtype):
+                raise GraphError(f"{user_source()} cannot write into this array. Use a copy of it.")
+            self.refuse_stale(owner)
+            start = self._tracer.graph.constant(owner)
+            self._taken[id(_owner(array))] = _owner(array), Traced(self._tracer, start)
+            owner[...] = np.uint16(_MARK).view(np.float16)
+        return self.follow(array)
+
+    def whole(self, value: Any) -> Traced | None:
+        """The Traced for an array that shows all of a memory that was taken over."""
+        if self._taken and _is_array(value) and (entry := self._taken.get(id(_owner(value)))):
+            mine, theirs = np.asarray(value), np.asarray(entry[0])
+            if (mine.shape, mine.strides) == (theirs.shape, theirs.strides):
+                return entry[1]
+        return None
+
+    def follow(self, value: Any) -> Any:
+        if not (self._taken and _is_array(value) and id(_owner(value)) in self._taken):
+            return value
+        if (whole := self.whole(value)) is not None:
+            return whole
+        owner, traced = self._taken[id(_owner(value))]
+        part = ops.getitem(traced, _key_of(np.asarray(value), np.asarray(owner)))
+        return Traced(self._tracer, part._current(), traced)
+
+    def refuse_stale(self, array: Array) -> None:
+        if self._taken and is_float(array):
+            bits = array[np.isnan(array)].astype(np.float16).view(np.uint16)
+            if ((bits & 0x7FFF) == _MARK).any():
+                raise SymbolicValueError(
+                    f"{user_source()} uses numbers read from a NumPy array after a traced value "
+                    "was written into it, in a way that tracing cannot follow. Make that array "
+                    "with np.zeros_like(a traced array), or write a = a + b in place of a += b."
+                )
+
+    def restore(self) -> None:
+        """Leave each array as the function would have, untraced."""
+        for owner, traced in self._taken.values():
+            np.asarray(owner)[...] = self._tracer.value(traced)
+        self._taken.clear()
+
+
+def _key_of(view: Array, owner: Array) -> Any:
+    """The index arrays that pick a view's elements out of the array that owns them."""
+    numbered = np.empty_like(owner, dtype=np.intp)  # laid out in memory as the owner is
+    numbered[...] = np.arange(owner.size).reshape(owner.shape)
+    start = (view.ctypes.data - owner.ctypes.data) // owner.itemsize
+    strides = [stride // owner.itemsize * numbered.itemsize for stride in view.strides]
+    shown = as_strided(numbered.ravel("K")[start:], view.shape, strides)
+    return np.unravel_index(shown, owner.shape)
+
+
+def _followed(value: Any) -> Any:
+    tracer = tracing.get()
+    value = tracer.follow(value) if tracer else value
+    return np.asarray(value) if type(value) is Buffer else value
+
+
+def as_buffer(value: Any) -> Any:
+    """An array that the function has just made, ready to be assigned into."""
+    return value.view(Buffer) if type(value) is np.ndarray and tracing.get() else value
+
+
+def _relay(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    plain_args, plain_kwargs = map_nested(lambda _, value: _followed(value), (args, kwargs))
+    result = function(*plain_args, **plain_kwargs)
+    out = kwargs.get("out")
+    if out is not None and _is_array(result):
+        return out[0] if type(out) is tuple else out
+    return list(map(as_buffer, result)) if type(result) is list else as_buffer(result)
+
+
+class Buffer(np.ndarray):  # type: ignore[type-arg]
+    """An ordinary array that, unlike NumPy's own, lets the tracer see what is done to it."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return _relay(getattr(ufunc, method), *args, **kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _relay(function, *args, **kwargs)
+
+    def __getitem__(self, key: Any) -> Any:
+        if has_output(key):
+            fixed, tensors = split_key(key)
+            if tensors:
+                return ops.getitem(self, key)
+            key = fixed
+        return as_buffer(_followed(self)[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        tracer: Any = tracing.get()
+        if isinstance(target := _followed(self), Output) or not has_output([key, value]):
+            target[key] = value
+        else:
+            tracer.assign(self, key, value)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def dot(self, other: Any, out: Any = None) -> Any:
+        return np.dot(self, other, out=out)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name.startswith("_") or name in ("base", "dtype", "shape", "ndim", "size", "flags"):
+            return super().__getattribute__(name)
+        followed = _followed(self)
+        if isinstance(followed, Output):
+            return getattr(followed, name)
+        return super().__getattribute__(name)
+
+    def __bool__(self) -> bool:
+        return bool(_followed(self))
+
+    def __float__(self) -> float:
+        return float(_followed(self))
+
+    def __repr__(self) -> str:
+        return repr(_followed(self))
+
+    def __str__(self) -> str:
+        return str(_followed(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)

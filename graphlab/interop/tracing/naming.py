@@ -1,0 +1,131 @@
+"""Naming nodes after the variables that they are assigned to.
+
+Whenever the function makes a node, we look through its local variables for tensors that have
+no name yet. The names are handed out at the end, when it is known which assignment was last.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+from graphlab.core.graph import Graph
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.source import is_library
+
+
+class Namer:
+    def __init__(self, graph: Graph, output_in: Callable[[Any], Output | None]) -> None:
+        self._graph = graph
+        self._output_in = output_in
+        self._outside: FrameType | None = None  # the frame that called the traced function
+        self._frames: dict[FrameType, int] = {}  # outermost first, with the first node each saw
+        self._variables: dict[Operation, tuple[int, str]] = {}  # with the depth of their frame
+        self._settled = 0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Watch the functions that are called in a `with` block."""
+        outermost = self._outside is None
+        if outermost:
+            self._outside = sys._getframe(2)
+        try:
+            yield
+        finally:
+            self._leave(self._known_frame()[0])
+            if outermost:
+                self._outside = None
+
+    def look(self, operation: Operation) -> None:
+        """Note the assignments since the node before this one."""
+        known, entered = self._known_frame()
+        self._leave(known)
+        for frame in reversed(entered):
+            self._frames[frame] = operation._order
+
+    def name_constant(self, operation: Operation, value: Any) -> None:
+        """Name an array that the function closes over, or made without tracing."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame and is_library(frame.f_globals.get("__name__")):
+            frame = frame.f_back
+        if frame:
+            used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names}
+            for name, held in (*frame.f_locals.items(), *used.items()):
+                if held is value:
+                    self._variables.setdefault(operation, (0, name))
+
+    def settle(self, results: Sequence[Output], function_name: str) -> None:
+        """Give the nodes made so far their final names."""
+        graph = self._graph
+        operations = graph._added_since(self._settled)
+        self._settled = graph._next_order
+        names = {op: op._name for op in operations if op._named or op._forward}
+        assigned = defaultdict(list)
+        for operation in operations:
+            if operation in self._variables and operation not in names:
+                assigned[_scope(operation) + self._variables[operation][1]].append(operation)
+        free = {operation._name for operation in operations if operation not in names}
+        taken: set[str] = set()
+        suffixes: dict[str, int] = defaultdict(int)
+
+        def give(operation: Operation, base: str) -> None:
+            name = base
+            while name in taken or (name in graph._operations and name not in free):
+                suffixes[base] += 1
+                name = f"{base}_{suffixes[base]}"
+            taken.add(name)
+            names[operation] = name
+
+        # The last assignment keeps the bare name, unless an argument has it.
+        for base, group in assigned.items():
+            if base not in graph._operations or base in free:
+                give(group.pop(), base)
+        for base, group in assigned.items():
+            for operation in group:
+                give(operation, base)
+        for operation in dict.fromkeys(result._operation for result in results):
+            if operation not in names and operation._name in free:
+                give(operation, _scope(operation) + function_name)
+        for operation in operations:
+            if operation not in names:
+                give(operation, _scope(operation) + operation.type.lower())
+            elif not operation._forward:
+                operation._named = True
+        graph._rename({operation: names[operation] for operation in operations})
+        self._variables.clear()
+
+    def _known_frame(self) -> tuple[FrameType | None, list[FrameType]]:
+        """The innermost running frame that we have seen before, and the user's frames in it."""
+        entered = []
+        frame: FrameType | None = sys._getframe(1)
+        while frame and frame is not self._outside and frame not in self._frames:
+            if not is_library(frame.f_globals.get("__name__")):
+                entered.append(frame)
+            frame = frame.f_back
+        return frame, entered
+
+    def _leave(self, running: FrameType | None) -> None:
+        """Read the frames that have returned, which keep their locals, and the running one."""
+        while self._frames:
+            frame, first = next(reversed(self._frames.items()))
+            depth = len(self._frames)
+            for name, value in frame.f_locals.items():
+                output = self._output_in(value)
+                # What is older than the frame came in as an argument: that is no assignment.
+                if output is None or output._operation._order < first or name == "_":
+                    continue
+                operation = output._operation
+                # The caller's name wins: `h = layer(x)` says more than the layer's own `out`.
+                outer = depth < self._variables.get(operation, (depth + 1, ""))[0]
+                if outer and len(operation._outputs) == 1:
+                    self._variables[operation] = depth, name
+            if frame is running:
+                return
+            del self._frames[frame]
+
+
+def _scope(operation: Operation) -> str:
+    return operation._name[: operation._name.rfind("/") + 1]

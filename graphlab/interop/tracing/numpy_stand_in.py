@@ -1,0 +1,122 @@
+"""A stand-in for `np` in the traced function's module, while it runs.
+
+NumPy hands a call to a graph tensor only if one is among its arguments. That leaves out
+`np.zeros(3)`, which may be assigned into later, and `np.mean([a, b])`, where they are in a list.
+"""
+
+import functools
+import inspect
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.core.nested import map_nested
+from graphlab.core.output import Output
+from graphlab.core.source import is_library
+from graphlab.interop.tracing.buffers import as_buffer
+from graphlab.ops._dispatch import as_tensor, has_output, tracing
+from graphlab.ops._numpy_protocol import call_function, implementation
+
+_CREATORS = """arange array copy empty empty_like eye full full_like identity linspace ones
+ones_like tri zeros zeros_like""".split()  # noqa: SIM905
+
+
+def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> Any:
+    tensor = as_tensor(value)
+    tensor = ops.copy(tensor) if copy and isinstance(value, Output) else tensor
+    if ndmin > tensor.ndim:
+        tensor = ops.expand_dims(tensor, range(ndmin - tensor.ndim))
+    return tensor if dtype is None else ops.to_dtype(tensor, dtype)
+
+
+def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
+    tracer: Any = tracing.get()
+    if tracer is None:
+        return function(*args, **kwargs)
+    first = args[0] if args else None
+    in_list = any(type(arg) in (list, tuple) and has_output(arg) for arg in args)
+    if (function is np.array and has_output(first)) or (function is np.asarray and in_list):  # fmt: skip
+        return _array(*args, **kwargs)
+    if function is np.full and has_output(args[1:2]):
+        return ops.full_like(args[1], *args[1:], shape=first, **kwargs)
+    if implementation(function):
+        if in_list and has_output(first if function.__name__ in _CREATORS else args):
+            return call_function(function, args, kwargs)
+    elif function is not np.asarray:  # a creator, whose sizes may be int arguments
+        args, kwargs = map_nested(
+            lambda _, v: _plain(tracer.integer(v)) if isinstance(v, Output) else v, (args, kwargs)
+        )
+    result = function(*args, **kwargs)
+    return as_buffer(result) if function.__name__ in _CREATORS else result
+
+
+def _plain(value: Any) -> Any:
+    """A count as a Python int, whether it came from an int argument or an integer tensor."""
+    is_count = value.ndim == 0 and value.dtype.kind in "iu"
+    return int(value) if is_count else value
+
+
+@functools.cache
+def _watched(function: Any) -> Any:
+    @functools.wraps(function)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        return _traced_call(function, *args, **kwargs)
+
+    return watched
+
+
+class _StandIn(ModuleType):
+    def __init__(self, module: ModuleType) -> None:
+        super().__init__(module.__name__)
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        real = getattr(self._module, name)
+        if real is np.random or real is np.linalg:
+            return _StandIn(real)
+        if not callable(real) or isinstance(real, np.ufunc | type):
+            return real
+        watch = name in (*_CREATORS, "asarray", "default_rng") or implementation(real)
+        return _watched(real) if watch else real
+
+
+_STAND_IN = _StandIn(np)
+_lock = threading.Lock()
+_users: Counter[int] = Counter()  # by namespace: traces nest, and run in threads
+
+
+def _namespace_of(function: Any) -> dict[str, Any]:
+    while isinstance(function, functools.partial):
+        function = function.func
+    function = inspect.unwrap(function)
+    if not inspect.isroutine(function):
+        function = type(function).__call__
+    return getattr(function, "__globals__", {})
+
+
+def _replace(namespace: dict[str, Any], old: object, new: object) -> None:
+    namespace.update({name: new for name, value in list(namespace.items()) if value is old})
+
+
+@contextmanager
+def standing_in(function: Callable[..., Any]) -> Iterator[None]:
+    namespace = _namespace_of(function)
+    if is_library(namespace.get("__name__")):
+        namespace = {}
+    with _lock:
+        _users[id(namespace)] += 1
+        _replace(namespace, np, _STAND_IN)
+    try:
+        yield
+    finally:
+        with _lock:
+            _users[id(namespace)] -= 1
+            if not _users[id(namespace)]:
+                del _users[id(namespace)]
+                _replace(namespace, _STAND_IN, np)

@@ -1,0 +1,256 @@
+"""What a traced function holds in place of an array.
+
+A graph's tensors never change, but NumPy code writes `y[i] = v`. So a Traced is a handle that
+points at the tensor which is its value now, and an assignment points it at a new one. As in
+NumPy, a view shares its parent's elements: a write to either shows in the other.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.core.errors import GraphError, ShapeError, UnsupportedOpError
+from graphlab.core.nested import flatten, map_nested
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.source import user_source
+from graphlab.core.spec import by_port, definition_of
+from graphlab.core.tensor_type import Array, Shape, Tensor, is_float, is_known
+from graphlab.ops._dispatch import apply, call, not_tracing, tracing
+from graphlab.ops._index_key import join_key, split_key
+from graphlab.ops._numpy_protocol import BINARY_OPERATORS, call_function, call_ufunc
+
+if TYPE_CHECKING:
+    from graphlab.interop.tracing.tracer import Tracer
+
+
+class Traced(Output):
+    __slots__ = ("_made_as", "_output", "_parent", "_root", "_root_seen", "_tracer")
+
+    def __init__(self, tracer: Tracer, output: Output, parent: Traced | None = None) -> None:
+        self._tracer = tracer
+        self._type = output._type
+        self._output = self._made_as = output
+        self._parent = parent
+        # The array that owns the elements, and its tensor when this view last looked.
+        self._root: Traced | None = None if parent is None else parent._owner()
+        self._root_seen = None if parent is None else parent._owner()._output
+
+    def _owner(self) -> Traced:
+        return self if self._root is None else self._root
+
+    def _current(self) -> Output:
+        if self._root is None:
+            return self._output
+        stale, view = [], self
+        while view._parent is not None and view._root_seen is not self._root._output:
+            stale.append(view)
+            view = view._parent
+        for child in reversed(stale):  # take each view again, from its parent's new value
+            made = child._made_as._operation
+            with not_tracing():
+                again = apply(made._definition, [view._output, *made._inputs[1:]], made._attrs)
+            child._output = again[child._made_as._index] if type(again) is list else again
+            child._root_seen, view = self._root._output, child
+        return self._output
+
+    def _become(self, tensor: Output) -> None:
+        """Take a new value, and write it through to the arrays that this is a view of."""
+        view, changes = self, [(self, tensor._current())]
+        while view._parent is not None:
+            key, view = view._key_in(view._parent), view._parent
+            changes.append((view, ops.setitem(view, key, changes[-1][1])._current()))
+        for view, output in changes:
+            view._output, view._root_seen = output, changes[-1][1]
+
+    def _key_in(self, parent: Traced) -> Any:
+        """Which of its parent's elements a view shows."""
+        made = self._made_as._operation
+        if made.type == "GetItem":
+            return join_key(made.attrs["key"], made.inputs[1:])
+        if made.type == "BroadcastTo":
+            raise GraphError(f"A broadcast array is read-only, at {user_source()}.")
+        shape: Any = parent.shape
+        numbered = np.arange(math.prod(shape)).reshape(shape)
+        definition = made._definition
+        shown = definition.forward(*by_port(definition.spec.inputs, [numbered]), **made.attrs)
+        return np.unravel_index(
+            shown[self._made_as._index] if type(shown) is list else shown, shape
+        )
+
+    @property
+    def _operation(self) -> Operation:  # type: ignore[override]
+        return self._current()._operation
+
+    @property
+    def _index(self) -> int:  # type: ignore[override]
+        return self._current()._index
+
+    @property
+    def graph(self) -> Any:
+        return self._tracer.graph
+
+    @property
+    def shape(self) -> Shape:
+        if is_known(self._type.shape):
+            return self._type.shape
+        # It depends on the data, as that of x[x > 0] does.
+        axes = range(self._tracer.value(self).ndim)
+        return tuple(operator.index(ops.count(self, axis)) for axis in axes)
+
+    @property
+    def ndim(self) -> int:
+        return int(self._tracer.value(self).ndim)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that the function's own isinstance checks go as they would without tracing."""
+        if self._type.weak:
+            return (
+                int
+                if self._current() in self._tracer.int_arguments
+                else type(self.dtype.type().item())
+            )
+        return np.ndarray if self._type.shape != () else self.dtype.type  # type: ignore[no-any-return]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if type(value) is Traced and value._parent is self and value._is_taken_by(key):
+            return  # the end of y[i] += v: the view has already written through
+        self._tracer.assign(self, key, value)
+
+    def _is_taken_by(self, key: Any) -> bool:
+        made, (fixed, tensors) = self._made_as._operation, split_key(key)
+        if made.type != "GetItem" or made.inputs[1:] != [t._current() for t in tensors]:
+            return False
+        both = (*fixed, *made.attrs["key"])
+        return not any(type(part) is np.ndarray for part in both) and fixed == made.attrs["key"]
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def sort(self, axis: int = -1) -> None:
+        self._become(ops.sort(self, axis))
+
+    def item(self, *index: Any) -> Tensor:
+        """A Python number that still has its gradient."""
+        scalar = self.ravel()[index[0]] if len(index) == 1 else self[index] if index else self
+        scalar = scalar if scalar.ndim == 0 else scalar.reshape(())
+        as_python = {"dtype": np.dtype(type(self.dtype.type().item()))}
+        return apply(definition_of("Cast"), [scalar], as_python, weak=True)
+
+    def tolist(self) -> Any:
+        return [row.tolist() for row in self] if self.ndim else self.item()
+
+    def __copy__(self) -> Tensor:
+        return self if self._type.weak else ops.copy(self)
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ShapeError(
+                f"The truth of an array of shape {self.shape} is ambiguous, at {user_source()}. "
+                "Use .any() or .all()."
+            )
+        return bool(self._tracer.fix(self if self.dtype == bool else self != 0, "An `if`"))
+
+    def __index__(self) -> int:
+        whole = self._tracer.integer(self) if self._type.shape == () else self
+        if whole.ndim or is_float(whole) or (whole.dtype == bool and not self._type.weak):
+            raise TypeError(f"A traced {self._type} at {user_source()} is not an integer.")
+        return int(self._tracer.fix(whole, "A count or an index"))
+
+    def __int__(self) -> int:
+        whole = self._tracer.integer(self)
+        whole = call("Cast", whole, dtype=np.dtype(int)) if is_float(whole) else whole
+        return int(self._tracer.fix(whole, "int()").item())
+
+    def __float__(self) -> float:
+        return float(self._tracer.fix(self, "float() or a math function").item())
+
+    def __floor__(self) -> int:
+        return int(ops.floor(self))
+
+    def __ceil__(self) -> int:
+        return int(ops.ceil(self))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._tracer.fix(self._tracer.integer(self), "A NumPy array"), dtype)
+
+    def __hash__(self) -> int:
+        """A number that is looked up in a dict or a set must find its equal."""
+        if self._type.shape != ():
+            return id(self)
+        return hash(self._tracer.setting(self))
+
+    def __mul__(self, other: Any) -> Any:
+        if (
+            type(other) in (list, tuple, str)
+            and (self._type.weak or not is_float(self))
+            and not self.ndim
+        ):
+            return other * operator.index(self)  # [0] * n repeats the list
+        return Output.__mul__(self, other)  # type: ignore[operator]
+
+    def __rmul__(self, other: Any) -> Any:
+        if type(other) in (list, tuple, str) and not self.ndim:
+            return self * other
+        return Output.__rmul__(self, other)  # type: ignore[operator]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return call_ufunc(ufunc, method, *args, **kwargs)
+        except UnsupportedOpError as error:
+            return self._on_numbers(error, getattr(ufunc, method), args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        try:
+            return call_function(function, args, kwargs)
+        except UnsupportedOpError as error:
+            return self._on_numbers(error, function, args, kwargs)
+
+    def _on_numbers(self, error: Exception, function: Any, args: Any, kwargs: Any) -> Any:
+        """A function that we lack can run on labels and masks: they have no gradient to lose."""
+        tracer = self._tracer
+        args, kwargs = map_nested(lambda _, value: tracer.follow(value), (args, kwargs))
+        tensors = [value for value in flatten((args, kwargs)) if isinstance(value, Output)]
+        if any(map(tracer.gradient_sources, tensors)):
+            raise error from None
+        args, kwargs = map_nested(lambda _, value: tracer.fix(value, "NumPy"), (args, kwargs))
+        return function(*args, **kwargs)
+
+    def __format__(self, spec: str) -> str:
+        if tracing.get() is not self._tracer:
+            return Output.__repr__(self)
+        # An int may be on its way into a key, as in params[f"W{n}"], so it is guarded.
+        # A float is only being printed.
+        value = self._tracer.integer(self) if self._type.weak else self
+        is_count = not is_float(value) and value.ndim == 0
+        return format(
+            self._tracer.fix(value, "Text") if is_count else self._tracer.value(self), spec
+        )
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __repr__(self) -> str:
+        if tracing.get() is not self._tracer:
+            return Output.__repr__(self)
+        return f"Traced({self._tracer.value(self)})"
+
+
+def _in_place(name: str) -> Callable[[Traced, Any], Tensor]:
+    def method(self: Traced, other: Any) -> Tensor:
+        result = getattr(self, f"__{name}__")(other)
+        # A scalar is not changed: `+=` binds its name to a new one.
+        return self._tracer.write_into(self, result) if self.ndim else result
+
+    return method
+
+
+for _name in BINARY_OPERATORS:
+    setattr(Traced, f"__i{_name}__", _in_place(_name))

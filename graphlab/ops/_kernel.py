@@ -1,0 +1,98 @@
+"""Running one op: first on types, then on numbers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from graphlab.backends import Backend
+from graphlab.core.errors import (
+    DTypeError,
+    GraphlabError,
+    IndexRangeError,
+    OpError,
+    ShapeError,
+)
+from graphlab.core.operation import Operation
+from graphlab.core.spec import OpDefinition, by_port
+from graphlab.core.tensor_type import (
+    Array,
+    TensorType,
+    as_dtype,
+    as_shape,
+    is_known,
+    shapes_fit,
+)
+
+
+def _as_list(definition: OpDefinition, result: Any) -> list[Any]:
+    ports = definition.spec.outputs
+    return [result] if len(ports) == 1 and not ports[0].iterable else list(result)
+
+
+def infer(
+    definition: OpDefinition, types: Sequence[TensorType], attrs: Mapping[str, Any]
+) -> list[TensorType]:
+    """The types of an op's outputs."""
+    inferred = definition.infer(*by_port(definition.spec.inputs, types), **attrs)
+    if definition.builtin:
+        return [TensorType(type_[0], type_[1]) for type_ in _as_list(definition, inferred)]
+    return [TensorType(as_dtype(t[0]), as_shape(t[1])) for t in _as_list(definition, inferred)]
+
+
+def type_error(error: Exception, message: str) -> GraphlabError:
+    """Our counterpart of the error that NumPy or an `infer` function raised."""
+    if isinstance(error, GraphlabError):
+        return type(error)(message)
+    if isinstance(error, TypeError):
+        return DTypeError(message)
+    return IndexRangeError(message) if isinstance(error, IndexError) else ShapeError(message)
+
+
+def call_forward(
+    definition: OpDefinition,
+    values: Sequence[Array],
+    types: Sequence[TensorType],
+    attrs: Mapping[str, Any],
+    backend: Backend,
+) -> list[Array]:
+    """An op's results. Call it inside `backend.computing()`."""
+    if not definition.builtin:
+        values = [value.copy() for value in values]  # a user's kernel may work in place
+    if (definition.elementwise or not definition.builtin) and not all(t.weak for t in types):
+        # As Python numbers again, so that float32 * 2.0 stays float32.
+        values = [v.item() if t.weak else v for v, t in zip(values, types, strict=True)]
+    result = definition.forward(*by_port(definition.spec.inputs, values), **attrs)
+    results = [backend.asarray(value) for value in _as_list(definition, result)]
+    return results if definition.builtin else [value.copy() for value in results]
+
+
+def compute(operation: Operation, values: Sequence[Array], backend: Backend) -> list[Array]:
+    """A node's results from its inputs' values. Call it inside `backend.computing()`."""
+    definition, attrs = operation._definition, operation._attrs
+    types = [source._type for source in operation._inputs]
+    try:
+        if definition.builtin and not all(is_known(type_.shape) for type_ in types):
+            # The checks that had to wait for the real sizes.
+            sized = [t._replace(shape=v.shape) for t, v in zip(types, values, strict=True)]
+            infer(definition, sized, attrs)
+        results = call_forward(definition, values, types, attrs, backend)
+        if not definition.builtin:
+            _check_declared(operation, results)
+    except Exception as error:
+        if isinstance(error, GraphlabError):
+            raise type(error)(f"{operation._describe()} failed: {error}") from error
+        raise OpError(f"{operation._describe()} failed: {type(error).__name__}: {error}") from error
+    return [
+        result if result.dtype == output.dtype else result.astype(output.dtype)
+        for result, output in zip(results, operation._outputs, strict=True)
+    ]
+
+
+def _check_declared(operation: Operation, results: Sequence[Array]) -> None:
+    if len(results) != operation.num_outputs:
+        raise OpError(f"it returned {len(results)} results for {operation.num_outputs} outputs.")
+    for result, output in zip(results, operation.outputs, strict=True):
+        if result.dtype.kind != output.dtype.kind or not shapes_fit(result.shape, output.shape):
+            raise OpError(
+                f"it returned {result.dtype} {result.shape}, but {output._type} was inferred. "
+                "Give gl.define_op an infer= that says so; None stands for a size that varies."
+            )

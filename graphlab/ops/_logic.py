@@ -1,0 +1,130 @@
+"""Comparisons, and ops that choose between their inputs."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.backends import xp
+from graphlab.core.tensor_type import Tensor
+from graphlab.ops._define import Op, endpoint, no_gradient
+from graphlab.ops._dispatch import as_operand, call, type_of
+from graphlab.ops._elementwise import elementwise
+from graphlab.ops._samples import floats, sample
+
+AB = ("a", "b")
+_BITS = [sample([5, 12, -1], [[3], [10]]), sample([True, False], True)]
+
+# These give bools or integers, so no gradient ever reaches them.
+for define in (
+    elementwise("Equal", "equal", "a == b.", inputs=AB, symbol="=="),
+    elementwise("NotEqual", "not_equal", "a != b.", inputs=AB, symbol="≠"),
+    elementwise("Less", "less", "a < b.", inputs=AB, symbol="<"),
+    elementwise("LessEqual", "less_equal", "a <= b.", inputs=AB, symbol="≤"),
+    elementwise("Greater", "greater", "a > b.", inputs=AB, symbol=">"),
+    elementwise("GreaterEqual", "greater_equal", "a >= b.", inputs=AB, symbol="≥"),
+    elementwise("IsNan", "isnan", "Whether x is NaN."),
+    elementwise("IsInf", "isinf", "Whether x is infinite."),
+    elementwise("IsFinite", "isfinite", "Whether x is neither NaN nor infinite."),
+    elementwise("LogicalAnd", "logical_and", "a and b.", inputs=AB, samples=_BITS),
+    elementwise("LogicalOr", "logical_or", "a or b.", inputs=AB, samples=_BITS),
+    elementwise("LogicalXor", "logical_xor", "a or b, but not both.", inputs=AB, samples=_BITS),
+    elementwise("LogicalNot", "logical_not", "not x.", samples=[sample([0, 2])]),
+    elementwise("BitwiseAnd", "bitwise_and", "a & b.", inputs=AB, symbol="&", samples=_BITS),
+    elementwise("BitwiseOr", "bitwise_or", "a | b.", inputs=AB, symbol="|", samples=_BITS),
+    elementwise("BitwiseXor", "bitwise_xor", "a ^ b.", inputs=AB, samples=_BITS),
+    elementwise("LeftShift", "left_shift", "a << b.", inputs=AB, samples=[sample([1, 5], 2)]),
+    elementwise("RightShift", "right_shift", "a >> b.", inputs=AB, samples=[sample([9, 5], 1)]),
+    elementwise("Invert", "invert", "~x.", samples=[sample([5, -1]), sample([True, False])]),
+):
+    define(no_gradient)
+
+
+@elementwise(
+    "Where",
+    "where",
+    "a where the condition holds, else b.",
+    inputs=("condition", "a", "b"),
+    forward=lambda condition, a, b: xp.where(xp.asarray(condition), a, b),
+    formula=(None, "1 if {condition}, else 0", "0 if {condition}, else 1"),
+    samples=[
+        sample([[True], [False]], floats(3), floats(2, 3)),
+        sample([True, False, True], floats(), 0.0),
+        sample(True, floats(0), floats()),
+    ],
+)
+def where_grad(op: Op, grad: Tensor) -> Tensor:
+    return None, ops.where(op.condition, grad, 0), ops.where(op.condition, 0, grad)
+
+
+@elementwise(
+    "Maximum",
+    "maximum",
+    "The larger of a and b.",
+    inputs=AB,
+    formula=("1 if {a} > {b}, ½ at a tie, else 0", "1 if {b} > {a}, ½ at a tie, else 0"),
+)
+def maximum_grad(op: Op, grad: Tensor) -> Tensor:
+    """A tie is split evenly."""
+    share = ops.where(op.a == op.b, grad / 2, grad)
+    return ops.where(op.a < op.b, 0, share), ops.where(op.b < op.a, 0, share)
+
+
+@elementwise(
+    "Minimum",
+    "minimum",
+    "The smaller of a and b.",
+    inputs=AB,
+    formula=("1 if {a} < {b}, ½ at a tie, else 0", "1 if {b} < {a}, ½ at a tie, else 0"),
+)
+def minimum_grad(op: Op, grad: Tensor) -> Tensor:
+    """A tie is split evenly."""
+    share = ops.where(op.a == op.b, grad / 2, grad)
+    return ops.where(op.a > op.b, 0, share), ops.where(op.b > op.a, 0, share)
+
+
+@elementwise(
+    "Clip",
+    "clip",
+    "x, limited to the range from min to max.",
+    inputs=("x", "min", "max"),
+    forward=lambda x, low, high: xp.minimum(xp.maximum(xp.asarray(x), low), high),
+    formula=(
+        "1 if {min} ≤ {x} ≤ {max}, else 0",
+        "1 if {x} < {min}, else 0",
+        "1 if {x} > {max}, else 0",
+    ),
+    samples=[
+        sample(floats(2, 3), -1.0, 1.0),
+        sample(floats(2, 3), floats(3, high=0), floats(2, 1, low=0)),
+        sample(floats(4), floats(4), floats(4)),
+        sample(floats(3), None, 0.5),
+        sample(floats(), 0.0, None),
+    ],
+)
+def clip_grad(op: Op, grad: Tensor) -> Tensor:
+    """At a bound, the gradient goes to x."""
+    return (
+        ops.where((op.min <= op.x) & (op.x <= op.max), grad, 0),
+        ops.where((op.x < op.min) & (op.min <= op.max), grad, 0),
+        ops.where((op.x > op.max) | (op.min > op.max), grad, 0),
+    )
+
+
+@endpoint("clip")
+def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -> Tensor:
+    """x, limited to the range from min to max. Either may be left out."""
+    x = as_operand(x)
+    dtype = type_of(x).dtype
+    bounds = [as_operand(bound) for bound in (min, max) if bound is not None]
+    lowest, highest = -math.inf, math.inf
+    if all(type_of(value).dtype.kind != "f" for value in (x, *bounds)):
+        # An infinite bound would turn integers into floats.
+        limits = np.iinfo(dtype if dtype.kind in "iu" else int)
+        lowest, highest = limits.min, limits.max
+        min = lowest if type(min) is int and min < lowest else min
+        max = highest if type(max) is int and max > highest else max
+    return call(
+        "Clip", x, lowest if min is None else min, highest if max is None else max, name=name
+    )

@@ -1,0 +1,53 @@
+"""Checking what is fed to a graph."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graphlab.backends import Backend, backend_of
+from graphlab.core.errors import FeedError, GraphlabError
+from graphlab.core.graph import Graph
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Array, as_dtype, shapes_fit
+
+Feeds = Mapping[Any, Any]
+"""Values by Output or by name."""
+
+
+def checked_feeds(graph: Graph, feeds: Feeds | None, backend: Backend) -> dict[Output, Array]:
+    """Each fed value as an array of its tensor's dtype."""
+    if feeds is not None and not isinstance(feeds, Mapping):
+        raise FeedError(f"Feeds are a dict from names to values, not a {type(feeds).__name__}.")
+    checked = {}
+    for key, value in (feeds or {}).items():
+        output = graph[key]
+        if output in checked:
+            raise FeedError(f"{output._label!r} is fed twice.")
+        array = converted(output, value, backend)
+        if not shapes_fit(array.shape, output.shape):
+            raise FeedError(
+                f"{output._label!r} has shape {output.shape}, but was fed shape {array.shape}."
+            )
+        checked[output] = array
+    return checked
+
+
+def converted(output: Output, value: Any, backend: Backend) -> Array:
+    """A value in a tensor's dtype. Floats may be rounded; integers and bools must be exact."""
+    try:
+        array = backend_of([value]).asarray(value)
+        as_dtype(array.dtype)
+    except (GraphlabError, ValueError) as error:
+        raise FeedError(
+            f"{output._label!r} was fed a {type(value).__name__}, which is no array of numbers: "
+            f"{error}"
+        ) from error
+    with np.errstate(all="ignore"):
+        cast = array.astype(output.dtype, copy=False)
+    if cast is not array and output.dtype.kind != "f" and not (cast == array).all():
+        raise FeedError(
+            f"{output._label!r} is {output.dtype}, which cannot hold the {array.dtype} values "
+            "it was fed."
+        )
+    return backend.asarray(cast)
