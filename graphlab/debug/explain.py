@@ -7,15 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlab.autodiff.dispatch import rule_tensors, send_back
-from graphlab.autodiff.rule import Rule, TypedOp
+from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST, by_port
 from graphlab.core.tensor_type import Array
-from graphlab.debug.formula import Formula, evaluate_local, formulas
+from graphlab.debug.local import formula_for, local_factor
 from graphlab.debug.recording import Recording
-from graphlab.debug.summary import Summary, number, op_title, shape_text, summarize, value_text
+from graphlab.debug.summary import (
+    Summary,
+    gradient_text,
+    number,
+    op_title,
+    shape_text,
+    summarize,
+    value_text,
+)
 from graphlab.ops._index_key import key_text
 
 MOST_LINES = 4
@@ -60,60 +67,14 @@ def explain(recording: Recording) -> Iterator[Explanation]:
         yield explanation
 
 
-def _fill(template: str, names: Mapping[str, str]) -> str:
-    def text(match: re.Match[str]) -> str:
-        found = names.get(match[1], match[1])
-        before = template[: match.start()].rstrip()
-        needs_brackets = before.endswith(tuple("−+×/^")) or template[match.end() :][:1] in (
-            "²",
-            "^",
-        )
-        return f"({found})" if found.startswith("−") and needs_brackets else found
-
-    return re.sub(r"\{(\w+)\}", text, template)
-
-
-def _term(array: Array, caption: str, role: str) -> Term:
-    summary = summarize(array)
-    if array.ndim:
-        caption += f", shape {shape_text(array.shape)}"
-    return Term(value_text(summary), caption, role if summary.finite else "bad")
-
-
 class _Explainer:
     def __init__(self, recording: Recording) -> None:
         self.recording, self.values = recording, recording.values
         self.totals: dict[Output, Array] = {}
         self.parts: dict[Output, list[Term]] = defaultdict(list)
 
-    def name(self, output: Output) -> str:
-        operation = output._operation
-        if operation._definition is CONST and not operation._named and output.shape == ():
-            return summarize(self.values[output]).text
-        return output._label
-
-    def names(self, operation: Operation, as_numbers: bool = False) -> dict[str, str]:
-        """The text for each port and attribute, to fill a template with."""
-        spec = operation._definition.spec
-        names = {
-            key: number(value) if type(value) is float else str(value)
-            for key, value in operation.attrs.items()
-        }
-        for ports, tensors in (
-            (spec.inputs, operation._inputs),
-            (spec.outputs, operation._outputs),
-        ):
-            texts = [
-                summarize(self.values[t]).text if as_numbers else self.name(t) for t in tensors
-            ]
-            for port, text in zip(ports, by_port(ports, texts), strict=True):
-                names[port.name] = _listing(text) if port.iterable else text
-            if "key" in names and ports is spec.inputs and operation._definition.builtin:
-                names["key"] = key_text(operation.attrs["key"], by_port(ports, texts)[-1])
-        names["grad"] = f"∇{operation.name}"
-        return names
-
     def forward(self, operation: Operation) -> Explanation:
+        """z = w × x = 2 × 3 = 6"""
         definition = operation._definition
         ports = [f"{{{port.name}}}" for port in definition.spec.inputs]
         if definition.symbol:
@@ -121,16 +82,17 @@ class _Explainer:
         elif operation.type == "GetItem":
             template = "{x}[{key}]"
         else:
-            template = f"{op_title(operation)}({', '.join(ports).replace('{indices}', '[{key}]')})"
-        written = _fill(template, self.names(operation))
-        terms = [Term(operation.name, role="local"), Term("="), Term(written, role="local")]
-        if all(
-            self.values[tensor].ndim == 0 for tensor in (*operation._inputs, *operation._outputs)
-        ):
-            filled = _fill(template, self.names(operation, as_numbers=True))
-            terms += [Term("="), Term(filled, role="local")] if filled != written else []
-        terms.append(Term("="))
-        for output in operation._outputs[:MOST_TERMS]:
+            arguments = ", ".join(ports)
+            if definition.builtin:
+                arguments = arguments.replace("{indices}", "[{key}]")
+            template = f"{op_title(operation)}({arguments})"
+        written = [operation.name, self.fill(template, operation)]
+        if all(self.values[t].ndim == 0 for t in (*operation.inputs, *operation.outputs)):
+            written.append(self.fill(template, operation, with_numbers=True))
+        terms = [
+            t for text in dict.fromkeys(written) for t in (Term(text, role="local"), Term("="))
+        ]
+        for output in operation.outputs[:MOST_TERMS]:
             terms.append(_term(self.values[output], f"value of {output._label}", "value"))
         return Explanation([Line(None, terms)], [])
 
@@ -138,145 +100,150 @@ class _Explainer:
         recording = self.recording
         operation = recording.plan.steps[index]
         rule = recording.rules[operation]
-        arrived = [grad for grad in recording.upstream(operation) if grad is not None]
-        if not arrived or rule is None:
+        if rule is None or all(grad is None for grad in recording.upstream(operation)):
             note = f"No gradient reaches {operation.name}, so it sends none on."
             return Explanation([Line(None, [Term(note, role="note")])], [])
-        caption = f"upstream, ∂{recording.plan.loss._label}/∂{operation.name}"
-        upstream = [_term(grad, caption, "gradient") for grad in arrived[:MOST_TERMS]]
-        lines, sent = [], []
-        for slot, grad in enumerate(recording.contributions(index)):
-            source = operation._inputs[slot]
-            if source not in recording.plan.route.tensors:
-                continue
-            if len(lines) < MOST_LINES:
-                terms = self.chain_rule(operation, rule, slot, grad)
-                lines.append(Line(source._label, [*upstream, *terms]))
-            if grad is not None:
-                total = self.add(source, grad, operation)
-                sent.append(Sent(slot, summarize(grad), summarize(total)))
-        # A tensor that is used twice here gets both lines first, and then one sum.
-        for source in list(dict.fromkeys(operation._inputs[s.slot] for s in sent))[:MOST_LINES]:
-            if len(self.parts[source]) > 1:
-                lines.append(self.sum_line(source, index))
-        if len(sent) > MOST_LINES:
-            lines.append(
-                Line(None, [Term(f"and {len(sent) - MOST_LINES} more inputs", role="note")])
-            )
+        contributions = recording.contributions(index)
+        slots = [i for i, x in enumerate(operation.inputs) if x in recording.plan.route.tensors]
+        lines = [self.chain_rule(operation, rule, i, contributions[i]) for i in slots[:MOST_LINES]]
+        if len(slots) > MOST_LINES:
+            lines.append(Line(None, [Term(f"and {len(slots) - MOST_LINES} more", role="note")]))
+        sent = [
+            self.add(operation, slot, grad)
+            for slot, grad in enumerate(contributions)
+            if grad is not None
+        ]
+        receivers = dict.fromkeys(operation.inputs[one.slot] for one in sent[:MOST_LINES])
+        lines += [self.sum_line(x, index) for x in receivers if len(self.parts[x]) > 1]
         return Explanation(lines, sent)
 
-    def add(self, source: Output, grad: Array, sender: Operation) -> Array:
+    def chain_rule(self, operation: Operation, rule: Rule, slot: int, sent: Array | None) -> Line:
+        """upstream × local = result; or upstream → rule → result, where it is no such product."""
+        source, upstream = operation.inputs[slot], self.upstream(operation)
+        caption = f"sent to {source._label}"
+        if sent is None:
+            result, product = Term("nothing", caption, "note"), None
+        else:
+            result = _term(sent, caption + self.summed_axes(operation, source), "gradient")
+            product = self.as_product(operation, rule, slot, sent)
+        if product is None:
+            middle = self.rule_term(operation, rule, slot)
+            return Line(source._label, [Term(":"), *upstream, Term("→"), middle, Term("→"), result])
+        # With several senders, this is only one part of the gradient.
+        relation = Term("+=" if len(self.recording.plan.senders[source]) > 1 else "=")
+        return Line(source._label, [relation, *upstream, Term("×"), *product, result])
+
+    def upstream(self, operation: Operation) -> list[Term]:
+        terms = []
+        for output, grad in zip(operation.outputs, self.recording.upstream(operation), strict=True):
+            if grad is not None and grad.ndim == 0:
+                caption = f"upstream, ∂{self.recording.plan.loss._label}/∂{output._label}"
+                terms.append(_term(grad, caption, "gradient"))
+            elif grad is not None:
+                term = _term(grad, "upstream", "gradient")
+                terms.append(Term(f"∇{output._label}", f"{term.caption}, {term.text}", term.role))
+        return terms[:MOST_TERMS]
+
+    def as_product(
+        self, operation: Operation, rule: Rule, slot: int, sent: Array
+    ) -> list[Term] | None:
+        """The local factor, and the sign that leads to the result."""
+        formula = formula_for(operation, rule, slot)
+        if not formula or not formula.local:
+            return None
+        written = self.fill(formula.local, operation)
+        whose = "local" if rule.name == "default" else f"local by {rule.name}"
+        if operation._definition.elementwise and self.values[operation.outputs[0]].ndim:
+            bracketed = f"({written})" if re.search(r" [−+] | if ", written) else written
+            return [Term(bracketed, f"{whose}, element by element", "local"), Term("→")]
+        factor = local_factor(self.recording, operation, slot, formula, sent)
+        if factor is None:
+            return None
+        working = [written]
+        if " if " not in written:
+            working.append(self.fill(formula.local, operation, with_numbers=True))
+        shown = " = ".join(t for t in dict.fromkeys(working) if t != summarize(factor).text)
+        return [_term(factor, f"{whose}, {shown}" if shown else whose, "local"), Term("=")]
+
+    def rule_term(self, operation: Operation, rule: Rule, slot: int) -> Term:
+        formula = formula_for(operation, rule, slot)
+        written = self.fill(formula.whole, operation) if formula else ""
+        if rule.name == "default" and written:
+            return Term(written, self.matrix_shapes(operation, slot) or "default rule", "local")
+        if rule.surrogate and rule._builtin:
+            written = (rule.function.__doc__ or "").removesuffix(".")
+        return Term(rule.name, written or f"rule for {operation.type}", "local")
+
+    def add(self, sender: Operation, slot: int, grad: Array) -> Sent:
+        source = sender.inputs[slot]
         parts = self.parts[source]
         if len(parts) == MOST_TERMS:
             parts[:] = [_term(self.totals[source], "earlier contributions", "gradient")]
         parts.append(_term(grad, f"from {sender.name}", "gradient"))
         self.totals[source] = self.totals[source] + grad if source in self.totals else grad
-        return self.totals[source]
+        return Sent(slot, summarize(grad), summarize(self.totals[source]))
 
     def sum_line(self, source: Output, index: int) -> Line:
-        terms = [term for part in self.parts[source] for term in (part, Term("+"))][:-1]
         complete = self.recording.plan.senders[source][-1][0] == index
-        caption = f"{'total' if complete else 'so far'} at {source._label}"
-        if summarize(self.totals[source]).is_norm:
-            caption += ", added element by element"
-        return Line(
-            source._label, [*terms, Term("="), _term(self.totals[source], caption, "gradient")]
-        )
+        caption, last_sign = f"{'total' if complete else 'so far'} at {source._label}", "="
+        if self.totals[source].ndim:  # tensors add, but their norms do not
+            caption, last_sign = f"{caption}, added element by element", "→"
+        terms = [term for part in self.parts[source] for term in (Term("+"), part)][1:]
+        total = _term(self.totals[source], caption, "gradient")
+        return Line(source._label, [Term("=" if complete else ":"), *terms, Term(last_sign), total])
 
-    def chain_rule(self, operation: Operation, rule: Rule, slot: int, sent: Array) -> list[Term]:
-        """What follows the upstream gradient: "× local = result", or "→ rule → result"."""
-        source, definition = operation._inputs[slot], operation._definition
-        label = f"rule {rule.name}" + (", a surrogate" if rule.surrogate else "")
-        if sent is None:
-            nothing = Term("nothing", f"sent to {source._label}", "note")
-            return [Term("→"), Term(rule.name, label, "local"), Term("→"), nothing]
-        formula = self.formula(operation, rule, slot)
-        names = self.names(operation)
-        result = _term(sent, f"sent to {source._label}{self.summed(operation, source)}", "gradient")
-        if formula and formula.local:
-            written = _fill(formula.local, names)
-            if self.values[operation._outputs[0]].ndim and definition.elementwise:
-                local = Term(written, "local, element by element", "local")
-                return [
-                    Term("×"),
-                    local,
-                    Term("→" if self.summed(operation, source) else "="),
-                    result,
-                ]
-            if (factor := self.local_factor(operation, rule, formula, slot, sent)) is not None:
-                steps = [written, _fill(formula.local, self.names(operation, as_numbers=True))]
-                shown = [text for text in dict.fromkeys(steps) if text != summarize(factor).text]
-                caption = (
-                    "local"
-                    + ", " * bool(shown)
-                    + (": " if " if " in written else " = ").join(shown)
-                )
-                return [Term("×"), _term(factor, caption, "local"), Term("="), result]
-        written = _fill(formula.whole, names) if formula and formula.whole else ""
-        if rule.name == "default" and written:
-            middle = Term(written, self.shapes(operation, slot) or label, "local")
-        else:
-            described = (rule.function.__doc__ or "").strip().partition("\n")[0]
-            caption = described if rule.surrogate and rule._builtin else written
-            middle = Term(rule.name, caption or label, "local")
-        return [Term("→"), middle, Term("→"), result]
-
-    def formula(self, operation: Operation, rule: Rule, slot: int) -> Formula | None:
-        definition = operation._definition
-        ports = definition.spec.inputs
-        slots = by_port(ports, range(len(operation._inputs)))
-        port = next(
-            i for i, held in enumerate(slots) if slot in (held if ports[i].iterable else [held])
-        )
-        if rule.name == "default" and definition.formula and (text := definition.formula[port]):
-            return Formula("", text, None) if definition.elementwise else Formula(text, None, None)
-        derived = formulas(rule)
-        return derived[port] if len(derived) == len(ports) and not ports[port].iterable else None
-
-    def local_factor(
-        self, operation: Operation, rule: Rule, formula: Formula, slot: int, sent: Array
-    ) -> Array | None:
-        """The number that the upstream gradient was multiplied by, if that is what happened."""
-        upstream = self.recording.upstream(operation)
-        if len(upstream) > 1 or upstream[0].ndim or sent.ndim:  # type: ignore[union-attr]
-            return None
-        backend = self.recording.backend
-        if rule._builtin:
-            one, wanted = (
-                [backend.library.ones_like(upstream[0])],
-                self.recording.plan.route.tensors,
-            )
-            factor = send_back(rule, operation, one, wanted, self.values)[slot]
-        else:
-            op = TypedOp(operation, *rule_tensors(operation, self.values, copy=True))
-            try:
-                factor = backend.asarray(evaluate_local(rule, formula, op), sent.dtype)
-            except Exception:  # a user's expression: the arrows need no factor
-                return None
-        product: Any = backend.to_host(upstream[0] * factor)
-        tolerance = 8 * float(np.finfo(min(sent.dtype, upstream[0].dtype)).eps)  # type: ignore[union-attr]
-        agrees = np.allclose(product, backend.to_host(sent), tolerance, 0, equal_nan=True)
-        return factor if agrees and product.ndim == 0 else None
-
-    def summed(self, operation: Operation, source: Output) -> str:
-        """Which axes the engine summed over, because the op had broadcast this input."""
+    def summed_axes(self, operation: Operation, source: Output) -> str:
+        """What the engine summed over, because the op had broadcast this input."""
         widen, shape = operation._definition.broadcast_shape, self.values[source].shape
-        wide: Any = widen(shape, self.values[operation._outputs[0]].shape) if widen else shape
+        wide: Any = widen(shape, self.values[operation.outputs[0]].shape) if widen else shape
         padded = (None,) * (len(wide) - len(shape)) + shape
         axes = [str(axis) for axis, size in enumerate(wide) if size != padded[axis]]
-        return (
-            f", summed over ax{'is' if len(axes) == 1 else 'es'} {', '.join(axes)}" if axes else ""
-        )
+        return f", summed over {'axes' if axes[1:] else 'axis'} {', '.join(axes)}" if axes else ""
 
-    def shapes(self, operation: Operation, slot: int) -> str:
+    def matrix_shapes(self, operation: Operation, slot: int) -> str:
         """For a matrix product, how the shapes fit. A vector counts as a row or a column."""
-        if operation.type != "MatMul":
+        if operation.type != "MatMul" or not operation._definition.builtin:
             return ""
-        a, b = (self.values[source].shape for source in operation._inputs)
+        a, b = (self.values[source].shape for source in operation.inputs)
         a, b = a if len(a) > 1 else (1, *a), b if len(b) > 1 else (*b, 1)
         y = (*np.broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1])
         left, right = [(y, (*b[:-2], b[-1], b[-2])), ((*a[:-2], a[-1], a[-2]), y)][slot]
         return f"({shape_text(left)}) @ ({shape_text(right)})"
+
+    def fill(self, template: str, operation: Operation, with_numbers: bool = False) -> str:
+        """A template with the node's tensors and attributes in it."""
+        spec = operation._definition.spec
+        names = {k: number(v) if type(v) is float else str(v) for k, v in operation.attrs.items()}
+        for ports, tensors in ((spec.outputs, operation.outputs), (spec.inputs, operation.inputs)):
+            texts = by_port(ports, [self.text(tensor, with_numbers) for tensor in tensors])
+            for port, text in zip(ports, texts, strict=True):
+                names[port.name] = _listing(text) if port.iterable else text
+        if "key" in names and operation._definition.builtin:
+            names["key"] = key_text(operation.attrs["key"], texts[-1])
+        return _fill(template, {**names, "grad": f"∇{operation.name}"})
+
+    def text(self, tensor: Output, as_number: bool) -> str:
+        operation = tensor.operation
+        literal = operation._definition is CONST and not operation._named and tensor.shape == ()
+        return summarize(self.values[tensor]).text if as_number or literal else tensor._label
+
+
+def _fill(template: str, names: Mapping[str, str]) -> str:
+    def text(match: re.Match[str]) -> str:
+        found = names.get(match[1], match[1])
+        before, after = template[: match.start()].rstrip(), template[match.end() :].lstrip()
+        touches_a_sign = before.endswith(tuple("−+×/^")) or after.startswith(("²", "^"))
+        return f"({found})" if found.startswith("−") and touches_a_sign else found
+
+    return re.sub(r"\{(\w+)\}", text, template)
+
+
+def _term(array: Array, caption: str, role: str) -> Term:
+    summary = summarize(array)
+    text = gradient_text(summary) if summary.is_norm and role == "gradient" else value_text(summary)
+    if array.ndim:
+        caption += f", {'length' if array.ndim == 1 else 'shape'} {shape_text(array.shape)}"
+    return Term(text, caption, role if summary.finite else "bad")
 
 
 def _listing(texts: list[str]) -> str:

@@ -91,4 +91,6 @@ def node_title(operation: Operation) -> tuple[str, str]:
     """A node's heading, and the name to show beside it."""
     if operation._is_leaf:
         return (operation.name if operation._named else "const"), ""
-    return op_title(operation), operation.name if operation._named else ""
+    if operation._named or operation._definition.symbol:
+        return op_title(operation), operation.name
+    return operation.name, ""  # "tanh_1" says its type already

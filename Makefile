@@ -1,0 +1,54 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+BUNDLE := widgets/graphlab_widgets/static/explorer.js
+
+.PHONY: lab test lint build bench screenshots docs prerequisites test-tools
+
+# Open the first notebook in JupyterLab.
+lab: $(VENV)/.lab $(BUNDLE)
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab examples/01-one-neuron.ipynb $(LAB_ARGS)
+
+test: lint test-tools
+	cd js && npm test
+	$(BIN)/pytest
+
+lint: $(VENV)/.dev $(BUNDLE)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cd js && npm run check
+
+build: $(BUNDLE)
+
+bench: $(BUNDLE) test-tools
+	$(BIN)/python -m benchmarks.chain
+	$(BIN)/python -m benchmarks.explorer
+
+screenshots: $(BUNDLE) test-tools
+	$(BIN)/python -m scripts.screenshots
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m scripts.op_reference
+
+prerequisites:
+	@sh scripts/check-prerequisites.sh "$(PYTHON)"
+
+test-tools: $(VENV)/.dev
+	@sh scripts/install-test-tools.sh "$(BIN)/python"
+
+js/node_modules/.installed: js/package-lock.json | prerequisites
+	cd js && npm ci
+	touch $@
+
+$(BUNDLE): js/node_modules/.installed js/build.mjs $(wildcard js/src/*)
+	cd js && npm run build
+
+$(BIN)/python: | prerequisites
+	$(PYTHON) -m venv $(VENV)
+
+# .lab and .dev mark the extra of that name as installed.
+$(VENV)/.%: pyproject.toml | $(BIN)/python js/node_modules/.installed
+	$(BIN)/python -m pip install --editable ".[$*]"
+	touch $@

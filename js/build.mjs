@@ -1,0 +1,31 @@
+// Builds the two scripts that the wheel carries, and the licences of what they bundle.
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { build } from "esbuild";
+
+const outdir = "../widgets/graphlab_widgets/static";
+const common = { bundle: true, format: "esm", minify: true, metafile: true, target: "es2022" };
+
+// The worker travels as a string, so that it needs no URL of its own.
+const worker = await build({ ...common, entryPoints: ["src/layout-worker.ts"], write: false });
+const page = await build({
+  ...common,
+  entryPoints: { explorer: "src/widget.ts", loader: "src/loader.ts" },
+  outdir,
+  charset: "utf8",
+  loader: { ".css": "text" },
+  define: { LAYOUT_WORKER: JSON.stringify(worker.outputFiles[0].text) },
+});
+
+const inputs = [worker, page].flatMap((result) => Object.keys(result.metafile.inputs));
+const folders = new Set(
+  inputs.flatMap((path) => path.match(/^node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []),
+);
+const notices = [await readFile("graphviz-notice.txt", "utf8")];
+for (const folder of [...folders].sort()) {
+  const { name, version, license } = JSON.parse(await readFile(`${folder}/package.json`, "utf8"));
+  const file = (await readdir(folder)).find((entry) => /^licen[cs]e/i.test(entry));
+  const text = file ? await readFile(`${folder}/${file}`, "utf8") : "";
+  notices.push(`${name} ${version} (${license})\n\n${text}`);
+}
+await mkdir(outdir, { recursive: true });
+await writeFile(`${outdir}/third-party-licenses.txt`, notices.join(`\n${"-".repeat(72)}\n\n`));

@@ -1,0 +1,80 @@
+// To Graphviz and back. It is told only sizes and numbers, never a name.
+import type { GraphNode } from "./data";
+
+export interface Size {
+  width: number;
+  height: number;
+}
+export type Point = [x: number, y: number];
+export interface Box extends Size {
+  x: number;
+  y: number;
+}
+export interface Layout extends Size {
+  boxes: Box[];
+  /** Bézier points by `node:slot`. Control edges have the slots after the data inputs. */
+  edges: Map<string, Point[]>;
+}
+
+const POINTS_PER_INCH = 72;
+const inches = (pixels: number) => (pixels / POINTS_PER_INCH).toFixed(3);
+
+/** A column of ports. The spare fields at its ends keep the edges off the corners. */
+function ports(prefix: string, count: number): string {
+  const fields = Array.from({ length: count }, (_, i) => `<${prefix}${i}>`);
+  return `{${(count > 1 ? ["", ...fields, ""] : fields).join("|")}}`;
+}
+
+/** Past this many, a node's edges share one port. */
+const MOST_PORTS = 4;
+const portCount = (count: number) => (count > MOST_PORTS ? 1 : Math.max(count, 1));
+
+export function toDot(nodes: GraphNode[], sizes: Size[]): string {
+  const lines = [
+    "digraph {",
+    `rankdir=LR; nodesep=${inches(20)}; ranksep=${inches(54)};`,
+    nodes.length > 300 ? "nslimit=2; mclimit=0.3;" : "",
+    "node [shape=record, fontsize=1, margin=0]; edge [dir=none];",
+  ];
+  nodes.forEach((node, i) => {
+    const { width, height } = sizes[i] ?? { width: 1, height: 1 };
+    const [ins, outs] = [portCount(node.inputs.length), portCount(node.outputs.length)];
+    const label = `{${ports("i", ins)}|${ports("o", outs)}}`;
+    lines.push(`n${i} [label="${label}", width=${inches(width)}, height=${inches(height)}];`);
+    node.inputs.forEach((input, slot) => {
+      const from = input.output % portCount(nodes[input.node]?.outputs.length ?? 1);
+      lines.push(`n${input.node}:o${from}:e -> n${i}:i${slot % ins}:w [id="${i}:${slot}"];`);
+    });
+    node.controls.forEach((control, k) => {
+      lines.push(`n${control} -> n${i} [id="${i}:${node.inputs.length + k}"];`);
+    });
+  });
+  return `${lines.join("\n")}\n}`;
+}
+
+interface GraphvizJson {
+  bb: string;
+  objects?: { name: string; pos: string; width: string; height: string }[];
+  edges?: { id: string; pos?: string }[];
+}
+
+export function fromGraphviz(json: string): Layout {
+  const graph: GraphvizJson = JSON.parse(json);
+  const [left = 0, bottom = 0, right = 0, top = 0] = graph.bb.split(",").map(Number);
+  const point = (text: string): Point => {
+    const [x = 0, y = 0] = text.split(",").map(Number);
+    return [x - left, top - y]; // Graphviz counts y upwards
+  };
+  const boxes: Box[] = [];
+  for (const object of graph.objects ?? []) {
+    const [x, y] = point(object.pos);
+    const width = Number(object.width) * POINTS_PER_INCH;
+    const height = Number(object.height) * POINTS_PER_INCH;
+    boxes[Number(object.name.slice(1))] = { x: x - width / 2, y: y - height / 2, width, height };
+  }
+  const edges = new Map<string, Point[]>();
+  for (const { id, pos } of graph.edges ?? []) {
+    if (pos) edges.set(id, pos.split(" ").map(point));
+  }
+  return { width: right - left, height: top - bottom, boxes, edges };
+}

@@ -1,0 +1,7 @@
+/** The layout worker's code, put in by build.mjs. */
+declare const LAYOUT_WORKER: string;
+
+declare module "*.css" {
+  const text: string;
+  export default text;
+}

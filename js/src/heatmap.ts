@@ -1,0 +1,81 @@
+// A tensor as a grid of colours. They are translucent, so they suit both themes.
+import type { Heatmap } from "./data";
+import { html } from "./dom";
+
+type Colour = [red: number, green: number, blue: number, alpha: number];
+
+const POSITIVE = { value: [42, 125, 210], gradient: [226, 108, 20] } as const;
+const NEGATIVE = { value: [130, 130, 140], gradient: [16, 150, 150] } as const;
+const NAN: Colour = [214, 24, 150, 1];
+const INFINITE: Colour = [250, 215, 40, 1];
+const WIDTH = 264;
+
+export function cellColour(value: number, largest: number, of: Heatmap["of"]): Colour {
+  if (Number.isNaN(value)) return NAN;
+  if (!Number.isFinite(value)) return INFINITE;
+  const [red, green, blue] = (value < 0 ? NEGATIVE : POSITIVE)[of];
+  return [red, green, blue, Math.abs(value) / (largest || 1)];
+}
+
+const css = ([red, green, blue, alpha]: Colour, strength = 1) =>
+  `rgb(${red} ${green} ${blue} / ${alpha * strength})`;
+
+function printed(map: Heatmap, texts: string[]): HTMLElement {
+  const grid = html("div", { class: "gl-cells" });
+  grid.style.gridTemplateColumns = `repeat(${map.columns}, 1fr)`;
+  map.cells.forEach((value, i) => {
+    const cell = html("span", {}, texts[i] ?? "", " ");
+    const finite = Number.isFinite(value);
+    cell.style.background = css(cellColour(value, map.largest, map.of), finite ? 0.55 : 1);
+    if (!finite) cell.style.color = Number.isNaN(value) ? "#fff" : "#000";
+    grid.append(cell);
+  });
+  return grid;
+}
+
+function painted(map: Heatmap): HTMLElement {
+  const { rows, columns, cells } = map;
+  const canvas = html("canvas", { width: columns, height: rows, role: "img" });
+  canvas.setAttribute("aria-label", `Heatmap of the ${map.of}`);
+  const image = new ImageData(columns, rows);
+  cells.forEach((value, i) => {
+    const [red, green, blue, alpha] = cellColour(value, map.largest, map.of);
+    image.data.set([red, green, blue, alpha * 255], i * 4);
+  });
+  canvas.getContext("2d")?.putImageData(image, 0, 0);
+  const side = Math.min(WIDTH / columns, Math.max(88 / rows, 1), 22);
+  canvas.style.width = `${Math.max(side * columns, 24)}px`;
+  canvas.style.height = `${Math.max(side * rows, 16)}px`;
+  canvas.addEventListener("pointermove", (event) => {
+    const row = Math.min(rows - 1, Math.floor((event.offsetY / canvas.clientHeight) * rows));
+    const column = Math.min(
+      columns - 1,
+      Math.floor((event.offsetX / canvas.clientWidth) * columns),
+    );
+    const [down, across] = map.block;
+    const place = `row ${row * down}, column ${column * across}${down * across > 1 ? " onwards" : ""}`;
+    canvas.title = `${place}: ${Number(cells[row * columns + column]?.toPrecision(4))}`;
+  });
+  return canvas;
+}
+
+function swatch(colour: Colour, text: string): HTMLElement {
+  const chip = html("i");
+  chip.style.background = css(colour);
+  return html("span", {}, chip, text, " ");
+}
+
+export function drawHeatmap(map: Heatmap): HTMLElement {
+  if (map.texts) return printed(map, map.texts);
+  const { cells, of, largestText } = map;
+  const scale = html("small", { class: "gl-scale" });
+  if (cells.some((value) => value < 0))
+    scale.append(swatch(cellColour(-1, 1, of), `−${largestText}`));
+  if (map.largest > 0) scale.append(swatch(cellColour(1, 1, of), largestText));
+  else if (cells.includes(0)) scale.append("all 0 ");
+  if (cells.some(Number.isNaN)) scale.append(swatch(NAN, "NaN"));
+  if (cells.some((value) => Math.abs(value) === Infinity)) scale.append(swatch(INFINITE, "inf"));
+  if (map.block[0] * map.block[1] > 1)
+    scale.append(`a cell: the largest of ${map.block.join(" × ")}`);
+  return html("div", {}, painted(map), scale);
+}

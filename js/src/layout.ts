@@ -1,0 +1,35 @@
+// One worker lays out every graph on the page, one at a time.
+import { fromGraphviz, type Layout } from "./dot";
+
+let worker: Worker | null = null;
+let queue: Promise<unknown> = Promise.resolve();
+let workerUrl: string | undefined;
+
+/** Aborting the signal gives the layout up, also in the middle. */
+export function layOut(dot: string, signal: AbortSignal): Promise<Layout> {
+  const result = queue.then(() => run(dot, signal));
+  queue = result.catch(() => {});
+  return result;
+}
+
+function run(dot: string, signal: AbortSignal): Promise<Layout> {
+  signal.throwIfAborted();
+  workerUrl ??= URL.createObjectURL(new Blob([LAYOUT_WORKER], { type: "text/javascript" }));
+  worker ??= new Worker(workerUrl, { type: "module" });
+  const running = worker;
+  const finished = new AbortController();
+  return new Promise<string>((resolve, reject) => {
+    const fail = (reason: unknown) => {
+      running.terminate();
+      worker = null;
+      reject(reason);
+    };
+    signal.addEventListener("abort", () => fail(signal.reason), { signal: finished.signal });
+    running.onerror = (event) => fail(new Error(event.message ?? "the worker did not start"));
+    running.onmessage = ({ data }) =>
+      data.error ? fail(new Error(data.error)) : resolve(data.json);
+    running.postMessage(dot);
+  })
+    .finally(() => finished.abort())
+    .then(fromGraphviz);
+}

@@ -1,0 +1,164 @@
+// The inspector's rule: which is in force, its code, and choosing or writing another.
+import type { EditorView } from "@codemirror/view";
+import type { GraphNode, Rule, Source, State } from "./data";
+import { button, html, setText } from "./dom";
+import { createEditor } from "./editor";
+
+/** Runs a request, and shows that it is under way or has failed. */
+export type Attempt = (request: () => Promise<unknown>) => void;
+
+export class RulePanel {
+  readonly element: HTMLElement;
+  private readonly heading = html("span");
+  private readonly reach = html("span", { class: "gl-quiet" });
+  private readonly picker = html("select", { "aria-label": "Gradient rule" });
+  private readonly code = html("pre", { "aria-label": "Rule source" });
+  private readonly editorBox = html("div", { class: "gl-editor" });
+  private readonly copied = html("div", { class: "gl-copied" });
+  private readonly edit = button("Edit as new rule", () => this.openEditor());
+  private readonly apply = button("Apply", () => this.applyCode(), {
+    class: "gl-primary",
+    title: "Apply (shift + enter)",
+  });
+  private readonly close = button("Close editor", () => this.closeEditor());
+  private readonly pin: HTMLButtonElement;
+  private readonly undo: HTMLButtonElement;
+  private editor: EditorView | null = null;
+  /** Code that was typed and not yet thrown away, by op type: looking elsewhere loses nothing. */
+  private readonly drafts = new Map<string, string>();
+  private shown: { node: GraphNode; rule: Rule } | null = null;
+
+  constructor(
+    private readonly source: Source,
+    private readonly attempt: Attempt,
+    private readonly repaint: () => void,
+    signal: AbortSignal,
+  ) {
+    this.pin = button(
+      "This node only",
+      () => this.change(({ name }) => source.pin(name, this.shown?.rule.at !== name)),
+      { title: "Choose this node's rule apart from the others of its type" },
+    );
+    this.undo = button("Undo", () => attempt(() => source.undo()), {
+      title: "Take back the last change of rules",
+    });
+    this.picker.addEventListener("change", () => {
+      const { value } = this.picker;
+      this.change(({ name }) => source.use(name, value));
+    });
+    const copy = button("Copy as Python", () => this.change(({ name }) => this.copyPython(name)));
+    this.element = html(
+      "section",
+      {},
+      html(
+        "div",
+        { class: "gl-row" },
+        html("span", {}, this.heading, " ", this.reach),
+        this.picker,
+      ),
+      this.code,
+      this.editorBox,
+      html(
+        "div",
+        { class: "gl-buttons" },
+        this.edit,
+        this.apply,
+        this.close,
+        this.pin,
+        this.undo,
+        copy,
+      ),
+      this.copied,
+    );
+    signal.addEventListener("abort", () => this.editor?.destroy());
+  }
+
+  get editing(): boolean {
+    return this.editor !== null;
+  }
+
+  paint({ structure, numbers, status }: State, index: number): void {
+    const node = structure.nodes[index];
+    const rule = numbers.rules[numbers.ruleOf[index] ?? -1];
+    if (
+      this.editor &&
+      this.shown &&
+      (node?.type !== this.shown.node.type || !rule || !status.editable)
+    ) {
+      this.drafts.set(this.shown.node.type, this.editor.state.doc.toString());
+      this.removeEditor();
+    }
+    this.element.hidden = !node || !rule;
+    if (!node || !rule) return;
+    if (rule !== this.shown?.rule) {
+      const choices = rule.choices.map((name) => html("option", { value: name }, name));
+      this.picker.replaceChildren(...choices);
+      this.picker.value = rule.name ?? "";
+      this.copied.replaceChildren();
+    }
+    this.shown = { node, rule };
+    const count = `${rule.nodesOfType} node${rule.nodesOfType === 1 ? "" : "s"}`;
+    const place = rule.at === node.name ? "this node" : `in ${rule.at}`;
+    setText(this.heading, `Rule for ${node.type}`);
+    setText(this.reach, `(${rule.at === null ? count : place})`);
+    setText(
+      this.code,
+      rule.source || (rule.name ? "# Its source is not available." : "# It has no rule yet."),
+    );
+    this.pin.setAttribute("aria-pressed", String(rule.at === node.name));
+    this.pin.disabled = rule.name === null;
+    this.undo.disabled = !status.canUndo;
+    this.code.hidden = this.editing;
+    this.edit.hidden = this.editing || !status.editable;
+    this.editorBox.hidden = this.apply.hidden = this.close.hidden = !this.editing;
+  }
+
+  /** Working on a node's rule selects the node, so that stepping does not take it away. */
+  private change(request: (node: GraphNode) => Promise<unknown>): void {
+    const node = this.shown?.node;
+    if (!node) return;
+    this.attempt(() => request(node));
+    this.source.select(node.name);
+  }
+
+  private openEditor(): void {
+    if (!this.shown) return;
+    const { node, rule } = this.shown;
+    const code = this.drafts.get(node.type) ?? rule.startingCode;
+    this.editor = createEditor(this.editorBox, code, () => this.applyCode());
+    this.source.select(node.name);
+    this.repaint();
+    this.editor.dispatch({ selection: { anchor: code.length } });
+    this.editor.focus();
+  }
+
+  private closeEditor(): void {
+    this.drafts.delete(this.shown?.node.type ?? "");
+    this.removeEditor();
+    this.repaint();
+    this.edit.focus();
+  }
+
+  private removeEditor(): void {
+    this.editor?.destroy();
+    this.editor = null;
+  }
+
+  private applyCode(): void {
+    const code = this.editor?.state.doc.toString() ?? "";
+    this.change(({ name }) => this.source.apply(name, code));
+  }
+
+  private async copyPython(node: string): Promise<void> {
+    const code = await this.source.python(node);
+    let heading = "Copied:";
+    try {
+      await navigator.clipboard.writeText(code);
+    } catch {
+      heading = "The browser did not allow copying. Take it from here:";
+    }
+    const pre = html("pre", { "aria-label": "Python code" }, code);
+    this.copied.replaceChildren(html("small", { class: "gl-quiet" }, heading), pre);
+    this.copied.scrollIntoView({ block: "nearest" });
+  }
+}

@@ -1,0 +1,126 @@
+// Stepping: the buttons, the slider, and playing.
+import type { Source, State } from "./data";
+import { button, html, setText, svg } from "./dom";
+import { lastPosition, type Moment, momentAt, positionText } from "./timeline";
+
+const ICONS = {
+  start: "M3 3.5v9M13.5 8H6m3-3L6 8l3 3",
+  back: "M13 8H3.5m3.5-3.5L3.5 8 7 11.5",
+  forward: "M3 8h9.5M9 4.5 12.5 8 9 11.5",
+  end: "M13 3.5v9M2.5 8H10M7 5l3 3-3 3",
+  play: "M4 3v10l9-5z",
+  pause: "M4 3h2.5v10H4zm5.5 0H12v10H9.5z",
+};
+/** Milliseconds per step. The backward steps are the ones to read. */
+const PACE = { forward: 450, backward: 1000 };
+
+const icon = (path: SVGElement) =>
+  svg("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, path);
+
+export class Toolbar {
+  readonly element: HTMLElement;
+  private readonly slider = html("input", { type: "range", min: 0, "aria-label": "Position" });
+  private readonly text = html("span", { class: "gl-position" });
+  private readonly playIcon = svg("path", { d: ICONS.play });
+  private readonly playText = html("span", {}, "Play");
+  private readonly playButton: HTMLButtonElement;
+  private timer: number | undefined;
+
+  constructor(
+    private readonly source: Source,
+    extras: HTMLElement[],
+    signal: AbortSignal,
+  ) {
+    const stepper = (name: string, path: string, key: string, by: number) =>
+      button(icon(svg("path", { d: path })), () => this.move(by), {
+        "aria-label": name,
+        title: `${name} (${key})`,
+      });
+    this.playButton = button(icon(this.playIcon), () => this.togglePlay(), {
+      class: "gl-play",
+      "aria-label": "Play",
+      "aria-pressed": "false",
+      title: "Play or pause (space)",
+    });
+    this.playButton.append(this.playText);
+    this.slider.addEventListener("input", () => {
+      this.pause();
+      source.seek(this.slider.valueAsNumber);
+    });
+    this.element = html(
+      "div",
+      { class: "gl-toolbar" },
+      stepper("To start", ICONS.start, "Home", -Infinity),
+      stepper("Step back", ICONS.back, "←", -1),
+      this.playButton,
+      stepper("Step forward", ICONS.forward, "→", 1),
+      stepper("To end", ICONS.end, "End", Infinity),
+      this.slider,
+      this.text,
+      ...extras,
+    );
+    signal.addEventListener("abort", () => this.pause());
+  }
+
+  paint({ structure }: State, { position }: Moment): void {
+    const count = structure.steps.length;
+    const text = positionText(structure, position);
+    const percent = (steps: number) => `${(100 * steps) / (count || 1)}%`;
+    this.slider.max = String(count);
+    this.slider.valueAsNumber = position;
+    this.slider.setAttribute("aria-valuetext", text);
+    this.slider.style.setProperty("--turn", percent(Math.min(position, structure.forwardSteps)));
+    this.slider.style.setProperty("--done", percent(position));
+    this.slider.classList.toggle("gl-forward", position <= structure.forwardSteps);
+    setText(this.text, text);
+  }
+
+  move(by: number): void {
+    this.pause();
+    this.advance(by);
+  }
+
+  togglePlay(): void {
+    if (this.timer !== undefined) {
+      this.pause();
+      return;
+    }
+    if (this.atEnd()) this.advance(-Infinity);
+    this.showPlaying(true);
+    this.timer = window.setTimeout(() => this.tick(), 200);
+  }
+
+  private tick(): void {
+    this.advance(1);
+    const { position, phase } = this.moment();
+    if (this.atEnd() || this.source.state().status.breakPositions.includes(position)) this.pause();
+    else this.timer = window.setTimeout(() => this.tick(), PACE[phase]);
+  }
+
+  private pause(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    this.showPlaying(false);
+  }
+
+  private showPlaying(playing: boolean): void {
+    this.playButton.setAttribute("aria-pressed", String(playing));
+    this.playIcon.setAttribute("d", playing ? ICONS.pause : ICONS.play);
+    setText(this.playText, playing ? "Pause" : "Play");
+  }
+
+  private moment(): Moment {
+    const { structure, numbers, position } = this.source.state();
+    return momentAt(structure, numbers, position);
+  }
+
+  private atEnd(): boolean {
+    const { structure, numbers, position } = this.source.state();
+    return position >= lastPosition(structure, numbers);
+  }
+
+  private advance(by: number): void {
+    const count = this.source.state().structure.steps.length;
+    this.source.seek(Math.max(0, Math.min(count, this.moment().position + by)));
+  }
+}

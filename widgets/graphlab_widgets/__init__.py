@@ -1,0 +1,5 @@
+"""The ipywidgets side of graphlab: a debugger as view data, and gestures as calls."""
+
+from graphlab_widgets._explorer import Explorer
+
+__all__ = ["Explorer"]

@@ -1,0 +1,38 @@
+"""What shows where widgets cannot: on GitHub, in nbconvert, in a terminal."""
+
+import shutil
+
+from graphlab.debug.debugger import Debugger
+from graphlab.debug.picture import to_graphviz
+from graphlab.debug.summary import gradient_text, summarize, value_text
+
+_MOST_ROWS = 40
+_MOST_DRAWN = 150
+
+
+def static_views(debugger: Debugger) -> dict[str, str]:
+    """A table as text, and a picture too if the graph is small and Graphviz is installed."""
+    recording = debugger._recording()
+    operations = sorted(recording.plan.computed_at, key=lambda operation: operation._order)
+    position = min(debugger.position, recording.completed)
+    rows = [("node", "op", "value", f"gradient of {debugger.loss._label}")]
+    for output in (y for operation in operations[:_MOST_ROWS] for y in operation.outputs):
+        value, grad = recording.value(output, position), recording.gradient(output, position)
+        rows.append(
+            (
+                output._label,
+                output.operation.type,
+                "" if value is None else value_text(summarize(value)),
+                "" if grad is None else gradient_text(summarize(grad)),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if len(operations) > _MOST_ROWS:
+        lines.append(f"and {len(operations) - _MOST_ROWS:,} more nodes")
+    if recording.error:
+        lines.append(str(recording.error))
+    views = {"text/plain": "\n".join(["graphlab explorer (live in JupyterLab)", *lines])}
+    if len(operations) <= _MOST_DRAWN and shutil.which("dot"):
+        views["image/svg+xml"] = to_graphviz(debugger).pipe("svg", encoding="utf-8", quiet=True)
+    return views

@@ -1,0 +1,136 @@
+"""What the page can ask of the kernel."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from graphlab.autodiff.rule_set import Layer
+from graphlab.core.errors import GraphlabError, RuleError
+from graphlab.core.operation import Operation
+from graphlab.debug.debugger import Debugger
+from graphlab.debug.step import Step
+from graphlab_widgets._heatmap import heatmap
+from graphlab_widgets._rule_editing import as_python, chosen_at, compile_rule
+
+
+class Gestures:
+    """One method per request. Nodes are given by name."""
+
+    def __init__(self, debugger: Debugger) -> None:
+        self.debugger, self.rules = debugger, debugger.rules
+        self.rejected: tuple[str, str] | None = None
+        """The node and the reason, after code from the editor could not be made a rule."""
+        self._history: list[Layer] = [self.rules._layer]
+        self._stops: tuple[object, object, list[int]] = None, None, []
+        self.rules._listeners.add(self._remember)
+
+    @property
+    def can_undo(self) -> bool:
+        return len(self._history) > 1
+
+    def use(self, node: str, name: str) -> None:
+        """Choose a rule wherever this node's present one was chosen."""
+        operation = self.debugger.graph.operation(node)
+        self.rules.use(operation.type, name, at=self._at(operation))
+
+    def pin(self, node: str, only_here: bool) -> None:
+        """Give a node a choice of its own, or take that away."""
+        op_type = self.debugger.graph.operation(node).type
+        if only_here:
+            self.rules.use(op_type, self.rules.active(op_type, at=node).name, at=node)
+        else:
+            self.rules.reset(op_type, at=node)
+
+    def apply(self, node: str, code: str) -> str | None:
+        """Make a rule of the editor's code. Returns why not, if that fails."""
+        operation = self.debugger.graph.operation(node)
+        try:
+            function = compile_rule(code, self.rules._snapshot().rule_for(operation))
+            with self._as_one_change():
+                self.rules.register(operation.type, function, activate=False)
+                self.use(node, function.__name__)
+        except GraphlabError as error:
+            self.rejected = node, str(error)
+            return str(error)
+        return None
+
+    def undo(self) -> None:
+        """Take back the last change of rules, whether it was made here or in Python."""
+        if self.can_undo:
+            self._history.pop()
+            self.rules._restore(self._history[-1])
+
+    def restore(self) -> None:
+        """Go back to a rule that works, at the node that has failed."""
+        if self.rejected:  # that rule never came into force
+            self.rejected = None
+            return
+        failed = self._failed()
+        while failed and self.can_undo and self._failed() is failed:
+            self.undo()
+        if failed and self._failed() is failed:  # the broken rule is inherited
+            self.use(failed.name, "default")
+
+    def toggle_breakpoint(self, node: str) -> None:
+        if any(where == node for where, _ in self.debugger._breakpoints):
+            self.debugger.clear_breakpoints(node)
+        else:
+            self.debugger.break_on(self.debugger.graph.operation(node))
+
+    def break_positions(self) -> list[int]:
+        """Where `run` would stop, so that the page can play without the kernel."""
+        debugger = self.debugger
+        recording, breakpoints = debugger._recording(), debugger._breakpoints
+        if self._stops[:2] != (recording, breakpoints):
+            steps = debugger.steps[: recording.completed] if breakpoints else ()
+            stops = [i + 1 for i, step in enumerate(steps) if self._breaks_at(step)]
+            self._stops = recording, breakpoints, stops
+        return self._stops[2]
+
+    def _breaks_at(self, step: Step) -> bool:
+        try:
+            return self.debugger._breaks_at(step)
+        except Exception:  # `run` would stop here too, with the error
+            return True
+
+    def python(self, node: str, explorer_name: str) -> str:
+        operation = self.debugger.graph.operation(node)
+        rule = self.rules._snapshot().rule_for(operation)
+        if rule is None:
+            raise RuleError(f"{operation.type} has no rule to copy.")
+        return as_python(rule, self._at(operation), f"{explorer_name}.rules")
+
+    def tensors(self, node: str, output: int, position: int) -> tuple[Any, list[bytes]]:
+        """Heatmaps of a tensor's value and gradient, as of the page's position."""
+        recording = self.debugger._recording()
+        tensor = self.debugger.graph.operation(node).outputs[output]
+        position = min(position, recording.completed)
+        arrays = {
+            "value": recording.value(tensor, position),
+            "gradient": recording.gradient(tensor, position),
+        }
+        maps = {
+            k: heatmap(a, recording.backend) for k, a in arrays.items() if a is not None and a.size
+        }
+        described = [{"of": key, **description} for key, (description, _) in maps.items()]
+        return described, [cells for _, cells in maps.values()]
+
+    def _at(self, operation: Operation) -> str | None:
+        return chosen_at(self.rules._snapshot(), operation)
+
+    def _failed(self) -> Operation | None:
+        recording = self.debugger._recording()
+        return recording.plan.steps[recording.completed] if recording.error else None
+
+    def _remember(self, place: object) -> None:
+        self.rejected = None
+        if self.rules._layer != self._history[-1]:
+            self._history.append(self.rules._layer)
+
+    @contextmanager
+    def _as_one_change(self) -> Iterator[None]:
+        length = len(self._history)
+        try:
+            yield
+        finally:
+            del self._history[length:-1]
