@@ -1,10 +1,12 @@
-"""Fixtures for every suite. The GPU tests load this too, so it imports graphlab and pytest only."""
+"""Fixtures for every suite. The GPU tests load this too, so it needs nothing of Jupyter."""
 
 import pytest
 
 import graphlab as gl
+from graphlab.backends import get_backend
 from graphlab.core.spec import definitions
 from graphlab.ops._define import user_implementations
+from tests.support import stand_in_cupy
 
 
 @pytest.fixture(autouse=True)
@@ -18,3 +20,17 @@ def restore_ops_and_rules():
     for table, before in tables:
         table.clear()
         table.update(before)
+
+
+@pytest.fixture(params=["numpy", "stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])
+def backend(request):
+    """A backend's name: for NumPy, for a stand-in for CuPy, and for CuPy on a GPU."""
+    if request.param == "stand-in":
+        with stand_in_cupy.installed():
+            yield "cupy"
+        return
+    try:
+        get_backend(request.param)
+    except gl.BackendError as error:
+        pytest.skip(f"Needs a GPU. {error}")
+    yield request.param

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from graphlab.backends.base import Backend
-from graphlab.core.tensor_type import Array
+from graphlab.core.tensor_type import Array, on_host
 
 
 class NumPyBackend(Backend):
@@ -13,9 +13,7 @@ class NumPyBackend(Backend):
     library = np
 
     def asarray(self, value: Any, dtype: Any = None) -> Array:
-        if hasattr(type(value), "__cuda_array_interface__"):
-            value = value.get()
-        return np.asarray(value, dtype)
+        return np.asarray(on_host(value), dtype)
 
     def to_host(self, array: Array) -> Array:
         return np.asarray(array)

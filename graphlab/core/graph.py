@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import networkx as nx
 
-from graphlab.core.errors import GraphClosedError, GraphError, ShapeError, unknown_name
+from graphlab.core.errors import DTypeError, GraphClosedError, GraphError, ShapeError, unknown_name
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.source import Source, user_source
@@ -21,10 +21,12 @@ from graphlab.core.tensor_type import (
     TensorType,
     as_dtype,
     as_shape,
+    fitting,
     is_python_number,
     shapes_fit,
     stored_array,
 )
+from graphlab.core.topology import empty_topology
 
 
 class Guard(NamedTuple):
@@ -46,7 +48,7 @@ class Graph:
     """The structure of a computation. `with Graph() as graph:` closes it on exit."""
 
     def __init__(self) -> None:
-        self._nx: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+        self._nx = empty_topology()
         self._operations: dict[str, Operation] = {}
         self._inputs: list[Output] = []
         self._variables: list[Output] = []
@@ -69,10 +71,12 @@ class Graph:
 
         A dtype or shape that is left out is the example's, or else float64 and unknown.
         """
-        if value is None:
-            return self._leaf(PLACEHOLDER, name, TensorType(as_dtype(dtype), as_shape(shape)), None)
-        example = stored_array(value, dtype)
-        shape = example.shape if shape is None else as_shape(shape)
+        with _blaming(f"Input {name!r}"):
+            example = None if value is None else stored_array(value, dtype)
+            dtype, shape = as_dtype(dtype), as_shape(shape)
+        if example is None:
+            return self._leaf(PLACEHOLDER, name, TensorType(dtype, shape), None)
+        shape = example.shape if shape is None else shape
         if not shapes_fit(shape, example.shape):
             raise ShapeError(
                 f"Input {name!r} at {user_source()} has shape {shape}, "
@@ -82,14 +86,14 @@ class Graph:
 
     def variable(self, name: str, value: Any, dtype: Any = None) -> Output:
         """A trainable leaf, holding a copy of `value`."""
-        array = stored_array(value, dtype)
+        with _blaming(f"Variable {name!r}"):
+            array = stored_array(value, dtype)
         return self._leaf(VARIABLE, name, TensorType(array.dtype, array.shape), array)
 
     def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Output:
         """A fixed leaf, holding a copy of `value`. A Python number stays weakly typed."""
-        if type(value) is int and abs(value) >= 2**63 and dtype is None:
-            value = float(value)  # such as a factorial in a Taylor series
-        array = stored_array(value, dtype)
+        with _blaming("A constant"):
+            array = stored_array(fitting(value), dtype)
         weak = dtype is None and is_python_number(value)
         return self._leaf(CONST, name, TensorType(array.dtype, array.shape, weak), array)
 
@@ -126,7 +130,8 @@ class Graph:
 
     @outputs.setter
     def outputs(self, outputs: Iterable[Output | str] | Output | str) -> None:
-        keys = [outputs] if isinstance(outputs, Output | str) else outputs
+        self._check_open()
+        keys: Any = [outputs] if isinstance(outputs, Output | str) else outputs
         self._outputs = OutputSequence(self[key] for key in keys)
 
     @property
@@ -279,15 +284,28 @@ class Graph:
         """Take out nodes that no remaining node uses."""
         with self._lock:
             for operation in operations:
-                del self._operations[operation._name]
-                self._nx.remove_node(operation._name)
+                self._unlist(operation)
+                self._stored.pop(operation._outputs[0], None)
+
+    def _unlist(self, operation: Operation) -> None:
+        del self._operations[operation._name]
+        self._nx.remove_node(operation._name)
 
     def _rename(self, names: Mapping[Operation, str]) -> None:
         """Rename the newest nodes, given in creation order, before anyone else has seen them."""
         with self._lock:
-            self._remove(names)
+            for operation in names:
+                self._unlist(operation)
             for operation, name in names.items():
                 self._insert(operation, name)
+
+
+@contextmanager
+def _blaming(leaf: str) -> Iterator[None]:
+    try:
+        yield
+    except (DTypeError, ShapeError) as error:
+        raise type(error)(f"{leaf} at {user_source()}: {error}") from error
 
 
 def _checked(name: object) -> str:

@@ -17,7 +17,7 @@ def map_nested(function: Callable[[Path, Any], Any], value: Any, path: Path = ()
         mapped = {key: map_nested(function, item, (*path, key)) for key, item in value.items()}
         if type(value) is dict or not isinstance(value, dict):
             return mapped
-        same_class = value.__class__.__new__(value.__class__)  # OrderedDict, defaultdict, ...
+        same_class: Any = value.__class__.__new__(value.__class__)  # OrderedDict, defaultdict, ...
         if hasattr(value, "default_factory"):
             same_class.default_factory = value.default_factory
         for key, item in mapped.items():

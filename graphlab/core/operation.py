@@ -125,5 +125,11 @@ class Operation:
         """How errors name this node."""
         return f"{self._definition.spec.name} (node {self._name!r}, made at {self._source})"
 
+    def __copy__(self) -> Operation:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Operation:
+        return self  # networkx deep-copies node data, as in graph.nx.reverse()
+
     def __repr__(self) -> str:
         return f"<Operation {self._name!r} {self._definition.spec.name}>"

@@ -70,6 +70,8 @@ class OpDefinition:
 
 
 definitions: dict[str, OpDefinition] = {}
+built_in: dict[str, OpDefinition] = {}
+"""Our own ops. Operators and rules keep using these when a user's op takes one's name."""
 
 
 def definition_of(op_type: str) -> OpDefinition:

@@ -62,6 +62,11 @@ def is_python_number(value: object) -> bool:
     return type(value) in (bool, int, float)
 
 
+def fitting(value: Any) -> Any:
+    """A Python int that no integer dtype holds, such as a factorial, becomes a float."""
+    return float(value) if type(value) is int and not -(2**63) <= value < 2**64 else value
+
+
 def is_float(tensor: Tensor) -> bool:
     """Whether a tensor can have a gradient."""
     return bool(tensor.dtype.kind == "f")
@@ -94,10 +99,17 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     return tuple(result) if len(ranked) == len(shapes) else None
 
 
+def on_host(value: Any) -> Any:
+    """A value in main memory. NumPy cannot read an array that is on a GPU."""
+    return value.get() if hasattr(type(value), "__cuda_array_interface__") else value
+
+
 def stored_array(value: Any, dtype: Any = None) -> Array:
     """A private, read-only copy of a value, for a graph to keep."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise DTypeError("A masked array would lose its mask. Use its filled() method.")
     try:
-        array = np.array(value, dtype=None if dtype is None else as_dtype(dtype))
+        array = np.array(on_host(value), dtype=None if dtype is None else as_dtype(dtype))
     except (ValueError, OverflowError) as error:
         raise DTypeError(f"This {type(value).__name__} is no array of numbers: {error}") from error
     array = array.astype(as_dtype(array.dtype), copy=False)

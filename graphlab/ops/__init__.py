@@ -3,7 +3,6 @@
 Each family's module defines its ops, and their functions appear here under their endpoints.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from graphlab.core.errors import unknown_name
@@ -31,5 +30,5 @@ globals().update(_functions)
 __all__ = sorted(_functions)  # noqa: PLE0605
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
+def __getattr__(name: str) -> Any:
     raise AttributeError(str(unknown_name("function in gl.ops", name, _functions)))

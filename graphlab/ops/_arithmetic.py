@@ -64,7 +64,7 @@ def mod_grad(op: Op, grad: Tensor) -> Tensor:
 def pow_grad(op: Op, grad: Tensor) -> Tensor:
     """At a = 0, a⁰ is flat in a, and 0ᵇ is flat in b."""
     a, b = ops.to_dtype(op.a, op.y.dtype), ops.to_dtype(op.b, op.y.dtype)
-    exponent = ops.where((a == 0) & (b == 0), 0, b - 1)
+    exponent = ops.where((b == 0) & ~ops.isfinite(1 / a), 0, b - 1)  # else 0 × inf
     log_a = ops.log(ops.where((a == 0) & (b >= 0), 1, a))
     return grad * (b * a**exponent), grad * (op.y * log_a)
 
@@ -74,10 +74,15 @@ def neg_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad
 
 
-@elementwise("Abs", "abs absolute fabs", "|x|.")
+def slope_of_abs(x: Tensor) -> Tensor:
+    """The sign of x; as in PyTorch, 0 for NaN."""
+    return ops.where(ops.isnan(x), 0, ops.sign(x))
+
+
+@elementwise("Abs", "abs absolute", "|x|.", formula=("sign({x})",))
 def abs_grad(op: Op, grad: Tensor) -> Tensor:
     """0 at the kink."""
-    return grad * ops.sign(op.x)
+    return grad * slope_of_abs(op.x)
 
 
 @elementwise("Square", "square", "x².")

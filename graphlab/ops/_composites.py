@@ -12,8 +12,9 @@ from graphlab.core.errors import ShapeError
 from graphlab.core.source import user_source
 from graphlab.core.tensor_type import Tensor
 from graphlab.ops._define import endpoint, ints, setting
-from graphlab.ops._dispatch import as_tensor
+from graphlab.ops._dispatch import as_operand, as_tensor, type_of
 from graphlab.ops._indexing import along, size_along
+from graphlab.ops._rounding import to_float
 
 
 def composite(function: Any) -> Any:
@@ -136,6 +137,8 @@ def sort(x: Any, axis: Any = -1) -> Tensor:
 @composite
 def diff(x: Any, n: int = 1, axis: int = -1) -> Tensor:
     x, axis = as_tensor(x), operator.index(axis)
+    if operator.index(n) < 0:
+        raise ValueError("n cannot be negative.")
     for _ in range(n):
         later, earlier = (ops.getitem(x, along(axis, part)) for part in np.s_[1:, :-1])
         x = later != earlier if x.dtype == bool else later - earlier
@@ -154,8 +157,10 @@ def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
 @composite
 def diag(x: Any, k: int = 0) -> Tensor:
     x, k = as_tensor(x), setting(k)
-    if x.ndim != 1:
+    if x.ndim == 2:
         return diagonal(x, k)
+    if x.ndim != 1:
+        raise ValueError("it takes a vector or a matrix.")
     eye = np.eye(size_along(x, 0) + abs(k), k=k)
     return ops.setitem(np.zeros(eye.shape, x.dtype), np.nonzero(eye), x)
 
@@ -202,6 +207,8 @@ def average(x: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     if weights is None:
         return ops.mean(x, axis, keepdims)
     x, weights = as_tensor(x), as_tensor(weights)
+    dtype = np.result_type(x.dtype, weights.dtype, x.dtype if x.dtype.kind == "f" else float)
+    x, weights = ops.to_dtype(x, dtype), ops.to_dtype(weights, dtype)
     if weights.ndim != x.ndim:  # one weight for each place along the axis
         if axis is None or weights.ndim != 1:
             raise ShapeError(f"average at {user_source()} needs an axis for these weights.")
@@ -223,6 +230,9 @@ def count_nonzero(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor
 
 @composite
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Tensor:
+    b = as_operand(b)
+    if type_of(b).dtype.kind != "f":  # integers would wrap around when subtracted
+        b = float(b) if type(b) in (bool, int) else ops.cast(b, float)
     near = ops.abs(ops.subtract(a, b)) <= atol + rtol * ops.abs(b)
     return (near & ops.isfinite(b)) | ops.equal(a, b)
 
@@ -247,12 +257,12 @@ def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = No
 
 @composite
 def deg2rad(x: Any) -> Tensor:
-    return ops.multiply(x, math.pi / 180)
+    return ops.multiply(to_float(x), math.pi / 180)
 
 
 @composite
 def rad2deg(x: Any) -> Tensor:
-    return ops.multiply(x, 180 / math.pi)
+    return ops.multiply(to_float(x), 180 / math.pi)
 
 
 endpoint("radians")(deg2rad)

@@ -120,6 +120,6 @@ builtin(
     "The indices that would sort x. Equal elements keep their order.",
     forward=lambda x, axis: xp.argsort(x, axis=axis, kind="stable"),
     infer=lambda x, axis: _along(x, axis, np.intp),
-    optional=[Attribute("axis", "int", -1)],
-    samples=[sample(floats(2, 3)), sample(floats(3, 2), 0)],
+    optional=[Attribute("axis", "int or None", -1)],
+    samples=[sample(floats(2, 3)), sample(floats(3, 2), 0), sample(floats(2, 3), None)],
 )(no_gradient)

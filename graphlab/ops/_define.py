@@ -1,5 +1,6 @@
 """Defining an op: from a spec to a function with a real signature."""
 
+import functools
 import inspect
 import keyword
 import operator
@@ -9,11 +10,13 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from graphlab.core.errors import DTypeError, GraphError, GraphlabError
+from graphlab.core.nested import map_nested
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
-from graphlab.core.spec import LEAVES, Attribute, OpDefinition, OpSpec, Port, definitions
+from graphlab.core.spec import LEAVES, Attribute, OpDefinition, OpSpec, Port, built_in, definitions
 from graphlab.core.tensor_type import Tensor, as_dtype
 from graphlab.ops._dispatch import apply, tracing
+from graphlab.ops._kernel import type_error
 from graphlab.ops._probe import infer_by_probing
 
 Op: TypeAlias = Any
@@ -52,15 +55,18 @@ def define_op(
     """
     if not isinstance(name, str) or not name or not callable(forward):
         raise GraphError("define_op takes the op type's name and then its forward function.")
+    for role, given in {"infer": infer, "gradient": gradient, "implements": implements}.items():
+        if given is not None and not callable(given):
+            raise GraphError(f"{role}= of {name} must be a function, not {given!r}.")
     if definitions.get(name) in LEAVES:
         raise GraphError(f"{name} is one of the graph's leaves and cannot be defined again.")
     if isinstance(attributes, Mapping):
         required: list[Attribute] = []
         optional = [Attribute(key, default=default) for key, default in attributes.items()]
     else:
-        given = [Attribute(a) if isinstance(a, str) else a for a in _listed(attributes)]
-        required = [attribute for attribute in given if attribute.default is None]
-        optional = [attribute for attribute in given if attribute.default is not None]
+        listed = [Attribute(a) if isinstance(a, str) else a for a in _listed(attributes, Attribute)]
+        required = [attribute for attribute in listed if attribute.default is None]
+        optional = [attribute for attribute in listed if attribute.default is not None]
     spec = OpSpec(
         name,
         _ports(inputs),
@@ -106,6 +112,7 @@ def builtin(
 
     def define(gradient: Function) -> Function:
         function = _install(OpDefinition(spec, gradient=gradient, **behaviour))
+        built_in[name] = definitions[name]
         functions.update(dict.fromkeys(spec.endpoints, function))
         return gradient
 
@@ -117,10 +124,25 @@ def endpoint(*names: str) -> Callable[[Function], Function]:
     translating, or for a function that is made of other ops."""
 
     def publish(function: Function) -> Function:
-        functions.update(dict.fromkeys(names, function))
+        functions.update(dict.fromkeys(names, _naming_the_line(function)))
         return function
 
     return publish
+
+
+def _naming_the_line(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Hand-written functions let NumPy check some arguments, and its errors name no line."""
+
+    @functools.wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Tensor:
+        try:
+            return function(*args, **kwargs)
+        except GraphlabError:
+            raise
+        except (TypeError, ValueError, IndexError) as error:
+            raise type_error(error, f"{function.__name__} at {user_source()}: {error}") from error
+
+    return checked
 
 
 def no_gradient(op: Op, grad: Tensor) -> None:
@@ -128,22 +150,25 @@ def no_gradient(op: Op, grad: Tensor) -> None:
     return None
 
 
-def _listed(names: Any) -> Iterable[Any]:
-    return [names] if isinstance(names, str) else names  # type: ignore[no-any-return]
+def _listed(names: Any, kind: type) -> list[Any]:
+    items = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    if not all(isinstance(item, str | kind) for item in items):
+        raise GraphError(f"Expected names or gl.{kind.__name__} objects, not {names!r}.")
+    return items
 
 
 def _ports(ports: Iterable[str | Port]) -> tuple[Port, ...]:
     return tuple(
         Port(port.lstrip("*"), iterable=port.startswith("*")) if isinstance(port, str) else port
-        for port in _listed(ports)
+        for port in _listed(ports, Port)
     )
 
 
 def _check(spec: OpSpec) -> None:
-    parts = (*spec.inputs, *spec.outputs, *spec.attributes, *spec.optional_attributes)
-    names = [part.name for part in parts]  # type: ignore[attr-defined]
+    names = [port.name for port in (*spec.inputs, *spec.outputs)]
+    names += [attribute.name for attribute in (*spec.attributes, *spec.optional_attributes)]
     for name in names:
-        if not name.isidentifier() or keyword.iskeyword(name) or name == "name":
+        if not str(name).isidentifier() or keyword.iskeyword(name) or name == "name":
             raise GraphError(f"{name!r} cannot name a port or an attribute of {spec.name}.")
         if names.count(name) > 1:
             raise GraphError(
@@ -159,8 +184,13 @@ def _check(spec: OpSpec) -> None:
 
 
 def _install(definition: OpDefinition) -> Callable[..., Any]:
+    _check(definition.spec)
+    definitions[definition.spec.name] = definition
+    return _function_for(definition)
+
+
+def _function_for(definition: OpDefinition) -> Callable[..., Any]:
     spec = definition.spec
-    _check(spec)
     attributes = (*spec.attributes, *spec.optional_attributes)
     either, keyword_only = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
     signature = inspect.Signature(
@@ -176,22 +206,27 @@ def _install(definition: OpDefinition) -> Callable[..., Any]:
     )
 
     def function(*args: Any, **kwargs: Any) -> Tensor:
+        newest = definitions.get(spec.name, definition)
+        if newest is not definition and not (definition.builtin or newest.builtin):
+            return _function_for(newest)(*args, **kwargs)
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise DTypeError(
                 f"{function.__name__}{signature} at {user_source()}: {error}"
             ) from None
+        for required in spec.attributes if definition.builtin else ():
+            if given[required.name] is None:
+                raise DTypeError(f"{spec.name} at {user_source()} needs its {required.name}.")
         operands: list[Any] = []
         for port in spec.inputs:
-            operands += given[port.name] if port.iterable else [given[port.name]]
+            operands.extend(given[port.name] if port.iterable else [given[port.name]])
         attrs = {a.name: attribute_value(a, given.get(a.name, a.default)) for a in attributes}
         return apply(definition, operands, attrs, given.get("name"))
 
     function.__name__ = function.__qualname__ = spec.endpoints[0] if spec.endpoints else spec.name
     function.__doc__ = spec.description
     function.__signature__ = signature  # type: ignore[attr-defined]
-    definitions[spec.name] = definition
     return function
 
 
@@ -230,16 +265,24 @@ def setting(value: Any) -> Any:
         return tracer.setting(value)
     if type(value) in (list, tuple):
         return tuple(map(setting, value))  # also so that the node cannot be changed later
+    if isinstance(value, np.ndarray):
+        value = np.array(value)
+        value.flags.writeable = False
     return value
 
 
 def attribute_value(attribute: Attribute, value: Any) -> Any:
     """What a node stores for an attribute."""
-    value = setting(value)
-    if value is None and attribute.default is None:
+    kind = attribute.type.removesuffix(" or None")
+    if value is None and (attribute.default is None or kind != attribute.type):
         return None
+    if kind not in _CONVERTERS:
+        # A list stays a list: as an index, [0, 1] and (0, 1) select different things.
+        return map_nested(lambda _, item: setting(item), value)
     try:
-        return _CONVERTERS.get(attribute.type, lambda unchanged: unchanged)(value)
+        return _CONVERTERS[kind](setting(value))
+    except DTypeError as error:
+        raise DTypeError(f"{attribute.name}= at {user_source()}: {error}") from error
     except GraphlabError:
         raise
     except (TypeError, ValueError) as error:

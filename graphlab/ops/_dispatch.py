@@ -15,8 +15,8 @@ from graphlab.core.nested import flatten
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
-from graphlab.core.spec import OpDefinition, definition_of
-from graphlab.core.tensor_type import Tensor, TensorType, as_dtype, is_python_number
+from graphlab.core.spec import OpDefinition, built_in
+from graphlab.core.tensor_type import Tensor, TensorType, as_dtype, fitting, is_python_number
 from graphlab.ops._kernel import call_forward, infer, type_error
 
 
@@ -88,9 +88,7 @@ def as_tensor(value: Any) -> Tensor:
 
 def as_operand(value: Any) -> Tensor:
     """Like `as_tensor`, but a Python number stays one, and so stays weakly typed."""
-    if type(value) is int and abs(value) >= 2**63:
-        return float(value)
-    return value if is_python_number(value) else as_tensor(value)
+    return fitting(value) if is_python_number(value) else as_tensor(value)
 
 
 def type_of(operand: Tensor) -> TensorType:
@@ -98,13 +96,13 @@ def type_of(operand: Tensor) -> TensorType:
     if isinstance(operand, Output):
         return operand._type
     if is_python_number(operand):
-        return TensorType(np.dtype(type(operand)), (), weak=True)
+        return TensorType(np.result_type(operand), (), weak=True)
     return TensorType(operand.dtype, operand.shape)
 
 
 def call(op_type: str, *operands: Any, name: str | None = None, **attrs: Any) -> Tensor:
-    """Apply an op by its type, to flat inputs and finished attributes."""
-    return apply(definition_of(op_type), operands, attrs, name)
+    """Apply one of our ops by its type, to flat inputs and finished attributes."""
+    return apply(built_in[op_type], operands, attrs, name)
 
 
 def apply(

@@ -129,7 +129,7 @@ def einsum(
 def tensordot(a: Any, b: Any, axes: Any = 2, *, name: str | None = None) -> Tensor:
     """A sum of products over pairs of axes, as np.tensordot."""
     a, b, axes = as_tensor(a), as_tensor(b), setting(axes)
-    of_a, of_b = (range(-axes, 0), range(axes)) if np.ndim(axes) == 0 else axes
+    of_a, of_b = (range(-axes, 0), range(axes)) if isinstance(axes, int | np.integer) else axes
     left, right = string.ascii_lowercase[: a.ndim], list(string.ascii_uppercase[: b.ndim])
     pairs = normalize_axis_tuple(of_a, a.ndim), normalize_axis_tuple(of_b, b.ndim)
     for i, j in zip(*pairs, strict=True):

@@ -8,12 +8,12 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.backends import current_backend, xp
-from graphlab.core.errors import ShapeError
+from graphlab.core.errors import DTypeError, ShapeError
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.ops._define import Op, builtin, endpoint, no_gradient
-from graphlab.ops._dispatch import call
+from graphlab.ops._dispatch import as_tensor, call
 from graphlab.ops._index_key import Key, is_basic, join_key, selected_shape, split_key
 from graphlab.ops._samples import floats, sample
 from graphlab.ops._shaping import check_broadcasts_to
@@ -137,6 +137,12 @@ def _infer_write(x: TensorType, value: TensorType, indices: list[TensorType], ke
     return x.dtype, x.shape
 
 
+def _infer_add_at(x: TensorType, value: TensorType, indices: list[TensorType], key: Key) -> Any:
+    if value.dtype.kind == "f" and x.dtype.kind != "f":
+        raise DTypeError("floats cannot be added into integers; cast one of them first")
+    return _infer_write(x, value, indices, key)
+
+
 _WRITES = [
     *(sample(floats(3, 4), key, floats()) for key in KEYS),
     sample(floats(3, 4), [0, 2, 0], floats(3, 4)),
@@ -170,7 +176,7 @@ def setitem_grad(op: Op, grad: Tensor) -> Tensor:
     "A copy of x after np.add.at(x, key, value).",
     inputs=("x", "value", "*indices"),
     forward=_add_at,
-    infer=_infer_write,
+    infer=_infer_add_at,
     required=[KEY],
     formula=("{grad}", "{grad} at [{key}]", None),
     samples=_WRITES,
@@ -206,6 +212,11 @@ def getitem(x: Any, key: Any, *, name: str | None = None) -> Tensor:
 @endpoint("setitem")
 def setitem(x: Any, key: Any, value: Any, *, name: str | None = None) -> Tensor:
     """A copy of x after x[key] = value."""
+    x = as_tensor(x)
+    if type(value) is int and x.dtype.kind in "iu":
+        limits = np.iinfo(x.dtype)
+        if not limits.min <= value <= limits.max:  # the kernel would wrap it around
+            raise DTypeError(f"{value} at {user_source()} does not fit into {x.dtype}.")
     return _call_with_key("SetItem", key, x, value, name=name)
 
 
@@ -226,7 +237,7 @@ def take(x: Any, indices: Any, axis: int | None = None, *, name: str | None = No
     """The slices at these indices along an axis, or the elements of the flattened x."""
     if axis is None:
         x, axis = ops.ravel(x), 0
-    if getattr(indices, "dtype", None) == np.dtype(bool):
+    if as_tensor(indices).dtype == bool:  # np.take reads them as 0 and 1, not as a mask
         indices = ops.cast(indices, int)
     key = along(operator.index(axis), list(indices) if isinstance(indices, tuple) else indices)
     return getitem(x, key, name=name)

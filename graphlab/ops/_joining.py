@@ -11,7 +11,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute
-from graphlab.core.tensor_type import Array, Dims, Shape, Tensor, TensorType
+from graphlab.core.tensor_type import Array, Dims, Shape, Tensor, TensorType, shapes_fit
 from graphlab.ops._define import Op, builtin, endpoint, setting
 from graphlab.ops._dispatch import as_tensor, call
 from graphlab.ops._indexing import along, size_along
@@ -113,12 +113,21 @@ def _infer_split(x: TensorType, indices_or_sections: Any, axis: int) -> list[Ten
     return [TensorType(x.dtype, _with_size(x.shape, axis, size)) for size in sizes]
 
 
+def _split(x: Array, indices_or_sections: Any, axis: int) -> list[Array]:
+    if isinstance(indices_or_sections, int):
+        step = x.shape[axis] // indices_or_sections
+        indices_or_sections = [step * i for i in range(1, indices_or_sections)]
+    # Slices, since CuPy's split does not clamp a cut that lies before the axis's start.
+    bounds = itertools.pairwise([0, *indices_or_sections, None])
+    return [x[along(axis, slice(start, stop))] for start, stop in bounds]
+
+
 @builtin(
     "Split",
     "split",
     "x, cut along an axis into equal parts or at given indices.",
     outputs=("*outputs",),
-    forward=lambda x, indices_or_sections, axis: xp.split(x, indices_or_sections, axis),
+    forward=_split,
     infer=_infer_split,
     required=[Attribute("indices_or_sections", "int or ints")],
     optional=[AXIS],
@@ -131,7 +140,13 @@ def split_grad(op: Op, grad: Tensor) -> Tensor:
 
 
 def _split_like(x: Array, like: list[Array], axis: int) -> Any:
-    return xp.split(x, list(itertools.accumulate(v.shape[axis] for v in like[:-1])), axis)
+    return _split(x, list(itertools.accumulate(v.shape[axis] for v in like[:-1])), axis)
+
+
+def _infer_split_like(x: TensorType, like: list[TensorType], axis: int) -> list[TensorType]:
+    if not shapes_fit(x.shape, _infer_concat(like, axis).shape):
+        raise ShapeError("the parts do not add up to x")
+    return [TensorType(x.dtype, part.shape) for part in like]
 
 
 @builtin(
@@ -141,7 +156,7 @@ def _split_like(x: Array, like: list[Array], axis: int) -> Any:
     inputs=("x", "*like"),
     outputs=("*outputs",),
     forward=_split_like,
-    infer=lambda x, like, axis: [TensorType(x.dtype, part.shape) for part in like],
+    infer=_infer_split_like,
     optional=[AXIS],
     formula=("the gradients of the parts, joined", None),
     samples=[sample(floats(2, 3), [floats(2, 1), floats(2, 2)], 1)],
@@ -194,6 +209,8 @@ def pad(
             f"for each of {x.ndim} axes, not {pad_width!r}."
         )
     pairs = tuple(map(tuple, np.broadcast_to(widths, (x.ndim, 2)).tolist()))
+    if not pairs:
+        return ops.copy(x, name=name)
     if mode == "constant":
         return call("Pad", x, pad_width=pairs, constant_values=setting(constant_values), name=name)
     if mode not in ("edge", "reflect", "symmetric", "wrap"):
@@ -202,7 +219,8 @@ def pad(
             "Add it with gl.define_op."
         )
     # These modes repeat elements of x, so they are indexing.
-    rows = [np.pad(np.arange(size_along(x, i)), pair, mode) for i, pair in enumerate(pairs)]  # type: ignore[call-overload]
+    repeating: Any = mode
+    rows = [np.pad(np.arange(size_along(x, i)), pair, repeating) for i, pair in enumerate(pairs)]
     return ops.getitem(x, np.ix_(*rows), name=name)
 
 

@@ -62,7 +62,12 @@ def call_forward(
         values = [v.item() if t.weak else v for v, t in zip(values, types, strict=True)]
     result = definition.forward(*by_port(definition.spec.inputs, values), **attrs)
     results = [backend.asarray(value) for value in _as_list(definition, result)]
-    return results if definition.builtin else [value.copy() for value in results]
+    if definition.builtin:
+        return results
+    ports = definition.spec.outputs
+    if len(results) != len(ports) and not any(port.iterable for port in ports):
+        raise OpError(f"it returned {len(results)} results for {len(ports)} outputs.")
+    return [value.astype(as_dtype(value.dtype)) for value in results]  # it may reuse its buffer
 
 
 def compute(operation: Operation, values: Sequence[Array], backend: Backend) -> list[Array]:

@@ -7,10 +7,11 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from graphlab import ops
 from graphlab.backends import backend_of, xp
-from graphlab.core.errors import RuleError
+from graphlab.core.errors import RuleError, ShapeError
 from graphlab.core.output import Output
 from graphlab.core.spec import Attribute, definition_of
 from graphlab.core.tensor_type import (
@@ -20,14 +21,16 @@ from graphlab.core.tensor_type import (
     as_dtype,
     broadcast_shapes,
     is_known,
+    shapes_fit,
 )
 from graphlab.ops._define import Op, builtin, endpoint, ints, no_gradient
 from graphlab.ops._dispatch import as_tensor, tracing, type_of
 from graphlab.ops._samples import floats, sample
+from graphlab.ops._shaping import check_broadcasts_to, flat_shape
 
 
-def _infer_broadcast(x: TensorType, like: TensorType) -> TensorType:
-    broadcast_shapes(x.shape, like.shape)
+def _infer_broadcast_like(x: TensorType, like: TensorType) -> TensorType:
+    check_broadcasts_to(x.shape, like.shape)
     return TensorType(x.dtype, like.shape)
 
 
@@ -37,7 +40,7 @@ def _infer_broadcast(x: TensorType, like: TensorType) -> TensorType:
     "x, broadcast to the shape of `like`.",
     inputs=("x", "like"),
     forward=lambda x, like: xp.broadcast_to(x, like.shape),
-    infer=_infer_broadcast,
+    infer=_infer_broadcast_like,
     formula=("{grad}, summed over the copies", None),
     samples=[sample(floats(3), floats(2, 3)), sample(floats(), floats(0, 2))],
 )
@@ -55,13 +58,18 @@ def sum_to_shape(x: Array, shape: tuple[int, ...]) -> Array:
     return xp.asarray(total).astype(x.dtype, copy=False).reshape(shape)
 
 
+def _infer_sum_like(x: TensorType, like: TensorType) -> TensorType:
+    broadcast_shapes(x.shape, like.shape)
+    return TensorType(x.dtype, like.shape)
+
+
 @builtin(
     "SumLike",
     "sum_like",
     "x, summed over the axes along which `like` would be broadcast, so that it has like's shape.",
     inputs=("x", "like"),
     forward=lambda x, like: sum_to_shape(x, like.shape),
-    infer=_infer_broadcast,
+    infer=_infer_sum_like,
     formula=("{grad}, copied along the summed axes", None),
     samples=[
         sample(floats(2, 3), floats(3)),
@@ -73,13 +81,19 @@ def sum_like_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.sum_like(grad, op.x), None
 
 
+def _infer_reshape_like(x: TensorType, like: TensorType) -> TensorType:
+    if not shapes_fit(flat_shape(x.shape), flat_shape(like.shape)):
+        raise ShapeError("they differ in their number of elements")
+    return TensorType(x.dtype, like.shape)
+
+
 @builtin(
     "ReshapeLike",
     "reshape_like",
     "x, reshaped to the shape of `like`.",
     inputs=("x", "like"),
     forward=lambda x, like: x.reshape(like.shape),
-    infer=lambda x, like: TensorType(x.dtype, like.shape),
+    infer=_infer_reshape_like,
     formula=("{grad}, in the shape of {x}", None),
     samples=[sample(floats(2, 3), floats(6)), sample(floats(1), floats())],
 )
@@ -114,12 +128,18 @@ def _size(x: Array, axis: Any) -> Array:
     return xp.asarray(x.size if axis is None else math.prod(x.shape[a] for a in ints(axis)))
 
 
+def _infer_size(x: TensorType, axis: Any) -> TensorType:
+    if axis is not None and x.shape is not None:
+        normalize_axis_tuple(axis, len(x.shape))
+    return TensorType(np.dtype(int), ())
+
+
 builtin(
     "Size",
     "count",
     "How many elements x has along these axes.",
     forward=_size,
-    infer=lambda x, axis: TensorType(np.dtype(int), ()),
+    infer=_infer_size,
     optional=[Attribute("axis", "int or ints")],
     samples=[sample(floats(2, 3)), sample(floats(2, 3, 4), (0, -1))],
 )(no_gradient)

@@ -7,10 +7,11 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.backends import xp
-from graphlab.core.tensor_type import Tensor
+from graphlab.core.tensor_type import Array, Tensor
 from graphlab.ops._define import Op, endpoint, no_gradient
 from graphlab.ops._dispatch import as_operand, call, type_of
 from graphlab.ops._elementwise import elementwise
+from graphlab.ops._probe import promoted
 from graphlab.ops._samples import floats, sample
 
 AB = ("a", "b")
@@ -84,12 +85,20 @@ def minimum_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.where(op.a > op.b, 0, share), ops.where(op.b > op.a, 0, share)
 
 
+def _clip(x: Array, low: Array, high: Array) -> Array:
+    x = xp.asarray(x)
+    # Promoting pair by pair could widen more than NumPy, which takes all three at once.
+    dtype = np.result_type(*(getattr(value, "dtype", value) for value in (x, low, high)))
+    x, low, high = (xp.asarray(value, dtype) for value in (x, low, high))
+    return xp.minimum(xp.maximum(x, low), high)
+
+
 @elementwise(
     "Clip",
     "clip",
     "x, limited to the range from min to max.",
     inputs=("x", "min", "max"),
-    forward=lambda x, low, high: xp.minimum(xp.maximum(xp.asarray(x), low), high),
+    forward=_clip,
     formula=(
         "1 if {min} ≤ {x} ≤ {max}, else 0",
         "1 if {x} < {min}, else 0",
@@ -116,13 +125,12 @@ def clip_grad(op: Op, grad: Tensor) -> Tensor:
 def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -> Tensor:
     """x, limited to the range from min to max. Either may be left out."""
     x = as_operand(x)
-    dtype = type_of(x).dtype
-    bounds = [as_operand(bound) for bound in (min, max) if bound is not None]
-    lowest, highest = -math.inf, math.inf
-    if all(type_of(value).dtype.kind != "f" for value in (x, *bounds)):
-        # An infinite bound would turn integers into floats.
-        limits = np.iinfo(dtype if dtype.kind in "iu" else int)
-        lowest, highest = limits.min, limits.max
+    bounds = [type_of(as_operand(bound)) for bound in (min, max) if bound is not None]
+    dtype = promoted(type_of(x)._replace(weak=False), *bounds)
+    # An infinite bound would turn integers into floats.
+    lowest, highest = (False, True) if dtype.kind == "b" else (-math.inf, math.inf)
+    if dtype.kind in "iu":
+        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
         min = lowest if type(min) is int and min < lowest else min
         max = highest if type(max) is int and max > highest else max
     return call(

@@ -13,7 +13,7 @@ from graphlab import ops
 from graphlab.core.errors import GraphError, ShapeError, UnsupportedOpError
 from graphlab.core.output import Output, install_array_methods
 from graphlab.core.source import user_source
-from graphlab.core.spec import definition_of
+from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Tensor, is_known
 from graphlab.ops._define import functions, user_implementations
 from graphlab.ops._dispatch import apply, as_operand, as_tensor, tracing, type_of
@@ -46,8 +46,8 @@ _COMPARISONS = {
     "ge": "GreaterEqual",
 }
 _UNARY = {"neg": "Neg", "pos": "Copy", "abs": "Abs", "invert": "Invert"}
-_METHODS = """all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot max mean min
-prod ravel repeat round squeeze std sum swapaxes take trace var"""
+_METHODS = """all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot max mean
+min prod ravel repeat round squeeze std sum swapaxes take trace var"""
 _UFUNC_REDUCTIONS = {
     ("add", "reduce"): "sum",
     ("multiply", "reduce"): "prod",
@@ -66,7 +66,17 @@ _QUESTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.result_type: lambda *items: np.result_type(*map(_for_result_type, items)),
 }
 _SYNONYMS = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
-_WITHOUT_EFFECT = {"subok": (True, False), "copy": (True, None), "order": ("C",), "where": (True,)}
+_WITHOUT_EFFECT = {
+    "subok": (True, False),
+    "copy": (True, None),
+    "order": ("C", None),
+    "where": (True,),
+    "kind": (None, "stable", "quicksort", "mergesort", "heapsort"),
+    "stable": (None, True, False),
+    "mode": ("raise",),
+}
+_NUMPY_EXTRAS = ("dtype", "out", "order", "copy", "kind")
+"""Where one of these stands among NumPy's parameters, its order and ours part ways."""
 
 
 def _for_result_type(item: Any) -> Any:
@@ -86,10 +96,10 @@ def _operate(op_type: str, *operands: Any) -> Tensor:
     if weak and op_type in (*_ARITHMETIC.values(), "Neg"):
         as_int = {"dtype": np.dtype(int)}
         values = [
-            apply(definition_of("Cast"), [v], as_int, weak=True) if type_of(v).dtype == bool else v
+            apply(built_in["Cast"], [v], as_int, weak=True) if type_of(v).dtype == bool else v
             for v in values
         ]
-    return apply(definition_of(op_type), values, {}, weak=weak)
+    return apply(built_in[op_type], values, {}, weak=weak)
 
 
 def _operator(op_type: str, reflected: bool = False) -> Callable[..., Tensor]:
@@ -125,16 +135,38 @@ def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
     return tuple(inspect.signature(function).parameters)
 
 
+@functools.cache
+def _numpy_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    """The names of the arguments that a NumPy function takes by position."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # written in C
+        return ()
+    return tuple(p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
+
+
+def _call_in_place_of(theirs: Any, ours: Callable[..., Any], args: Any, kwargs: Any) -> Tensor:
+    """Read positional arguments in NumPy's order: np.sum's third is dtype, and ours keepdims."""
+    names = _numpy_parameters(theirs)
+    if names and not args and names[0] in kwargs:
+        args, kwargs = (kwargs[names[0]],), {k: v for k, v in kwargs.items() if k != names[0]}
+    shared = next((i for i, name in enumerate(names) if name in _NUMPY_EXTRAS), len(args))
+    if len(args) > len(names):
+        return call_like_numpy(ours, *args, **kwargs)
+    named = dict(zip(names[shared:], args[shared:], strict=False))
+    return call_like_numpy(ours, *args[:shared], **named, **kwargs)
+
+
 def call_like_numpy(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Tensor:
     """Call one of our functions with the keywords of NumPy's."""
     known = _parameters(function)
-    if not args and "a" in kwargs:
-        args = (kwargs.pop("a"),)
     kwargs = {key if key in known else _SYNONYMS.get(key, key): v for key, v in kwargs.items()}
     extra = {key: kwargs.pop(key) for key in list(kwargs) if key not in known}
     out, dtype = extra.pop("out", None), extra.pop("dtype", None)
     if function is ops.cast:
         extra.pop("copy", None)
+    if extra.get("order") in ("K", "A") and function not in (ops.ravel, ops.reshape):
+        del extra["order"]  # it decides only the layout in memory
     for key, value in extra.items():
         if type(value) not in (bool, str, type(None)) or value not in _WITHOUT_EFFECT.get(key, ()):
             raise UnsupportedOpError(
@@ -142,12 +174,21 @@ def call_like_numpy(function: Callable[..., Any], /, *args: Any, **kwargs: Any) 
                 "other NumPy functions, such as np.where, or add an op with gl.define_op."
             )
     if dtype is not None:  # NumPy computes in that dtype
-        count = 2 if known[:2] == ("a", "b") else int(known[0] == "x")
-        args = (*(ops.to_dtype(x, dtype) for x in args[:count]), *args[count:])
+        args = tuple(_in_dtype(known, place, value, dtype) for place, value in enumerate(args))
     result = function(*args, **kwargs)
     if dtype is not None:
         result = ops.to_dtype(result, dtype)
     return result if out is None else write_into(out[0] if type(out) is tuple else out, result)
+
+
+def _in_dtype(names: tuple[str, ...], place: int, value: Any, dtype: Any) -> Any:
+    """An argument in this dtype, if it is one of the tensors that are computed with."""
+    if names[0] == "values":
+        return [ops.to_dtype(item, dtype) for item in value] if place == 0 else value
+    is_operand = names[min(place, len(names) - 1)] in ("x", "a", "b")
+    if is_operand or (names[0] == "subscripts" and place > 0):
+        return ops.to_dtype(value, dtype)
+    return value
 
 
 def write_into(target: Any, result: Tensor) -> Tensor:
@@ -162,6 +203,8 @@ def write_into(target: Any, result: Tensor) -> Tensor:
 
 def call_ufunc(ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Tensor:
     function = implementation(ufunc)
+    if method in ("__call__", "outer") and np.dtype(kwargs.get("dtype")) == bool:
+        del kwargs["dtype"]  # of a comparison's result, not of its operands
     if function and method == "__call__":
         return call_like_numpy(function, *args, **kwargs)
     if function and method == "outer":
@@ -180,11 +223,13 @@ def call_function(function: Any, args: Any, kwargs: Any) -> Tensor:
     ours = implementation(function)
     if ours is None or (function is np.where and len(args) == 1):
         raise unsupported(np.nonzero if ours else function)
-    return call_like_numpy(ours, *args, **kwargs)
+    return _call_in_place_of(function, ours, args, kwargs)
 
 
 def _method(name: str) -> Callable[..., Tensor]:
-    return lambda *args, **kwargs: call_like_numpy(getattr(ops, name), *args, **kwargs)
+    return lambda *args, **kwargs: _call_in_place_of(
+        getattr(np, name), getattr(ops, name), args, kwargs
+    )
 
 
 def _spread_method(name: str) -> Callable[..., Tensor]:
@@ -258,7 +303,7 @@ install_array_methods(
         "__divmod__": lambda a, b: (a // b, a % b),
         "__rdivmod__": lambda b, a: (a // b, a % b),
         "__round__": lambda x, decimals=0: apply(
-            definition_of("Round"), [x], {"decimals": operator.index(decimals)}, weak=x._type.weak
+            built_in["Round"], [x], {"decimals": operator.index(decimals)}, weak=x._type.weak
         ),
         "__array_ufunc__": lambda x, *args, **kwargs: call_ufunc(*args, **kwargs),
         "__array_function__": lambda x, function, _, *arguments: call_function(

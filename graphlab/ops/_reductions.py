@@ -12,7 +12,8 @@ from graphlab.backends import get_backend, xp
 from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute
-from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_known
+from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_float, is_known
+from graphlab.ops._arithmetic import slope_of_abs
 from graphlab.ops._define import (
     Function,
     Op,
@@ -154,17 +155,21 @@ def prod_grad(op: Op, grad: Tensor) -> Tensor:
     return unreduce(op, grad) * ops.reshape_like(others, op.x)
 
 
+def _divisor(op: Op) -> Tensor:
+    return ops.maximum(count(op.x, op.axis) - op.ddof, 0)
+
+
 @reduction(
     "Var",
     "var",
     "The variance.",
     optional=(AXIS, DDOF, KEEPDIMS),
     formula=("{grad} × 2 ({x} − mean) / (n − {ddof})",),
-    samples=SPREADS,
+    samples=[*SPREADS, EMPTY_AXIS],
 )
 def var_grad(op: Op, grad: Tensor) -> Tensor:
     centred = op.x - ops.mean(op.x, op.axis, keepdims=True)
-    return unreduce(op, grad) * (2 / (count(op.x, op.axis) - op.ddof)) * centred
+    return unreduce(op, grad) * ops.divide(2, _divisor(op)) * centred
 
 
 @reduction(
@@ -178,12 +183,14 @@ def var_grad(op: Op, grad: Tensor) -> Tensor:
 )
 def std_grad(op: Op, grad: Tensor) -> Tensor:
     """0 where all elements are equal."""
+    if 0 in (type_of(op.x).shape or ()):
+        return ops.zeros_like(op.x)
     centred = op.x - ops.mean(op.x, op.axis, keepdims=True)
     # The mean of equal numbers can be rounded, which leaves y a little above 0.
     flat = ops.all(op.x == ops.max(op.x, op.axis, keepdims=True), op.axis, keepdims=True)
     y = unreduce(op, op.y)
     flat = flat | (y == 0)
-    scale = ops.where(flat, 0, unreduce(op, grad)) / (count(op.x, op.axis) - op.ddof)
+    scale = ops.where(flat, 0, unreduce(op, grad)) / _divisor(op)
     return scale * (centred / ops.where(flat, 1, y))
 
 
@@ -219,14 +226,17 @@ def norm_grad(op: Op, grad: Tensor) -> Tensor:
     if op.ord == 0:
         return ops.zeros_like(op.x)
     if op.ord == 1:
-        return grad * ops.sign(op.x)
+        return grad * slope_of_abs(op.x)
     if math.isinf(op.ord):
-        chosen = ops.cast(ops.abs(op.x) == y, np.result_type(grad.dtype, np.float32))
-        return grad / ops.sum(chosen, op.axis, keepdims=True) * chosen * ops.sign(op.x)
+        is_norm = (ops.abs(op.x) == y) | ops.isnan(op.x)
+        chosen = ops.cast(is_norm, np.result_type(grad.dtype, np.float32))
+        return grad / ops.sum(chosen, op.axis, keepdims=True) * chosen * slope_of_abs(op.x)
     ratio = ops.where(y == 0, 0, op.x / ops.where(y == 0, 1, y))
     if op.ord == 2:
         return grad * ratio
-    return grad * ops.sign(ratio) * ops.abs(ops.where(ratio == 0, 1, ratio)) ** (op.ord - 1)
+    flat = (op.x == 0) | (y == 0)
+    sign = ops.where(flat, 0, ops.sign(op.x))
+    return grad * sign * ops.abs(ops.where(flat, 1, ratio)) ** (op.ord - 1)
 
 
 @endpoint("norm")
@@ -238,6 +248,7 @@ def norm(
     if ord is not None and ord != "fro":
         axes = tuple(range(x.ndim)) if axis is None else ints(axis)
         if len(axes) == 2 and ord in (1, -1, math.inf, -math.inf):
+            x = x if is_float(x) else ops.cast(x, float)
             sums = ops.sum(ops.abs(x), axes[0 if abs(ord) == 1 else 1], keepdims=True)
             return (ops.max if ord > 0 else ops.min)(sums, axes, keepdims, name=name)
         if len(axes) != 1 or isinstance(ord, str):

@@ -2,15 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
 from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Tensor
 from graphlab.ops._define import Op, endpoint
 from graphlab.ops._dispatch import as_tensor
-from graphlab.ops._elementwise import elementwise
+from graphlab.ops._elementwise import elementwise, float_dtype
 from graphlab.ops._samples import floats, sample
 
 
@@ -57,8 +55,19 @@ def stop_gradient_grad(op: Op, grad: Tensor) -> None:
 @endpoint("rint")
 def rint(x: Any, *, name: str | None = None) -> Tensor:
     """The nearest whole number, as a float."""
+    return ops.round(to_float(x), name=name)
+
+
+@endpoint("fabs")
+def fabs(x: Any, *, name: str | None = None) -> Tensor:
+    """|x|, as a float."""
+    return ops.abs(to_float(x), name=name)
+
+
+def to_float(x: Any) -> Tensor:
+    """x in the dtype that np.exp would give."""
     x = as_tensor(x)
-    return ops.round(to_dtype(x, np.result_type(x.dtype, np.float16)), name=name)
+    return to_dtype(x, float_dtype(x.dtype))
 
 
 @endpoint("to_dtype")

@@ -154,7 +154,7 @@ def _infer_flip(x: TensorType, axis: Any) -> TensorType:
     optional=[Attribute("axis", "int or ints")],
     view=True,
     formula=("{grad}, flipped back",),
-    samples=[sample(floats(2, 3)), sample(floats(2, 3), -1)],
+    samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3), -1)],
 )
 def flip_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.flip(grad, op.axis)

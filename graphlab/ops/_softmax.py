@@ -14,8 +14,15 @@ from graphlab.ops._elementwise import float_dtype, in_floats
 from graphlab.ops._reductions import count, reduced_shape, reduction, unreduce
 from graphlab.ops._samples import floats, sample
 
-AXIS = Attribute("axis", "int or ints", -1, description="The axis that sums to 1.")
-SAMPLES = [sample(floats(3)), sample(floats(2, 3)), sample(floats(2, 3), 0), sample(floats(0, 3))]
+AXIS = Attribute("axis", "int or ints or None", -1, description="The axis that sums to 1.")
+SAMPLES = [
+    sample(floats(3)),
+    sample(floats(2, 3)),
+    sample(floats(2, 3), 0),
+    sample(floats(0, 3)),
+    sample(floats(2, 3), None),
+    sample(floats(2, 3, 2), (0, 2)),
+]
 
 
 def _peak(x: Array, axis: Any) -> Array:
@@ -83,7 +90,9 @@ def log_softmax_grad(op: Op, grad: Tensor) -> Tensor:
     formula=("{grad} × softmax({x})",),
 )
 def logsumexp_grad(op: Op, grad: Tensor) -> Tensor:
-    return unreduce(op, grad) * ops.softmax(op.x, op.axis)
+    """Not exp(x - y), which loses digits where x is large. Beside an inf, the rest get 0."""
+    weights = ops.where(op.x - unreduce(op, op.y) == -np.inf, 0, ops.softmax(op.x, op.axis))
+    return unreduce(op, grad) * weights
 
 
 def _cross_entropy(logits: Array, labels: Array, reduction: str) -> Array:
@@ -136,7 +145,7 @@ def _infer_cross_entropy(logits: TensorType, labels: TensorType, reduction: str)
 def cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
     p = ops.softmax(op.logits)
     if op.reduction == "mean":
-        grad = grad * (count(p, -1) / count(p, None))  # 1 / rows
+        grad = grad * ops.divide(count(p, -1), count(p, None))  # 1 / rows
     grad = ops.expand_dims(grad, -1)
     if is_float(op.labels):
         mass = ops.sum(op.labels, -1, keepdims=True)

@@ -117,7 +117,8 @@ def asinh_grad(op: Op, grad: Tensor) -> Tensor:
     "Acosh", "arccosh acosh", "The inverse hyperbolic cosine.", domain=(1.3, 3.0), singular=True
 )
 def acosh_grad(op: Op, grad: Tensor) -> Tensor:
-    return grad / ops.sinh(op.y)
+    # √(x² - 1), without the square that could overflow.
+    return grad / (ops.sqrt(ops.abs(op.x) - 1) * ops.sqrt(ops.abs(op.x) + 1))
 
 
 @elementwise(

@@ -35,6 +35,8 @@ def checked_feeds(graph: Graph, feeds: Feeds | None, backend: Backend) -> dict[O
 
 def converted(output: Output, value: Any, backend: Backend) -> Array:
     """A value in a tensor's dtype. Floats may be rounded; integers and bools must be exact."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise FeedError(f"{output._label!r} would lose the mask of the masked array it was fed.")
     try:
         array = backend_of([value]).asarray(value)
         as_dtype(array.dtype)

@@ -1,0 +1,137 @@
+"""A stand-in for CuPy, so that its code path runs where there is no GPU.
+
+It computes with NumPy, but is as strict as CuPy about what it takes. It shows that no host
+array slips into a kernel; it says nothing about the numbers that a GPU computes.
+"""
+
+import sys
+from contextlib import contextmanager
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+import scipy.special
+
+from graphlab.backends import get_backend
+
+MISSING = {"errstate", "insert", "block", "unstack", "vecdot"}
+MISSING_KEYWORDS = {"where", "initial", "min", "max", "stable"}
+TAKE_HOST_VALUES = {"asarray", "array"}
+
+
+class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
+    __module__ = "cupy"
+
+    def __init__(self, data):
+        self._data = np.asarray(data)  # so a reduction gives a 0-d array, never a scalar
+
+    @property
+    def __cuda_array_interface__(self):
+        raise AssertionError("There is no device memory to point at.")
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed. Use .get().")
+
+    def __array_ufunc__(self, ufunc, method, *args, **kwargs):
+        return _on_device(getattr(ufunc, method))(*args, **kwargs)
+
+    def __getattr__(self, name):
+        if name in ("dtype", "shape", "ndim", "size", "nbytes", "item", "tolist"):
+            return getattr(self._data, name)
+        if name.startswith("_") or not callable(method := getattr(np.ndarray, name)):
+            raise AttributeError(name)
+        return lambda *args, **kwargs: _on_device(method)(self, *args, **kwargs)
+
+    def get(self):
+        return self._data.copy()
+
+    def __getitem__(self, key):
+        return DeviceArray(self._data[_unwrapped(key)])
+
+    def __setitem__(self, key, value):
+        places = np.arange(self.size).reshape(self.shape)[_unwrapped(key)]
+        assert np.unique(places).size == places.size, "CuPy does not say which write wins."
+        self._data[_unwrapped(key)] = _unwrapped(value)
+
+    def __len__(self):
+        return len(self._data)
+
+    def __bool__(self):
+        return bool(self._data)
+
+    def __int__(self):
+        return int(self._data)
+
+    def __float__(self):
+        return float(self._data)
+
+
+def _unwrapped(value, strict=True):
+    if type(value) in (list, tuple):
+        return type(value)(_unwrapped(item, strict) for item in value)
+    if strict and isinstance(value, np.ndarray):
+        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+    return value._data if isinstance(value, DeviceArray) else value
+
+
+def _wrapped(value):
+    if type(value) in (list, tuple):
+        return type(value)(map(_wrapped, value))
+    return DeviceArray(value) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _on_device(function, strict=True):
+    is_ufunc = isinstance(getattr(function, "__self__", function), np.ufunc)
+
+    def call(*args, **kwargs):
+        if is_ufunc and any(type(arg) in (list, tuple) for arg in args):
+            raise TypeError("Unsupported type <class 'list'>")
+        if MISSING_KEYWORDS & kwargs.keys():
+            raise TypeError(f"CuPy lacks one of {sorted(kwargs)}.")
+        kwargs = {key: _unwrapped(value, strict) for key, value in kwargs.items()}
+        return _wrapped(function(*_unwrapped(args, strict), **kwargs))
+
+    return call
+
+
+def _add_at(array, indices, values):
+    if array.dtype.kind != "f" and array.dtype.itemsize < 4:
+        raise TypeError(f"add.at does not support {array.dtype}")
+    _on_device(np.add.at)(array, indices, values)
+
+
+def _lookup(name):
+    if name in MISSING or name.startswith("_"):
+        raise AttributeError(name)
+    return _on_device(getattr(np, name), strict=name not in TAKE_HOST_VALUES)
+
+
+def _modules(device_count):
+    cupy, special = ModuleType("cupy"), ModuleType("cupyx.scipy.special")
+    cupy.__getattr__ = _lookup
+    cupy.ndarray = DeviceArray
+    cupy.asnumpy = lambda array: np.array(_unwrapped(array, strict=False))
+    cupy.add = _on_device(np.add)
+    cupy.add.at = _add_at
+    cupy.cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=device_count))
+    special.erf, special.ndtr = _on_device(scipy.special.erf), _on_device(scipy.special.ndtr)
+    return {module.__name__: module for module in (cupy, special)}
+
+
+@contextmanager
+def replacing(modules):
+    """Make these modules the ones that are imported; None stands for one that is missing."""
+    before = {name: sys.modules[name] for name in modules if name in sys.modules}
+    sys.modules.update(modules)
+    get_backend.cache_clear()
+    try:
+        yield modules["cupy"]
+    finally:
+        for name in modules:
+            del sys.modules[name]
+        sys.modules.update(before)
+        get_backend.cache_clear()
+
+
+def installed(device_count=lambda: 1):
+    """In a `with` block, the "cupy" backend is the stand-in."""
+    return replacing(_modules(device_count))
