@@ -152,3 +152,10 @@ def test_threads_add_nodes_each_in_its_own_scope(graph):
         results = list(pool.map(build, range(4)))
     assert len(set(names(graph))) == len(graph.nx) == 1 + 4 * 400
     assert gl.Session(graph).run(results) == [0, 200, 400, 600]
+
+
+def test_gradient_nodes_that_are_dropped_keep_no_values(graph):
+    x = graph.placeholder("x", shape=3)
+    gl.gradients(x**2.0, x)  # the exponent's gradient is built, and then not wanted
+    constants = [op.outputs[0] for op in graph.operations if op.type == "Const"]
+    assert set(graph._stored) == set(constants)
