@@ -1,10 +1,11 @@
 """Building the backward pass as more nodes of the graph."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
 from graphlab import ops
-from graphlab.autodiff.backward import accumulate, find_route
+from graphlab.autodiff.backward import accumulate, find_route, outputs_of
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.registry import GradientRegistry, as_registry
 from graphlab.autodiff.rule_set import RuleSet
@@ -38,16 +39,23 @@ def gradients(
     if unconnected not in ("none", "zero"):
         raise unknown_name("choice for unconnected", unconnected, ("none", "zero"))
     graph, rule_set = y.graph, as_registry(rules)._snapshot()
-    y, wrt = graph[y], [graph[x] for x in ([xs] if isinstance(xs, Output | str) else xs)]
+    y, wrt = graph[y], outputs_of(graph, xs)
     route = find_route(y, wrt)
-    number, first = next(graph._gradient_scopes), graph._next_order
+    with graph._lock:
+        number, first = next(graph._gradient_scopes), graph._next_order
     scope = f"gradients_{number}/" if number else "gradients/"
 
     def on_behalf_of(operation: Operation) -> Any:
         return graph._building(scope=f"{scope}{operation.name}/", forward=operation)
 
     def added() -> list[Operation]:
-        return [op for op in graph._added_since(first) if op._name.startswith(scope)]
+        """This call's nodes, with those of any call that a rule made. Threads add others."""
+        ours: set[Operation] = set()
+        newest = graph._added_since(first)
+        for operation in newest:
+            if operation._name.startswith(scope) or operation._forward in ours:
+                ours.add(operation)
+        return [operation for operation in newest if operation in ours]
 
     try:
         with graph._running(), not_tracing():
@@ -66,7 +74,13 @@ def gradients(
             results = [found.get(x) for x in wrt]
             graph._remove(_unused(added(), results, rule_set))
     except BaseException:
-        graph._remove(added())
+        with graph._lock:
+            graph._remove(added())
+            # Give the scope's number back, unless another call has taken the next.
+            following = next(graph._gradient_scopes)
+            graph._gradient_scopes = itertools.count(
+                number if following == number + 1 else following
+            )
         raise
     return results
 

@@ -84,7 +84,7 @@ class GradientRegistry:
         place = self._place(op_type, name, at)
         with self._lock:
             self._layer = replace(self._layer, choices={**self._layer.choices, place: name})
-        self._listeners.notify(place)
+        self._chosen(place)
 
     def reset(self, op_type: str | None = None, *, at: At = None) -> None:
         """Take back the choice that `use` made with these arguments; with none, every choice."""
@@ -148,6 +148,11 @@ class GradientRegistry:
             self._layer = layer
         self._listeners.notify(None)
 
+    def _chosen(self, place: Place) -> None:
+        """The latest choice is in force, also in an `override` block."""
+        self._overrides.choices = {p: n for p, n in self._overrides.choices.items() if p != place}
+        self._listeners.notify(place)
+
     def _place(self, op_type: str, name: str, at: At) -> Place:
         if name not in (known := self.names(op_type)):
             raise unknown_name(f"rule for {op_type}", name, known)
@@ -178,7 +183,10 @@ class GradientRegistry:
                 if activate and not outranked
                 else layer.choices,
             )
-        self._listeners.notify(place if activate else None)
+        if activate and not outranked:
+            self._chosen(place)
+        else:
+            self._listeners.notify(None)
         if outranked:
             warn(
                 f"The raw rule {outranked!r} for {op_type} stays in force, not {rule.name!r}. "

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from graphlab.autodiff.backward import outputs_of
 from graphlab.autodiff.registry import GradientRegistry
 from graphlab.autodiff.rule_set import Place, enclosing
 from graphlab.backends import get_backend
@@ -192,7 +193,7 @@ class Debugger:
         self._listeners.notify()
 
     def feed(self, feeds: Feeds) -> None:
-        """Change some values and recompute what they affect. If that is refused, nothing changes."""
+        """Change some values and recompute what they affect. Refused feeds change nothing."""
         with self._lock:
             before = self._recording()
             try:
@@ -244,9 +245,13 @@ class Debugger:
         old, host = self._latest, get_backend("numpy")
         given = {self.graph[key]: value for key, value in feeds.items()}
         values = {x: old.values[x] for x in self.graph.inputs} | dict(old.feeds) | given
-        by_name = {x._label: converted(x, value, host) for x, value in values.items()}
-        graph = retrace({x._label: by_name.pop(x._label) for x in self.graph.inputs})
-        return self._record(_default_loss(graph), self._own_copies(graph, by_name), None)
+        values = {x: converted(x, value, host) for x, value in values.items()}
+        graph = retrace({x._label: values.pop(x) for x in self.graph.inputs})
+        # Names such as "mul_1" may now mean another node.
+        kept = {y._label: value for y, value in values.items() if _is_also_in(graph, y)}
+        if lost := [y._label for y in values if y._label not in kept]:
+            warn(f"The function now takes a path without {lost[0]!r}, so its feed is dropped.")
+        return self._record(_default_loss(graph), self._own_copies(graph, kept), None)
 
     def _own_copies(self, graph: Graph, feeds: Feeds | None) -> dict[Output, Array]:
         return {y: array.copy() for y, array in checked_feeds(graph, feeds, self._backend).items()}
@@ -294,6 +299,14 @@ class Debugger:
             warn(f"The rule for {place.op_type} matches no node. {error}")
 
 
+def _is_also_in(graph: Graph, output: Output) -> bool:
+    """Whether another trace has a node of the same name and type, from the same line."""
+    if output._label not in graph:
+        return False
+    old, new = output.operation, graph.operation(output._label)
+    return (old.type, old.source) == (new.type, new.source)
+
+
 def _default_loss(graph: Graph) -> Output:
     if graph.outputs:
         return graph[graph.outputs[0]]
@@ -307,7 +320,7 @@ def _default_loss(graph: Graph) -> Output:
 
 
 def _differentiable(graph: Graph, wrt: Iterable[Key] | Key) -> list[Output]:
-    outputs = [graph[key] for key in ([wrt] if isinstance(wrt, Output | str) else wrt)]
+    outputs = outputs_of(graph, wrt)
     for output in outputs:
         if not is_float(output):
             raise DTypeError(

@@ -39,11 +39,11 @@ class Recording:
         self.completed = 0
         """How many steps ran. If there is an error, the next step is the one that failed."""
         self._sent: dict[int, list[Array | None]] = {}
-        previous = previous if previous and previous.plan is plan else None
         with plan.graph._running(), backend.computing(), not_tracing():
             try:
                 self._run_forward(previous)
-                self._run_backward(previous, memory_budget)
+                same_plan = previous and previous.plan is plan
+                self._run_backward(previous if same_plan else None, memory_budget)
             except GuardError:
                 raise
             except GraphlabError as error:
@@ -61,7 +61,7 @@ class Recording:
         for operation in self.plan.forward:
             if (
                 previous
-                and previous.completed > self.completed
+                and all(output in previous.values for output in operation._outputs)
                 and self._same(previous, operation._inputs)
             ):
                 for output in operation._outputs:
@@ -100,7 +100,7 @@ class Recording:
             self.completed += 1
 
     def _same(self, previous: Recording, tensors: Sequence[Output]) -> bool:
-        return all(previous.values[tensor] is self.values[tensor] for tensor in tensors)
+        return all(previous.values.get(tensor) is self.values[tensor] for tensor in tensors)
 
     def _send(self, operation: Operation) -> list[Array | None]:
         wanted = self.plan.route.tensors
@@ -147,7 +147,7 @@ class Recording:
         self.require(arrived[-1][0])
         if len(arrived) == len(senders):
             return self.gradients.get(output)
-        parts = [self.contributions(index)[slot] for index, slot in arrived]
-        parts = [part for part in parts if part is not None]
+        sent = [self.contributions(index)[slot] for index, slot in arrived]
+        parts: list[Array] = [part for part in sent if part is not None]
         with self.backend.computing():
             return sum(parts[1:], parts[0]) if parts else None

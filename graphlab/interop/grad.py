@@ -17,6 +17,7 @@ from graphlab.core.output import Output
 from graphlab.core.spec import definition_of
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.trace import function_name, is_traceable, map_arguments, results_of
+from graphlab.interop.tracing.buffers import as_buffer
 from graphlab.interop.tracing.traced import Traced
 from graphlab.interop.tracing.tracer import Tracer
 from graphlab.ops._dispatch import apply, has_output, tracing, type_of
@@ -98,10 +99,17 @@ class _Derivative:
         def as_input(name: str, position: int | None, value: Any) -> Any:
             if position in positions and is_traceable(value):
                 return tracer.argument(name, _as_float(name, value))
-            return tracer.argument(name, value) if every_input and is_traceable(value) else value
+            if every_input and is_traceable(value):
+                traced = tracer.argument(name, value)
+                tracer.fixable.add(traced._current())
+                return traced
+            return value
 
         with tracer.active():
-            fetches = self.differentiate(tracer, *map_arguments(self.fn, args, kwargs, as_input))
+            args, kwargs = map_arguments(self.fn, args, kwargs, as_input)
+            # The other arrays stay the caller's own, but may be indexed by or written with tensors.
+            kwargs = {name: as_buffer(value) for name, value in kwargs.items()}
+            fetches = self.differentiate(tracer, tuple(map(as_buffer, args)), kwargs)
             results = map_nested(
                 lambda _, t: t if t is None else tracer.value(t).copy()[()], fetches
             )

@@ -11,6 +11,7 @@ from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
+from graphlab.interop.tracing.ints import LARGEST_EXACT
 from graphlab.interop.tracing.tracer import Tracer
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -36,15 +37,23 @@ def trace_with(
     def as_input(name: str, position: int | None, value: Any) -> Any:
         if not is_traceable(value):
             return value
-        new = replacements.get(name, value)
-        if new is not value and type(value) in (int, float) and new.ndim == 0:
-            new = int(new) if type(value) is int and float(new).is_integer() else float(new)
-        return tracer.argument(name, new)
+        if name in replacements:
+            value = _same_kind(replacements[name], value)
+        return tracer.argument(name, value)
 
     with tracer.active():
         returned = tracer.call(fn, *map_arguments(fn, args, kwargs, as_input))
         tracer.graph.outputs = results_of(tracer, fn, returned)
     return tracer.graph
+
+
+def _same_kind(array: Any, original: Any) -> Any:
+    """A fed array as the kind of scalar that the function was first given, if it is one."""
+    if array.ndim or not isinstance(original, int | float | np.generic):
+        return array
+    if isinstance(original, np.generic):
+        return array[()]
+    return int(array) if type(original) is int and float(array).is_integer() else float(array)
 
 
 def results_of(tracer: Tracer, fn: Callable[..., Any], returned: Any) -> list[Output]:
@@ -73,7 +82,7 @@ def function_name(fn: Any) -> str:
 def is_traceable(value: Any) -> bool:
     """Whether an argument becomes an input. An int too large for a float is a seed or an id."""
     if type(value) in (int, float):
-        return type(value) is float or abs(value) <= 2**53
+        return type(value) is float or abs(value) <= LARGEST_EXACT
     if isinstance(value, Output):
         raise GraphError(f"Trace a function with numbers and arrays, not with {value!r}.")
     is_array = isinstance(value, np.ndarray | np.number)

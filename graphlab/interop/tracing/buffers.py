@@ -1,43 +1,37 @@
 """NumPy arrays that a traced value is written into, as in `y = np.zeros(3); y[0] = x`.
 
-Such an array's memory cannot hold a graph tensor. So the tracer takes it over: from then on,
-the array and every view of it stand for a Traced. Until the trace ends, the memory holds a
-marked NaN, so that code which reads it behind the tracer's back gets an error and not a number
-that has silently lost its gradient.
+Such an array's memory cannot hold a graph tensor. So an array that the function makes is a
+Buffer, which the tracer can take over: from then on, it and every view of it stand for a Traced.
+Until the trace ends, the memory holds a marked NaN, so that code which reads it behind the
+tracer's back gets an error and not a number that has silently lost its gradient.
+
+What is done to any other array cannot be seen. `a += x` still works on one, since it binds the
+name to a Traced, but only if nothing else holds on to the old array.
 """
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from graphlab import ops
 from graphlab.core.errors import GraphError, SymbolicValueError
-from graphlab.core.nested import map_nested
+from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
-from graphlab.core.source import user_source
+from graphlab.core.source import Source, user_source
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.interop.tracing.memory import is_array, key_of, owner_of
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops._dispatch import has_output, tracing
-from graphlab.ops._index_key import split_key
+from graphlab.ops._index_key import join_key, split_key
 
 if TYPE_CHECKING:
     from graphlab.interop.tracing.tracer import Tracer
 
 _MARK = 0x7F55  # a float16 NaN; its payload survives casts and arithmetic
-
-
-def _owner(array: Array) -> Array:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
-
-
-def _is_array(value: Any) -> bool:
-    return issubclass(type(value), np.ndarray)  # isinstance would be fooled by a Traced
 
 
 class Buffers:
@@ -46,36 +40,60 @@ class Buffers:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._taken: dict[int, tuple[Array, Traced]] = {}
+        self._left_behind: list[tuple[weakref.ref[Array], Source]] = []
+
+    def watch(self, value: Any) -> Any:
+        """A new array, as one that can be taken over."""
+        return as_buffer(value)
+
+    def leave_behind(self, array: Array) -> None:
+        """Note a plain array that has missed a write."""
+        self._left_behind.append((weakref.ref(owner_of(array)), user_source()))
+
+    def refuse_left_behind(self) -> None:
+        while self._left_behind:
+            array, source = self._left_behind.pop()
+            if array() is not None:
+                raise GraphError(
+                    f"{source} writes a traced value into a NumPy array that is used elsewhere "
+                    "too, which tracing cannot follow. Write a = a + b in place of a += b or "
+                    "out=, or make that array with np.zeros_like(a traced array).\n"
+                    f"    {source.text}".rstrip()
+                )
 
     def take_over(self, array: Any) -> Any:
         """The Traced that this array stands for from now on."""
         if not isinstance(self.follow(array), Output):
-            owner = np.asarray(_owner(array))
+            owner = np.asarray(owner_of(array))
             dense = np.empty_like(owner).strides == owner.strides or owner.size < 2
             if not (array.flags.writeable and dense and owner.dtype == array.dtype):
                 raise GraphError(f"{user_source()} cannot write into this array. Use a copy of it.")
             self.refuse_stale(owner)
             start = self._tracer.graph.constant(owner)
-            self._taken[id(_owner(array))] = _owner(array), Traced(self._tracer, start)
+            self._taken[id(owner_of(array))] = (
+                owner_of(array),
+                Traced(self._tracer, start, is_array=True),
+            )
             owner[...] = np.uint16(_MARK).view(np.float16)
         return self.follow(array)
 
     def whole(self, value: Any) -> Traced | None:
         """The Traced for an array that shows all of a memory that was taken over."""
-        if self._taken and _is_array(value) and (entry := self._taken.get(id(_owner(value)))):
+        if self._taken and is_array(value) and (entry := self._taken.get(id(owner_of(value)))):
             mine, theirs = np.asarray(value), np.asarray(entry[0])
             if (mine.shape, mine.strides) == (theirs.shape, theirs.strides):
                 return entry[1]
         return None
 
     def follow(self, value: Any) -> Any:
-        if not (self._taken and _is_array(value) and id(_owner(value)) in self._taken):
+        if not (self._taken and is_array(value) and id(owner_of(value)) in self._taken):
             return value
         if (whole := self.whole(value)) is not None:
             return whole
-        owner, traced = self._taken[id(_owner(value))]
-        part = ops.getitem(traced, _key_of(np.asarray(value), np.asarray(owner)))
-        return Traced(self._tracer, part._current(), traced)
+        owner, traced = self._taken[id(owner_of(value))]
+        part = ops.getitem(traced, key_of(np.asarray(value), np.asarray(owner)))._current()
+        self._tracer.lay_out(part, np.asarray(value))
+        return Traced(self._tracer, part, traced, is_array=True)
 
     def refuse_stale(self, array: Array) -> None:
         if self._taken and is_float(array):
@@ -94,16 +112,6 @@ class Buffers:
         self._taken.clear()
 
 
-def _key_of(view: Array, owner: Array) -> Any:
-    """The index arrays that pick a view's elements out of the array that owns them."""
-    numbered = np.empty_like(owner, dtype=np.intp)  # laid out in memory as the owner is
-    numbered[...] = np.arange(owner.size).reshape(owner.shape)
-    start = (view.ctypes.data - owner.ctypes.data) // owner.itemsize
-    strides = [stride // owner.itemsize * numbered.itemsize for stride in view.strides]
-    shown = as_strided(numbered.ravel("K")[start:], view.shape, strides)
-    return np.unravel_index(shown, owner.shape)
-
-
 def _followed(value: Any) -> Any:
     tracer = tracing.get()
     value = tracer.follow(value) if tracer else value
@@ -116,29 +124,46 @@ def as_buffer(value: Any) -> Any:
 
 
 def _relay(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call NumPy on plain arrays, and keep watching the ones that it returns."""
     plain_args, plain_kwargs = map_nested(lambda _, value: _followed(value), (args, kwargs))
     result = function(*plain_args, **plain_kwargs)
     out = kwargs.get("out")
-    if out is not None and _is_array(result):
+    if out is not None and is_array(result):
         return out[0] if type(out) is tuple else out
-    return list(map(as_buffer, result)) if type(result) is list else as_buffer(result)
+    return _watched(result)
 
 
-class Buffer(np.ndarray):  # type: ignore[type-arg]
+def _watched(result: Any) -> Any:
+    return (
+        type(result)(map(as_buffer, result)) if type(result) in (list, tuple) else as_buffer(result)
+    )
+
+
+def _traced_among(values: Any) -> Traced | None:
+    tracer = tracing.get()
+    followed = map(tracer.follow, flatten(values)) if tracer else ()
+    return next((value for value in followed if type(value) is Traced), None)
+
+
+class Buffer(np.ndarray[Any, Any]):
     """An ordinary array that, unlike NumPy's own, lets the tracer see what is done to it."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        if (traced := _traced_among((args, kwargs))) is not None:
+            return traced.__array_ufunc__(ufunc, method, *args, **kwargs)
         return _relay(getattr(ufunc, method), *args, **kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if (traced := _traced_among((args, kwargs))) is not None:
+            return _watched(traced.__array_function__(function, types, args, kwargs))
         return _relay(function, *args, **kwargs)
 
     def __getitem__(self, key: Any) -> Any:
         if has_output(key):
             fixed, tensors = split_key(key)
-            if tensors:
+            if any(index.ndim or index.dtype == bool for index in tensors):
                 return ops.getitem(self, key)
-            key = fixed
+            key = join_key(fixed, [int(index) for index in tensors])  # so that a row is a view
         return as_buffer(_followed(self)[key])
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -161,6 +186,12 @@ class Buffer(np.ndarray):  # type: ignore[type-arg]
         if isinstance(followed, Output):
             return getattr(followed, name)
         return super().__getattribute__(name)
+
+    def __copy__(self) -> Any:
+        return np.copy(self)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return np.copy(self) if self.dtype != object else super().__deepcopy__(memo)
 
     def __bool__(self) -> bool:
         return bool(_followed(self))

@@ -15,6 +15,8 @@ from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import is_library
+from graphlab.core.tensor_type import Array
+from graphlab.interop.tracing.memory import is_array, place_in_memory
 
 
 class Namer:
@@ -46,15 +48,16 @@ class Namer:
         for frame in reversed(entered):
             self._frames[frame] = operation._order
 
-    def name_constant(self, operation: Operation, value: Any) -> None:
+    def name_constant(self, operation: Operation, array: Array) -> None:
         """Name an array that the function closes over, or made without tracing."""
         frame: FrameType | None = sys._getframe(1)
         while frame and is_library(frame.f_globals.get("__name__")):
             frame = frame.f_back
         if frame:
+            place = place_in_memory(array)
             used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names}
             for name, held in (*frame.f_locals.items(), *used.items()):
-                if held is value:
+                if is_array(held) and place_in_memory(held) == place:
                     self._variables.setdefault(operation, (0, name))
 
     def settle(self, results: Sequence[Output], function_name: str) -> None:

@@ -19,7 +19,7 @@ from graphlab import ops
 from graphlab.core.nested import map_nested
 from graphlab.core.output import Output
 from graphlab.core.source import is_library
-from graphlab.interop.tracing.buffers import as_buffer
+from graphlab.interop.tracing.buffers import Buffer, as_buffer
 from graphlab.ops._dispatch import as_tensor, has_output, tracing
 from graphlab.ops._numpy_protocol import call_function, implementation
 
@@ -29,7 +29,7 @@ ones_like tri zeros zeros_like""".split()  # noqa: SIM905
 
 def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> Any:
     tensor = as_tensor(value)
-    tensor = ops.copy(tensor) if copy and isinstance(value, Output) else tensor
+    tensor = np.copy(tensor) if copy and not isinstance(value, list | tuple) else tensor
     if ndmin > tensor.ndim:
         tensor = ops.expand_dims(tensor, range(ndmin - tensor.ndim))
     return tensor if dtype is None else ops.to_dtype(tensor, dtype)
@@ -40,8 +40,11 @@ def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
     if tracer is None:
         return function(*args, **kwargs)
     first = args[0] if args else None
+    if function is np.asarray and type(first) is Buffer:  # keep it watched
+        dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
+        return first if dtype is None else first.astype(dtype, copy=False)
     in_list = any(type(arg) in (list, tuple) and has_output(arg) for arg in args)
-    if (function is np.array and has_output(first)) or (function is np.asarray and in_list):  # fmt: skip
+    if (function is np.array and has_output(first)) or (function is np.asarray and in_list):
         return _array(*args, **kwargs)
     if function is np.full and has_output(args[1:2]):
         return ops.full_like(args[1], *args[1:], shape=first, **kwargs)

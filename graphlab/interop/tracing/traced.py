@@ -9,19 +9,21 @@ from __future__ import annotations
 
 import math
 import operator
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from graphlab import ops
-from graphlab.core.errors import GraphError, ShapeError, UnsupportedOpError
-from graphlab.core.nested import flatten, map_nested
+from graphlab.core.errors import DTypeError, GraphError, ShapeError, UnsupportedOpError
+from graphlab.core.nested import map_nested
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import by_port, definition_of
 from graphlab.core.tensor_type import Array, Shape, Tensor, is_float, is_known
+from graphlab.ops._define import setting
 from graphlab.ops._dispatch import apply, call, not_tracing, tracing
 from graphlab.ops._index_key import join_key, split_key
 from graphlab.ops._numpy_protocol import BINARY_OPERATORS, call_function, call_ufunc
@@ -29,12 +31,20 @@ from graphlab.ops._numpy_protocol import BINARY_OPERATORS, call_function, call_u
 if TYPE_CHECKING:
     from graphlab.interop.tracing.tracer import Tracer
 
+# Our ops for these copy where NumPy gives a view, or the other way round, or order the memory
+# differently. That shows once the result is written into.
+_LIKE = {np.copy, np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+_OWN_MEMORY_RULES = {np.ravel, np.take, np.diag, np.diagonal, *_LIKE}
+
 
 class Traced(Output):
-    __slots__ = ("_made_as", "_output", "_parent", "_root", "_root_seen", "_tracer")
+    __slots__ = ("_is_array", "_made_as", "_output", "_parent", "_root", "_root_seen", "_tracer")
 
-    def __init__(self, tracer: Tracer, output: Output, parent: Traced | None = None) -> None:
+    def __init__(
+        self, tracer: Tracer, output: Output, parent: Traced | None = None, is_array: bool = False
+    ) -> None:
         self._tracer = tracer
+        self._is_array = is_array or output._type.shape != ()  # a 0-d array is not a scalar
         self._type = output._type
         self._output = self._made_as = output
         self._parent = parent
@@ -46,6 +56,8 @@ class Traced(Output):
         return self if self._root is None else self._root
 
     def _current(self) -> Output:
+        if self._tracer.thread not in (None, threading.get_ident()):
+            raise GraphError(f"Tracing cannot follow an array into the thread at {user_source()}.")
         if self._root is None:
             return self._output
         stale, view = [], self
@@ -57,17 +69,19 @@ class Traced(Output):
             with not_tracing():
                 again = apply(made._definition, [view._output, *made._inputs[1:]], made._attrs)
             child._output = again[child._made_as._index] if type(again) is list else again
+            self._tracer.lay_out(child._output, self._tracer.value(child._made_as))
             child._root_seen, view = self._root._output, child
         return self._output
 
     def _become(self, tensor: Output) -> None:
         """Take a new value, and write it through to the arrays that this is a view of."""
-        view, changes = self, [(self, tensor._current())]
+        view, root = self, self._owner()
+        self._tracer.refuse_shared(root._made_as)
         while view._parent is not None:
             key, view = view._key_in(view._parent), view._parent
-            changes.append((view, ops.setitem(view, key, changes[-1][1])._current()))
-        for view, output in changes:
-            view._output, view._root_seen = output, changes[-1][1]
+            tensor = ops.setitem(view, key, tensor)
+        self._tracer.lay_out(tensor._current(), like=self._tracer.value(root))
+        root._output = tensor._current()  # its views are taken again when they are next read
 
     def _key_in(self, parent: Traced) -> Any:
         """Which of its parent's elements a view shows."""
@@ -106,18 +120,18 @@ class Traced(Output):
 
     @property
     def ndim(self) -> int:
-        return int(self._tracer.value(self).ndim)
+        shape = self._type.shape
+        return len(self._tracer.value(self).shape if shape is None else shape)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """So that the function's own isinstance checks go as they would without tracing."""
-        if self._type.weak:
-            return (
-                int
-                if self._current() in self._tracer.int_arguments
-                else type(self.dtype.type().item())
-            )
-        return np.ndarray if self._type.shape != () else self.dtype.type  # type: ignore[no-any-return]
+        if self._is_array:
+            return np.ndarray
+        if self._output in self._tracer.ints:
+            return int
+        zero = self.dtype.type()
+        return type(zero.item() if self._type.weak else zero)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if type(value) is Traced and value._parent is self and value._is_taken_by(key):
@@ -137,18 +151,47 @@ class Traced(Output):
     def sort(self, axis: int = -1) -> None:
         self._become(ops.sort(self, axis))
 
+    def ravel(self, order: str = "C") -> Tensor:
+        return np.ravel(self, order=order)  # type: ignore[call-overload]
+
+    def copy(self, order: str = "C") -> Tensor:
+        return np.copy(self, order=order) if self._is_array else ops.copy(self)  # type: ignore[call-overload]
+
+    def take(self, *args: Any, **kwargs: Any) -> Tensor:
+        return np.take(self, *args, **kwargs)
+
+    def diagonal(self, *args: Any, **kwargs: Any) -> Tensor:
+        return np.diagonal(self, *args, **kwargs)
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
+        return ops.cast(self, dtype) if copy else ops.to_dtype(self, dtype)
+
     def item(self, *index: Any) -> Tensor:
         """A Python number that still has its gradient."""
-        scalar = self.ravel()[index[0]] if len(index) == 1 else self[index] if index else self
+        scalar = (
+            self.ravel()[index[0]]
+            if len(index) == 1
+            else ops.getitem(self, index)
+            if index
+            else self
+        )
         scalar = scalar if scalar.ndim == 0 else scalar.reshape(())
         as_python = {"dtype": np.dtype(type(self.dtype.type().item()))}
         return apply(definition_of("Cast"), [scalar], as_python, weak=True)
 
     def tolist(self) -> Any:
-        return [row.tolist() for row in self] if self.ndim else self.item()
+        return [row.tolist() for row in self.__iter__()] if self.ndim else self.item()
 
     def __copy__(self) -> Tensor:
-        return self if self._type.weak else ops.copy(self)
+        return np.copy(self) if self._is_array else self
+
+    def __round__(self, ndigits: int | None = None) -> Tensor:
+        to_int = ndigits is None and not self._is_array
+        number = self.item() if to_int and not self._type.weak else self
+        rounded = Output.__round__(number, ndigits or 0)  # type: ignore[attr-defined]
+        if to_int:
+            self._tracer.ints.add(rounded._current())
+        return rounded
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -156,12 +199,14 @@ class Traced(Output):
                 f"The truth of an array of shape {self.shape} is ambiguous, at {user_source()}. "
                 "Use .any() or .all()."
             )
-        return bool(self._tracer.fix(self if self.dtype == bool else self != 0, "An `if`"))
+        return bool(
+            self._tracer.fix(self if self.dtype == bool else ops.not_equal(self, 0), "An `if`")
+        )
 
     def __index__(self) -> int:
         whole = self._tracer.integer(self) if self._type.shape == () else self
         if whole.ndim or is_float(whole) or (whole.dtype == bool and not self._type.weak):
-            raise TypeError(f"A traced {self._type} at {user_source()} is not an integer.")
+            raise DTypeError(f"A traced {self._type} at {user_source()} is not an integer.")
         return int(self._tracer.fix(whole, "A count or an index"))
 
     def __int__(self) -> int:
@@ -199,7 +244,7 @@ class Traced(Output):
     def __rmul__(self, other: Any) -> Any:
         if type(other) in (list, tuple, str) and not self.ndim:
             return self * other
-        return Output.__rmul__(self, other)  # type: ignore[operator]
+        return Output.__rmul__(self, other)  # type: ignore[attr-defined]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -209,30 +254,65 @@ class Traced(Output):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         try:
-            return call_function(function, args, kwargs)
+            result = call_function(function, args, kwargs)
         except UnsupportedOpError as error:
             return self._on_numbers(error, function, args, kwargs)
+        x = self._tracer.follow(args[0]) if args else None
+        if function in _OWN_MEMORY_RULES and type(x) is type(result) is Traced:
+            return (
+                result
+                if kwargs.get("out") is not None
+                else x._sharing(function, result, args, kwargs)
+            )
+        return result
+
+    def _sharing(self, function: Any, result: Traced, args: Any, kwargs: Any) -> Traced:
+        """A NumPy function's result, as a view of this array exactly if NumPy's would be."""
+        tracer, output = self._tracer, result._current()
+        mine, value = tracer.value(self), tracer.value(output)
+        if function is np.diagonal or (function is np.diag and self.ndim == 2):
+            source = output._operation._inputs[0]  # this array, or its transpose
+            parent = self if source is self._current() else Traced(tracer, source, self)
+            settings = {name: setting(given) for name, given in kwargs.items()}
+            tracer.lay_out(output, function(mine, *map(setting, args[1:]), **settings))
+            return Traced(tracer, output, parent)
+        if function is np.ravel and mine.flags.c_contiguous:
+            return result
+        same_order = function in _LIKE and value.shape == mine.shape and "order" not in kwargs
+        tracer.lay_out(output, np.empty_like(mine, value.dtype) if same_order else value.copy())
+        return Traced(tracer, output, is_array=function in _LIKE)
 
     def _on_numbers(self, error: Exception, function: Any, args: Any, kwargs: Any) -> Any:
         """A function that we lack can run on labels and masks: they have no gradient to lose."""
         tracer = self._tracer
-        args, kwargs = map_nested(lambda _, value: tracer.follow(value), (args, kwargs))
-        tensors = [value for value in flatten((args, kwargs)) if isinstance(value, Output)]
-        if any(map(tracer.gradient_sources, tensors)):
-            raise error from None
-        args, kwargs = map_nested(lambda _, value: tracer.fix(value, "NumPy"), (args, kwargs))
-        return function(*args, **kwargs)
+        lent: list[tuple[Tensor, Array]] = []
+
+        def numbers(_: Any, value: Any) -> Any:
+            tensor = tracer.follow(value)
+            if not isinstance(tensor, Output):
+                return value
+            if not (tracer.fixable - tracer.ints).issuperset(tracer.gradient_sources(tensor)):
+                raise error from None
+            array = tracer.fix(tensor, "NumPy").copy()
+            lent.append((tensor, array))
+            return array
+
+        args, kwargs = map_nested(numbers, (args, kwargs))
+        result = function(*args, **kwargs)
+        for tensor, array in lent:  # some write into their argument, as np.fill_diagonal does
+            if not np.array_equal(array, tracer.value(tensor), equal_nan=True):
+                tensor[...] = array
+        return tracer.buffers.watch(result)
 
     def __format__(self, spec: str) -> str:
-        if tracing.get() is not self._tracer:
+        tracer = self._tracer
+        if tracing.get() is not tracer:
             return Output.__repr__(self)
         # An int may be on its way into a key, as in params[f"W{n}"], so it is guarded.
         # A float is only being printed.
-        value = self._tracer.integer(self) if self._type.weak else self
-        is_count = not is_float(value) and value.ndim == 0
-        return format(
-            self._tracer.fix(value, "Text") if is_count else self._tracer.value(self), spec
-        )
+        if isinstance(self, int | np.integer | np.bool_):
+            return format(self.__class__(tracer.guard(self)), spec)
+        return format(tracer.value(self), spec)
 
     def __str__(self) -> str:
         return format(self)
@@ -247,7 +327,7 @@ def _in_place(name: str) -> Callable[[Traced, Any], Tensor]:
     def method(self: Traced, other: Any) -> Tensor:
         result = getattr(self, f"__{name}__")(other)
         # A scalar is not changed: `+=` binds its name to a new one.
-        return self._tracer.write_into(self, result) if self.ndim else result
+        return self._tracer.write_into(self, result) if self._is_array else result
 
     return method
 

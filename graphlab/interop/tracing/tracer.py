@@ -4,6 +4,8 @@ Since it has the numbers, Python's `if` and `range` can run. What they relied on
 guard, so that the graph refuses feeds for which the function would have done something else.
 """
 
+import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -23,48 +25,60 @@ from graphlab.core.tensor_type import (
     Tensor,
     TensorType,
     is_float,
+    is_known,
     is_python_number,
     stored_array,
 )
-from graphlab.interop.tracing.buffers import Buffers
+from graphlab.interop.tracing.buffers import Buffer, Buffers
+from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int
+from graphlab.interop.tracing.memory import laid_out, owner_of, place_in_memory
 from graphlab.interop.tracing.naming import Namer
 from graphlab.interop.tracing.numpy_stand_in import standing_in
 from graphlab.interop.tracing.traced import Traced
-from graphlab.ops._dispatch import as_tensor, not_tracing, tracing
+from graphlab.ops._dispatch import as_tensor, not_tracing, tracing, type_of
 from graphlab.runtime.execute import execute
 
 _NUMPY = get_backend("numpy")
 
 
 class Tracer:
+    """One trace in progress. Ops reach it through `ops._dispatch.tracing`."""
+
     def __init__(self) -> None:
         self.graph = Graph()
+        self.thread: int | None = None  # the one that is being traced, while that lasts
         self.buffers = Buffers(self)
         self.namer = Namer(self.graph, self._output_in)
-        self.int_arguments: set[Output] = set()
+        self.ints: set[Output] = set()  # floats that stand for Python ints
+        self.fixable: set[Output] = set()  # arguments whose gradient may be given up for a guard
         self.differentiated: set[Output] = set()  # gl.grad wants these gradients: never fix them
+        self._arrays: dict[Output, Array] = {}  # the caller's own, by the input made of each
         self._values: dict[Output, Array] = {}
-        self._constants: dict[int, tuple[Array, Output]] = {}
+        self._constants: dict[Any, tuple[weakref.ref[Array], Output]] = {}
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        token = tracing.set(self)
+        token, self.thread = tracing.set(self), threading.get_ident()
         try:
             yield
         finally:
             tracing.reset(token)
+            self.thread = None
             self.buffers.restore()
             self._values.clear()
             self._constants.clear()
+            self._arrays.clear()
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         try:
             with standing_in(function), self.namer.watching():
-                return function(*args, **kwargs)
+                returned = function(*args, **kwargs)
         except ValueError as error:
             if isinstance(error.__cause__, GraphlabError) and not isinstance(error, GraphlabError):
                 raise error.__cause__ from None  # NumPy hides our reason behind its own
             raise
+        self.buffers.refuse_left_behind()
+        return returned
 
     def argument(self, name: str, value: Any) -> Traced:
         """An input of the graph. An int is held as a float, so that it has a gradient."""
@@ -75,8 +89,23 @@ class Tracer:
         type_ = TensorType(example.dtype, example.shape, weak)
         output = self.graph._leaf(PLACEHOLDER, name, type_, example)
         if type(value) is int:
-            self.int_arguments.add(output)
-        return Traced(self, output)
+            self.ints.add(output)
+            self.fixable.add(output)
+        is_array = isinstance(value, np.ndarray)
+        if is_array:
+            self._arrays[output] = value
+            if value.flags.writeable:
+                self.lay_out(output, value)
+        return Traced(self, output, is_array=is_array)
+
+    def refuse_shared(self, written: Output) -> None:
+        """Inputs are separate tensors, so a write to one cannot show in another."""
+        for other, array in self._arrays.items() if written in self._arrays else ():
+            if other is not written and np.shares_memory(array, self._arrays[written]):
+                raise GraphError(
+                    f"{user_source()} writes into {written._label!r}, which shares its memory "
+                    f"with the argument {other._label!r}. Pass a copy for one of them."
+                )
 
     def value(self, tensor: Output) -> Array:
         output = tensor._current()
@@ -86,25 +115,34 @@ class Tracer:
                     execute(operation, self._values, _NUMPY)
         return self._values[output]
 
+    def lay_out(self, output: Output, like: Array) -> None:
+        """Store a value with the strides of `like`: they decide whether reshape makes a copy."""
+        self._values[output] = laid_out(self.value(output), like)
+
     def follow(self, value: Any) -> Any:
         return self.buffers.follow(value)
 
     def constant(self, value: Any) -> Output:
-        if is_python_number(value):
-            return self.graph.constant(value)
         array = _NUMPY.asarray(value)
         self.buffers.refuse_stale(array)
+        if is_python_number(value):
+            return self.graph.constant(value)
         # An array that is used twice is one node, unless it has been changed in between.
-        _, known = self._constants.get(id(value), (None, None))
-        if known is not None and _same(self.graph._stored[known], array):
-            return known
+        place = place_in_memory(array)
+        if place in self._constants:
+            reference, known = self._constants[place]
+            if reference() is not None and _same(self.graph._stored[known], array):
+                return known
         output = self.graph.constant(array)
-        self._constants[id(value)] = value, output
-        self.namer.name_constant(output.operation, value)
+        self._constants[place] = weakref.ref(owner_of(array)), output
+        self.namer.name_constant(output.operation, array)
         return output
 
     def wrap(self, operation: Operation, operands: Sequence[Tensor]) -> list[Tensor]:
         self.namer.look(operation)
+        self.buffers.refuse_left_behind()
+        if gives_int(operation, self.ints, self.value):
+            self.ints.add(operation._outputs[0])
         parent, results = operands[0], []
         for output in operation._outputs:
             value = self.value(output)
@@ -128,33 +166,40 @@ class Tracer:
                 f"{user_source()} writes {result.dtype} into an array of {target.dtype}, "
                 "which NumPy does not allow in place."
             )
-        if isinstance(result, Output) and result._type.shape == np.shape(target):
-            if isinstance(target, Output) or is_float(target):
-                target = self.buffers.take_over(target)
-                target._become(ops.to_dtype(result, target.dtype))
-                return target
-        self.assign(target, ..., result)
-        return self.follow(target)
+        shape = type_of(target).shape
+        if isinstance(result, Output) and is_known(shape) and result._type.shape == shape:
+            return self._replace(target, ops.to_dtype(result, target.dtype))
+        return self._replace(target, ops.setitem(target, ..., result))
 
     def assign(self, target: Any, key: Any, value: Any) -> None:
         """target[key] = value, where any of the three is traced."""
         target = self.follow(target)
-        if isinstance(target, Output) or is_float(target):
+        self._replace(target, ops.setitem(target, key, value))
+
+    def _replace(self, target: Tensor, new: Tensor) -> Tensor:
+        """Give an array a new value. Returns what stands for it from now on."""
+        if not isinstance(target, Output):
+            if not isinstance(new, Output) or not is_float(target):  # no gradient to lose
+                np.asarray(target)[...] = self.fix(new, "An assignment")
+                return target
+            if type(target) is not Buffer:
+                self.buffers.leave_behind(target)
+                self.lay_out(new._current(), target)
+                return Traced(self, new._current(), is_array=True)
             target = self.buffers.take_over(target)
-            target._become(ops.setitem(target, key, value))
-        else:  # no gradient is lost in an array of integers or bools
-            np.asarray(target)[...] = self.fix(ops.setitem(target, key, value), "An assignment")
+        target._become(new)
+        return target
 
     def fix(self, tensor: Any, use: str, may_fix: Callable[[Output], bool] | None = None) -> Array:
-        """A tensor's numbers, with a guard. Refused if that would lose a gradient, except the
-        gradients of arguments that `may_fix` gives up: by default, the ints."""
+        """A tensor's numbers, with a guard. Refused if that would lose a gradient, except those
+        of the `fixable` arguments and of the ones that `may_fix` gives up."""
         if not isinstance(tensor, Output):
             return tensor
         if tracing.get() is not self:
             raise tensor._no_value(use)
         sources = self.gradient_sources(tensor)
-        may_fix = may_fix or self.int_arguments.__contains__
-        if lost := [s for s in sources if s in self.differentiated or not may_fix(s)]:
+        needed = [s for s in sources if s not in self.fixable and not (may_fix and may_fix(s))]
+        if lost := [s for s in sources if s in self.differentiated] or needed:
             source = user_source()
             raise SymbolicValueError(
                 f"{use} at {source} needs plain numbers, which would cut the gradient of "
@@ -164,6 +209,10 @@ class Tracer:
                 f"call gl.ops.stop_gradient first.\n    {source.text}".rstrip()
             )
         self.graph._fixed.update(sources)
+        return self.guard(tensor)
+
+    def guard(self, tensor: Output) -> Array:
+        """A tensor's numbers. From now on the graph refuses feeds that would change them."""
         value = stored_array(self.value(tensor))
         self.graph._guards.setdefault(tensor._current(), Guard(value, user_source()))
         return value
@@ -187,10 +236,13 @@ class Tracer:
         if not is_float(value):
             return value
         sources, numbers = self.gradient_sources(value), self.value(value)
-        from_ints = sources and self.int_arguments.issuperset(sources)
-        if not from_ints or not (np.isfinite(numbers) & (numbers == np.trunc(numbers))).all():
+        from_ints = sources and self.ints.issuperset(sources)
+        if not (from_ints or value._current() in self.ints):
             return value
-        return self.fix(value, "An index").astype(int)
+        if not ((abs(numbers) <= LARGEST_EXACT) & (numbers == np.trunc(numbers))).all():
+            return value
+        # The other ints come from round(), which has no gradient to lose.
+        return (self.fix(value, "An index") if from_ints else self.guard(value)).astype(int)
 
     def setting(self, value: Output) -> Any:
         numbers = self.fix(self.integer(value), "An op's attribute", lambda s: s._type.weak)

@@ -1,0 +1,30 @@
+"""Which traced numbers are Python ints.
+
+An int argument is held as a float, so that `x=3` has a gradient. The function must still see
+it as an int, and so too `n - 1`.
+"""
+
+from collections.abc import Callable
+
+from graphlab.core.errors import DTypeError
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Array, is_float
+
+LARGEST_EXACT = 2**53
+_KEEP_INTS = {"Add", "Sub", "Mul", "FloorDiv", "Mod", "Pow", "Neg", "Abs", "Copy"}
+
+
+def gives_int(operation: Operation, ints: set[Output], value: Callable[[Output], Array]) -> bool:
+    """Whether Python would have an int here, given the floats that stand for `ints`."""
+    inputs, output = operation._inputs, operation._outputs[0]
+    if operation.type not in _KEEP_INTS or not output._type.weak:
+        return False
+    if not all(source in ints or not is_float(source) for source in inputs):
+        return False
+    if operation.type in ("Mod", "FloorDiv") and abs(value(inputs[0])) > LARGEST_EXACT:
+        raise DTypeError(
+            f"{operation._describe()} needs every digit of an int above 2**53, but int arguments "
+            "are traced as floats. Write int(n) where the argument is first used."
+        )
+    return operation.type != "Pow" or bool(value(inputs[1]) >= 0)

@@ -1,0 +1,48 @@
+"""Where a NumPy array's elements lie. That decides which arrays a write shows in."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from graphlab.core.tensor_type import Array
+
+
+def is_array(value: Any) -> bool:
+    """Like isinstance, which a traced array would fool."""
+    return issubclass(type(value), np.ndarray)
+
+
+def owner_of(array: Array) -> Array:
+    """The array that this one is a view of, or else itself."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def place_in_memory(array: Array) -> tuple[Any, ...]:
+    """Equal for arrays that show the same elements in the same way."""
+    plain = np.asarray(array)
+    return plain.ctypes.data, plain.shape, plain.strides
+
+
+def key_of(view: Array, owner: Array) -> Any:
+    """The index arrays that pick a view's elements out of the array that owns them."""
+    numbered = np.empty_like(owner, dtype=np.intp)  # laid out in memory as the owner is
+    numbered[...] = np.arange(owner.size).reshape(owner.shape)
+    start = (view.ctypes.data - owner.ctypes.data) // owner.itemsize
+    strides = [stride // owner.itemsize * numbered.itemsize for stride in view.strides]
+    shown = as_strided(numbered.ravel("K")[start:], view.shape, strides)
+    return np.unravel_index(shown, owner.shape)
+
+
+def laid_out(value: Array, like: Array) -> Array:
+    """The same numbers with the strides of `like`, gaps and reversed axes included."""
+    if value.strides == like.strides or not value.size:
+        return value
+    reach = [(size - 1) * stride for size, stride in zip(like.shape, like.strides, strict=True)]
+    memory = np.empty(sum(map(abs, reach)) + value.itemsize, np.uint8)
+    start = -sum(distance for distance in reach if distance < 0)
+    result: Array = np.ndarray(like.shape, value.dtype, memory, start, like.strides)
+    result[...] = value
+    return result
