@@ -19,6 +19,7 @@ from graphlab.debug.summary import (
     gradient_text,
     number,
     op_title,
+    shape_phrase,
     shape_text,
     summarize,
     value_text,
@@ -242,7 +243,7 @@ def _term(array: Array, caption: str, role: str) -> Term:
     summary = summarize(array)
     text = gradient_text(summary) if summary.is_norm and role == "gradient" else value_text(summary)
     if array.ndim:
-        caption += f", {'length' if array.ndim == 1 else 'shape'} {shape_text(array.shape)}"
+        caption += f", {shape_phrase(array.shape)}"
     return Term(text, caption, role if summary.finite else "bad")
 
 

@@ -53,7 +53,7 @@ def _parse(rule: Rule) -> ast.FunctionDef | ast.Lambda | None:
         return None
     kind = ast.Lambda if rule.function.__name__ == "<lambda>" else ast.FunctionDef
     found = [node for node in ast.walk(tree) if isinstance(node, kind)]
-    return found[0] if len(found) == 1 else None  # type: ignore[return-value]
+    return found[0] if len(found) == 1 else None
 
 
 class _Substitute(ast.NodeTransformer):

@@ -10,7 +10,7 @@ from graphlab.core.graph import Graph, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.debug.debugger import Debugger
-from graphlab.debug.summary import gradient_text, node_title, shape_text, summarize, value_text
+from graphlab.debug.summary import gradient_text, node_title, shape_phrase, summarize, value_text
 from graphlab.debug.thing import as_debugger
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _label(operation: Operation, debugger: Debugger | None) -> list[str]:
     lines = [f"<b>{_text(title)}</b>" + (_text(f"  {name}", _QUIET) if name else "")]
     for output in operation.outputs:
         if output.shape != ():
-            lines.append(_text(shape_text(output.shape), _QUIET))
+            lines.append(_text(shape_phrase(output.shape), _QUIET))
         if debugger is None:
             continue
         recording = debugger._recording()

@@ -30,6 +30,8 @@ def number(value: float) -> str:
         text = "0"
     elif not 1e-3 <= abs(value) < 1e6:
         text = _scientific(value)
+    elif 0.999 < abs(value) < 1:  # a saturated unit's slope lies in these digits
+        text = f"{value:.6f}".rstrip("0").rstrip(".")
     elif abs(value) < 0.1:
         text = f"{value:.3g}"
     else:
@@ -46,6 +48,11 @@ def shape_text(shape: Sequence[int | None] | None) -> str:
     if shape is None:
         return "unknown shape"
     return " × ".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def shape_phrase(shape: Sequence[int | None] | None) -> str:
+    """Like `shape_text`, for where a lone number could be taken for a value."""
+    return f"length {shape_text(shape)}" if shape and len(shape) == 1 else shape_text(shape)
 
 
 def summarize(array: Array) -> Summary:

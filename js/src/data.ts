@@ -65,7 +65,7 @@ export interface Step {
 
 export interface Rule {
   name: string | null;
-  surrogate: boolean;
+  note: string;
   source: string;
   startingCode: string;
   choices: string[];

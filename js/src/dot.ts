@@ -29,16 +29,20 @@ function ports(prefix: string, count: number): string {
 const MOST_PORTS = 4;
 const portCount = (count: number) => (count > MOST_PORTS ? 1 : Math.max(count, 1));
 
+/** Where the order of inputs does not matter, Graphviz may pick the one with fewer crossings. */
+const ANY_ORDER = new Set(["Add", "Mul", "Maximum", "Minimum"]);
+
 export function toDot(nodes: GraphNode[], sizes: Size[]): string {
   const lines = [
     "digraph {",
-    `rankdir=LR; nodesep=${inches(20)}; ranksep=${inches(54)};`,
+    `rankdir=LR; nodesep=${inches(24)}; ranksep=${inches(54)};`,
     nodes.length > 300 ? "nslimit=2; mclimit=0.3;" : "",
     "node [shape=record, fontsize=1, margin=0]; edge [dir=none];",
   ];
   nodes.forEach((node, i) => {
     const { width, height } = sizes[i] ?? { width: 1, height: 1 };
-    const [ins, outs] = [portCount(node.inputs.length), portCount(node.outputs.length)];
+    const ins = ANY_ORDER.has(node.type) ? 1 : portCount(node.inputs.length);
+    const outs = portCount(node.outputs.length);
     const label = `{${ports("i", ins)}|${ports("o", outs)}}`;
     lines.push(`n${i} [label="${label}", width=${inches(width)}, height=${inches(height)}];`);
     node.inputs.forEach((input, slot) => {
@@ -76,5 +80,23 @@ export function fromGraphviz(json: string): Layout {
   for (const { id, pos } of graph.edges ?? []) {
     if (pos) edges.set(id, pos.split(" ").map(point));
   }
+  separateEnds([...edges.values()]);
   return { width: right - left, height: top - bottom, boxes, edges };
+}
+
+/** Edges that end in one point are moved a little apart, so that each has its own arrowhead. */
+function separateEnds(edges: Point[][]): void {
+  const byEnd = new Map<string, Point[][]>();
+  for (const edge of edges) {
+    const end = String(edge.at(-1));
+    byEnd.set(end, [...(byEnd.get(end) ?? []), edge]);
+  }
+  const height = (edge: Point[]) => (edge.at(-3)?.[1] ?? 0) + (edge.at(-4)?.[1] ?? 0);
+  for (const group of byEnd.values()) {
+    const gap = Math.min(14, 40 / group.length);
+    group.sort((a, b) => height(a) - height(b));
+    group.forEach((edge, rank) => {
+      for (const point of edge.slice(-2)) point[1] += (rank - (group.length - 1) / 2) * gap;
+    });
+  }
 }

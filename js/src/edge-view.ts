@@ -4,6 +4,9 @@ import type { Point } from "./dot";
 import type { Measure } from "./node-view";
 import { key, type Moment } from "./timeline";
 
+/** A wider one would cover the nodes. The strip has the amount too. */
+const WIDEST_TAG = 72;
+
 function arrowhead([x, y]: Point, direction: 1 | -1, className: string) {
   const back = x - 8 * direction;
   return svg("polygon", {
@@ -47,6 +50,7 @@ export class EdgeView {
     // On the curve next to the receiving node, where no other node is. A level edge has it above.
     const [[x0, y0] = [0, 0], , , [x1, y1] = [x0, y0]] = this.points;
     const width = measure(sent.text, "small") + 12;
+    if (width > WIDEST_TAG) return null;
     const x = x0 + Math.min(x1 - x0, width + 24) / 2;
     const y = x1 - x0 > width + 24 || Math.abs(y1 - y0) < 16 ? y0 - 15 : (y0 + y1) / 2;
     return svg(

@@ -5,10 +5,12 @@ import { html } from "./dom";
 type Colour = [red: number, green: number, blue: number, alpha: number];
 
 const POSITIVE = { value: [42, 125, 210], gradient: [226, 108, 20] } as const;
-const NEGATIVE = { value: [130, 130, 140], gradient: [16, 150, 150] } as const;
+const NEGATIVE = { value: [150, 145, 135], gradient: [16, 150, 150] } as const;
 const NAN: Colour = [214, 24, 150, 1];
 const INFINITE: Colour = [250, 215, 40, 1];
-const WIDTH = 264;
+
+/** A matrix leaves room for its gradient beside it; a vector or a table of numbers does not. */
+export const isNarrow = (map: Heatmap) => map.rows > 1 && !map.texts;
 
 export function cellColour(value: number, largest: number, of: Heatmap["of"]): Colour {
   if (Number.isNaN(value)) return NAN;
@@ -43,7 +45,7 @@ function painted(map: Heatmap): HTMLElement {
     image.data.set([red, green, blue, alpha * 255], i * 4);
   });
   canvas.getContext("2d")?.putImageData(image, 0, 0);
-  const side = Math.min(WIDTH / columns, Math.max(88 / rows, 1), 22);
+  const side = Math.min((isNarrow(map) ? 120 : 252) / columns, Math.max(88 / rows, 1), 22);
   canvas.style.width = `${Math.max(side * columns, 24)}px`;
   canvas.style.height = `${Math.max(side * rows, 16)}px`;
   canvas.addEventListener("pointermove", (event) => {
@@ -68,7 +70,7 @@ function swatch(colour: Colour, text: string): HTMLElement {
 export function drawHeatmap(map: Heatmap): HTMLElement {
   if (map.texts) return printed(map, map.texts);
   const { cells, of, largestText } = map;
-  const scale = html("small", { class: "gl-scale" });
+  const scale = html("small", { class: "gl-scale", title: "The ends of the colour scale" });
   if (cells.some((value) => value < 0))
     scale.append(swatch(cellColour(-1, 1, of), `−${largestText}`));
   if (map.largest > 0) scale.append(swatch(cellColour(1, 1, of), largestText));

@@ -57,7 +57,7 @@ export class Inspector {
     const { output } = this.tensors;
     const { dtype = "", fixed = false } = node.outputs[output] ?? {};
     setText(this.name, node.name);
-    setText(this.kind, `${node.type} · ${dtype} ${numbers.values[index]?.[output]?.shape ?? ""}`);
+    setText(this.kind, `${node.type} · ${dtype} · ${numbers.values[index]?.[output]?.shape ?? ""}`);
     setText(this.where, node.where);
     setText(this.code, node.code);
     let remark = "";

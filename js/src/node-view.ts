@@ -52,7 +52,7 @@ export function nodeSize(state: State, index: number, measure: Measure): Size {
   const rows = rowsOf(node, values);
   const widest = Math.max(...values.slice(0, MOST_OUTPUTS).map((value) => measure(value.text)));
   if (node.literal && rows.length === 1) return { width: Math.max(30, widest + 16), height: 26 };
-  const listed = values[0]?.text.startsWith("[") ? Number(values[0].shape) : 0;
+  const listed = values[0]?.text.startsWith("[") ? values[0].text.split(",").length : 0;
   const typical = listed ? `∇ [${Array(listed).fill("−0.888").join(", ")}]` : "∇ −8.888";
   const heading =
     measure(shortened(node.title), "bold") + measure(` ${shortened(node.label)}`, "small");
@@ -124,7 +124,7 @@ export class NodeView {
       let reading: Reading | { text: string; tone: "shape" };
       if (kind === "shape") {
         const shape = numbers.values[this.index]?.[output]?.shape ?? "";
-        reading = { text: shape.includes("×") ? shape : `length ${shape}`, tone: "shape" };
+        reading = { text: shape, tone: "shape" };
       } else if (kind === "more") {
         reading = { text: `${this.node.outputs.length - MOST_OUTPUTS} more`, tone: "shape" };
       } else {

@@ -13,6 +13,7 @@ export class RulePanel {
   private readonly reach = html("span", { class: "gl-quiet" });
   private readonly picker = html("select", { "aria-label": "Gradient rule" });
   private readonly code = html("pre", { "aria-label": "Rule source" });
+  private readonly note = html("small", { class: "gl-quiet" });
   private readonly editorBox = html("div", { class: "gl-editor" });
   private readonly copied = html("div", { class: "gl-copied" });
   private readonly edit = button("Edit as new rule", () => this.openEditor());
@@ -52,11 +53,12 @@ export class RulePanel {
       {},
       html(
         "div",
-        { class: "gl-row" },
+        { class: "gl-row gl-one-line" },
         html("span", {}, this.heading, " ", this.reach),
         this.picker,
       ),
       this.code,
+      this.note,
       this.editorBox,
       html(
         "div",
@@ -105,6 +107,7 @@ export class RulePanel {
       this.code,
       rule.source || (rule.name ? "# Its source is not available." : "# It has no rule yet."),
     );
+    setText(this.note, this.editing ? "" : rule.note);
     this.pin.setAttribute("aria-pressed", String(rule.at === node.name));
     this.pin.disabled = rule.name === null;
     this.undo.disabled = !status.canUndo;

@@ -1,7 +1,7 @@
 // The inspector's value and gradient. Heatmaps come from the kernel, one request at a time.
 import type { Heatmap, Source, State } from "./data";
 import { html, setClasses, setText } from "./dom";
-import { drawHeatmap } from "./heatmap";
+import { drawHeatmap, isNarrow } from "./heatmap";
 import { key, type Moment, readings } from "./timeline";
 
 interface Wanted {
@@ -98,6 +98,7 @@ export class TensorPanel {
     this.asking = false;
     setText(this.message, message);
     if (asked !== this.wanted) return this.fetch();
+    this.element.classList.toggle("gl-paired", maps.some(isNarrow));
     for (const [of, { map }] of Object.entries(this.parts)) {
       map.replaceChildren(...maps.filter((one) => one.of === of).map(drawHeatmap));
       map.classList.remove("gl-stale");

@@ -29,7 +29,8 @@ SETTINGS = {
 def install_wheel(folder):
     """Build the wheel, and install it into a folder of its own."""
     build = [sys.executable, "-m", "build", "--wheel", "--outdir", folder / "dist", ROOT]
-    subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
+    built = subprocess.run(build, capture_output=True, text=True)
+    assert built.returncode == 0, built.stdout + built.stderr
     (wheel,) = (folder / "dist").glob("*.whl")
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
     subprocess.run([*pip, "--target", folder / "site", wheel], check=True)

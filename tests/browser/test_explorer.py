@@ -146,7 +146,7 @@ def test_typing_undo_and_copy_as_python(notebook, view):
 
 def test_a_rule_for_one_node_only(notebook):
     view = notebook.explore(
-        "def f(a, b):\n    u = np.exp(a)\n    v = np.exp(b)\n    return u + v\ngl.explore(f, 0., 0.)"
+        "def f(a, b):\n    u = np.exp(a)\n    return u + np.exp(b)\ngl.explore(f, 0., 0.)"
     )
     view.node("u").click()
     view.click("This node only")

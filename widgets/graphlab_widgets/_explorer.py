@@ -33,7 +33,7 @@ class Explorer(anywidget.AnyWidget):
 
     # Not synced, so that the page cannot change it.
     editable = traitlets.Bool()
-    height = traitlets.Int(380, min=160).tag(sync=True)
+    height = traitlets.Int(400, min=160).tag(sync=True)
 
     # These hold enough to redraw any step, since only traits survive a page reload.
     _bundle = traitlets.Unicode().tag(sync=True)
@@ -49,7 +49,7 @@ class Explorer(anywidget.AnyWidget):
         /,
         *args: Any,
         editable: bool | None = None,
-        height: int = 380,
+        height: int = 400,
         **kwargs: Any,
     ) -> None:
         self._debugger = as_debugger(thing, *args, **kwargs)
@@ -62,7 +62,6 @@ class Explorer(anywidget.AnyWidget):
         self._updates.flush()
         self.on_msg(self._answer)
         self.observe(self._changed, "editable")
-        self.observe(self._moved, "_position")
         self._debugger._listeners.add(self._changed)
         for registry in self._debugger.rules._lineage():
             registry._listeners.add(self._changed)
@@ -76,6 +75,13 @@ class Explorer(anywidget.AnyWidget):
         """This explorer's own rules. Changing them repaints it."""
         return self._debugger.rules
 
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        """Called with what the page has changed."""
+        super().set_state(sync_data)
+        if "_position" in sync_data:
+            last = len(self._debugger._latest.plan.steps)
+            self._debugger.seek(min(max(sync_data["_position"], 0), last))
+
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
         if not self._debugger.graph._closed:
@@ -85,10 +91,6 @@ class Explorer(anywidget.AnyWidget):
     def _changed(self, *details: object) -> None:
         if not self._busy:
             self._updates.request()
-
-    def _moved(self, change: Any) -> None:
-        if "_position" in self._property_lock:  # by the page, and not by _update
-            self._debugger.seek(min(max(change.new, 0), len(self._debugger._latest.plan.steps)))
 
     def _update(self) -> None:
         debugger = self._debugger

@@ -47,7 +47,7 @@ def _typed_code(rule: Rule) -> str | None:
 
 
 def display_source(rule: Rule) -> str:
-    """A rule's code without its decorators, and for ours without the annotations."""
+    """A rule's code without its decorators, and ours without annotations and docstring."""
     source = _typed_code(rule)
     if source is None:
         source = rule.source
@@ -55,6 +55,7 @@ def display_source(rule: Rule) -> str:
             source = source[start.start() :]
     if rule._builtin:
         source = re.sub(r"\(op: Op, grad: Tensor\) -> \w+:", "(op, grad):", source)
+        source = re.sub(r'\n +""".*?"""', "", source, count=1, flags=re.DOTALL)
     return source.strip()
 
 
@@ -68,8 +69,7 @@ def starting_code(rule: Rule | None, operation: Operation) -> str:
         if not rule.function.__module__.startswith("graphlab."):
             return source
         if set(inspect.getclosurevars(rule.function).globals) <= set(_PROVIDED):
-            body = re.sub(r'\n +""".*?"""', "", source.partition(":")[2], count=1, flags=re.DOTALL)
-            return f"def {name}(op, grad):{body}"
+            return f"def {name}(op, grad):{source.partition(':')[2]}"
     spec = operation._definition.spec
     ports = [
         f"op.{part}" for part in (*(p.name for p in spec.inputs + spec.outputs), *operation.attrs)
@@ -86,7 +86,8 @@ def compile_rule(code: str, edited: Rule | None) -> Callable[..., Any]:
     """The last function that this code defines. It sees the notebook's variables."""
     code = textwrap.dedent(code.replace("\r\n", "\n")).rstrip() + "\n"
     file = f"{_FILE_PREFIX}{next(_edits)}>"
-    namespace = {name: module for name, (module, _) in _PROVIDED.items()} | notebook_namespace()
+    namespace: dict[str, Any] = {name: module for name, (module, _) in _PROVIDED.items()}
+    namespace |= notebook_namespace()
     if edited and not edited._builtin and inspect.isfunction(edited.function):
         seen = inspect.getclosurevars(edited.function)
         namespace |= {**seen.globals, **seen.nonlocals}

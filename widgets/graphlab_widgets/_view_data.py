@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
@@ -13,7 +14,7 @@ from graphlab.debug.summary import (
     Summary,
     gradient_text,
     node_title,
-    shape_text,
+    shape_phrase,
     summarize,
     value_text,
 )
@@ -110,16 +111,12 @@ def numbers(recording: Recording) -> Json:
 def _value(recording: Recording, output: Output) -> Json:
     value = recording.values.get(output)
     summary = Summary("") if value is None else summarize(value)
-    shape = shape_text(output.shape if value is None else value.shape)
+    shape = shape_phrase(output.shape if value is None else value.shape)
     return {"text": value_text(summary), "finite": summary.finite, "shape": shape}
 
 
 def _gradient(summary: Summary) -> Json:
     return {"text": gradient_text(summary), "finite": summary.finite}
-
-
-def _amount(summary: Summary) -> Json:
-    return {"text": gradient_text(summary).removeprefix("∇ "), "finite": summary.finite}
 
 
 def _step(explanation: Explanation) -> Json:
@@ -131,7 +128,7 @@ def _step(explanation: Explanation) -> Json:
         "sent": [
             {
                 "slot": sent.slot,
-                "amount": _amount(sent.amount),
+                "amount": {"text": sent.amount.text, "finite": sent.amount.finite},
                 "total": _gradient(sent.total),
             }
             for sent in explanation.sent
@@ -139,12 +136,18 @@ def _step(explanation: Explanation) -> Json:
     }
 
 
+def _note(rule: Rule) -> str:
+    if rule._builtin:
+        return rule.function.__doc__ or ""
+    return "Surrogate: not the true derivative." if rule.surrogate else ""
+
+
 def _rules(recording: Recording, operations: list[Operation]) -> Json:
     """Each node's entry in a table of rules, so that many nodes can share one source text."""
     rule_set = recording.rule_set
     counts = Counter(operation.type for operation in operations)
     table: dict[Any, Json] = {}
-    entries = []
+    entries: list[int | None] = []
     for operation in operations:
         if operation not in recording.rules:
             entries.append(None)
@@ -155,7 +158,7 @@ def _rules(recording: Recording, operations: list[Operation]) -> Json:
             table[key] = {
                 "index": len(table),
                 "name": rule and rule.name,
-                "surrogate": bool(rule and rule.surrogate),
+                "note": _note(rule) if rule else "",
                 "source": display_source(rule) if rule else "",
                 "startingCode": starting_code(rule, operation),
                 "choices": list(rule_set.available(operation._definition)),

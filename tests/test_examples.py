@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import pytest
+
+nbclient = pytest.importorskip("nbclient")
+nbformat = pytest.importorskip("nbformat")
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+PRINTED = {
+    "01-one-neuron.ipynb": ["z: 0.2874", "w: None", "measured -0.28747, backprop -0.28747"],
+    "02-digits.ipynb": ["accuracy on unseen digits 9"],
+}
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.name)
+def test_the_notebook_runs_without_warnings(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    nbclient.execute(notebook, cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert not [output for output in outputs if "Warning" in output.get("text", "")]
+    printed = "".join(output.get("text", "") for output in outputs)
+    for expected in PRINTED[path.name]:
+        assert expected in printed
+    assert any("image/svg+xml" in output.get("data", {}) for output in outputs)
