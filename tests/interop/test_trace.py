@@ -234,6 +234,18 @@ class TestGuards:
         with pytest.raises(gl.GuardError):
             value(graph, x=X + 1)
 
+    def test_an_index_error_that_the_function_catches(self):
+        def f(x, i):
+            try:
+                return x[i]
+            except IndexError:
+                return -x[0]
+
+        graph = gl.trace(f, X, np.int64(9))
+        assert gl.Debugger(graph).value("f") == -1
+        with pytest.raises(gl.GuardError):
+            value(graph, i=2)
+
     def test_int_of_a_float(self):
         graph = gl.trace(lambda x: x - int(x) + math.floor(x), 2.25)
         assert (value(graph, x=2.5), gradient(graph, "x")) == (2.5, 1)
@@ -396,6 +408,28 @@ class TestErrors:
 
         gl.define_op("Sinc", np.sinc, inputs=("x",), gradient=gradient_of_sinc, implements=np.sinc)
         assert_allclose(gradient(gl.trace(lambda x: np.sinc(x), 0.5), "x"), -4 / np.pi)
+
+    @pytest.mark.parametrize("function", [math.exp, np.sinc])
+    def test_a_refusal_that_the_function_catches_gives_a_warning(self, function):
+        def f(x):
+            try:
+                return function(x)
+            except Exception:
+                return x
+
+        with pytest.warns(gl.GraphlabWarning, match="caught an error that only tracing raises"):
+            gl.trace(f, 1.0)
+
+    @pytest.mark.parametrize("written", [0, 1])
+    def test_a_missing_functions_view_cannot_go_stale(self, written):
+        def f(x):
+            y = np.zeros_like(x)
+            both = y, np.rot90(y)
+            both[written][...] = x
+            return both
+
+        with pytest.raises(gl.GraphError, match="copy"):
+            gl.trace(f, np.eye(2))
 
     def test_floats_are_not_added_into_integers(self):
         def f(x):

@@ -253,6 +253,16 @@ def ravel_of_a_diagonal_is_a_copy(x):
 
 
 @program
+def diagonal_of_a_buffers_view(x):
+    y = np.zeros((3, 4))
+    right = y[:, 1:]
+    y += x
+    diagonal = np.diagonal(right)
+    y *= x
+    return diagonal
+
+
+@program
 def copies_of_a_buffer(x):
     y = np.zeros(4)
     y += x[0]
@@ -327,7 +337,7 @@ def missing_functions_that_write_into_constants(x):
 def arrays_from_lists(x):
     a, b = x[0, 0], x[1, 1]
     rotation = np.array([[np.cos(a), -np.sin(a)], [np.sin(a), 1]])
-    return rotation @ np.asarray([a, b]) + np.full(2, b)
+    return rotation @ np.asarray([a, b]) + np.full(2, b) * np.full(2, fill_value=a)
 
 
 @program

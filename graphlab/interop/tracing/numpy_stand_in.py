@@ -27,12 +27,16 @@ _CREATORS = """arange array copy empty empty_like eye full full_like identity li
 ones_like tri zeros zeros_like""".split()  # noqa: SIM905
 
 
-def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> Any:
+def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, **rest: Any) -> Any:
     tensor = as_tensor(value)
-    tensor = np.copy(tensor) if copy and not isinstance(value, list | tuple) else tensor
+    tensor = np.copy(tensor, **rest) if copy and not isinstance(value, list | tuple) else tensor
     if ndmin > tensor.ndim:
         tensor = ops.expand_dims(tensor, range(ndmin - tensor.ndim))
     return tensor if dtype is None else ops.to_dtype(tensor, dtype)
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return ops.full_like(fill_value, fill_value, dtype, shape)
 
 
 def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -46,8 +50,8 @@ def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
     in_list = any(type(arg) in (list, tuple) and has_output(arg) for arg in args)
     if (function is np.array and has_output(first)) or (function is np.asarray and in_list):
         return _array(*args, **kwargs)
-    if function is np.full and has_output(args[1:2]):
-        return ops.full_like(args[1], *args[1:], shape=first, **kwargs)
+    if function is np.full and has_output([args[1:2], kwargs.get("fill_value")]):
+        return _full(*args, **kwargs)
     if implementation(function):
         if in_list and has_output(first if function.__name__ in _CREATORS else args):
             return call_function(function, args, kwargs)

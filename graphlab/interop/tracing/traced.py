@@ -16,17 +16,29 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphlab import ops
-from graphlab.core.errors import DTypeError, GraphError, ShapeError, UnsupportedOpError
-from graphlab.core.nested import map_nested
+from graphlab.core.errors import (
+    DTypeError,
+    GraphError,
+    GraphlabError,
+    ShapeError,
+    UnsupportedOpError,
+)
+from graphlab.core.nested import flatten, map_nested
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import by_port, definition_of
 from graphlab.core.tensor_type import Array, Shape, Tensor, is_float, is_known
+from graphlab.interop.tracing.memory import is_array
 from graphlab.ops._define import setting
 from graphlab.ops._dispatch import apply, call, not_tracing, tracing
 from graphlab.ops._index_key import join_key, split_key
-from graphlab.ops._numpy_protocol import BINARY_OPERATORS, call_function, call_ufunc
+from graphlab.ops._numpy_protocol import (
+    BINARY_OPERATORS,
+    call_function,
+    call_like_numpy,
+    call_ufunc,
+)
 
 if TYPE_CHECKING:
     from graphlab.interop.tracing.tracer import Tracer
@@ -163,8 +175,8 @@ class Traced(Output):
     def diagonal(self, *args: Any, **kwargs: Any) -> Tensor:
         return np.diagonal(self, *args, **kwargs)
 
-    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
-        return ops.cast(self, dtype) if copy else ops.to_dtype(self, dtype)
+    def astype(self, dtype: Any, *, copy: bool = True, **kwargs: Any) -> Tensor:
+        return call_like_numpy(ops.cast if copy else ops.to_dtype, self, dtype, **kwargs)
 
     def item(self, *index: Any) -> Tensor:
         """A Python number that still has its gradient."""
@@ -215,6 +227,8 @@ class Traced(Output):
         return int(self._tracer.fix(whole, "int()").item())
 
     def __float__(self) -> float:
+        if self.ndim and self.size != 1:
+            raise DTypeError(f"An array of shape {self.shape} at {user_source()} is no number.")
         return float(self._tracer.fix(self, "float() or a math function").item())
 
     def __floor__(self) -> int:
@@ -253,11 +267,12 @@ class Traced(Output):
             return self._on_numbers(error, getattr(ufunc, method), args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        args = tuple(map(self._tracer.follow, args))
         try:
             result = call_function(function, args, kwargs)
         except UnsupportedOpError as error:
             return self._on_numbers(error, function, args, kwargs)
-        x = self._tracer.follow(args[0]) if args else None
+        x = args[0] if args else None
         if function in _OWN_MEMORY_RULES and type(x) is type(result) is Traced:
             return (
                 result
@@ -282,7 +297,7 @@ class Traced(Output):
         tracer.lay_out(output, np.empty_like(mine, value.dtype) if same_order else value.copy())
         return Traced(tracer, output, is_array=function in _LIKE)
 
-    def _on_numbers(self, error: Exception, function: Any, args: Any, kwargs: Any) -> Any:
+    def _on_numbers(self, error: GraphlabError, function: Any, args: Any, kwargs: Any) -> Any:
         """A function that we lack can run on labels and masks: they have no gradient to lose."""
         tracer = self._tracer
         lent: list[tuple[Tensor, Array]] = []
@@ -292,6 +307,7 @@ class Traced(Output):
             if not isinstance(tensor, Output):
                 return value
             if not (tracer.fixable - tracer.ints).issuperset(tracer.gradient_sources(tensor)):
+                tracer.refusal = error
                 raise error from None
             array = tracer.fix(tensor, "NumPy").copy()
             lent.append((tensor, array))
@@ -302,6 +318,10 @@ class Traced(Output):
         for tensor, array in lent:  # some write into their argument, as np.fill_diagonal does
             if not np.array_equal(array, tracer.value(tensor), equal_nan=True):
                 tensor[...] = array
+            for view in filter(is_array, flatten(result)):
+                if np.may_share_memory(view, array):
+                    view.flags.writeable = False
+                    tracer.lent.add(tensor._owner()._made_as)
         return tracer.buffers.watch(result)
 
     def __format__(self, spec: str) -> str:

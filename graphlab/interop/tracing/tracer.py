@@ -18,7 +18,7 @@ from graphlab.core.errors import DTypeError, GraphError, GraphlabError, Symbolic
 from graphlab.core.graph import Graph, Guard, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.source import user_source
+from graphlab.core.source import user_source, warn
 from graphlab.core.spec import CONST, PLACEHOLDER
 from graphlab.core.tensor_type import (
     Array,
@@ -52,6 +52,8 @@ class Tracer:
         self.ints: set[Output] = set()  # floats that stand for Python ints
         self.fixable: set[Output] = set()  # arguments whose gradient may be given up for a guard
         self.differentiated: set[Output] = set()  # gl.grad wants these gradients: never fix them
+        self.lent: set[Output] = set()  # arrays that NumPy holds a view of, which would go stale
+        self.refusal: GraphlabError | None = None  # the last thing that we could not follow
         self._arrays: dict[Output, Array] = {}  # the caller's own, by the input made of each
         self._values: dict[Output, Array] = {}
         self._constants: dict[Any, tuple[weakref.ref[Array], Output]] = {}
@@ -78,6 +80,9 @@ class Tracer:
                 raise error.__cause__ from None  # NumPy hides our reason behind its own
             raise
         self.buffers.refuse_left_behind()
+        refusal, self.refusal = self.refusal, None
+        if refusal:
+            warn(f"The function caught an error that only tracing raises: {refusal}")
         return returned
 
     def argument(self, name: str, value: Any) -> Traced:
@@ -99,7 +104,12 @@ class Tracer:
         return Traced(self, output, is_array=is_array)
 
     def refuse_shared(self, written: Output) -> None:
-        """Inputs are separate tensors, so a write to one cannot show in another."""
+        """Refuse a write that should show in another array, but cannot."""
+        if written in self.lent:
+            raise GraphError(
+                f"{user_source()} writes into an array after a NumPy function that graphlab "
+                "lacks has taken a view of it. Give that function a copy."
+            )
         for other, array in self._arrays.items() if written in self._arrays else ():
             if other is not written and np.shares_memory(array, self._arrays[written]):
                 raise GraphError(
@@ -141,6 +151,7 @@ class Tracer:
     def wrap(self, operation: Operation, operands: Sequence[Tensor]) -> list[Tensor]:
         self.namer.look(operation)
         self.buffers.refuse_left_behind()
+        self._compute_or_remove(operation)
         if gives_int(operation, self.ints, self.value):
             self.ints.add(operation._outputs[0])
         parent, results = operands[0], []
@@ -154,6 +165,17 @@ class Tracer:
             )
             results.append(Traced(self, output, parent if is_view else None))
         return results
+
+    def _compute_or_remove(self, operation: Operation) -> None:
+        """The function may catch an error, such as of an index, and so rely on that index."""
+        try:
+            self.value(operation._outputs[0])
+        except GraphlabError:
+            self.graph._remove([operation])
+            for source in operation._inputs:
+                if not is_float(source):
+                    self.guard(source)
+            raise
 
     def write_into(self, target: Any, result: Tensor) -> Tensor:
         target, result = self.follow(target), as_tensor(result)
@@ -201,13 +223,14 @@ class Tracer:
         needed = [s for s in sources if s not in self.fixable and not (may_fix and may_fix(s))]
         if lost := [s for s in sources if s in self.differentiated] or needed:
             source = user_source()
-            raise SymbolicValueError(
+            self.refusal = SymbolicValueError(
                 f"{use} at {source} needs plain numbers, which would cut the gradient of "
                 f"{lost[0]._label!r}. A graph tensor must be fetched by running it. While tracing, "
                 "use np functions, not math, float() or np.asarray(); make an array to assign "
                 "into with np.zeros_like(a traced array); or, if no gradient should flow here, "
                 f"call gl.ops.stop_gradient first.\n    {source.text}".rstrip()
             )
+            raise self.refusal
         self.graph._fixed.update(sources)
         return self.guard(tensor)
 
