@@ -263,6 +263,23 @@ def diagonal_of_a_buffers_view(x):
 
 
 @program
+def ravel_of_rearranged_arrays(x):
+    arrays = [x.repeat(2, axis=1), np.roll(x, 1, 1), np.roll(x.T, 1, 0), np.tile(x.T, 1)]
+    arrays += [np.sort(x.T, axis=0), np.take(x, np.argsort(x[0]), axis=1)]
+    for y in arrays:
+        y.ravel()[1] = 9
+    return np.concatenate([y.ravel() for y in arrays])
+
+
+@program
+def a_scalar_has_no_views(x):
+    total = x.sum()
+    for y in (np.atleast_1d(total), np.ravel(total), total.reshape(1), total[None]):
+        y *= 2
+    return total * y
+
+
+@program
 def copies_of_a_buffer(x):
     y = np.zeros(4)
     y += x[0]

@@ -7,13 +7,21 @@ import pytest
 
 import graphlab as gl
 
-STARTS = ["np.zeros((4, 4))", "np.ones((4, 4)).T", "np.arange(8.0)", "np.zeros_like(x)", "x * y"]
+STARTS = [
+    "np.zeros((4, 4))",
+    "np.ones((4, 4)).T",
+    "np.arange(8.0)",
+    "np.zeros_like(x)",
+    "x.T * y.T",
+]
 DERIVED = """{a}.T; {a}[0]; {a}[-1]; {a}[::-1]; {a}[1:]; {a}[::2]; {a}[..., 0]; {a}[..., :2]
 {a}[None]; {a}[...]; {a}[[0, 0]]; {a}.reshape(-1); {a}.reshape(2, -1); {a}.ravel(); {a}.flatten()
 {a}.copy(); np.copy({a}); np.array({a}); np.flip({a}); np.squeeze({a}); np.swapaxes({a}, 0, -1)
 np.split({a}, 2)[1]; np.take({a}, 0, axis=0); np.diagonal({a}); np.expand_dims({a}, 1)
 np.moveaxis({a}, 0, -1); np.ones_like({a}); {a}.astype(float); np.atleast_2d({a}); {a}
-np.sin({a}); {a} * {b}; {a} + 1; np.roll({a}, 1); np.tile({a}, 1); np.cumsum({a}, axis=0)"""
+np.sin({a}); {a} * {b}; {a} + 1; np.roll({a}, 1); np.tile({a}, 1); np.cumsum({a}, axis=0)
+np.tile({a}, 2); {a}.repeat(2, axis=-1); np.roll({a}, 1, -1); np.full_like({a}, y[0, 0])
+np.diag({a})"""
 WRITES = """{a} += {b}; {a} *= 0.5; {a} -= np.sin({b}).sum(); {a} *= np.cos({b}); {a}[0] = 2
 {a}[0] = {b}[-1]; {a}[-1] += {b}.mean(); {a}[...] = {b}; {a}[1:] = {a}[:-1] * 2; {a}[0][1] = y[0, 0]
 {a}[[0, 0]] += {b}.mean(); {a}[{a} > 0.3] = 0.1; {a}[{a} < -0.2] *= x[1, 1]; {a}.fill({b}.mean())

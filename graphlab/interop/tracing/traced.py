@@ -30,7 +30,6 @@ from graphlab.core.source import user_source
 from graphlab.core.spec import by_port, definition_of
 from graphlab.core.tensor_type import Array, Shape, Tensor, is_float, is_known
 from graphlab.interop.tracing.memory import is_array
-from graphlab.ops._define import setting
 from graphlab.ops._dispatch import apply, call, not_tracing, tracing
 from graphlab.ops._index_key import join_key, split_key
 from graphlab.ops._numpy_protocol import (
@@ -45,8 +44,10 @@ if TYPE_CHECKING:
 
 # Our ops for these copy where NumPy gives a view, or the other way round, or order the memory
 # differently. That shows once the result is written into.
-_LIKE = {np.copy, np.zeros_like, np.ones_like, np.empty_like, np.full_like}
-_OWN_MEMORY_RULES = {np.ravel, np.take, np.diag, np.diagonal, *_LIKE}
+_REARRANGING = {
+    *(np.ravel, np.take, np.diag, np.diagonal, np.repeat, np.roll, np.sort, np.tile),
+    *(np.copy, np.zeros_like, np.ones_like, np.empty_like, np.full_like),
+}
 
 
 class Traced(Output):
@@ -172,6 +173,9 @@ class Traced(Output):
     def take(self, *args: Any, **kwargs: Any) -> Tensor:
         return np.take(self, *args, **kwargs)
 
+    def repeat(self, *args: Any, **kwargs: Any) -> Tensor:
+        return np.repeat(self, *args, **kwargs)
+
     def diagonal(self, *args: Any, **kwargs: Any) -> Tensor:
         return np.diagonal(self, *args, **kwargs)
 
@@ -272,30 +276,32 @@ class Traced(Output):
             result = call_function(function, args, kwargs)
         except UnsupportedOpError as error:
             return self._on_numbers(error, function, args, kwargs)
-        x = args[0] if args else None
-        if function in _OWN_MEMORY_RULES and type(x) is type(result) is Traced:
-            return (
-                result
-                if kwargs.get("out") is not None
-                else x._sharing(function, result, args, kwargs)
-            )
+        if function in _REARRANGING and args and type(args[0]) is type(result) is Traced:
+            if kwargs.get("out") is not None:
+                return result
+            return args[0]._sharing(function, args, kwargs, result)
         return result
 
-    def _sharing(self, function: Any, result: Traced, args: Any, kwargs: Any) -> Traced:
-        """A NumPy function's result, as a view of this array exactly if NumPy's would be."""
+    def _sharing(self, function: Any, args: Any, kwargs: Any, result: Traced) -> Traced:
+        """Our result for a function of this array, lying in memory as NumPy's own would."""
         tracer, output = self._tracer, result._current()
-        mine, value = tracer.value(self), tracer.value(output)
-        if function is np.diagonal or (function is np.diag and self.ndim == 2):
-            source = output._operation._inputs[0]  # this array, or its transpose
-            parent = self if source is self._current() else Traced(tracer, source, self)
-            settings = {name: setting(given) for name, given in kwargs.items()}
-            tracer.lay_out(output, function(mine, *map(setting, args[1:]), **settings))
-            return Traced(tracer, output, parent)
-        if function is np.ravel and mine.flags.c_contiguous:
+
+        def whole_numbers(_: Any, value: Any) -> Any:  # only the layout of `real` is used
+            if type(value := tracer.follow(value)) is not Traced:
+                return value
+            return np.nan_to_num(tracer.value(value), posinf=0, neginf=0).astype(int)[()]
+
+        rest, kwargs = map_nested(whole_numbers, (args[1:], kwargs))
+        real = function(tracer.value(self), *rest, **kwargs)
+        is_view = self._is_array and np.may_share_memory(real, tracer.value(self))
+        if is_view and result._parent is not None:
             return result
-        same_order = function in _LIKE and value.shape == mine.shape and "order" not in kwargs
-        tracer.lay_out(output, np.empty_like(mine, value.dtype) if same_order else value.copy())
-        return Traced(tracer, output, is_array=function in _LIKE)
+        tracer.lay_out(output, np.asarray(real))
+        if not is_view:
+            return Traced(tracer, output, is_array=is_array(real))
+        source = output._operation._inputs[0]  # a diagonal, of this array or of its transpose
+        parent = self if source is self._current() else Traced(tracer, source, self)
+        return Traced(tracer, output, parent)
 
     def _on_numbers(self, error: GraphlabError, function: Any, args: Any, kwargs: Any) -> Any:
         """A function that we lack can run on labels and masks: they have no gradient to lose."""

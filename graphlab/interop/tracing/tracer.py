@@ -160,6 +160,7 @@ class Tracer:
             is_view = (
                 operation._definition.view
                 and type(parent) is Traced
+                and parent._is_array
                 and value.ndim > 0
                 and np.may_share_memory(value, self.value(parent))
             )
