@@ -8,8 +8,10 @@ from graphlab.autodiff.registry import GradientRegistry, rules
 from graphlab.autodiff.rule import Rule
 from graphlab.core.errors import (
     BackendError,
+    DeadTensorError,
     DTypeError,
     FeedError,
+    FormatError,
     GraphClosedError,
     GraphError,
     GraphlabError,
@@ -44,9 +46,11 @@ __all__ = [
     "Attribute",
     "BackendError",
     "DTypeError",
+    "DeadTensorError",
     "Debugger",
     "Explorer",
     "FeedError",
+    "FormatError",
     "GradientRegistry",
     "Graph",
     "GraphClosedError",

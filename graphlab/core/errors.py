@@ -59,6 +59,14 @@ class OpError(GraphlabError):
     """An op failed while computing its value."""
 
 
+class DeadTensorError(GraphlabError):
+    """A value was asked for that lies on a branch that was not taken."""
+
+
+class FormatError(GraphlabError, ValueError):
+    """A file or a model is damaged, too large, or not of a kind that graphlab reads."""
+
+
 class RuleError(GraphlabError):
     """A gradient rule is malformed, raised, or returned something that does not fit."""
 
