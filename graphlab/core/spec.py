@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from graphlab.core.errors import unknown_name
@@ -87,17 +88,20 @@ def op_spec(op_type: str) -> OpSpec:
 
 
 def port_lengths(ports: Sequence[Port], count: int) -> Mapping[str, int]:
-    """How `count` tensors are shared among ports, of which at most one holds a list."""
-    return {port.name: count - len(ports) + 1 if port.iterable else 1 for port in ports}
+    """How `count` tensors are shared among ports. Lists on one side are equally long."""
+    lists = sum(port.iterable for port in ports)
+    return {port.name: (count - len(ports)) // lists + 1 if port.iterable else 1 for port in ports}
 
 
 def by_port(ports: Sequence[Port], tensors: Sequence[Any]) -> list[Any]:
     """Flat tensors regrouped as one item per port: a tensor, or a list of them."""
-    for start, port in enumerate(ports):
+    for port in ports:  # a plain loop, since this runs for every node
         if port.iterable:
-            stop = start + len(tensors) - len(ports) + 1
-            return [*tensors[:start], list(tensors[start:stop]), *tensors[stop:]]
-    return list(tensors)
+            break
+    else:
+        return list(tensors)
+    lengths, rest = port_lengths(ports, len(tensors)), iter(tensors)
+    return [list(islice(rest, lengths[p.name])) if p.iterable else next(rest) for p in ports]
 
 
 def _leaf(name: str, description: str) -> OpDefinition:

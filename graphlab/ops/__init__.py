@@ -18,6 +18,7 @@ from graphlab.ops import (  # noqa: F401 (importing a family defines its ops)
     _logic,
     _matmul,
     _numpy_protocol,
+    _partition,
     _reductions,
     _rounding,
     _shaping,

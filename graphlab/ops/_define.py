@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from graphlab.core.errors import DTypeError, GraphError, GraphlabError
+from graphlab.core.errors import DTypeError, GraphError, GraphlabError, ShapeError
 from graphlab.core.nested import map_nested
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
@@ -164,7 +164,7 @@ def _ports(ports: Iterable[str | Port]) -> tuple[Port, ...]:
     )
 
 
-def _check(spec: OpSpec) -> None:
+def _check(spec: OpSpec, builtin: bool) -> None:
     names = [port.name for port in (*spec.inputs, *spec.outputs)]
     names += [attribute.name for attribute in (*spec.attributes, *spec.optional_attributes)]
     for name in names:
@@ -176,7 +176,7 @@ def _check(spec: OpSpec) -> None:
                 "Its output is named 'y' unless outputs= says otherwise."
             )
     for ports in (spec.inputs, spec.outputs):
-        if not ports or sum(port.iterable for port in ports) > 1:
+        if not ports or (sum(port.iterable for port in ports) > 1 and not builtin):
             raise GraphError(
                 f"{spec.name} needs at least one input and one output, "
                 "and can have one list on each side."
@@ -184,7 +184,7 @@ def _check(spec: OpSpec) -> None:
 
 
 def _install(definition: OpDefinition) -> Callable[..., Any]:
-    _check(definition.spec)
+    _check(definition.spec, definition.builtin)
     definitions[definition.spec.name] = definition
     return _function_for(definition)
 
@@ -218,9 +218,7 @@ def _function_for(definition: OpDefinition) -> Callable[..., Any]:
         for required in spec.attributes if definition.builtin else ():
             if given[required.name] is None:
                 raise DTypeError(f"{spec.name} at {user_source()} needs its {required.name}.")
-        operands: list[Any] = []
-        for port in spec.inputs:
-            operands.extend(given[port.name] if port.iterable else [given[port.name]])
+        operands = _operands(spec, given)
         attrs = {a.name: attribute_value(a, given.get(a.name, a.default)) for a in attributes}
         return apply(definition, operands, attrs, given.get("name"))
 
@@ -228,6 +226,29 @@ def _function_for(definition: OpDefinition) -> Callable[..., Any]:
     function.__doc__ = spec.description
     function.__signature__ = signature  # type: ignore[attr-defined]
     return function
+
+
+def _operands(spec: OpSpec, given: Mapping[str, Any]) -> list[Any]:
+    """The tensors of a call, with those of list ports in line."""
+    operands, lengths = [], {}
+    for port in spec.inputs:
+        if not port.iterable:
+            operands.append(given[port.name])
+            continue
+        try:
+            items = list(given[port.name])
+        except TypeError as error:
+            if isinstance(error, GraphlabError):
+                raise
+            raise DTypeError(
+                f"{spec.name} at {user_source()} needs a list of tensors for {port.name}."
+            ) from error
+        operands += items
+        lengths[port.name] = len(items)
+    if len(set(lengths.values())) > 1:
+        found = " and ".join(f"{length} in {port}" for port, length in lengths.items())
+        raise ShapeError(f"{spec.name} at {user_source()} needs lists of one length, not {found}.")
+    return operands
 
 
 def int_or_ints(value: Any) -> int | tuple[int, ...]:

@@ -89,7 +89,10 @@ def test_values_are_numpys_and_inputs_stay_unchanged(case, backend):
     arrays = case.arrays()
     expected, built = case.expected(arrays), Built(case, arrays, backend=backend)
     assert_same(built.run(), expected)
-    assert [y.shape for y in built.ys] == [y.shape for y in expected]
+    shapes = [y.shape for y in expected]
+    if case.op_type in ("DynamicPartition", "DynamicStitch"):  # the values decide how many rows
+        shapes = [(None, *shape[1:]) for shape in shapes]
+    assert [y.shape for y in built.ys] == shapes
     assert_same(eager(case, arrays, backend), expected)
     for array, original in zip(arrays, case.arrays(), strict=True):
         np.testing.assert_array_equal(array, original)
