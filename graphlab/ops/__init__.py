@@ -3,29 +3,15 @@
 Each family's module defines its ops, and their functions appear here under their endpoints.
 """
 
+import importlib as _importlib
+import pkgutil as _pkgutil
 from typing import Any
 
 from graphlab.core.errors import unknown_name
-from graphlab.ops import (  # noqa: F401 (importing a family defines its ops)
-    _activations,
-    _arithmetic,
-    _composites,
-    _cumulative,
-    _einsum,
-    _indexing,
-    _joining,
-    _like,
-    _logic,
-    _matmul,
-    _numpy_protocol,
-    _partition,
-    _reductions,
-    _rounding,
-    _shaping,
-    _softmax,
-    _transcendental,
-)
 from graphlab.ops._define import functions as _functions
+
+for _family in _pkgutil.iter_modules(__path__):
+    _importlib.import_module(f"{__name__}.{_family.name}")
 
 globals().update(_functions)
 __all__ = sorted(_functions)  # noqa: PLE0605

@@ -1,4 +1,4 @@
-"""What each op's function should return, written with NumPy and SciPy alone."""
+"""Elementwise ops, reductions, indexing, and the helpers of their rules."""
 
 import math
 
@@ -71,38 +71,7 @@ def _count(x, axis=None):
     return np.prod(x.shape if axis is None else np.take(x.shape, axis), dtype=int)
 
 
-def _dynamic_partition(data, partitions, count):
-    return [data[np.asarray(partitions) == number] for number in range(count)]
-
-
-def _unpartition(parts, partitions):
-    y = np.empty(np.shape(partitions) + parts[0].shape[1:], np.result_type(*parts))
-    for number, part in enumerate(parts):
-        y[np.asarray(partitions) == number] = part
-    return y
-
-
-def _writes(indices):
-    """(which tensor, where in it, where to), in the order of writing."""
-    return [(i, at, to) for i, ids in enumerate(indices) for at, to in np.ndenumerate(ids)]
-
-
-def _dynamic_stitch(indices, data):
-    length = max((to + 1 for *_, to in _writes(indices)), default=0)
-    y = np.zeros((length, *data[0].shape[np.ndim(indices[0]) :]), np.result_type(*data))
-    for i, at, to in _writes(indices):
-        y[to] = data[i][at]
-    return y
-
-
-def _unstitch(merged, indices):
-    parts = [np.zeros(np.shape(ids) + merged.shape[1:], merged.dtype) for ids in indices]
-    for to, (i, at) in {to: (i, at) for i, at, to in _writes(indices)}.items():
-        parts[i][at] = merged[to]
-    return parts
-
-
-_NOT_IN_NUMPY = {
+REFERENCES = {
     "add_at": _add_at,
     "argsort": lambda x, axis=-1: np.argsort(x, axis, kind="stable"),
     "as_matrix": lambda x, axis: x if x.ndim > 1 else x.reshape((-1, 1) if axis else (1, -1)),
@@ -111,10 +80,6 @@ _NOT_IN_NUMPY = {
     "check_contribution": lambda x, *rest: x,
     "count": _count,
     "cross_entropy": _in_floats(_cross_entropy),
-    "dynamic_partition": _dynamic_partition,
-    "dynamic_partition_grad": _unpartition,
-    "dynamic_stitch": _dynamic_stitch,
-    "dynamic_stitch_grad": _unstitch,
     "erf": _in_floats(scipy.special.erf),
     "gelu": _in_floats(_gelu),
     "getitem": lambda x, key: x[key],
@@ -138,8 +103,3 @@ _NOT_IN_NUMPY = {
     "stop_gradient": lambda x: x,
     "sum_like": _sum_like,
 }
-
-
-def reference(name):
-    """The reference for the function of this name in gl.ops."""
-    return _NOT_IN_NUMPY.get(name) or getattr(np, name)
