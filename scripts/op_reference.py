@@ -1,12 +1,16 @@
-"""Writes docs/ops.md from the ops' own definitions. Run with `make docs`."""
+"""Writes the op reference and the type stubs from the ops' own specs. Run with `make docs`."""
 
+import importlib
 from pathlib import Path
 
 from graphlab import ops
 from graphlab.autodiff.library import library
-from graphlab.core.spec import OpDefinition, definitions
+from graphlab.core.spec import LEAVES, OpDefinition, built_in
+from scripts import op_stubs
 
-PAGE = Path(__file__).parents[1] / "docs/ops.md"
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs/ops.md"
+FRAMEWORKS = {"tensorflow": "TensorFlow", "onnx": "ONNX", "torch": "PyTorch"}
 INTRODUCTION = """# Ops
 
 <!-- Written by scripts/op_reference.py. Edit the ops, and run `make docs`. -->
@@ -18,39 +22,76 @@ precision of the array that it meets.
 
 A typed rule finds the ports and attributes on its `op` under the names below; `*` marks a list.
 Every op also has the rules `default` and `zero`: see [Rules](rules.md).
-
-| Op type | Function | Ports | Attributes | What it computes | Gradient | More rules |
-| --- | --- | --- | --- | --- | --- | --- |
 """
 
 
-def row(definition: OpDefinition) -> str:
+def table(head: list[str], rows: list[list[str]]) -> str:
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join(
+        "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in line) + " |\n"
+        for line in lines
+    )
+
+
+def code(names) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def row(definition: OpDefinition) -> list[str]:
     spec, gradient = definition.spec, definition.gradient
     inputs, outputs = (
         ", ".join("*" * port.iterable + port.name for port in ports)
         for ports in (spec.inputs, spec.outputs)
     )
+    attributes = [a.name for a in spec.attributes]
+    attributes += [f"{a.name}={a.default!r}" for a in spec.optional_attributes]
     differentiable = gradient is not None and gradient.__name__ != "no_gradient"
     more = [name for name in library(definition) if name not in ("default", "zero")]
-    cells = [
+    deprecation = f" Deprecated: {spec.deprecation}" if spec.deprecation else ""
+    return [
         spec.name,
-        ", ".join(f"`{name}`" for name in spec.endpoints),
+        code(spec.endpoints),
         f"`{inputs} → {outputs}`",
-        ", ".join(f"`{a.name}`" for a in (*spec.attributes, *spec.optional_attributes)),
-        spec.description.replace("*", r"\*"),
-        " ".join((gradient.__doc__ or "").split()) if differentiable else "None.",
+        code(attributes),
+        (spec.description + deprecation).replace("*", r"\*"),
+        (gradient.__doc__ or "") if differentiable else "None.",
         ", ".join(more) if differentiable else "",
     ]
-    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |\n"
+
+
+def foreign_names() -> dict[str, dict[str, tuple[str, ...]]]:
+    """For each framework that has an importer: its names for our op types."""
+    return {
+        title: importlib.import_module(f"graphlab.interop.{folder}.names").NAMES
+        for folder, title in FRAMEWORKS.items()
+        if (ROOT / "graphlab/interop" / folder / "names.py").exists()
+    }
 
 
 def page() -> str:
-    ours = [definition for _, definition in sorted(definitions.items()) if definition.builtin]
+    ours = [definition for _, definition in sorted(built_in.items())]
+    listed = [definition for definition in ours if not definition.spec.hidden]
+    hidden = [definition for definition in ours if definition.spec.hidden]
     own_node = {name for definition in ours for name in definition.spec.endpoints}
-    others = ", ".join(f"`{name}`" for name in ops.__all__ if name not in own_node)
-    rows = "".join(row(definition) for definition in ours if not definition.spec.hidden)
-    return f"{INTRODUCTION}{rows}\n## Made of other ops\n\n{others}.\n"
+    head = ["Op type", "Function", "Ports", "Attributes", "What it computes"]
+    parts = [
+        INTRODUCTION,
+        table([*head, "Gradient", "More rules"], [row(definition) for definition in listed]),
+        "## Made of other ops\n",
+        code(name for name in ops.__all__ if name not in own_node) + ".\n",
+        "## Helper ops\n",
+        "These appear in backward and imported graphs, and are not listed in `gl.ops`.\n",
+        table(head, [row(definition)[: len(head)] for definition in hidden]),
+    ]
+    if frameworks := foreign_names():
+        types = sorted(definition.spec.name for definition in (*LEAVES, *ours))
+        rows = [[t, *(code(n.get(t, ())) or "none" for n in frameworks.values())] for t in types]
+        parts += ["## Names in other frameworks\n", table(["Op type", *frameworks], rows)]
+    return "\n".join(parts)
 
+
+GENERATED = {PAGE: page, op_stubs.OPS: op_stubs.ops_stub, op_stubs.METHODS: op_stubs.methods_stub}
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for path, render in GENERATED.items():
+        path.write_text(render(), encoding="utf-8", newline="\n")

@@ -27,5 +27,7 @@ def test_every_link_leads_to_a_file():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
-def test_the_op_reference_is_current():
-    assert op_reference.PAGE.read_text(encoding="utf-8") == op_reference.page(), "run `make docs`"
+@pytest.mark.parametrize("path", op_reference.GENERATED, ids=lambda path: path.name)
+def test_a_generated_file_is_current(path):
+    current = path.read_text(encoding="utf-8") == op_reference.GENERATED[path]()
+    assert current, "run `make docs`, or python -m scripts.op_reference"

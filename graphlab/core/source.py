@@ -4,7 +4,7 @@ import functools
 import linecache
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from types import FrameType
 
@@ -19,13 +19,20 @@ class Source:
 
     file: str
     line: int
+    _saved_text: str | None = field(default=None, repr=False, compare=False)
+    """From a saved graph. The file of that name here may be another, and is never opened."""
+    _saved_place: str = field(default="", repr=False, compare=False)
 
     @property
     def text(self) -> str:
         """The line itself, or "" if it cannot be read."""
+        if self._saved_text is not None:
+            return self._saved_text
         return linecache.getline(self.file, self.line).strip()
 
     def __str__(self) -> str:
+        if self._saved_place:
+            return self._saved_place
         # A notebook cell is compiled under a temporary file name that means nothing to people.
         shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
         if shell and (cell := shell.compile.format_code_name(self.file)):
@@ -55,6 +62,14 @@ def user_source() -> Source:
     return _shared_source(frame.f_code.co_filename, frame.f_lineno)
 
 
-def warn(message: str) -> None:
+class GraphlabDeprecationWarning(GraphlabWarning, DeprecationWarning):
+    """Either filter catches it."""
+
+
+def warn(message: str, category: type[Warning] = GraphlabWarning) -> None:
     """Warn, pointing at the user's line."""
-    warnings.warn(message, GraphlabWarning, stacklevel=_user_frame()[1] + 1)
+    warnings.warn(message, category, stacklevel=_user_frame()[1] + 1)
+
+
+def warn_deprecated(name: str, explanation: str) -> None:
+    warn(f"{name} is deprecated: {explanation}", GraphlabDeprecationWarning)

@@ -32,7 +32,10 @@ class Attribute:
 
 @dataclass(frozen=True)
 class OpSpec:
-    """The interface of an op type. `endpoints` are the names of its functions in `gl.ops`."""
+    """The interface of an op type. `endpoints` are the names of its functions in `gl.ops`.
+
+    A `hidden` op is for rules, and is not listed. `deprecation` says why not to use an op.
+    """
 
     name: str
     inputs: tuple[Port, ...]
@@ -43,6 +46,8 @@ class OpSpec:
     hidden: bool = False
     deprecation: str | None = None
     description: str = ""
+    deprecated_endpoints: tuple[str, ...] = ()
+    """Those of the endpoints that warn, although the op itself is not deprecated."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,18 @@ from typing import Any
 
 from graphlab.core.errors import unknown_name
 from graphlab.ops._define import functions as _functions
+from graphlab.ops._define import hidden_functions as _hidden
 
 for _family in _pkgutil.iter_modules(__path__):
     _importlib.import_module(f"{__name__}.{_family.name}")
 
 globals().update(_functions)
-__all__ = sorted(_functions)  # noqa: PLE0605
+__all__ = sorted(_functions.keys() - _hidden)  # noqa: PLE0605
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:
-    raise AttributeError(str(unknown_name("function in gl.ops", name, _functions)))
+    raise AttributeError(str(unknown_name("function in gl.ops", name, __all__)))

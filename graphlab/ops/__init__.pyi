@@ -1,5 +1,2057 @@
-# The functions are made from the ops' specs on import, where a type checker cannot see them.
-from collections.abc import Callable
-from typing import Any
+# Written by scripts/op_stubs.py. Edit the ops, and run `make docs`.
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
 
-def __getattr__(name: str) -> Callable[..., Any]: ...
+from numpy.typing import ArrayLike, DTypeLike
+
+__all__ = [
+    "abs",
+    "absolute",
+    "acos",
+    "acosh",
+    "add",
+    "add_at",
+    "all",
+    "allclose",
+    "amax",
+    "amin",
+    "any",
+    "append",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "argmax",
+    "argmin",
+    "argsort",
+    "around",
+    "array_split",
+    "asin",
+    "asinh",
+    "astype",
+    "atan",
+    "atan2",
+    "atanh",
+    "atleast_1d",
+    "atleast_2d",
+    "average",
+    "bitwise_and",
+    "bitwise_or",
+    "bitwise_xor",
+    "broadcast_like",
+    "broadcast_to",
+    "cast",
+    "cbrt",
+    "ceil",
+    "clip",
+    "column_stack",
+    "concat",
+    "concatenate",
+    "copy",
+    "cos",
+    "cosh",
+    "count",
+    "count_nonzero",
+    "cross_entropy",
+    "cumprod",
+    "cumsum",
+    "deg2rad",
+    "degrees",
+    "diag",
+    "diagonal",
+    "diff",
+    "divide",
+    "dot",
+    "dynamic_partition",
+    "dynamic_partition_grad",
+    "dynamic_stitch",
+    "dynamic_stitch_grad",
+    "einsum",
+    "empty_like",
+    "equal",
+    "erf",
+    "exp",
+    "exp2",
+    "expand_dims",
+    "expit",
+    "expm1",
+    "fabs",
+    "fix",
+    "flip",
+    "fliplr",
+    "flipud",
+    "floor",
+    "floor_divide",
+    "full_like",
+    "gelu",
+    "getitem",
+    "greater",
+    "greater_equal",
+    "hstack",
+    "hypot",
+    "identity",
+    "inner",
+    "invert",
+    "isclose",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "leaky_relu",
+    "left_shift",
+    "less",
+    "less_equal",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "log_softmax",
+    "logaddexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "logsumexp",
+    "matmul",
+    "matrix_transpose",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "mod",
+    "moveaxis",
+    "multiply",
+    "nan_to_num",
+    "negative",
+    "norm",
+    "not_equal",
+    "ones_like",
+    "outer",
+    "pad",
+    "permute_dims",
+    "positive",
+    "pow",
+    "power",
+    "prod",
+    "ptp",
+    "rad2deg",
+    "radians",
+    "ravel",
+    "reciprocal",
+    "relu",
+    "remainder",
+    "repeat",
+    "reshape",
+    "reshape_like",
+    "right_shift",
+    "rint",
+    "roll",
+    "round",
+    "setitem",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinh",
+    "softmax",
+    "softplus",
+    "sort",
+    "split",
+    "split_like",
+    "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "std",
+    "stop_gradient",
+    "subtract",
+    "sum",
+    "sum_like",
+    "swapaxes",
+    "take",
+    "take_along_axis",
+    "tan",
+    "tanh",
+    "tensordot",
+    "tile",
+    "to_dtype",
+    "trace",
+    "transpose",
+    "tril",
+    "triu",
+    "true_divide",
+    "trunc",
+    "var",
+    "vdot",
+    "vstack",
+    "where",
+    "zeros_like",
+]
+
+def abs(x: ArrayLike, *, name: str | None = None) -> Any:
+    """|x|.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: 0 at the kink.
+    """
+
+def add(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a + b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def add_at(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
+    """A copy of x with value added at key, once for each time that an index is given.
+
+    Args:
+        x: A tensor.
+        key: The key; 'input' stands for the next index.
+        value: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def all(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """Whether every element is true.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def allclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Any:
+    """As np.allclose, made of other ops."""
+
+def any(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """Whether any element is true.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def append(x: Any, values: Any, axis: Any = None) -> Any:
+    """As np.append, made of other ops."""
+
+def arccos(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The inverse cosine.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def arccosh(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The inverse hyperbolic cosine.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def arcsin(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The inverse sine.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def arcsinh(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The inverse hyperbolic sine.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def arctan(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The inverse tangent.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def arctan2(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """The angle of the point (b, a).
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: 0 at the origin.
+    """
+
+def arctanh(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The inverse hyperbolic tangent.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def argmax(
+    x: ArrayLike,
+    axis: SupportsIndex | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The index of the first largest element.
+
+    Args:
+        x: A tensor.
+        axis: (int) By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def argmin(
+    x: ArrayLike,
+    axis: SupportsIndex | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The index of the first smallest element.
+
+    Args:
+        x: A tensor.
+        axis: (int) By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def argsort(x: ArrayLike, axis: SupportsIndex | None = -1, *, name: str | None = None) -> Any:
+    """The indices that would sort x. Equal elements keep their order.
+
+    Args:
+        x: A tensor.
+        axis: (int or None) By default -1.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    """As np.array_split, made of other ops."""
+
+def as_matrix(x: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Any:
+    """A vector as a row (axis 0) or a column (axis 1); anything else unchanged.
+
+    Args:
+        x: A tensor.
+        axis: (int)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def atleast_1d(x: Any) -> Any:
+    """As np.atleast_1d, made of other ops."""
+
+def atleast_2d(x: Any) -> Any:
+    """As np.atleast_2d, made of other ops."""
+
+def average(x: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    """As np.average, made of other ops."""
+
+def bitwise_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a & b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def bitwise_or(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a | b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def bitwise_xor(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a ^ b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def broadcast_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
+    """x, broadcast to the shape of `like`.
+
+    Args:
+        x: A tensor.
+        like: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def broadcast_to(
+    x: ArrayLike, shape: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Any:
+    """x, copied along new axes and axes of size 1.
+
+    Args:
+        x: A tensor.
+        shape: (list of ints)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: The engine sums over the copies.
+    """
+
+def cast(x: ArrayLike, dtype: DTypeLike, *, name: str | None = None) -> Any:
+    """x in another dtype. No gradient passes through integers or bools.
+
+    Args:
+        x: A tensor.
+        dtype: (dtype)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def cbrt(x: ArrayLike, *, name: str | None = None) -> Any:
+    """∛x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def ceil(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The whole number at or above x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Flat between the steps, and taken as flat on them.
+    """
+
+def check_contribution(
+    x: ArrayLike,
+    like: ArrayLike,
+    output: ArrayLike,
+    op_type: str,
+    blame: str,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x, once it is known to fit as a gradient for `like`, an input of the op that made `output`.
+
+    Args:
+        x: A tensor.
+        like: A tensor.
+        output: A tensor.
+        op_type: (string)
+        blame: (string)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -> Any:
+    """x, limited to the range from min to max. Either may be left out.
+
+    Args:
+        x: A tensor.
+        min: A tensor.
+        max: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: At a bound, the gradient goes to x.
+    """
+
+def column_stack(values: Any) -> Any:
+    """As np.column_stack, made of other ops."""
+
+def concatenate(values: Any, axis: int | None = 0, *, name: str | None = None) -> Any:
+    """Tensors joined along an axis; with axis=None, flattened first.
+
+    Args:
+        values: A list of tensors.
+        axis: (int)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def copy(x: ArrayLike, *, name: str | None = None) -> Any:
+    """A copy of x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def cos(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The cosine.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def cosh(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The hyperbolic cosine.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def count(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """How many elements x has along these axes.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def count_nonzero(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """As np.count_nonzero, made of other ops."""
+
+def cross_entropy(
+    logits: ArrayLike, labels: ArrayLike, reduction: str = "mean", *, name: str | None = None
+) -> Any:
+    """-log softmax(logits) at the right class. The classes lie along the last axis.
+
+    Args:
+        logits: A tensor. A score per class.
+        labels: A tensor. Integer class numbers, or a probability per class.
+        reduction: (string) 'mean', 'sum' or 'none'. By default 'mean'.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def cumprod(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None = None) -> Any:
+    """The running product.
+
+    Args:
+        x: A tensor.
+        axis: (int) The axis to run along; None flattens first. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: It never divides, so it is right at zeros.
+    """
+
+def cumsum(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None = None) -> Any:
+    """The running sum.
+
+    Args:
+        x: A tensor.
+        axis: (int) The axis to run along; None flattens first. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def deg2rad(x: Any) -> Any:
+    """As np.deg2rad, made of other ops."""
+
+def degrees(x: Any) -> Any:
+    """As np.rad2deg, made of other ops."""
+
+def diag(x: Any, k: int = 0) -> Any:
+    """As np.diag, made of other ops."""
+
+def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    """As np.diagonal, made of other ops."""
+
+def diff(x: Any, n: int = 1, axis: int = -1) -> Any:
+    """As np.diff, made of other ops."""
+
+def divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a / b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def dot(a: Any, b: Any, *, name: str | None = None) -> Any:
+    """As np.dot: a MatMul node for vectors and matrices, a Mul node for a scalar."""
+
+def dynamic_partition(
+    data: ArrayLike,
+    partitions: ArrayLike,
+    num_partitions: SupportsIndex,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The rows of data, each sent to the output that its entry in `partitions` names.
+
+    Args:
+        data: A tensor. Its shape starts with that of `partitions`.
+        partitions: A tensor (integer). Which output each row goes to.
+        num_partitions: (int) How many outputs there are.
+        name: A name for the node.
+
+    Returns:
+        outputs: A list of tensors. Each one's rows keep their order.
+
+    Gradient: Each row gets its gradient from the output that it went to.
+    """
+
+def dynamic_partition_grad(
+    parts: Iterable[ArrayLike], partitions: ArrayLike, *, name: str | None = None
+) -> Any:
+    """The rows of the parts, back where DynamicPartition took them from.
+
+    Args:
+        parts: A list of tensors.
+        partitions: A tensor (integer). Which output each row goes to.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def dynamic_stitch(
+    indices: Iterable[ArrayLike], data: Iterable[ArrayLike], *, name: str | None = None
+) -> Any:
+    """Rows from several tensors, each written at its index. The last write wins; gaps are zeros.
+
+    Args:
+        indices: A list of tensors (integer). Where each row goes.
+        data: A list of tensors. One for each of the indices.
+        name: A name for the node.
+
+    Returns:
+        merged: A tensor.
+
+    Gradient: A row that was overwritten gets 0.
+    """
+
+def dynamic_stitch_grad(
+    merged: ArrayLike, indices: Iterable[ArrayLike], *, name: str | None = None
+) -> Any:
+    """The rows of `merged` that DynamicStitch wrote at these indices, and 0 for those overwritten.
+
+    Args:
+        merged: A tensor.
+        indices: A list of tensors (integer). Where each row goes.
+        name: A name for the node.
+
+    Returns:
+        outputs: A list of tensors.
+    """
+
+def einsum(subscripts: str, *operands: Any, optimize: Any = None, name: str | None = None) -> Any:
+    """A sum of products, as np.einsum. `optimize` has no effect.
+
+    Args:
+        subscripts: (string)
+        operands: A list of tensors.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: The gradient and the operand change places in the subscripts.
+    """
+
+def equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a == b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def erf(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The error function.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def exp(x: ArrayLike, *, name: str | None = None) -> Any:
+    """eˣ.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def exp2(x: ArrayLike, *, name: str | None = None) -> Any:
+    """2ˣ.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def expand_dims(
+    x: ArrayLike, axis: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Any:
+    """x with new axes of size 1.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def expm1(x: ArrayLike, *, name: str | None = None) -> Any:
+    """eˣ - 1, exact near 0.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def fabs(x: Any, *, name: str | None = None) -> Any:
+    """|x|, as a float."""
+
+def flip(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x, reversed along axes.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def fliplr(x: Any) -> Any:
+    """As np.fliplr, made of other ops."""
+
+def flipud(x: Any) -> Any:
+    """As np.flipud, made of other ops."""
+
+def floor(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The whole number at or below x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Flat between the steps, and taken as flat on them.
+    """
+
+def floor_divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a // b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def full_like(x: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
+    """A tensor with the shape and dtype of x, filled with one value."""
+
+def gelu(x: ArrayLike, approximate: str = "none", *, name: str | None = None) -> Any:
+    """x Φ(x), where Φ is the normal distribution function, or with 'tanh' an estimate of it.
+
+    Args:
+        x: A tensor.
+        approximate: (string) By default 'none'.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def getitem(x: Any, key: Any, *, name: str | None = None) -> Any:
+    """x[key]. Use it where x is a NumPy array and the key holds a graph tensor.
+
+    Args:
+        x: A tensor.
+        key: The key; 'input' stands for the next index.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: An element that was read twice gets both gradients.
+    """
+
+def greater(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a > b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def greater_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a >= b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def hstack(values: Any) -> Any:
+    """As np.hstack, made of other ops."""
+
+def hypot(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """√(a² + b²).
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def identity(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x: a place to put a rule of your own.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def inner(a: Any, b: Any) -> Any:
+    """As np.inner, made of other ops."""
+
+def invert(x: ArrayLike, *, name: str | None = None) -> Any:
+    """~x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def isclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Any:
+    """As np.isclose, made of other ops."""
+
+def isfinite(x: ArrayLike, *, name: str | None = None) -> Any:
+    """Whether x is neither NaN nor infinite.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def isinf(x: ArrayLike, *, name: str | None = None) -> Any:
+    """Whether x is infinite.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def isnan(x: ArrayLike, *, name: str | None = None) -> Any:
+    """Whether x is NaN.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def last_writes(x: Any, key: Any) -> Any:
+    """For each element of x[key], whether no later one is the same element of x.
+
+    Args:
+        x: A tensor.
+        key: The key; 'input' stands for the next index.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def leaky_relu(x: ArrayLike, negative_slope: float = 0.01, *, name: str | None = None) -> Any:
+    """x where it is positive, else negative_slope * x.
+
+    Args:
+        x: A tensor.
+        negative_slope: (float) By default 0.01.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: The negative slope at the kink.
+    """
+
+def left_shift(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a << b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def less(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a < b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def less_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a <= b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def linear_scan(a: ArrayLike, b: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Any:
+    """y[i] = a[i] * y[i - 1] + b[i] along an axis, starting from 0. a and b have one shape.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        axis: (int)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def log(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The natural logarithm.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def log10(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The logarithm to base 10.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def log1p(x: ArrayLike, *, name: str | None = None) -> Any:
+    """log(1 + x), exact near 0.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def log2(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The logarithm to base 2.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def log_softmax(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The logarithm of softmax, without underflow.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints or None) The axis that sums to 1. By default -1.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def logaddexp(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """log(eᵃ + eᵇ), without overflow.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def logical_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a and b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def logical_not(x: ArrayLike, *, name: str | None = None) -> Any:
+    """not x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def logical_or(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a or b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def logical_xor(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a or b, but not both.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def logsumexp(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """log Σ eˣ, without overflow.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Not exp(x - y), which loses digits where x is large. Beside an inf, the rest get
+    0.
+    """
+
+def matmul(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a @ b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def matrix_transpose(x: Any, *, name: str | None = None) -> Any:
+    """x with its last two axes exchanged."""
+
+def max(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The largest element.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: A tie is split evenly.
+    """
+
+def maximum(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """The larger of a and b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: A tie is split evenly.
+    """
+
+def mean(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The mean.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def min(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The smallest element.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: A tie is split evenly.
+    """
+
+def minimum(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """The smaller of a and b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: A tie is split evenly.
+    """
+
+def moveaxis(x: Any, source: Any, destination: Any) -> Any:
+    """As np.moveaxis, made of other ops."""
+
+def multiply(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a * b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    """As np.nan_to_num, made of other ops."""
+
+def negative(x: ArrayLike, *, name: str | None = None) -> Any:
+    """-x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def norm(
+    x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, *, name: str | None = None
+) -> Any:
+    """A vector or matrix norm, as np.linalg.norm; not those that need singular values.
+
+    Args:
+        x: A tensor.
+        ord: (float)
+        axis: (int or ints) The axes to reduce; None for all.
+        keepdims: (bool) Keep them, with size 1.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: 0 where the norm is 0. For ord=inf, a tie is split evenly.
+    """
+
+def not_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a != b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def ones_like(x: Any, dtype: Any = None, shape: Any = None) -> Any:
+    """Ones with the shape and dtype of x."""
+
+def outer(a: Any, b: Any) -> Any:
+    """As np.outer, made of other ops."""
+
+def pad(
+    x: Any,
+    pad_width: Any,
+    mode: str = "constant",
+    *,
+    constant_values: Any = 0,
+    name: str | None = None,
+) -> Any:
+    """x with a border, as np.pad: 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'.
+
+    Args:
+        x: A tensor.
+        pad_width: (before, after) per axis.
+        constant_values: A setting.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def power(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a ** b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: At a = 0, a⁰ is flat in a, and 0ᵇ is flat in b.
+    """
+
+def prod(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The product.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: The product of the others. Not y / x, which fails at 0.
+    """
+
+def ptp(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """As np.ptp, made of other ops."""
+
+def rad2deg(x: Any) -> Any:
+    """As np.rad2deg, made of other ops."""
+
+def radians(x: Any) -> Any:
+    """As np.deg2rad, made of other ops."""
+
+def ravel(x: Any) -> Any:
+    """As np.ravel, made of other ops."""
+
+def reciprocal(x: ArrayLike, *, name: str | None = None) -> Any:
+    """1 / x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def relu(x: ArrayLike, *, name: str | None = None) -> Any:
+    """max(x, 0).
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: 0 at the kink. It selects, since inf × 0 would be NaN.
+    """
+
+def remainder(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a % b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def repeat(x: Any, repeats: Any, axis: Any = None) -> Any:
+    """As np.repeat, made of other ops."""
+
+def reshape(
+    x: ArrayLike, shape: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Any:
+    """The same elements in another shape; one size may be -1.
+
+    Args:
+        x: A tensor.
+        shape: (list of ints)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def reshape_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
+    """x, reshaped to the shape of `like`.
+
+    Args:
+        x: A tensor.
+        like: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def right_shift(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a >> b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def rint(x: Any, *, name: str | None = None) -> Any:
+    """The nearest whole number, as a float."""
+
+def roll(x: Any, shift: Any, axis: Any = None) -> Any:
+    """As np.roll, made of other ops."""
+
+def round(x: ArrayLike, decimals: SupportsIndex = 0, *, name: str | None = None) -> Any:
+    """The nearest number with this many decimals; a tie goes to the even one.
+
+    Args:
+        x: A tensor.
+        decimals: (int) By default 0.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Flat between the steps, and taken as flat on them.
+    """
+
+def setitem(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
+    """A copy of x after x[key] = value.
+
+    Args:
+        x: A tensor.
+        key: The key; 'input' stands for the next index.
+        value: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Of two writes to one place, only the last gets a gradient.
+    """
+
+def shift(x: ArrayLike, axis: SupportsIndex, fill: float, *, name: str | None = None) -> Any:
+    """x, moved one place along an axis, with `fill` in the first place.
+
+    Args:
+        x: A tensor.
+        axis: (int)
+        fill: (float)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def sigmoid(x: ArrayLike, *, name: str | None = None) -> Any:
+    """1 / (1 + e⁻ˣ).
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def sign(x: ArrayLike, *, name: str | None = None) -> Any:
+    """-1, 0 or 1.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Flat between the steps, and taken as flat on them.
+    """
+
+def sin(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The sine.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def sinh(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The hyperbolic sine.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def softmax(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
+    *,
+    name: str | None = None,
+) -> Any:
+    """eˣ, scaled to sum to 1 along an axis.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints or None) The axis that sums to 1. By default -1.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def softplus(x: ArrayLike, *, name: str | None = None) -> Any:
+    """log(1 + eˣ).
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def sort(x: Any, axis: Any = -1) -> Any:
+    """As np.sort, made of other ops."""
+
+def split(
+    x: ArrayLike,
+    indices_or_sections: SupportsIndex | Iterable[SupportsIndex],
+    axis: SupportsIndex = 0,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x, cut along an axis into equal parts or at given indices.
+
+    Args:
+        x: A tensor.
+        indices_or_sections: (int or ints)
+        axis: (int) By default 0.
+        name: A name for the node.
+
+    Returns:
+        outputs: A list of tensors.
+    """
+
+def split_like(
+    x: ArrayLike, like: Iterable[ArrayLike], axis: SupportsIndex = 0, *, name: str | None = None
+) -> Any:
+    """x, cut along an axis into parts as long as the tensors in `like`.
+
+    Args:
+        x: A tensor.
+        like: A list of tensors.
+        axis: (int) By default 0.
+        name: A name for the node.
+
+    Returns:
+        outputs: A list of tensors.
+    """
+
+def sqrt(x: ArrayLike, *, name: str | None = None) -> Any:
+    """√x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def square(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x².
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def squeeze(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x without axes of size 1.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def stack(values: Iterable[ArrayLike], axis: SupportsIndex = 0, *, name: str | None = None) -> Any:
+    """Tensors of one shape, joined along a new axis.
+
+    Args:
+        values: A list of tensors.
+        axis: (int) By default 0.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def std(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    ddof: float = 0.0,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The standard deviation.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        ddof: (float) The divisor is the count less ddof. By default 0.0.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: 0 where all elements are equal.
+    """
+
+def stop_gradient(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x, treated as a constant.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def subtract(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a - b.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def sum(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The sum.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def sum_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
+    """x, summed over the axes along which `like` would be broadcast, so that it has like's shape.
+
+    Args:
+        x: A tensor.
+        like: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def swapaxes(
+    x: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex, *, name: str | None = None
+) -> Any:
+    """x with two axes exchanged.
+
+    Args:
+        x: A tensor.
+        axis1: (int)
+        axis2: (int)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def take(x: Any, indices: Any, axis: int | None = None, *, name: str | None = None) -> Any:
+    """The slices at these indices along an axis, or the elements of the flattened x."""
+
+def take_along_axis(x: Any, indices: Any, axis: Any = -1) -> Any:
+    """As np.take_along_axis, made of other ops."""
+
+def tan(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The tangent.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def tanh(x: ArrayLike, *, name: str | None = None) -> Any:
+    """The hyperbolic tangent.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def tensordot(a: Any, b: Any, axes: Any = 2, *, name: str | None = None) -> Any:
+    """A sum of products over pairs of axes, as np.tensordot."""
+
+def tile(x: Any, reps: Any) -> Any:
+    """As np.tile, made of other ops."""
+
+def to_dtype(x: Any, dtype: Any) -> Any:
+    """Like `cast`, but adds no node if x has that dtype already."""
+
+def trace(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    """As np.trace, made of other ops."""
+
+def transpose(
+    x: ArrayLike,
+    axes: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x with its axes in another order, by default reversed.
+
+    Args:
+        x: A tensor.
+        axes: (list of ints) By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def tril(x: Any, k: int = 0) -> Any:
+    """As np.tril, made of other ops."""
+
+def triu(x: Any, k: int = 0) -> Any:
+    """As np.triu, made of other ops."""
+
+def trunc(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x without its fraction.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Flat between the steps, and taken as flat on them.
+    """
+
+def var(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    ddof: float = 0.0,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The variance.
+
+    Args:
+        x: A tensor.
+        axis: (int or ints) The axes to reduce; None for all. By default None.
+        ddof: (float) The divisor is the count less ddof. By default 0.0.
+        keepdims: (bool) Keep them, with size 1. By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def vdot(a: Any, b: Any) -> Any:
+    """As np.vdot, made of other ops."""
+
+def vstack(values: Any) -> Any:
+    """As np.vstack, made of other ops."""
+
+def where(condition: ArrayLike, a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+    """a where the condition holds, else b.
+
+    Args:
+        condition: A tensor.
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def zeros_like(x: Any, dtype: Any = None, shape: Any = None) -> Any:
+    """Zeros with the shape and dtype of x."""
+
+absolute = abs
+acos = arccos
+acosh = arccosh
+amax = max
+amin = min
+around = round
+asin = arcsin
+asinh = arcsinh
+astype = cast
+atan = arctan
+atan2 = arctan2
+atanh = arctanh
+concat = concatenate
+empty_like = zeros_like
+expit = sigmoid
+fix = trunc
+mod = remainder
+permute_dims = transpose
+positive = copy
+pow = power
+true_divide = divide

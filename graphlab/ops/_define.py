@@ -3,21 +3,33 @@
 import functools
 import inspect
 import keyword
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
-
 from graphlab.core.errors import DTypeError, GraphError, GraphlabError, ShapeError
-from graphlab.core.nested import map_nested
-from graphlab.core.output import Output
-from graphlab.core.source import user_source
+from graphlab.core.source import user_source, warn_deprecated
 from graphlab.core.spec import LEAVES, Attribute, OpDefinition, OpSpec, Port, built_in, definitions
-from graphlab.core.tensor_type import Tensor, as_dtype
-from graphlab.ops._dispatch import apply, tracing
+from graphlab.core.tensor_type import Tensor
+from graphlab.ops._attributes import attribute_value, int_or_ints, ints, setting
+from graphlab.ops._dispatch import apply
 from graphlab.ops._kernel import type_error
 from graphlab.ops._probe import infer_by_probing
+from graphlab.ops._render import docstring, signature_of
+
+__all__ = [  # all that a family of ops needs
+    "Function",
+    "Op",
+    "attribute_value",
+    "builtin",
+    "define_op",
+    "endpoint",
+    "functions",
+    "int_or_ints",
+    "ints",
+    "no_gradient",
+    "setting",
+    "user_implementations",
+]
 
 Op: TypeAlias = Any
 """What a typed rule receives: a node's inputs, outputs and attributes, by their spec names."""
@@ -25,6 +37,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 functions: dict[str, Callable[..., Any]] = {}
 """The contents of `gl.ops`."""
+hidden_functions: set[str] = set()
+"""Those of them that only rules need."""
 user_implementations: dict[Callable[..., Any], Callable[..., Any]] = {}
 """Users' ops, by the NumPy function that each stands in for."""
 
@@ -39,6 +53,7 @@ def define_op(
     infer: Callable[..., Any] | None = None,
     gradient: Callable[..., Any] | None = None,
     implements: Callable[..., Any] | None = None,
+    deprecation: str | None = None,
 ) -> Callable[..., Any]:
     """Add an op type and return its function. Defining it again replaces it for new nodes.
 
@@ -52,6 +67,7 @@ def define_op(
             (dtype, shape) per output. Without it, `forward` is tried on made-up numbers.
         gradient: The default rule, `gradient(op, grad)`.
         implements: A NumPy function that should become this op when it meets a graph tensor.
+        deprecation: Why the op should no longer be used. Each call warns with this.
     """
     if not isinstance(name, str) or not name or not callable(forward):
         raise GraphError("define_op takes the op type's name and then its forward function.")
@@ -73,6 +89,7 @@ def define_op(
         _ports(outputs),
         tuple(required),
         tuple(optional),
+        deprecation=deprecation,
         description=(inspect.getdoc(forward) or "").partition("\n\n")[0],
     )
     infer = infer or infer_by_probing(spec, forward)
@@ -92,6 +109,7 @@ def builtin(
     required: Sequence[Attribute] = (),
     optional: Sequence[Attribute] = (),
     hidden: bool = False,
+    deprecation: str | None = None,
     **behaviour: Any,
 ) -> Callable[[Function], Function]:
     """Define one of our ops, as a decorator on its default rule.
@@ -107,41 +125,49 @@ def builtin(
         tuple(optional),
         tuple(endpoints.split()),
         hidden,
-        description=description,
+        deprecation,
+        description,
     )
 
     def define(gradient: Function) -> Function:
         function = _install(OpDefinition(spec, gradient=gradient, **behaviour))
         built_in[name] = definitions[name]
         functions.update(dict.fromkeys(spec.endpoints, function))
+        hidden_functions.update(spec.endpoints if hidden else ())
         return gradient
 
     return define
 
 
-def endpoint(*names: str) -> Callable[[Function], Function]:
+def endpoint(*names: str, hidden: bool = False) -> Callable[[Function], Function]:
     """Put a hand-written function in `gl.ops`: for an op whose NumPy arguments need
     translating, or for a function that is made of other ops."""
 
     def publish(function: Function) -> Function:
-        functions.update(dict.fromkeys(names, _naming_the_line(function)))
+        fronted = (d for d in built_in.values() if names[0] in d.spec.endpoints)
+        functions.update(dict.fromkeys(names, _published(function, next(fronted, None))))
+        hidden_functions.update(names if hidden else ())
         return function
 
     return publish
 
 
-def _naming_the_line(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Hand-written functions let NumPy check some arguments, and its errors name no line."""
+def _published(function: Callable[..., Tensor], op: OpDefinition | None) -> Callable[..., Tensor]:
+    """A hand-written function, with the documentation and the deprecation of its op."""
 
     @functools.wraps(function)
     def checked(*args: Any, **kwargs: Any) -> Tensor:
+        if op and op.spec.deprecation:
+            warn_deprecated(op.spec.name, op.spec.deprecation)
         try:
             return function(*args, **kwargs)
         except GraphlabError:
             raise
-        except (TypeError, ValueError, IndexError) as error:
+        except (TypeError, ValueError, IndexError) as error:  # NumPy's errors name no line
             raise type_error(error, f"{function.__name__} at {user_source()}: {error}") from error
 
+    if op:
+        checked.__doc__ = docstring(op.spec, op.gradient, function)
     return checked
 
 
@@ -186,29 +212,22 @@ def _check(spec: OpSpec, builtin: bool) -> None:
 def _install(definition: OpDefinition) -> Callable[..., Any]:
     _check(definition.spec, definition.builtin)
     definitions[definition.spec.name] = definition
-    return _function_for(definition)
+    return function_for(definition)
 
 
-def _function_for(definition: OpDefinition) -> Callable[..., Any]:
+@functools.lru_cache(maxsize=64)
+def function_for(definition: OpDefinition) -> Callable[..., Any]:
+    """The function that an op's spec describes."""
     spec = definition.spec
     attributes = (*spec.attributes, *spec.optional_attributes)
-    either, keyword_only = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
-    signature = inspect.Signature(
-        [
-            *(inspect.Parameter(port.name, either) for port in spec.inputs),
-            *(inspect.Parameter(a.name, either) for a in spec.attributes),
-            *(
-                inspect.Parameter(a.name, either, default=a.default)
-                for a in spec.optional_attributes
-            ),
-            inspect.Parameter("name", keyword_only, default=None),
-        ]
-    )
+    signature = signature_of(spec)
 
     def function(*args: Any, **kwargs: Any) -> Tensor:
         newest = definitions.get(spec.name, definition)
         if newest is not definition and not (definition.builtin or newest.builtin):
-            return _function_for(newest)(*args, **kwargs)
+            return function_for(newest)(*args, **kwargs)
+        if spec.deprecation:
+            warn_deprecated(spec.name, spec.deprecation)
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -223,7 +242,8 @@ def _function_for(definition: OpDefinition) -> Callable[..., Any]:
         return apply(definition, operands, attrs, given.get("name"))
 
     function.__name__ = function.__qualname__ = spec.endpoints[0] if spec.endpoints else spec.name
-    function.__doc__ = spec.description
+    function.__module__ = "graphlab.ops"
+    function.__doc__ = docstring(spec, definition.gradient)
     function.__signature__ = signature  # type: ignore[attr-defined]
     return function
 
@@ -249,64 +269,3 @@ def _operands(spec: OpSpec, given: Mapping[str, Any]) -> list[Any]:
         found = " and ".join(f"{length} in {port}" for port, length in lengths.items())
         raise ShapeError(f"{spec.name} at {user_source()} needs lists of one length, not {found}.")
     return operands
-
-
-def int_or_ints(value: Any) -> int | tuple[int, ...]:
-    """An axis or axes, a size or sizes, as plain Python ints."""
-    return tuple(map(operator.index, value)) if np.ndim(value) else operator.index(value)
-
-
-def ints(value: Any) -> tuple[int, ...]:
-    result = int_or_ints(value)
-    return result if isinstance(result, tuple) else (result,)
-
-
-def _flag(value: Any) -> bool:
-    if value not in (True, False):
-        raise TypeError("expected True or False")
-    return bool(value)
-
-
-_CONVERTERS: dict[str, Callable[[Any], Any]] = {
-    "int": operator.index,
-    "ints": ints,
-    "int or ints": int_or_ints,
-    "float": float,
-    "bool": _flag,
-    "dtype": as_dtype,
-}
-
-
-def setting(value: Any) -> Any:
-    """An attribute's value with the numbers of any traced arguments filled in."""
-    if isinstance(value, Output):
-        tracer = tracing.get()
-        if not tracer:
-            raise value._no_value("An op's attribute")
-        return tracer.setting(value)
-    if type(value) in (list, tuple):
-        return tuple(map(setting, value))  # also so that the node cannot be changed later
-    if isinstance(value, np.ndarray):
-        value = np.array(value)
-        value.flags.writeable = False
-    return value
-
-
-def attribute_value(attribute: Attribute, value: Any) -> Any:
-    """What a node stores for an attribute."""
-    kind = attribute.type.removesuffix(" or None")
-    if value is None and (attribute.default is None or kind != attribute.type):
-        return None
-    if kind not in _CONVERTERS:
-        # A list stays a list: as an index, [0, 1] and (0, 1) select different things.
-        return map_nested(lambda _, item: setting(item), value)
-    try:
-        return _CONVERTERS[kind](setting(value))
-    except DTypeError as error:
-        raise DTypeError(f"{attribute.name}= at {user_source()}: {error}") from error
-    except GraphlabError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise DTypeError(
-            f"{attribute.name}={value!r} at {user_source()} should be {attribute.type}."
-        ) from error
