@@ -38,6 +38,8 @@ __all__ = [
     "atleast_1d",
     "atleast_2d",
     "average",
+    "avg_pool",
+    "batch_norm",
     "bitwise_and",
     "bitwise_or",
     "bitwise_xor",
@@ -50,6 +52,8 @@ __all__ = [
     "column_stack",
     "concat",
     "concatenate",
+    "conv",
+    "conv_transpose",
     "copy",
     "cos",
     "cosh",
@@ -99,6 +103,7 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "layer_norm",
     "leaky_relu",
     "left_shift",
     "less",
@@ -117,6 +122,8 @@ __all__ = [
     "matmul",
     "matrix_transpose",
     "max",
+    "max_pool",
+    "max_pool_indices",
     "maximum",
     "mean",
     "min",
@@ -436,6 +443,95 @@ def atleast_2d(x: Any) -> Any:
 def average(x: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     """As np.average, made of other ops."""
 
+def avg_pool(
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    count_padding: bool = True,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The mean of each window.
+
+    Args:
+        x: A tensor.
+        window: (ints) Its size along each axis of space.
+        stride: (int or ints) The window's step; None for its size. By default None.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        ceil_mode: (bool) Keep a last window that sticks out. By default False.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
+        count_padding: (bool) Whether the padding's zeros count in the mean. By default True.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def avg_pool_grad(
+    pooled: ArrayLike,
+    like: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    count_padding: bool = True,
+    *,
+    name: str | None = None,
+) -> Any:
+    """Each pooled number, shared out over its window of a tensor with the shape of `like`.
+
+    Args:
+        pooled: A tensor.
+        like: A tensor.
+        window: (ints) Its size along each axis of space.
+        stride: (int or ints) The window's step; None for its size. By default None.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        ceil_mode: (bool) Keep a last window that sticks out. By default False.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
+        count_padding: (bool) Whether the padding's zeros count in the mean. By default True.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def batch_norm(
+    x: Any,
+    scale: Any = 1.0,
+    bias: Any = 0.0,
+    mean: Any = None,
+    variance: Any = None,
+    axis: int = 1,
+    epsilon: float = 1e-05,
+    *,
+    name: str | None = None,
+) -> Any:
+    """Each channel of x, normalised by the mean and variance given, or else by the batch's own.
+
+    Args:
+        x: A tensor.
+        scale: A tensor. One number per channel, or one for all.
+        bias: A tensor. Likewise.
+        axis: (int) The axis of the channels.
+        epsilon: (float) Added to the variance.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def bitwise_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     """a & b.
 
@@ -589,6 +685,130 @@ def concatenate(values: Any, axis: int | None = 0, *, name: str | None = None) -
     Args:
         values: A list of tensors.
         axis: (int)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def conv(
+    x: Any,
+    weight: Any,
+    bias: Any = 0.0,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The weight, slid over x along any number of axes, as in a convolutional layer.
+
+    Args:
+        x: A tensor. (batch, in, *space), or with channels_last (batch, *space, in).
+        weight: A tensor. (out, in / groups, *window), or (*window, in / groups, out).
+        bias: A tensor. One number per channel of y, or one for all.
+        stride: (int or ints) The window's step.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+        dilation: (int or ints) The step inside the window.
+        groups: (int) Into how many separate sets channels fall.
+        channels_last: (bool) x is (batch, *space, channels).
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def conv_input_grad(
+    result: ArrayLike,
+    weight: ArrayLike,
+    like: ArrayLike,
+    stride: SupportsIndex | Iterable[SupportsIndex] = 1,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    groups: SupportsIndex = 1,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The gradient of a convolution's input, which has the shape of `like`, from its result's.
+
+    Args:
+        result: A tensor.
+        weight: A tensor.
+        like: A tensor.
+        stride: (int or ints) The window's step. By default 1.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        groups: (int) Into how many separate sets channels fall. By default 1.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def conv_transpose(
+    x: Any,
+    weight: Any,
+    bias: Any = 0.0,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    channels_last: bool = False,
+    output_padding: Any = 0,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The transpose of `conv` with these settings. Here padding cuts the result short.
+
+    Args:
+        x: A tensor. (batch, in, *space), or with channels_last (batch, *space, in).
+        weight: A tensor. (in, out / groups, *window), or (*window, out / groups, in).
+        bias: A tensor. One number per channel of y, or one for all.
+        stride: (int or ints) The window's step.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+        dilation: (int or ints) The step inside the window.
+        groups: (int) Into how many separate sets channels fall.
+        channels_last: (bool) x is (batch, *space, channels).
+        output_padding: (int or ints) Added to the end of each axis.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def conv_weight_grad(
+    x: ArrayLike,
+    result: ArrayLike,
+    like: ArrayLike,
+    stride: SupportsIndex | Iterable[SupportsIndex] = 1,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    groups: SupportsIndex = 1,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The gradient of a convolution's weight, which has the shape of `like`, from its result's.
+
+    Args:
+        x: A tensor.
+        result: A tensor.
+        like: A tensor.
+        stride: (int or ints) The window's step. By default 1.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        groups: (int) Into how many separate sets channels fall. By default 1.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
         name: A name for the node.
 
     Returns:
@@ -1077,6 +1297,29 @@ def last_writes(x: Any, key: Any) -> Any:
     Gradient: Sends nothing.
     """
 
+def layer_norm(
+    x: Any,
+    scale: Any = 1.0,
+    bias: Any = 0.0,
+    axis: Any = -1,
+    epsilon: float = 1e-05,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x, brought to mean 0 and variance 1 along these axes, then scaled and shifted.
+
+    Args:
+        x: A tensor.
+        scale: A tensor. It is broadcast against x.
+        bias: A tensor. Likewise.
+        axis: (int or ints) The axes to normalise.
+        epsilon: (float) Added to the variance.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def leaky_relu(x: ArrayLike, negative_slope: float = 0.01, *, name: str | None = None) -> Any:
     """x where it is positive, else negative_slope * x.
 
@@ -1332,6 +1575,130 @@ def max(
     Gradient: A tie is split evenly.
     """
 
+def max_pool(
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The largest element of each window. Padding is never the largest.
+
+    Args:
+        x: A tensor.
+        window: (ints) Its size along each axis of space.
+        stride: (int or ints) The window's step; None for its size. By default None.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        ceil_mode: (bool) Keep a last window that sticks out. By default False.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Of a tie, the first takes all.
+    """
+
+def max_pool_grad(
+    pooled: ArrayLike,
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """Each pooled number, added to the place where MaxPool found that window's result in x.
+
+    Args:
+        pooled: A tensor.
+        x: A tensor.
+        window: (ints) Its size along each axis of space.
+        stride: (int or ints) The window's step; None for its size. By default None.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        ceil_mode: (bool) Keep a last window that sticks out. By default False.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def max_pool_indices(
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """Where MaxPool finds each result, counted through one channel's space, row by row.
+
+    Args:
+        x: A tensor.
+        window: (ints) Its size along each axis of space.
+        stride: (int or ints) The window's step; None for its size. By default None.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        ceil_mode: (bool) Keep a last window that sticks out. By default False.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def max_pool_pick(
+    values: ArrayLike,
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The values at the places where MaxPool finds its results in x.
+
+    Args:
+        values: A tensor.
+        x: A tensor.
+        window: (ints) Its size along each axis of space.
+        stride: (int or ints) The window's step; None for its size. By default None.
+        padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
+            'same_lower': as much as gives a result per stride, with an odd one after or before.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        ceil_mode: (bool) Keep a last window that sticks out. By default False.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def maximum(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     """The larger of a and b.
 
@@ -1459,6 +1826,19 @@ def not_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
 
     Gradient: Sends nothing.
+    """
+
+def on_axis(x: ArrayLike, like: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Any:
+    """A vector, laid so that it broadcasts along one axis of `like`.
+
+    Args:
+        x: A tensor.
+        like: A tensor.
+        axis: (int)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
     """
 
 def ones_like(x: Any, dtype: Any = None, shape: Any = None) -> Any:
