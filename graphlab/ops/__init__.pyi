@@ -74,9 +74,11 @@ __all__ = [
     "dynamic_stitch",
     "dynamic_stitch_grad",
     "einsum",
+    "elu",
     "empty_like",
     "equal",
     "erf",
+    "erfc",
     "exp",
     "exp2",
     "expand_dims",
@@ -90,10 +92,15 @@ __all__ = [
     "floor",
     "floor_divide",
     "full_like",
+    "gather",
+    "gather_elements",
+    "gather_nd",
     "gelu",
     "getitem",
     "greater",
     "greater_equal",
+    "hard_sigmoid",
+    "hard_swish",
     "hstack",
     "hypot",
     "identity",
@@ -128,6 +135,7 @@ __all__ = [
     "mean",
     "min",
     "minimum",
+    "mish",
     "mod",
     "moveaxis",
     "multiply",
@@ -149,6 +157,7 @@ __all__ = [
     "ravel",
     "reciprocal",
     "relu",
+    "relu6",
     "remainder",
     "repeat",
     "reshape",
@@ -157,13 +166,21 @@ __all__ = [
     "rint",
     "roll",
     "round",
+    "rsqrt",
+    "scatter",
+    "scatter_elements",
+    "scatter_nd",
+    "selu",
     "setitem",
+    "shape",
     "sigmoid",
     "sign",
+    "silu",
     "sin",
     "sinh",
     "softmax",
     "softplus",
+    "softsign",
     "sort",
     "split",
     "split_like",
@@ -941,6 +958,81 @@ def divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
 def dot(a: Any, b: Any, *, name: str | None = None) -> Any:
     """As np.dot: a MatMul node for vectors and matrices, a Mul node for a scalar."""
 
+def dynamic_argwhere(x: ArrayLike, sizes: Any = None, *, name: str | None = None) -> Any:
+    """The coordinates of the elements that are not 0, one row each.
+
+    Args:
+        x: A tensor.
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def dynamic_broadcast(
+    x: ArrayLike, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any:
+    """x, broadcast to a shape. With a scalar, this fills it.
+
+    Args:
+        x: A tensor.
+        shape: A tensor (integer).
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def dynamic_one_hot(
+    indices: ArrayLike,
+    depth: ArrayLike,
+    axis: SupportsIndex = -1,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """Along a new axis of size depth, true at each index. One outside [0, depth) marks nothing.
+
+    Args:
+        indices: A tensor (integer).
+        depth: A tensor (integer).
+        axis: (int) By default -1.
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def dynamic_pad(
+    x: ArrayLike,
+    widths: ArrayLike,
+    fill: ArrayLike,
+    mode: str = "constant",
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x with a border of (before, after) per axis, in a mode of `pad`. A negative width cuts.
+
+    Args:
+        x: A tensor.
+        widths: A tensor (integer).
+        fill: A tensor. For the constant mode.
+        mode: (string) By default 'constant'.
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def dynamic_partition(
     data: ArrayLike,
     partitions: ArrayLike,
@@ -976,6 +1068,71 @@ def dynamic_partition_grad(
         y: A tensor.
     """
 
+def dynamic_range(
+    start: ArrayLike,
+    stop: ArrayLike,
+    step: ArrayLike,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """start, start + step, and so on, up to but without stop; in the dtype of start.
+
+    Args:
+        start: A tensor.
+        stop: A tensor.
+        step: A tensor.
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+def dynamic_reshape(
+    x: ArrayLike, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any:
+    """The same elements in another shape; one size may be -1.
+
+    Args:
+        x: A tensor.
+        shape: A tensor (integer).
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def dynamic_slice(
+    x: ArrayLike,
+    starts: ArrayLike,
+    stops: ArrayLike,
+    steps: ArrayLike,
+    axes: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x[start:stop:step], as in Python, along each of the axes: by default the leading ones.
+
+    Args:
+        x: A tensor.
+        starts: A tensor (integer).
+        stops: A tensor (integer).
+        steps: A tensor (integer).
+        axes: (list of ints) By default None.
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: An element that was copied twice gets both gradients.
+    """
+
 def dynamic_stitch(
     indices: Iterable[ArrayLike], data: Iterable[ArrayLike], *, name: str | None = None
 ) -> Any:
@@ -1006,6 +1163,49 @@ def dynamic_stitch_grad(
         outputs: A list of tensors.
     """
 
+def dynamic_tile(
+    x: ArrayLike, repeats: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any:
+    """x, repeated a number of times along each axis.
+
+    Args:
+        x: A tensor.
+        repeats: A tensor (integer).
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: An element that was copied twice gets both gradients.
+    """
+
+def dynamic_top_k(
+    x: ArrayLike,
+    k: ArrayLike,
+    axis: SupportsIndex = -1,
+    largest: bool = True,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The k largest or smallest elements along an axis, in order, and their indices.
+
+    Args:
+        x: A tensor.
+        k: A tensor (integer).
+        axis: (int) By default -1.
+        largest: (bool) By default True.
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        values: A tensor.
+        indices: A tensor.
+
+    Gradient: Of equal elements, the first are chosen.
+    """
+
 def einsum(subscripts: str, *operands: Any, optimize: Any = None, name: str | None = None) -> Any:
     """A sum of products, as np.einsum. `optimize` has no effect.
 
@@ -1018,6 +1218,20 @@ def einsum(subscripts: str, *operands: Any, optimize: Any = None, name: str | No
         y: A tensor.
 
     Gradient: The gradient and the operand change places in the subscripts.
+    """
+
+def elu(x: ArrayLike, alpha: float = 1.0, *, name: str | None = None) -> Any:
+    """x where it is positive, else alpha * (eˣ - 1).
+
+    Args:
+        x: A tensor.
+        alpha: (float) By default 1.0.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: alpha at the kink.
     """
 
 def equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
@@ -1036,6 +1250,17 @@ def equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
 
 def erf(x: ArrayLike, *, name: str | None = None) -> Any:
     """The error function.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def erfc(x: ArrayLike, *, name: str | None = None) -> Any:
+    """1 - erf(x), exact for large x.
 
     Args:
         x: A tensor.
@@ -1146,6 +1371,71 @@ def floor_divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
 def full_like(x: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
     """A tensor with the shape and dtype of x, filled with one value."""
 
+def gather(
+    x: ArrayLike,
+    indices: ArrayLike,
+    axis: SupportsIndex = 0,
+    batch_dims: SupportsIndex = 0,
+    from_end: bool = True,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The slices of x at these indices along an axis.
+
+    Args:
+        x: A tensor.
+        indices: A tensor (integer).
+        axis: (int) By default 0.
+        batch_dims: (int) Leading axes that x and indices share. By default 0.
+        from_end: (bool) A negative index counts from the end, or is an error. By default True.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: An element that was copied twice gets both gradients.
+    """
+
+def gather_elements(
+    x: ArrayLike, indices: ArrayLike, axis: SupportsIndex = 0, *, name: str | None = None
+) -> Any:
+    """y[i, j] = x[indices[i, j], j] for axis 0, and so on. The result has the shape of indices.
+
+    Args:
+        x: A tensor.
+        indices: A tensor (integer).
+        axis: (int) By default 0.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: An element that was copied twice gets both gradients.
+    """
+
+def gather_nd(
+    x: ArrayLike,
+    indices: ArrayLike,
+    batch_dims: SupportsIndex = 0,
+    from_end: bool = True,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The slices of x at the coordinates that lie along the last axis of indices.
+
+    Args:
+        x: A tensor.
+        indices: A tensor (integer).
+        batch_dims: (int) Leading axes that x and indices share. By default 0.
+        from_end: (bool) A negative index counts from the end, or is an error. By default True.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: An element that was copied twice gets both gradients.
+    """
+
 def gelu(x: ArrayLike, approximate: str = "none", *, name: str | None = None) -> Any:
     """x Φ(x), where Φ is the normal distribution function, or with 'tanh' an estimate of it.
 
@@ -1198,6 +1488,36 @@ def greater_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any
         y: A tensor.
 
     Gradient: Sends nothing.
+    """
+
+def hard_sigmoid(
+    x: ArrayLike, alpha: float = 0.16666666666666666, beta: float = 0.5, *, name: str | None = None
+) -> Any:
+    """alpha * x + beta, limited to the range from 0 to 1.
+
+    Args:
+        x: A tensor.
+        alpha: (float) By default 0.16666666666666666.
+        beta: (float) By default 0.5.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: 0 at both kinks.
+    """
+
+def hard_swish(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x * hard_sigmoid(x).
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: At a kink, the slope of the straight side.
     """
 
 def hstack(values: Any) -> Any:
@@ -1767,6 +2087,17 @@ def minimum(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: A tie is split evenly.
     """
 
+def mish(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x * tanh(softplus(x)).
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def moveaxis(x: Any, source: Any, destination: Any) -> Any:
     """As np.moveaxis, made of other ops."""
 
@@ -1867,6 +2198,19 @@ def pad(
         y: A tensor.
     """
 
+def positions(x: ArrayLike, *, name: str | None = None) -> Any:
+    """For each element of x, its index in the flattened x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
 def power(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     """a ** b.
 
@@ -1936,6 +2280,19 @@ def relu(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
 
     Gradient: 0 at the kink. It selects, since inf × 0 would be NaN.
+    """
+
+def relu6(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x, limited to the range from 0 to 6.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: 0 at both kinks.
     """
 
 def remainder(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
@@ -2013,6 +2370,76 @@ def round(x: ArrayLike, decimals: SupportsIndex = 0, *, name: str | None = None)
     Gradient: Flat between the steps, and taken as flat on them.
     """
 
+def rsqrt(x: ArrayLike, *, name: str | None = None) -> Any:
+    """1 / √x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def scatter(
+    x: ArrayLike,
+    positions: ArrayLike,
+    updates: ArrayLike,
+    reduction: str = "set",
+    *,
+    name: str | None = None,
+) -> Any:
+    """A copy of x with updates written at positions in the flattened x, or combined with what is
+    there.
+
+    Args:
+        x: A tensor.
+        positions: A tensor (integer).
+        updates: A tensor.
+        reduction: (string) 'set', 'add', 'max' or 'min'. By default 'set'.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Of two writes to one place, only the last gets a gradient. A tie is split evenly.
+    """
+
+def scatter_elements(
+    x: Any,
+    indices: Any,
+    updates: Any,
+    axis: int = 0,
+    reduction: str = "set",
+    *,
+    name: str | None = None,
+) -> Any:
+    """A copy of x with updates written where `gather_elements` would read."""
+
+def scatter_nd(
+    x: Any,
+    indices: Any,
+    updates: Any,
+    reduction: str = "set",
+    *,
+    from_end: bool = True,
+    name: str | None = None,
+) -> Any:
+    """A copy of x with updates written where `gather_nd` would read."""
+
+def selu(x: ArrayLike, *, name: str | None = None) -> Any:
+    """1.0507 * elu(x, alpha=1.6733).
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: The left slope at the kink.
+    """
+
 def setitem(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
     """A copy of x after x[key] = value.
 
@@ -2026,6 +2453,20 @@ def setitem(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
         y: A tensor.
 
     Gradient: Of two writes to one place, only the last gets a gradient.
+    """
+
+def shape(x: ArrayLike, dtype: DTypeLike = "int64", *, name: str | None = None) -> Any:
+    """The sizes of x, as a vector.
+
+    Args:
+        x: A tensor.
+        dtype: (dtype) By default 'int64'.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
     """
 
 def shift(x: ArrayLike, axis: SupportsIndex, fill: float, *, name: str | None = None) -> Any:
@@ -2063,6 +2504,17 @@ def sign(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
 
     Gradient: Flat between the steps, and taken as flat on them.
+    """
+
+def silu(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x * sigmoid(x).
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
     """
 
 def sin(x: ArrayLike, *, name: str | None = None) -> Any:
@@ -2106,6 +2558,17 @@ def softmax(
 
 def softplus(x: ArrayLike, *, name: str | None = None) -> Any:
     """log(1 + eˣ).
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def softsign(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x / (1 + |x|).
 
     Args:
         x: A tensor.

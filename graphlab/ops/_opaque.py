@@ -1,0 +1,99 @@
+"""Nodes that stand for ops we cannot run, so that the rest of an imported graph stays usable."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from graphlab.core.errors import OpError, UnsupportedOpError
+from graphlab.core.graph import Graph
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.spec import OpDefinition, OpSpec, Port, definitions
+from graphlab.core.tensor_type import TensorType
+from graphlab.ops._kernel import infer
+
+
+def users_definition(op_type: str) -> OpDefinition | None:
+    """What `gl.define_op` has put under this name. Our own op of that name is another thing."""
+    found = definitions.get(op_type)
+    return None if found is None or found.builtin else found
+
+
+class Opaque(OpDefinition):
+    """The definition of one opaque node. It follows whatever `gl.define_op` last gave its type."""
+
+    op_type: str
+    count: int
+    reason: str
+    """Why this node cannot run, where its type alone does not say."""
+
+    def __init__(self, op_type: str, count: int, reason: str) -> None:
+        vars(self).update(op_type=op_type, count=count, reason=reason, builtin=False)
+
+    @property
+    def spec(self) -> OpSpec:
+        if supplied := users_definition(self.op_type):
+            # A file does not always tell of outputs that nothing uses.
+            return dataclasses.replace(supplied.spec, outputs=supplied.spec.outputs[: self.count])
+        ports = (Port("inputs", iterable=True),), (Port("outputs", iterable=True),)
+        return OpSpec(self.op_type, *ports, description="An op that graphlab cannot run.")
+
+    @property
+    def gradient(self) -> Any:
+        supplied = users_definition(self.op_type)
+        return supplied and supplied.gradient
+
+    def forward(self, *ports: Any, **attrs: Any) -> Any:
+        supplied = users_definition(self.op_type)
+        if supplied is None:
+            raise UnsupportedOpError(f"graphlab cannot run {self.op_type}.")
+        results = supplied.forward(*ports, **_declared(supplied.spec, attrs))
+        if len(supplied.spec.outputs) <= self.count:
+            return results
+        return results[0] if self.count == 1 else results[: self.count]
+
+    def __hash__(self) -> int:
+        # What is cached about a definition, such as its rules, is then found anew.
+        return hash((id(self), users_definition(self.op_type)))
+
+    def __repr__(self) -> str:
+        return f"<Opaque {self.op_type}>"
+
+
+def _declared(spec: OpSpec, attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a node's attributes that the user's kernel asks for."""
+    for required in spec.attributes:
+        if required.name not in attrs:
+            raise OpError(f"the node has no attribute {required.name!r}, only {sorted(attrs)}.")
+    wanted = (*spec.attributes, *spec.optional_attributes)
+    return {attribute.name: attrs.get(attribute.name, attribute.default) for attribute in wanted}
+
+
+def opaque(
+    graph: Graph,
+    op_type: str,
+    inputs: Sequence[Output],
+    types: Sequence[TensorType],
+    attrs: Mapping[str, Any] | None = None,
+    *,
+    name: str | None = None,
+    reason: str = "",
+) -> list[Output]:
+    """Add a node of a type that we cannot run, with one output or more of the given types."""
+    definition = Opaque(op_type, len(types), reason)
+    return list(graph._add(definition, inputs, attrs or {}, types, name)._outputs)
+
+
+def users_types(
+    op_type: str, inputs: Sequence[Output], attrs: Mapping[str, Any]
+) -> list[TensorType] | None:
+    """The outputs' types by the user's op of this name, if there is one yet. For an importer
+    whose file does not state them."""
+    if (supplied := users_definition(op_type)) is None:
+        return None
+    return infer(supplied, [x._type for x in inputs], _declared(supplied.spec, attrs))
+
+
+def is_opaque(operation: Operation) -> bool:
+    """Whether a node was added by `opaque`, with or without a kernel since."""
+    return isinstance(operation._definition, Opaque)
