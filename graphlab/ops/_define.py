@@ -23,6 +23,7 @@ __all__ = [  # all that a family of ops needs
     "builtin",
     "define_op",
     "endpoint",
+    "function_for",
     "functions",
     "int_or_ints",
     "ints",
