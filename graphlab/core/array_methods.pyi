@@ -144,7 +144,12 @@ class ArrayMethods:
     def repeat(self, repeats: Any, axis: Any = None, **numpy_options: Any) -> Output:
         """As np.repeat, made of other ops."""
     def round(
-        self, decimals: SupportsIndex = 0, *, name: str | None = None, **numpy_options: Any
+        self,
+        decimals: SupportsIndex = 0,
+        convention: str = "pytorch",
+        *,
+        name: str | None = None,
+        **numpy_options: Any,
     ) -> Output:
         """The nearest number with this many decimals; a tie goes to the even one."""
     def squeeze(

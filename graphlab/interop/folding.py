@@ -22,7 +22,7 @@ LARGEST = 1024
 
 _COPY_FIRST = "Reshape Squeeze ExpandDims Transpose Flip GetItem Gather Split DynamicSlice Tile"
 _COPY_ALL = ("Concat", "Stack")
-_VARYING = ("Merge", "Enter", "Exit", "NextIteration", "LoopCond")
+_VARYING = ("Merge", "Enter", "Exit", "NextIteration", "LoopCond", "EnsureShape")
 
 
 class _Known(NamedTuple):

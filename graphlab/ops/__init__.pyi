@@ -214,11 +214,12 @@ __all__ = [
     "zeros_like",
 ]
 
-def abs(x: ArrayLike, *, name: str | None = None) -> Any:
+def abs(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """|x|.
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -355,18 +356,21 @@ def arctan(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def arctan2(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+def arctan2(
+    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Any:
     """The angle of the point (b, a).
 
     Args:
         a: A tensor.
         b: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: 0 at the origin.
+    Gradient: 0 at the origin; in TensorFlow, NaN.
     """
 
 def arctanh(x: ArrayLike, *, name: str | None = None) -> Any:
@@ -449,6 +453,23 @@ def as_matrix(x: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> 
 
     Returns:
         y: A tensor.
+    """
+
+def assert_true(
+    condition: ArrayLike, data: Iterable[ArrayLike], message: str = "", *, name: str | None = None
+) -> Any:
+    """True, or an error that shows the data unless all of the condition holds.
+
+    Args:
+        condition: A tensor.
+        data: A list of tensors.
+        message: (string) By default ''.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
     """
 
 def atleast_1d(x: Any) -> Any:
@@ -642,17 +663,19 @@ def cbrt(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def ceil(x: ArrayLike, *, name: str | None = None) -> Any:
+def ceil(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """The whole number at or above x.
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them.
+    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
+    zeros.
     """
 
 def check_contribution(
@@ -888,7 +911,12 @@ def count_nonzero(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """As np.count_nonzero, made of other ops."""
 
 def cross_entropy(
-    logits: ArrayLike, labels: ArrayLike, reduction: str = "mean", *, name: str | None = None
+    logits: ArrayLike,
+    labels: ArrayLike,
+    reduction: str = "mean",
+    convention: str = "pytorch",
+    *,
+    name: str | None = None,
 ) -> Any:
     """-log softmax(logits) at the right class. The classes lie along the last axis.
 
@@ -896,10 +924,13 @@ def cross_entropy(
         logits: A tensor. A score per class.
         labels: A tensor. Integer class numbers, or a probability per class.
         reduction: (string) 'mean', 'sum' or 'none'. By default 'mean'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
+
+    Gradient: TensorFlow takes it for granted that each row's probabilities sum to 1.
     """
 
 def cumprod(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None = None) -> Any:
@@ -985,6 +1016,29 @@ def dynamic_broadcast(
 
     Returns:
         y: A tensor.
+    """
+
+def dynamic_group_axes(
+    x: ArrayLike,
+    axes: ArrayLike,
+    keepdims: bool = False,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """x with some axes joined into a new last one, so that reducing that reduces them.
+
+    Args:
+        x: A tensor.
+        axes: A tensor (integer).
+        keepdims: (bool) By default False.
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: An element that was copied twice gets both gradients.
     """
 
 def dynamic_one_hot(
@@ -1206,6 +1260,23 @@ def dynamic_top_k(
     Gradient: Of equal elements, the first are chosen.
     """
 
+def dynamic_transpose(
+    x: ArrayLike, axes: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any:
+    """x with its axes in another order.
+
+    Args:
+        x: A tensor.
+        axes: A tensor (integer).
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: An element that was copied twice gets both gradients.
+    """
+
 def einsum(subscripts: str, *operands: Any, optimize: Any = None, name: str | None = None) -> Any:
     """A sum of products, as np.einsum. `optimize` has no effect.
 
@@ -1232,6 +1303,18 @@ def elu(x: ArrayLike, alpha: float = 1.0, *, name: str | None = None) -> Any:
         y: A tensor.
 
     Gradient: alpha at the kink.
+    """
+
+def ensure_shape(x: ArrayLike, shape: Any = None, *, name: str | None = None) -> Any:
+    """x, declared to have a shape, which may say more than was known of it, or less.
+
+    Args:
+        x: A tensor.
+        shape: A setting. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
     """
 
 def equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
@@ -1343,25 +1426,30 @@ def fliplr(x: Any) -> Any:
 def flipud(x: Any) -> Any:
     """As np.flipud, made of other ops."""
 
-def floor(x: ArrayLike, *, name: str | None = None) -> Any:
+def floor(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """The whole number at or below x.
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them.
+    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
+    zeros.
     """
 
-def floor_divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+def floor_divide(
+    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Any:
     """a // b.
 
     Args:
         a: A tensor.
         b: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -1546,6 +1634,17 @@ def identity(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+def identity_n(values: Iterable[ArrayLike], *, name: str | None = None) -> Any:
+    """Several tensors, unchanged, as the outputs of one node.
+
+    Args:
+        values: A list of tensors.
+        name: A name for the node.
+
+    Returns:
+        outputs: A list of tensors.
+    """
+
 def inner(a: Any, b: Any) -> Any:
     """As np.inner, made of other ops."""
 
@@ -1703,6 +1802,35 @@ def linear_scan(a: ArrayLike, b: ArrayLike, axis: SupportsIndex, *, name: str | 
         a: A tensor.
         b: A tensor.
         axis: (int)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def list_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
+    """The list x, cut short or filled up with zeros to the shape of `like`.
+
+    Args:
+        x: A tensor.
+        like: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+def list_set(
+    x: ArrayLike, index: ArrayLike, item: ArrayLike, grow: bool = False, *, name: str | None = None
+) -> Any:
+    """A copy of the list x with one item replaced. A list is its items, stacked; while it holds no
+    numbers, it takes on the shape of the first that is written.
+
+    Args:
+        x: A tensor.
+        index: A tensor (integer).
+        item: A tensor.
+        grow: (bool) Whether it may get longer. By default False.
         name: A name for the node.
 
     Returns:
@@ -2019,18 +2147,19 @@ def max_pool_pick(
         y: A tensor.
     """
 
-def maximum(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+def maximum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Any:
     """The larger of a and b.
 
     Args:
         a: A tensor.
         b: A tensor.
+        tie: (float) a's share of the gradient where a == b. By default 0.5.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: A tie is split evenly.
+    Gradient: A tie is split evenly, unless `tie` says otherwise.
     """
 
 def mean(
@@ -2073,18 +2202,19 @@ def min(
     Gradient: A tie is split evenly.
     """
 
-def minimum(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+def minimum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Any:
     """The smaller of a and b.
 
     Args:
         a: A tensor.
         b: A tensor.
+        tie: (float) a's share of the gradient where a == b. By default 0.5.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: A tie is split evenly.
+    Gradient: A tie is split evenly, unless `tie` says otherwise.
     """
 
 def mish(x: ArrayLike, *, name: str | None = None) -> Any:
@@ -2125,6 +2255,19 @@ def negative(x: ArrayLike, *, name: str | None = None) -> Any:
 
     Returns:
         y: A tensor.
+    """
+
+def no_op(after: Iterable[ArrayLike], *, name: str | None = None) -> Any:
+    """True, once its inputs and control inputs have run.
+
+    Args:
+        after: A list of tensors.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
     """
 
 def norm(
@@ -2211,18 +2354,22 @@ def positions(x: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def power(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+def power(
+    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Any:
     """a ** b.
 
     Args:
         a: A tensor.
         b: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: At a = 0, a⁰ is flat in a, and 0ᵇ is flat in b.
+    Gradient: At a = 0, a⁰ is flat in a, and 0ᵇ is flat in b. In TensorFlow the first is NaN,
+    and log(a) counts as 0 for every a ≤ 0.
     """
 
 def prod(
@@ -2258,35 +2405,38 @@ def radians(x: Any) -> Any:
 def ravel(x: Any) -> Any:
     """As np.ravel, made of other ops."""
 
-def reciprocal(x: ArrayLike, *, name: str | None = None) -> Any:
+def reciprocal(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """1 / x.
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
     """
 
-def relu(x: ArrayLike, *, name: str | None = None) -> Any:
+def relu(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """max(x, 0).
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: 0 at the kink. It selects, since inf × 0 would be NaN.
+    Gradient: 0 at the kink. It selects, since inf × 0 would be NaN; TensorFlow multiplies.
     """
 
-def relu6(x: ArrayLike, *, name: str | None = None) -> Any:
+def relu6(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """x, limited to the range from 0 to 6.
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -2356,25 +2506,34 @@ def rint(x: Any, *, name: str | None = None) -> Any:
 def roll(x: Any, shift: Any, axis: Any = None) -> Any:
     """As np.roll, made of other ops."""
 
-def round(x: ArrayLike, decimals: SupportsIndex = 0, *, name: str | None = None) -> Any:
+def round(
+    x: ArrayLike,
+    decimals: SupportsIndex = 0,
+    convention: str = "pytorch",
+    *,
+    name: str | None = None,
+) -> Any:
     """The nearest number with this many decimals; a tie goes to the even one.
 
     Args:
         x: A tensor.
         decimals: (int) By default 0.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them.
+    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
+    zeros.
     """
 
-def rsqrt(x: ArrayLike, *, name: str | None = None) -> Any:
+def rsqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """1 / √x.
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -2427,17 +2586,18 @@ def scatter_nd(
 ) -> Any:
     """A copy of x with updates written where `gather_nd` would read."""
 
-def selu(x: ArrayLike, *, name: str | None = None) -> Any:
+def selu(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """1.0507 * elu(x, alpha=1.6733).
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: The left slope at the kink.
+    Gradient: The left slope at the kink; in TensorFlow, the right one.
     """
 
 def setitem(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
@@ -2503,7 +2663,8 @@ def sign(x: ArrayLike, *, name: str | None = None) -> Any:
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them.
+    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
+    zeros.
     """
 
 def silu(x: ArrayLike, *, name: str | None = None) -> Any:
@@ -2615,11 +2776,12 @@ def split_like(
         outputs: A list of tensors.
     """
 
-def sqrt(x: ArrayLike, *, name: str | None = None) -> Any:
+def sqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
     """√x.
 
     Args:
         x: A tensor.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -2831,7 +2993,8 @@ def trunc(x: ArrayLike, *, name: str | None = None) -> Any:
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them.
+    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
+    zeros.
     """
 
 def var(

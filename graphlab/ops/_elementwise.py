@@ -8,6 +8,7 @@ import numpy as np
 
 from graphlab.backends import get_backend, xp
 from graphlab.core.tensor_type import Array, DType, TensorType, as_dtype, broadcast_shapes
+from graphlab.ops._conventions import CONVENTION, check_convention
 from graphlab.ops._define import Function, builtin
 from graphlab.ops._samples import Sample, floats, sample
 
@@ -30,7 +31,13 @@ def elementwise(
     """Like `builtin`. Unless `forward` is given, it is NumPy's function of the first endpoint's
     name; `domain` is where the samples come from."""
     numpy_name = endpoints.split()[0]
-    kernel = forward or (lambda *values: getattr(xp, numpy_name)(*values))
+    plain = forward or (lambda *values, **_: getattr(xp, numpy_name)(*values))
+
+    def without_convention(*values: Array, convention: str = "pytorch", **attrs: Any) -> Array:
+        check_convention(convention)
+        return plain(*values, **attrs)
+
+    kernel = without_convention if CONVENTION in rest.get("optional", ()) else plain
 
     @functools.lru_cache(maxsize=256)
     def result_dtype(kinds: tuple[tuple[DType, bool], ...], **attrs: Any) -> DType:

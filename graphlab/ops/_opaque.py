@@ -26,31 +26,53 @@ class Opaque(OpDefinition):
     count: int
     reason: str
     """Why this node cannot run, where its type alone does not say."""
+    ports: Sequence[str]
+    """The outputs' names, from a file that gives those and not their order."""
 
-    def __init__(self, op_type: str, count: int, reason: str) -> None:
-        vars(self).update(op_type=op_type, count=count, reason=reason, builtin=False)
+    def __init__(self, op_type: str, count: int, reason: str, ports: Sequence[str]) -> None:
+        vars(self).update(op_type=op_type, count=count, reason=reason, ports=ports, builtin=False)
+
+    def _places(self, spec: OpSpec) -> list[int]:
+        """Which of a kernel's outputs the node has. A file may not tell of the unused ones."""
+        names = [port.name for port in spec.outputs]
+        if self.ports and set(self.ports) <= set(names):
+            return [names.index(port) for port in self.ports]
+        return list(range(len(names)))[: self.count]
 
     @property
     def spec(self) -> OpSpec:
         if supplied := users_definition(self.op_type):
-            # A file does not always tell of outputs that nothing uses.
-            return dataclasses.replace(supplied.spec, outputs=supplied.spec.outputs[: self.count])
+            outputs = tuple(supplied.spec.outputs[i] for i in self._places(supplied.spec))
+            return dataclasses.replace(supplied.spec, outputs=outputs)
         ports = (Port("inputs", iterable=True),), (Port("outputs", iterable=True),)
         return OpSpec(self.op_type, *ports, description="An op that graphlab cannot run.")
 
     @property
     def gradient(self) -> Any:
         supplied = users_definition(self.op_type)
-        return supplied and supplied.gradient
+        if not (supplied and supplied.gradient):
+            return None
+        rule, places = supplied.gradient, self._places(supplied.spec)
+        every = list(range(len(supplied.spec.outputs)))
+
+        def with_every_output(op: Any, grad: Any) -> Any:
+            grads = dict(zip(places, grad if len(places) > 1 else [grad], strict=True))
+            return rule(op, [grads.get(place, 0.0) for place in every])
+
+        return rule if places == every else with_every_output
 
     def forward(self, *ports: Any, **attrs: Any) -> Any:
         supplied = users_definition(self.op_type)
         if supplied is None:
             raise UnsupportedOpError(f"graphlab cannot run {self.op_type}.")
+        names = [port.name for port in supplied.spec.outputs]
+        if len(names) > 1 and not set(self.ports) <= set(names):
+            raise OpError(f"the file asks for outputs named {self.ports}, but they are {names}.")
         results = supplied.forward(*ports, **_declared(supplied.spec, attrs))
-        if len(supplied.spec.outputs) <= self.count:
+        if len(names) == 1:
             return results
-        return results[0] if self.count == 1 else results[: self.count]
+        chosen = [results[place] for place in self._places(supplied.spec)]
+        return chosen[0] if len(chosen) == 1 else chosen
 
     def __hash__(self) -> int:
         # What is cached about a definition, such as its rules, is then found anew.
@@ -79,8 +101,11 @@ def opaque(
     name: str | None = None,
     reason: str = "",
 ) -> list[Output]:
-    """Add a node of a type that we cannot run, with one output or more of the given types."""
-    definition = Opaque(op_type, len(types), reason)
+    """Add a node of a type that we cannot run, with one output or more of the given types.
+
+    An attribute "_ports" names the outputs, where their order is not known.
+    """
+    definition = Opaque(op_type, len(types), reason, (attrs or {}).get("_ports", ()))
     return list(graph._add(definition, inputs, attrs or {}, types, name)._outputs)
 
 

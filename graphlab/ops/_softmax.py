@@ -9,6 +9,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import DTypeError, GraphError, IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float, shapes_fit
+from graphlab.ops._conventions import CONVENTION, as_tensorflow, check_convention
 from graphlab.ops._define import Op, builtin
 from graphlab.ops._elementwise import float_dtype, in_floats
 from graphlab.ops._reductions import count, reduced_shape, reduction, unreduce
@@ -95,7 +96,7 @@ def logsumexp_grad(op: Op, grad: Tensor) -> Tensor:
     return unreduce(op, grad) * weights
 
 
-def _cross_entropy(logits: Array, labels: Array, reduction: str) -> Array:
+def _cross_entropy(logits: Array, labels: Array, reduction: str, convention: str) -> Array:
     log_p = _log_softmax(logits, -1)
     if is_float(labels):
         losses = -xp.sum(labels * log_p, axis=-1)
@@ -107,7 +108,10 @@ def _cross_entropy(logits: Array, labels: Array, reduction: str) -> Array:
     return losses if reduction == "none" else getattr(xp, reduction)(losses)
 
 
-def _infer_cross_entropy(logits: TensorType, labels: TensorType, reduction: str) -> TensorType:
+def _infer_cross_entropy(
+    logits: TensorType, labels: TensorType, reduction: str, convention: str
+) -> TensorType:
+    check_convention(convention)
     if reduction not in ("mean", "sum", "none"):
         raise GraphError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
     if labels.dtype.kind == "b":
@@ -131,7 +135,10 @@ def _infer_cross_entropy(logits: TensorType, labels: TensorType, reduction: str)
     ),
     forward=in_floats(_cross_entropy),
     infer=_infer_cross_entropy,
-    optional=[Attribute("reduction", "string", "mean", description="'mean', 'sum' or 'none'.")],
+    optional=[
+        Attribute("reduction", "string", "mean", description="'mean', 'sum' or 'none'."),
+        CONVENTION,
+    ],
     formula=(
         "{grad} × (softmax({logits}) − target), then each row's share of the {reduction}",
         "−{grad} × log_softmax({logits}), then each row's share of the {reduction}",
@@ -143,12 +150,13 @@ def _infer_cross_entropy(logits: TensorType, labels: TensorType, reduction: str)
     ],
 )
 def cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
+    """TensorFlow takes it for granted that each row's probabilities sum to 1."""
     p = ops.softmax(op.logits)
     if op.reduction == "mean":
         grad = grad * ops.divide(count(p, -1), count(p, None))  # 1 / rows
     grad = ops.expand_dims(grad, -1)
     if is_float(op.labels):
-        mass = ops.sum(op.labels, -1, keepdims=True)
+        mass = 1 if as_tensorflow(op) else ops.sum(op.labels, -1, keepdims=True)
         return grad * (p * mass - op.labels), -grad * ops.log_softmax(op.logits)
     classes = ops.cumsum(ops.ones_like(p, "int32"), -1) - 1
     return grad * (p - (classes == ops.expand_dims(op.labels, -1))), None

@@ -65,7 +65,32 @@ def _elu(x, alpha=1.0):
     return np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0)) - 1)
 
 
+def _group_axes(x, axes, keepdims, sizes):
+    axes = sorted(np.atleast_1d(axes) % x.ndim)
+    last = np.moveaxis(x, axes, range(-len(axes), 0))
+    return last.reshape(*x.sum(tuple(axes), keepdims=keepdims).shape, -1)
+
+
+def _list_of(x, length, shape):
+    rows = [x[i] if x.size and i < len(x) else np.zeros(shape) for i in range(length)]
+    return np.array(rows, x.dtype)
+
+
+def _list_set(x, index, item):
+    y = _list_of(x, len(x), item.shape)
+    y[index] = item
+    return y
+
+
 REFERENCES = {
+    "assert_true": lambda condition, data: True,
+    "dynamic_group_axes": _group_axes,
+    "dynamic_transpose": lambda x, axes, sizes: x.transpose(axes),
+    "ensure_shape": lambda x, shape: x,
+    "identity_n": list,
+    "list_like": lambda x, like: _list_of(x, len(like), like.shape[1:]),
+    "list_set": _list_set,
+    "no_op": lambda after: True,
     "dynamic_argwhere": lambda x, sizes: np.transpose(np.nonzero(x)),
     "dynamic_broadcast": lambda x, shape, sizes: np.broadcast_to(x, shape),
     "dynamic_one_hot": _one_hot,
