@@ -40,6 +40,7 @@ __all__ = [
     "average",
     "avg_pool",
     "batch_norm",
+    "binary_cross_entropy",
     "bitwise_and",
     "bitwise_or",
     "bitwise_xor",
@@ -75,6 +76,7 @@ __all__ = [
     "dynamic_stitch_grad",
     "einsum",
     "elu",
+    "embedding",
     "empty_like",
     "equal",
     "erf",
@@ -115,6 +117,7 @@ __all__ = [
     "left_shift",
     "less",
     "less_equal",
+    "linear",
     "log",
     "log1p",
     "log2",
@@ -141,6 +144,7 @@ __all__ = [
     "multiply",
     "nan_to_num",
     "negative",
+    "nll_loss",
     "norm",
     "not_equal",
     "ones_like",
@@ -455,6 +459,17 @@ def as_matrix(x: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> 
         y: A tensor.
     """
 
+def as_rows(x: ArrayLike, *, name: str | None = None) -> Any:
+    """x as a matrix that keeps its last axis.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def assert_true(
     condition: ArrayLike, data: Iterable[ArrayLike], message: str = "", *, name: str | None = None
 ) -> Any:
@@ -568,6 +583,20 @@ def batch_norm(
 
     Returns:
         y: A tensor.
+    """
+
+def binary_cross_entropy(p: ArrayLike, target: ArrayLike, *, name: str | None = None) -> Any:
+    """-target * log(p) - (1 - target) * log(1 - p), with neither logarithm below -100.
+
+    Args:
+        p: A tensor.
+        target: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: The divisor is at least 1e-12.
     """
 
 def bitwise_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
@@ -1305,6 +1334,42 @@ def elu(x: ArrayLike, alpha: float = 1.0, *, name: str | None = None) -> Any:
     Gradient: alpha at the kink.
     """
 
+def embedding(
+    weight: ArrayLike,
+    ids: ArrayLike,
+    padding_id: SupportsIndex | None = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The weight's row for each id.
+
+    Args:
+        weight: A tensor.
+        ids: A tensor (integer).
+        padding_id: (int) A row that is not trained. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: The row of padding_id gets 0.
+    """
+
+def embedding_grad(
+    rows: ArrayLike, ids: ArrayLike, like: ArrayLike, *, name: str | None = None
+) -> Any:
+    """Zeros in the shape of `like`, with each of the rows added at its id.
+
+    Args:
+        rows: A tensor.
+        ids: A tensor (integer).
+        like: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def ensure_shape(x: ArrayLike, shape: Any = None, *, name: str | None = None) -> Any:
     """x, declared to have a shape, which may say more than was known of it, or less.
 
@@ -1795,6 +1860,19 @@ def less_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
+def linear(x: Any, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> Any:
+    """x @ weightᵀ + bias, along the last axis of x.
+
+    Args:
+        x: A tensor. (..., in)
+        weight: A tensor. (out, in)
+        bias: A tensor. One number per output, or one for all.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def linear_scan(a: ArrayLike, b: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Any:
     """y[i] = a[i] * y[i - 1] + b[i] along an axis, starting from 0. a and b have one shape.
 
@@ -2257,6 +2335,27 @@ def negative(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+def nll_loss(
+    log_p: ArrayLike,
+    labels: ArrayLike,
+    reduction: str = "mean",
+    ignored: SupportsIndex | None = None,
+    *,
+    name: str | None = None,
+) -> Any:
+    """-log_p at the right class. The classes lie along the last axis.
+
+    Args:
+        log_p: A tensor. Log-probabilities.
+        labels: A tensor (integer).
+        reduction: (string) 'mean', 'sum' or 'none'. By default 'mean'.
+        ignored: (int) A label whose rows are left out. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
 def no_op(after: Iterable[ArrayLike], *, name: str | None = None) -> Any:
     """True, once its inputs and control inputs have run.
 
@@ -2320,6 +2419,18 @@ def ones_like(x: Any, dtype: Any = None, shape: Any = None) -> Any:
 
 def outer(a: Any, b: Any) -> Any:
     """As np.outer, made of other ops."""
+
+def overwrite(x: ArrayLike, value: ArrayLike, *, name: str | None = None) -> Any:
+    """value, with the gradient of x: what PyTorch makes of a write that autograd does not see.
+
+    Args:
+        x: A tensor.
+        value: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
 
 def pad(
     x: Any,

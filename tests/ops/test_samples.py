@@ -64,9 +64,9 @@ FLOAT_CASES = [case for case in CASES if case.stand_ins]
 
 
 def has_slope(case):
-    # StopGradient's rule is not its slope, on purpose.
+    # These two rules are not their ops' slopes, on purpose.
     gives_floats = case.expected(case.arrays())[0].dtype.kind == "f"
-    return gives_floats and case.op_type != "StopGradient"
+    return gives_floats and case.op_type not in ("StopGradient", "Overwrite")
 
 
 with warnings.catch_warnings(action="ignore", category=RuntimeWarning):

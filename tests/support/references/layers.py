@@ -1,4 +1,4 @@
-"""Convolution, pooling and normalisation, by PyTorch in float64."""
+"""The layers of networks, by PyTorch in float64."""
 
 import math
 
@@ -150,7 +150,39 @@ def _on_axis(x, like, axis):
     return np.expand_dims(np.broadcast_to(x, like.shape[axis]), others)
 
 
+def _linear(x, weight, bias=0.0):
+    return _floats(_torch()[1].linear(_tensor(x), _tensor(weight)) + _tensor(bias), x, weight, bias)
+
+
+def _embedding_grad(rows, ids, like):
+    ids = _torch()[0].tensor(ids)
+    return _floats(_transpose_of(lambda weight: weight[ids], like.shape, rows), rows)
+
+
+def _nll_loss(log_p, labels, reduction="mean", ignored=-100):
+    torch, functional = _torch()
+    y = functional.nll_loss(
+        _tensor(log_p), torch.tensor(labels), None, None, ignored, None, reduction
+    )
+    return _floats(y, log_p)
+
+
+def _binary_cross_entropy(p, target):
+    """PyTorch refuses a p outside [0, 1]."""
+    x, y = _tensor(p), _tensor(target)
+    return _floats(
+        -y * x.log().clamp(min=-100) - (1 - y) * (1 - x).log().clamp(min=-100), p, target
+    )
+
+
 REFERENCES = {
+    "linear": _linear,
+    "as_rows": lambda x: x.reshape(-1, x.shape[-1]),
+    "embedding": lambda weight, ids, padding_id=None: weight[np.array(ids)],
+    "embedding_grad": _embedding_grad,
+    "nll_loss": _nll_loss,
+    "binary_cross_entropy": _binary_cross_entropy,
+    "overwrite": lambda x, value: value,
     "conv": _conv,
     "conv_input_grad": _conv_input_grad,
     "conv_weight_grad": _conv_weight_grad,
