@@ -11,7 +11,7 @@ from graphlab import ops
 from graphlab.core.spec import built_in
 from graphlab.ops import _numpy_protocol as protocol
 from graphlab.ops._define import functions
-from graphlab.ops._render import annotations_of, function_source
+from graphlab.ops._render import annotations_of, function_source, result_annotation
 
 ROOT = Path(__file__).parents[1]
 OPS = ROOT / "graphlab/ops/__init__.pyi"
@@ -76,10 +76,18 @@ def typed(name):
 
 
 def function_stub(name):
+    """An op's function gives graph tensors if its first input is one."""
     spec, (signature, types, returns) = spec_behind(name), typed(name)
-    doc = inspect.getdoc(functions[name])
+    doc, first = inspect.getdoc(functions[name]), next(iter(types), None)
     mark = f"@deprecated({spec.deprecation!r})\n" if spec and spec.deprecation else ""
-    return mark + function_source(name, signature, types, returns, doc)
+    if not (spec and returns == "Any" and first == spec.inputs[0].name):
+        return mark + function_source(name, signature, types, returns, doc)
+    symbolic = {**types, first: "Sequence[Output]" if spec.inputs[0].iterable else "Output"}
+    forms = [
+        function_source(name, signature, symbolic, result_annotation(spec), doc),
+        function_source(name, signature, types, "Any"),
+    ]
+    return "".join(f"@overload\n{mark}{form}" for form in forms)
 
 
 def ops_stub():

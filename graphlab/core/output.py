@@ -9,11 +9,14 @@ from graphlab.core.errors import SymbolicValueError
 from graphlab.core.tensor_type import DType, Shape, TensorType
 
 if TYPE_CHECKING:
+    from graphlab.core.array_methods import ArrayMethods
     from graphlab.core.graph import Graph
     from graphlab.core.operation import Operation
+else:
+    ArrayMethods = object
 
 
-class Output:
+class Output(ArrayMethods):
     """A tensor in a graph. It has a dtype and a shape, and gets numbers when the graph is run.
 
     Operators, indexing, array methods and NumPy functions work on it, and add nodes.
@@ -89,10 +92,6 @@ class Output:
 
     def __repr__(self) -> str:
         return f"<Output '{self._operation._name}:{self._index}' {self._type}>"
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
 
 
 def install_array_methods(methods: Mapping[str, Any]) -> None:

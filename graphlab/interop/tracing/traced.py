@@ -196,7 +196,8 @@ class Traced(Output):
         return apply(definition_of("Cast"), [scalar], as_python, weak=True)
 
     def tolist(self) -> Any:
-        return [row.tolist() for row in self.__iter__()] if self.ndim else self.item()
+        rows: Any = self
+        return [row.tolist() for row in rows.__iter__()] if self.ndim else self.item()
 
     def __copy__(self) -> Tensor:
         return np.copy(self) if self._is_array else self
@@ -204,7 +205,7 @@ class Traced(Output):
     def __round__(self, ndigits: int | None = None) -> Tensor:
         to_int = ndigits is None and not self._is_array
         number = self.item() if to_int and not self._type.weak else self
-        rounded = Output.__round__(number, ndigits or 0)  # type: ignore[attr-defined]
+        rounded = Output.__round__(number, ndigits or 0)
         if to_int:
             self._tracer.ints.add(rounded._current())
         return rounded
@@ -257,12 +258,12 @@ class Traced(Output):
             and not self.ndim
         ):
             return other * operator.index(self)  # [0] * n repeats the list
-        return Output.__mul__(self, other)  # type: ignore[operator]
+        return Output.__mul__(self, other)
 
     def __rmul__(self, other: Any) -> Any:
         if type(other) in (list, tuple, str) and not self.ndim:
             return self * other
-        return Output.__rmul__(self, other)  # type: ignore[attr-defined]
+        return Output.__rmul__(self, other)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         try:
