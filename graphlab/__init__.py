@@ -1,5 +1,6 @@
 """graphlab: a debugger for backpropagation that lives in the notebook."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from graphlab import ops
@@ -40,6 +41,9 @@ from graphlab.runtime.session import Session
 
 if TYPE_CHECKING:
     from graphlab_widgets import Explorer
+
+# These load ipywidgets or an importer, so only when they are wanted.
+_LAZY = {"Explorer": "graphlab_widgets"}
 
 __version__ = "0.1.0"
 __all__ = [
@@ -95,8 +99,6 @@ def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
 
 
 def __getattr__(name: str) -> Any:
-    if name != "Explorer":
+    if name not in _LAZY:
         raise AttributeError(f"module 'graphlab' has no attribute {name!r}")
-    from graphlab_widgets import Explorer  # loads ipywidgets, so only when it is wanted
-
-    return Explorer
+    return getattr(importlib.import_module(_LAZY[name]), name)

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from graphlab.core.errors import DTypeError
-from graphlab.core.graph import Graph, upstream
+from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
@@ -29,29 +29,35 @@ def find_route(loss: Output, wrt: Iterable[Output], fed: Container[Output] = ())
     does not depend on its node's inputs."""
     if not is_float(loss):
         raise DTypeError(f"{loss._label!r} is {loss.dtype}. Only a float can be differentiated.")
-    before = upstream([loss._operation], stop_at=fed.__contains__)
-    varying = {output for output in wrt if is_float(output)} - loss.graph._fixed
-    for operation in before:
-        if any(source in varying for source in operation._inputs):
-            varying.update(y for y in operation._outputs if is_float(y) and y not in fed)
-    route = Route([], {loss})
-    for operation in reversed(before):
-        if any(y in route.tensors and y not in fed for y in operation._outputs):
-            sources = [source for source in operation._inputs if source in varying]
-            if sources:
-                route.operations.append(operation)
-                route.tensors.update(sources)
-    return route
+    # Back from the loss, then forward from what it is differentiated by. Loops make cycles.
+    feeds_into: dict[Output, list[Output]] = {loss: []}
+    stack = [loss]
+    while stack:
+        output = stack.pop()
+        for source in () if output in fed else filter(is_float, output._operation._inputs):
+            if source not in feeds_into:
+                stack.append(source)
+            feeds_into.setdefault(source, []).append(output)
+    tensors = {output for output in wrt if output in feeds_into} - loss.graph._fixed
+    operations = set()
+    stack = list(tensors)
+    while stack:
+        for output in feeds_into[stack.pop()]:
+            operations.add(output._operation)
+            if output not in tensors:
+                tensors.add(output)
+                stack.append(output)
+    return Route(sorted(operations, key=lambda operation: -operation._order), tensors | {loss})
 
 
 def accumulate(
-    gradients: dict[Output, Tensor], operation: Operation, contributions: Sequence[Tensor | None]
+    gradients: dict[Any, Tensor], sources: Sequence[Any], contributions: Sequence[Tensor | None]
 ) -> None:
     """Add what a node sent to its inputs' gradients.
 
     A tensor that nothing has reached has no entry. Zeros would not do: 0 × inf is NaN.
     """
-    for source, contribution in zip(operation._inputs, contributions, strict=True):
+    for source, contribution in zip(sources, contributions, strict=True):
         if contribution is not None:
             so_far = gradients.get(source)
             gradients[source] = contribution if so_far is None else so_far + contribution

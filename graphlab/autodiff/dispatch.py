@@ -8,13 +8,14 @@ from graphlab.autodiff.rule import RawOp, Rule, TypedOp, missing_gradient
 from graphlab.backends import current_backend
 from graphlab.core.errors import GraphlabError, RuleError, SymbolicValueError
 from graphlab.core.operation import Operation
-from graphlab.core.output import Output
+from graphlab.core.output import Output, OutputSequence
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Array, Tensor, is_float, is_known, shapes_fit
 from graphlab.ops._dispatch import as_tensor
+from graphlab.ops._routing import ROUTING, stand_in
 
 Values = Mapping[Output, Array] | None
-"""A recorded run, or None to work on the graph's own tensors."""
+"""The values at one node, or None to work on the graph's own tensors."""
 
 
 def send_back(
@@ -41,10 +42,10 @@ def rule_tensors(
     operation: Operation, values: Values, copy: bool
 ) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
     """The inputs and outputs that a rule is shown."""
+    inputs = [_shown(operation, source, values) for source in operation._inputs]
+    outputs = [_shown(operation, output, values) for output in operation._outputs]
     if values is None:
-        return operation._inputs, operation._outputs
-    outputs = [values[output] for output in operation._outputs]
-    inputs = [values[source] for source in operation._inputs]
+        return OutputSequence(inputs), OutputSequence(outputs)
     if operation._definition.elementwise and len(inputs) > 1 and is_float(outputs[0]):
         # A Python number arrives in the precision that the op used it in.
         inputs = [
@@ -54,6 +55,12 @@ def rule_tensors(
     if copy:
         return [value.copy() for value in inputs], [value.copy() for value in outputs]
     return inputs, outputs
+
+
+def _shown(operation: Operation, tensor: Output, values: Values) -> Tensor:
+    if operation._is(*ROUTING):
+        tensor = stand_in(operation, tensor)
+    return tensor if values is None else values[tensor]
 
 
 class _Call:
@@ -69,7 +76,7 @@ class _Call:
         return f"Rule {self.rule.name!r} for {self.operation._describe()}"
 
     def tensor(self, output: Output) -> Tensor:
-        return output if self.values is None else self.values[output]
+        return _shown(self.operation, output, self.values)
 
     def run(self, upstream: Sequence[Tensor | None]) -> Any:
         rule, operation = self.rule, self.operation

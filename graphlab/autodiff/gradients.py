@@ -5,16 +5,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphlab import ops
-from graphlab.autodiff.backward import accumulate, find_route, outputs_of
-from graphlab.autodiff.dispatch import send_back
+from graphlab.autodiff.backward import find_route, outputs_of
+from graphlab.autodiff.backward_graph import BackwardGraph, shaped_like, zeros
 from graphlab.autodiff.registry import GradientRegistry, as_registry
 from graphlab.autodiff.rule_set import RuleSet
 from graphlab.core.errors import GraphError, ShapeError, unknown_name
+from graphlab.core.frames import ROOT, Frame
 from graphlab.core.graph import upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import shapes_fit
 from graphlab.ops._dispatch import not_tracing
+from graphlab.ops._routing import ROUTING
+from graphlab.runtime.needs import refuse_in_loop
 
 
 def gradients(
@@ -32,7 +35,8 @@ def gradients(
         xs: Outputs of the same graph, or their names.
         rules: The rules to use; by default `gl.rules`.
         seed: The gradient of `y` itself; by default ones.
-        unconnected: What an x gets that no gradient reaches: "none" or "zero".
+        unconnected: What an x gets that no gradient reaches: "none" or "zero". One that
+            is cut off only by the branch that a run takes gets zeros.
     """
     if not isinstance(y, Output):
         raise GraphError(f"gl.gradients takes a graph's Output, not {y!r}. For functions: gl.grad.")
@@ -40,13 +44,15 @@ def gradients(
         raise unknown_name("choice for unconnected", unconnected, ("none", "zero"))
     graph, rule_set = y.graph, as_registry(rules)._snapshot()
     y, wrt = graph[y], outputs_of(graph, xs)
-    route = find_route(y, wrt)
+    frame = graph._context.frame or ROOT
+    for tensor in (y, *wrt):
+        if not frame.can_read(tensor.operation._home):
+            refuse_in_loop(tensor, "given to gl.gradients")
+    route = find_route(y, wrt, _first_values(y, frame))
     with graph._lock:
         number, first = next(graph._gradient_scopes), graph._next_order
     scope = f"gradients_{number}/" if number else "gradients/"
-
-    def on_behalf_of(operation: Operation) -> Any:
-        return graph._building(scope=f"{scope}{operation.name}/", forward=operation)
+    backward = BackwardGraph(graph, route, rule_set, scope)
 
     def added() -> list[Operation]:
         """This call's nodes, with those of any call that a rule made. Threads add others."""
@@ -58,20 +64,8 @@ def gradients(
         return [operation for operation in newest if operation in ours]
 
     try:
-        with graph._running(), not_tracing():
-            with on_behalf_of(y.operation):
-                found = {y: _seed(y, seed)}
-            for operation in route.operations:
-                with on_behalf_of(operation):
-                    arrived = [found.get(output) for output in operation._outputs]
-                    sent = send_back(
-                        rule_set.rule_for(operation), operation, arrived, route.tensors
-                    )
-                    accumulate(found, operation, sent)
-            for x in wrt if unconnected == "zero" else ():
-                with on_behalf_of(x.operation):
-                    found[x] = found[x] if x in found else ops.zeros_like(x)
-            results = [found.get(x) for x in wrt]
+        with graph._running(), not_tracing(), graph._building(frame=frame):
+            results = _build(backward, y, wrt, seed, unconnected == "zero")
             graph._remove(_unused(added(), results, rule_set))
     except BaseException:
         with graph._lock:
@@ -83,6 +77,31 @@ def gradients(
             )
         raise
     return results
+
+
+def _first_values(y: Output, frame: Frame) -> set[Output]:
+    """A gradient that is taken inside a loop stays within the iteration."""
+    nodes = upstream([y.operation]) if frame.depth else []
+    entering = [node for node in nodes if node._is("Enter") and node._leads_to in frame.loops]
+    return {node._outputs[0] for node in entering if not node._attrs["is_constant"]}
+
+
+def _build(
+    backward: BackwardGraph, y: Output, wrt: list[Output], seed: Any, always: bool
+) -> list[Any]:
+    found = backward.found
+    with backward.on_behalf_of(y.operation):
+        found[y] = _seed(y, seed)
+        if any(operation._is(*ROUTING) for operation in backward.route.operations):
+            found[y] = ops.gate(found[y], y)  # a dead y has no gradient, not one of zero
+    backward.build()
+    for x in wrt:
+        with backward.on_behalf_of(x.operation):
+            if x not in found and always:
+                found[x] = ops.zeros_like(x)
+            elif x in found and found[x] in backward.maybe_dead:
+                found[x] = shaped_like(ops.merge([found[x], ops.gate(zeros(x), y)])[0], x)
+    return [found.get(x) for x in wrt]
 
 
 def _seed(y: Output, seed: Any) -> Any:

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple, Self
 import networkx as nx
 
 from graphlab.core.errors import DTypeError, GraphClosedError, GraphError, ShapeError, unknown_name
+from graphlab.core.frames import Frame
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output, OutputSequence
+from graphlab.core.regions import current_region, region_of
 from graphlab.core.source import Source, user_source
 from graphlab.core.spec import CONST, PLACEHOLDER, VARIABLE, OpDefinition
 from graphlab.core.tensor_type import (
@@ -42,6 +44,11 @@ class _Context(threading.local):
     scope = ""
     control_inputs: tuple[Operation, ...] = ()
     forward: Operation | None = None
+    frame: Frame | None = None  # else it follows from a node's inputs
+    source: Source | None = None  # else it is the user's line that is running
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _Context.__annotations__}
 
 
 class Graph:
@@ -56,6 +63,10 @@ class Graph:
         self._stored: dict[Output, Array] = {}
         self._guards: dict[Output, Guard] = {}
         self._fixed: set[Output] = set()  # inputs used as counts, which have no gradient
+        self._folded: set[Output] = set()  # integers that an importer built into their users
+        self._trained: list[Output] | None = None  # what an imported model's source would train
+        self._notes: list[str] = []  # what an importer has to say, which the explorer shows
+        self._frames: dict[str, Frame] = {}
         self._gradient_scopes = itertools.count()
         self._next_order = 0
         self._last_suffix: dict[str, int] = {}
@@ -252,6 +263,9 @@ class Graph:
         types: Sequence[TensorType],
         name: str | None,
     ) -> Operation:
+        innermost = current_region.get()
+        if innermost and (region := region_of(self)):
+            inputs = region.admit(inputs, each=definition.spec.name == "Merge")
         operation = Operation(self, definition, inputs, attrs, types, named=name is not None)
         base = definition.spec.name.lower() if name is None else _checked(name)
         with self._lock:
@@ -259,7 +273,25 @@ class Graph:
             operation._order = self._next_order
             self._next_order += 1
             self._insert(operation, self._context.scope + base)
+            self._connect(operation)
+        if innermost:
+            innermost.note(operation)
         return operation
+
+    def _add_back_edge(self, merge: Operation, source: Output) -> None:
+        """Close a loop, before anyone else has seen its Merge."""
+        with self._lock:
+            slot = len(merge._inputs)
+            merge._inputs = OutputSequence([*merge._inputs, source])
+            self._nx.add_edge(source._operation._name, merge._name, output=source._index, slot=slot)
+
+    def _new_frame(self, name: str, parent: Frame, mirrors: Frame | None = None) -> Frame:
+        """A loop's frame. A repeated name gets a suffix."""
+        with self._lock:
+            names = (f"{name}_{number}" if number else name for number in itertools.count())
+            name = next(free for free in names if free not in self._frames)
+            self._frames[name] = Frame(name, parent, mirrors)
+            return self._frames[name]
 
     def _insert(self, operation: Operation, base: str) -> None:
         name = base
@@ -269,6 +301,9 @@ class Graph:
         operation._name = name
         self._operations[name] = operation
         self._nx.add_node(name, operation=operation)
+
+    def _connect(self, operation: Operation) -> None:
+        name = operation._name
         for slot, source in enumerate(operation._inputs):
             self._nx.add_edge(source._operation._name, name, output=source._index, slot=slot)
         for control in operation._control_inputs:
@@ -280,12 +315,22 @@ class Graph:
             newest = reversed(self._operations.values())
             return list(itertools.takewhile(lambda node: node._order >= order, newest))[::-1]
 
+    def _holds(self, operation: Operation) -> bool:
+        return self._operations.get(operation._name) is operation
+
     def _remove(self, operations: Iterable[Operation]) -> None:
         """Take out nodes that no remaining node uses."""
         with self._lock:
             for operation in operations:
                 self._unlist(operation)
-                self._stored.pop(operation._outputs[0], None)
+                output = operation._outputs[0]
+                self._stored.pop(output, None)
+                if operation._definition in (PLACEHOLDER, VARIABLE):
+                    self._inputs = [x for x in self._inputs if x is not output]
+                    self._variables = [x for x in self._variables if x is not output]
+                base, _, suffix = operation._name.rpartition("_")
+                if suffix == str(self._last_suffix.get(base)):
+                    self._last_suffix[base] -= 1
 
     def _unlist(self, operation: Operation) -> None:
         del self._operations[operation._name]
@@ -298,6 +343,8 @@ class Graph:
                 self._unlist(operation)
             for operation, name in names.items():
                 self._insert(operation, name)
+            for operation in names:
+                self._connect(operation)
 
 
 @contextmanager

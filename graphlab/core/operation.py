@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from graphlab.core.errors import unknown_name
+from graphlab.core.errors import GraphError, unknown_name
+from graphlab.core.frames import ROOT, Frame, innermost
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.source import Source, user_source
 from graphlab.core.spec import LEAVES, OpDefinition, Port, port_lengths
@@ -26,8 +27,11 @@ class Operation:
         "_control_inputs",
         "_definition",
         "_forward",
+        "_frame",
         "_graph",
+        "_home",
         "_inputs",
+        "_leads_to",
         "_name",
         "_named",
         "_order",
@@ -36,7 +40,13 @@ class Operation:
     )
     _name: str
     _order: int
-    """Its place in creation order, which puts every operation after its inputs."""
+    """Its place in creation order, which puts it after its inputs, but for a loop's back edge."""
+    _frame: Frame
+    """Where it runs."""
+    _leads_to: Frame
+    """Where its outputs are used: an Enter leads into a loop, an Exit out of one."""
+    _home: Frame
+    """The outer of those two. It has a value for each iteration there."""
 
     def __init__(
         self,
@@ -53,9 +63,35 @@ class Operation:
         self._control_inputs = graph._context.control_inputs
         self._attrs = MappingProxyType(dict(attrs)) if attrs else _NO_ATTRS
         self._outputs = OutputSequence([Output(self, i, type_) for i, type_ in enumerate(types)])
-        self._source = user_source()
+        self._source = graph._context.source or user_source()
         self._named = named  # by the user, and not merely after its type
         self._forward = graph._context.forward  # in a backward graph: whose gradient this builds
+        self._frame = self._leads_to = self._home = ROOT
+        if graph._frames or definition.spec.name in ("Enter", "Exit", "NextIteration"):
+            self._find_frames()
+
+    def _find_frames(self) -> None:
+        graph = self._graph
+        sources = [*(source._operation for source in self._inputs), *self._control_inputs]
+        given = None if self._is_leaf else graph._context.frame
+        frame = leads_to = given or innermost(source._leads_to for source in sources)
+        if self._is("Enter"):
+            name = self._attrs["frame_name"]
+            leads_to = graph._frames.get(name) or graph._new_frame(name, frame)
+            frame = leads_to.parent or ROOT
+        elif self._is("Exit", "LoopSum", "NextIteration"):
+            if frame.parent is None:
+                raise GraphError(f"{self.type} at {self._source} is outside any loop.")
+            leads_to = frame if self._is("NextIteration") else frame.parent
+        for source in sources:
+            if not frame.can_read(source._home):
+                raise GraphError(
+                    f"{self.type} at {self._source} uses {source._name!r} outside its loop "
+                    f"{source._home.name!r}, where it has a value for each iteration. Make it a "
+                    "loop variable, and use what the loop returns."
+                )
+        self._frame, self._leads_to = frame, leads_to
+        self._home = frame if frame.depth < leads_to.depth else leads_to
 
     @property
     def graph(self) -> Graph:
@@ -120,6 +156,10 @@ class Operation:
     @property
     def _is_leaf(self) -> bool:
         return self._definition in LEAVES
+
+    def _is(self, *op_types: str) -> bool:
+        """Whether this is one of our own ops of these types, and no user's of the same name."""
+        return self._definition.spec.name in op_types and self._definition.builtin
 
     def _describe(self) -> str:
         """How errors name this node."""

@@ -60,7 +60,8 @@ class Output(ArrayMethods):
     def _label(self) -> str:
         """The shortest name that finds this output."""
         operation = self._operation
-        return operation._name if len(operation._outputs) == 1 else self.name
+        alone = len(operation._outputs) == 1 or (self._index == 0 and operation._is("Merge"))
+        return operation._name if alone else self.name
 
     def _current(self) -> Output:
         """The graph's own Output. A traced array overrides this, since it can be assigned into."""

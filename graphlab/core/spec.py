@@ -61,6 +61,8 @@ class OpDefinition:
     """The same, from TensorTypes to a (dtype, shape) per output."""
     gradient: Callable[..., Any] | None = None
     builtin: bool = True
+    foreign: str | None = None
+    """The library that runs and differentiates it, if we do not."""
     elementwise: bool = False
     broadcast_shape: Callable[[Shape, Shape], Shape] | None = None
     """For an op that broadcasts: from an input's and the output's shape, the input's as used."""

@@ -1,6 +1,7 @@
 """Dtypes and partly known shapes."""
 
 import operator
+import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -86,6 +87,13 @@ def shapes_fit(a: Shape, b: Shape) -> bool:
     )
 
 
+def common_shape(a: Shape, b: Shape) -> Shape:
+    """What is known of a tensor that has either of two shapes."""
+    if a is None or b is None or len(a) != len(b):
+        return None
+    return tuple(m if m == n else None for m, n in zip(a, b, strict=True))
+
+
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """NumPy's broadcasting, for partly known shapes."""
     ranked = [shape for shape in shapes if shape is not None]
@@ -101,6 +109,8 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 def on_host(value: Any) -> Any:
     """A value in main memory. NumPy cannot read an array that is on a GPU."""
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
     return value.get() if hasattr(type(value), "__cuda_array_interface__") else value
 
 

@@ -26,9 +26,11 @@ from graphlab.core.output import Output, OutputSequence
 from graphlab.core.source import warn
 from graphlab.core.spec import definitions
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.debug.forward import ForwardPass
 from graphlab.debug.plan import Plan
 from graphlab.debug.recording import Recording
 from graphlab.debug.step import Step, for_user
+from graphlab.runtime import execute
 from graphlab.runtime.feeds import Feeds, checked_feeds, converted
 
 Key = Output | str
@@ -48,6 +50,7 @@ class Debugger:
         backend: "numpy" or "cupy".
         memory_budget: How many bytes to spend on keeping the separate terms of summed
             gradients. Terms past it are computed again when they are asked for.
+        max_steps: After how many forward steps inside loops the recording stops, with an `error`.
     """
 
     def __init__(
@@ -60,6 +63,7 @@ class Debugger:
         backend: str = "numpy",
         *,
         memory_budget: int = 2**28,
+        max_steps: int = 500_000,
     ) -> None:
         if not isinstance(graph, Graph):
             raise GraphError(
@@ -68,7 +72,7 @@ class Debugger:
             )
         self._backend = get_backend(backend)
         self._rules = GradientRegistry(rules)
-        self._memory_budget = memory_budget
+        self._memory_budget, self._max_steps = memory_budget, max_steps
         self._wrt = None if wrt is None else _differentiable(graph, wrt)
         self._retrace: Callable[[Mapping[str, Array]], Graph] | None = None
         self._breakpoints: list[tuple[Breakpoint, str | None]] = []
@@ -77,7 +81,7 @@ class Debugger:
         self._steps: tuple[Recording, tuple[Step, ...]] | None = None
         loss = _default_loss(graph) if loss is None else graph[loss]
         self._latest = self._record(loss, self._own_copies(graph, feeds), None)
-        self._position = len(self._latest.plan.steps)
+        self._position = len(self._latest.steps)
         self._rules._listeners.add(self._rules_changed)
         for registry in list(self._rules._lineage())[1:-1]:  # gl.rules serves every graph
             for place in registry._layer.choices:
@@ -111,7 +115,7 @@ class Debugger:
         with self._lock:
             recording = self._recording()
             if not self._steps or self._steps[0] is not recording:
-                indices = range(len(recording.plan.steps))
+                indices = range(len(recording.steps))
                 self._steps = recording, tuple(Step(recording, index) for index in indices)
             return self._steps[1]
 
@@ -127,21 +131,24 @@ class Debugger:
     @property
     def phase(self) -> str:
         """The phase of the last step done: "forward" or "backward"."""
-        return "backward" if self._position > len(self._latest.plan.forward) else "forward"
+        return "backward" if self._position > self._latest.forward.length else "forward"
 
-    def value(self, tensor: Key) -> Any:
-        """A tensor's value, or None if it has not been computed at this position."""
+    def value(self, tensor: Key, iteration: int | Iterable[int] | None = None) -> Any:
+        """A tensor's value, or None if it is dead or has not been computed at this position.
+
+        In a loop, it is that of the iteration that the steps were last in, unless one is given.
+        """
         recording = self._recording()
-        return for_user(recording, recording.value(self._shown(tensor), self._position))
+        return for_user(recording, recording.value(self._key(tensor, iteration), self._position))
 
-    def grad(self, tensor: Key) -> Any:
+    def grad(self, tensor: Key, iteration: int | Iterable[int] | None = None) -> Any:
         """The sum of the gradients that have reached a tensor at this position, or None."""
         recording = self._recording()
-        return for_user(recording, recording.gradient(self._shown(tensor), self._position))
+        return for_user(recording, recording.gradient(self._key(tensor, iteration), self._position))
 
     def seek(self, position: int) -> None:
         """Go to where this many steps are done."""
-        count = len(self._latest.plan.steps)
+        count = len(self._latest.steps)
         if not 0 <= operator.index(position) <= count:
             raise GraphError(f"There is no position {position}: they go from 0 to {count}.")
         self._position = operator.index(position)
@@ -178,7 +185,7 @@ class Debugger:
         if phase not in (None, "forward", "backward"):
             raise unknown_name("phase", phase, ("forward", "backward"))
         if isinstance(where, str) and where in definitions and where not in self.graph:
-            if all(operation.type != where for operation in self._latest.plan.steps):
+            if all(operation.type != where for operation in self._latest.plan.operations):
                 warn(f"This graph has no {where} step, so the breakpoint will not be reached.")
         elif isinstance(where, str) and where not in self.graph:
             raise unknown_name("op type or node", where, [*definitions, *self.graph._operations])
@@ -197,19 +204,19 @@ class Debugger:
         with self._lock:
             before = self._recording()
             try:
-                merged = {**before.feeds, **self._own_copies(self.graph, feeds)}
+                merged = {**before.forward.feeds, **self._own_copies(self.graph, feeds)}
                 self._latest = self._record(self.loss, merged, before)
             except (GuardError, FeedError):
                 if not self._retrace or not isinstance(feeds, Mapping):
                     raise
                 self._latest = self._traced_again(self._retrace, feeds)
-            count = len(self._latest.plan.steps)
-            at_end = self._position == len(before.plan.steps)
+            count = len(self._latest.steps)
+            at_end = self._position == len(before.steps)
             self._position = count if at_end else min(self._position, count)
         self._listeners.notify()
 
     def __repr__(self) -> str:
-        steps = len(self._latest.plan.steps)
+        steps = len(self._latest.steps)
         return (
             f"<Debugger of {self.loss._operation._name!r}, {self._position} of {steps} steps done>"
         )
@@ -219,8 +226,8 @@ class Debugger:
         with self._lock:
             latest = self._latest
             latest.plan.graph._check_open()
-            if latest.rule_set != self._rules._snapshot():
-                self._latest = self._record(latest.plan.loss, latest.feeds, latest)
+            if latest.rule_set != (rule_set := self._rules._snapshot()):
+                self._latest = Recording(latest.forward, rule_set, self._memory_budget, latest)
             return self._latest
 
     def _record(
@@ -232,11 +239,13 @@ class Debugger:
         if previous and previous.plan.fed == fed and not newly_given:
             plan = previous.plan
         else:
-            probed = [*graph.inputs, *graph.variables.values(), *fed]
+            leaves = [*graph.inputs, *graph.variables.values()]
+            probed = [*(leaves if graph._trained is None else graph._trained), *fed]
             default = [x for x in probed if is_float(x) and x not in graph._fixed]
             plan = Plan.make(loss, default if self._wrt is None else self._wrt, feeds)
-        rule_set = self._rules._snapshot()
-        return Recording(plan, feeds, rule_set, self._backend, self._memory_budget, previous)
+        earlier = previous.forward if previous else None
+        forward = ForwardPass(plan, feeds, self._backend, self._max_steps, earlier)
+        return Recording(forward, self._rules._snapshot(), self._memory_budget, previous)
 
     def _traced_again(
         self, retrace: Callable[[Mapping[str, Array]], Graph], feeds: Feeds
@@ -244,7 +253,7 @@ class Debugger:
         """The function takes another path for these feeds, or they have other shapes."""
         old, host = self._latest, get_backend("numpy")
         given = {self.graph[key]: value for key, value in feeds.items()}
-        values = {x: old.values[x] for x in self.graph.inputs} | dict(old.feeds) | given
+        values = {x: old.values[x] for x in self.graph.inputs} | dict(old.forward.feeds) | given
         values = {x: converted(x, value, host) for x, value in values.items()}
         graph = retrace({x._label: values.pop(x) for x in self.graph.inputs})
         # Names such as "mul_1" may now mean another node.
@@ -256,15 +265,23 @@ class Debugger:
     def _own_copies(self, graph: Graph, feeds: Feeds | None) -> dict[Output, Array]:
         return {y: array.copy() for y, array in checked_feeds(graph, feeds, self._backend).items()}
 
-    def _shown(self, tensor: Key) -> Output:
-        output, recording = self.graph[tensor], self._latest
-        if output._operation not in recording.plan.computed_at and output not in recording.feeds:
+    def _key(self, tensor: Key, iteration: int | Iterable[int] | None) -> execute.Key:
+        output, forward = self.graph[tensor], self._latest.forward
+        if output._operation not in forward.plan.shown and output not in forward.feeds:
             raise GraphError(
                 f"{output._label!r} is not in this recording: it was added later, needs an input "
                 "that was not fed, or is part of a backward graph. Add it to graph.outputs, and "
                 "make a new Debugger."
             )
-        return output
+        if iteration is None:
+            return forward.key_at(output, self._position)
+        numbers = tuple(iteration) if isinstance(iteration, Iterable) else (iteration,)
+        if len(numbers) < (depth := output._operation._home.depth) or min(numbers, default=0) < 0:
+            raise GraphError(
+                f"{output._label!r} is in {depth} loop{'s' * (depth != 1)}. Give a number from 0 "
+                f"for each, not iteration={iteration!r}."
+            )
+        return execute.key_of(output, tuple(map(operator.index, numbers)))
 
     def _breaks_at(self, step: Step) -> bool:
         operation = step.operation
@@ -284,7 +301,7 @@ class Debugger:
                 self._warn_if_unmatched(place)
 
     def _warn_if_unmatched(self, place: Place) -> None:
-        shown = self._latest.plan.computed_at
+        shown = self._latest.plan.operations
         of_type = [operation.name for operation in shown if operation.type == place.op_type]
         places = {at for name in of_type for at in enclosing(name)}
         if not of_type:
@@ -312,7 +329,9 @@ def _default_loss(graph: Graph) -> Output:
         return graph[graph.outputs[0]]
     forward = [operation for operation in graph.operations if not operation._forward]
     used = {source for operation in forward for source in operation.inputs}
-    ends = [y for op in forward if not op._is_leaf for y in op.outputs if y not in used]
+    computed = [op for op in forward if not (op._is_leaf or op._home.depth or op._is("Switch"))]
+    ends = [y for op in computed for y in op.outputs[: 1 if op._is("Merge") else None]]
+    ends = [y for y in ends if y not in used and (is_float(y) or not y.operation._is("Exit"))]
     if len(ends) != 1:
         names = "".join(f" {end._label!r}?" for end in ends[:5])
         raise GraphError(f"Which tensor is the loss?{names} Pass loss=, or set graph.outputs.")

@@ -25,6 +25,7 @@ from graphlab.debug.summary import (
     value_text,
 )
 from graphlab.ops._index_key import key_text
+from graphlab.ops._routing import ROUTING
 
 MOST_LINES = 4
 MOST_TERMS = 4
@@ -61,18 +62,50 @@ class Explanation(NamedTuple):
 def explain(recording: Recording) -> Iterator[Explanation]:
     """An explanation for each completed step, in order."""
     explainer = _Explainer(recording)
-    for index, operation in enumerate(recording.plan.steps[: recording.completed]):
+    for index in range(recording.completed):
         with recording.backend.computing():
-            forward = index < len(recording.plan.forward)
-            explanation = explainer.forward(operation) if forward else explainer.backward(index)
+            explanation = explainer.step(index)
         yield explanation
 
 
 class _Explainer:
     def __init__(self, recording: Recording) -> None:
-        self.recording, self.values = recording, recording.values
-        self.totals: dict[Output, Array] = {}
-        self.parts: dict[Output, list[Term]] = defaultdict(list)
+        self.recording, self.senders = recording, recording.forward.senders
+        self.totals: dict[Any, Array] = {}
+        self.parts: dict[Any, list[Term]] = defaultdict(list)
+
+    def step(self, index: int) -> Explanation:
+        self.visit = visit = self.recording.steps[index]
+        self.values = self.recording.forward.values_at(visit)
+        if index >= self.recording.forward.length:
+            return self.backward(index)
+        if note := self.routing_note(visit.operation):
+            return Explanation([Line(None, [Term(note, role="note")])], [])
+        return self.forward(visit.operation)
+
+    def routing_note(self, operation: Operation) -> str | None:
+        """In words, where a routing op sent its tensor."""
+        if not operation._is(*ROUTING):
+            return None
+        slot = next(i for i, key in enumerate(self.visit.inputs) if key is not None)
+        source = operation.inputs[slot]
+        x = source._label
+        if self.values[source].ndim == 0:
+            x = " = ".join(dict.fromkeys([self.text(source, False), self.text(source, True)]))
+        if operation._is("Switch"):
+            predicate = operation.inputs[1]
+            taken, other = ("true", "false") if self.values[predicate] else ("false", "true")
+            reason = f"{predicate._label} is {taken}"
+            return f"{reason}, so {x} takes the {taken} port. The {other} port is dead."
+        if operation._is("LoopCond"):
+            return f"{x}, so the loop {'goes on' if self.values[source] else 'ends'}."
+        return {
+            "Merge": f"{operation.name} takes its input {slot}, {x}.",
+            "Enter": f"{x} enters the loop.",
+            "NextIteration": f"{x} goes round to the next iteration.",
+            "Exit": f"{x} leaves the loop.",
+            "LoopSum": f"{x} is added to the sum over the iterations.",
+        }[operation.type]
 
     def forward(self, operation: Operation) -> Explanation:
         """z = w × x = 2 × 3 = 6"""
@@ -99,13 +132,13 @@ class _Explainer:
 
     def backward(self, index: int) -> Explanation:
         recording = self.recording
-        operation = recording.plan.steps[index]
+        operation = self.visit.operation
         rule = recording.rules[operation]
-        if rule is None or all(grad is None for grad in recording.upstream(operation)):
+        if rule is None or all(grad is None for grad in recording.upstream(self.visit)):
             note = f"No gradient reaches {operation.name}, so it sends none on."
             return Explanation([Line(None, [Term(note, role="note")])], [])
         contributions = recording.contributions(index)
-        slots = [i for i, x in enumerate(operation.inputs) if x in recording.plan.route.tensors]
+        slots = [i for i, key in enumerate(self.visit.inputs) if key in self.senders]
         lines = [self.chain_rule(operation, rule, i, contributions[i]) for i in slots[:MOST_LINES]]
         if len(slots) > MOST_LINES:
             lines.append(Line(None, [Term(f"and {len(slots) - MOST_LINES} more", role="note")]))
@@ -114,8 +147,8 @@ class _Explainer:
             for slot, grad in enumerate(contributions)
             if grad is not None
         ]
-        receivers = dict.fromkeys(operation.inputs[one.slot] for one in sent[:MOST_LINES])
-        lines += [self.sum_line(x, index) for x in receivers if len(self.parts[x]) > 1]
+        receivers = {self.visit.inputs[one.slot]: one.slot for one in sent[:MOST_LINES]}
+        lines += [self.sum_line(i, index) for key, i in receivers.items() if self.parts[key][1:]]
         return Explanation(lines, sent)
 
     def chain_rule(self, operation: Operation, rule: Rule, slot: int, sent: Array | None) -> Line:
@@ -131,12 +164,16 @@ class _Explainer:
             middle = self.rule_term(operation, rule, slot)
             return Line(source._label, [Term(":"), *upstream, Term("→"), middle, Term("→"), result])
         # With several senders, this is only one part of the gradient.
-        relation = Term("+=" if len(self.recording.plan.senders[source]) > 1 else "=")
+        relation = Term("+=" if len(self.senders_to(slot)) > 1 else "=")
         return Line(source._label, [relation, *upstream, Term("×"), *product, result])
 
+    def senders_to(self, slot: int) -> list[tuple[int, int]]:
+        key = self.visit.inputs[slot]
+        return [] if key is None else self.senders[key]
+
     def upstream(self, operation: Operation) -> list[Term]:
-        terms = []
-        for output, grad in zip(operation.outputs, self.recording.upstream(operation), strict=True):
+        terms, arrived = [], self.recording.upstream(self.visit)
+        for output, grad in zip(operation.outputs, arrived, strict=True):
             if grad is not None and grad.ndim == 0:
                 caption = f"upstream, ∂{self.recording.plan.loss._label}/∂{output._label}"
                 terms.append(_term(grad, caption, "gradient"))
@@ -157,7 +194,7 @@ class _Explainer:
         if operation._definition.elementwise and self.values[operation.outputs[0]].ndim:
             bracketed = f"({written})" if re.search(r" [−+] | if ", written) else written
             return [Term(bracketed, f"{whose}, element by element", "local"), Term("→")]
-        factor = local_factor(self.recording, operation, slot, formula, sent)
+        factor = local_factor(self.recording, self.visit, slot, formula, sent)
         if factor is None:
             return None
         working = [written]
@@ -176,22 +213,24 @@ class _Explainer:
         return Term(rule.name, written or f"rule for {operation.type}", "local")
 
     def add(self, sender: Operation, slot: int, grad: Array) -> Sent:
-        source = sender.inputs[slot]
+        source, iteration = self.visit.inputs[slot], self.visit.iteration
         parts = self.parts[source]
         if len(parts) == MOST_TERMS:
             parts[:] = [_term(self.totals[source], "earlier contributions", "gradient")]
-        parts.append(_term(grad, f"from {sender.name}", "gradient"))
+        turn = f" in iteration {iteration[-1]}" if iteration else ""
+        parts.append(_term(grad, f"from {sender.name}{turn}", "gradient"))
         self.totals[source] = self.totals[source] + grad if source in self.totals else grad
         return Sent(slot, summarize(grad), summarize(self.totals[source]))
 
-    def sum_line(self, source: Output, index: int) -> Line:
-        complete = self.recording.plan.senders[source][-1][0] == index
-        caption, last_sign = f"{'total' if complete else 'so far'} at {source._label}", "="
+    def sum_line(self, slot: int, index: int) -> Line:
+        source, label = self.visit.inputs[slot], self.visit.operation.inputs[slot]._label
+        complete = self.senders_to(slot)[-1][0] == index
+        caption, last_sign = f"{'total' if complete else 'so far'} at {label}", "="
         if self.totals[source].ndim:  # tensors add, but their norms do not
             caption, last_sign = f"{caption}, added element by element", "→"
         terms = [term for part in self.parts[source] for term in (Term("+"), part)][1:]
         total = _term(self.totals[source], caption, "gradient")
-        return Line(source._label, [Term("=" if complete else ":"), *terms, Term(last_sign), total])
+        return Line(label, [Term("=" if complete else ":"), *terms, Term(last_sign), total])
 
     def summed_axes(self, operation: Operation, source: Output) -> str:
         """What the engine summed over, because the op had broadcast this input."""
@@ -226,7 +265,8 @@ class _Explainer:
     def text(self, tensor: Output, as_number: bool) -> str:
         operation = tensor.operation
         literal = operation._definition is CONST and not operation._named and tensor.shape == ()
-        return summarize(self.values[tensor]).text if as_number or literal else tensor._label
+        shown = (as_number or literal) and tensor in self.values
+        return summarize(self.values[tensor]).text if shown else tensor._label
 
 
 def _fill(template: str, names: Mapping[str, str]) -> str:

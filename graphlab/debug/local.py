@@ -11,6 +11,7 @@ from graphlab.core.spec import port_lengths
 from graphlab.core.tensor_type import Array
 from graphlab.debug.formula import Formula, evaluate_local, formulas
 from graphlab.debug.recording import Recording
+from graphlab.runtime.execute import Visit
 
 
 def formula_for(operation: Operation, rule: Rule, slot: int) -> Formula | None:
@@ -26,19 +27,20 @@ def formula_for(operation: Operation, rule: Rule, slot: int) -> Formula | None:
 
 
 def local_factor(
-    recording: Recording, operation: Operation, slot: int, formula: Formula, sent: Array
+    recording: Recording, visit: Visit, slot: int, formula: Formula, sent: Array
 ) -> Array | None:
     """The number that a scalar upstream gradient was multiplied by, if that is what happened."""
+    operation, values = visit.operation, recording.forward.values_at(visit)
     backend, rule = recording.backend, recording.rules[operation]
-    upstream, *others = recording.upstream(operation)
+    upstream, *others = recording.upstream(visit)
     if others or rule is None or upstream is None or upstream.ndim or sent.ndim:
         return None
     factor: Any
     if rule._builtin:
         one = [backend.library.ones_like(upstream)]
-        factor = send_back(rule, operation, one, operation.inputs, recording.values)[slot]
+        factor = send_back(rule, operation, one, operation.inputs, values)[slot]
     else:
-        op = TypedOp(operation, *rule_tensors(operation, recording.values, copy=True))
+        op = TypedOp(operation, *rule_tensors(operation, values, copy=True))
         try:
             factor = backend.asarray(evaluate_local(rule, formula, op), sent.dtype)
         except Exception:  # it is a user's expression, and the step can be shown without it

@@ -30,7 +30,7 @@ def to_graphviz(thing: Any, /, *args: Any, **kwargs: Any) -> graphviz.Digraph:
     debugger: Debugger | None = None
     try:
         debugger = as_debugger(thing, *args, **kwargs)
-        operations = sorted(debugger._recording().plan.computed_at, key=lambda op: op._order)
+        operations = list(debugger._recording().plan.operations)
     except GraphlabError:
         if args or kwargs or not isinstance(thing, Graph | Output):
             raise
@@ -82,11 +82,10 @@ def _label(operation: Operation, debugger: Debugger | None) -> list[str]:
             lines.append(_text(shape_phrase(output.shape), _QUIET))
         if debugger is None:
             continue
-        recording = debugger._recording()
-        position = min(debugger.position, recording.completed)
+        value, grad = debugger._recording().on_show(output, debugger.position)
         for array, as_text, colour in (
-            (recording.value(output, position), value_text, _VALUE),
-            (recording.gradient(output, position), gradient_text, _GRADIENT),
+            (value, value_text, _VALUE),
+            (grad, gradient_text, _GRADIENT),
         ):
             if array is not None:
                 summary = summarize(array)
@@ -95,6 +94,6 @@ def _label(operation: Operation, debugger: Debugger | None) -> list[str]:
         recording = debugger._recording()
         if (rule := recording.rules.get(operation)) and rule.name != "default":
             lines.append(_text(f"rule: {rule.name}", _QUIET))
-        if recording.error and recording.plan.steps[recording.completed] is operation:
+        if recording.failed is operation:
             lines.append(_text("failed here", _BAD))
     return lines

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,70 +12,85 @@ from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
-from graphlab.runtime.execute import is_unfed, needed_for
+from graphlab.ops._routing import ROUTING
+from graphlab.runtime.needs import is_unfed, needed_for, refuse_in_loop
+from graphlab.runtime.opaque import lacks_kernel
+from graphlab.runtime.schedule import Block, schedule
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The steps of a recording. They depend on neither the numbers nor the rules."""
+    """The nodes of a recording. They depend on neither the numbers nor the rules."""
 
     graph: Graph
     loss: Output
     wrt: Sequence[Output]
     fed: frozenset[Output]
     """Tensors that are given, though a node would compute them."""
-    leaves: Sequence[Operation]
-    forward: Sequence[Operation]
+    operations: Sequence[Operation]
+    """In creation order."""
+    leaves: frozenset[Operation]
+    """Those whose values are given, and which so take no step."""
     route: Route
 
     @classmethod
     def make(cls, loss: Output, wrt: Sequence[Output], feeds: Mapping[Output, Array]) -> Plan:
-        graph = loss.graph
+        graph, everything = loss.graph, loss.graph.operations
+        refuse_in_loop(loss, "the loss")
         shown = set(needed_for(graph, [loss], feeds))
         shown.update(y._operation for y in feeds if len(y._operation._outputs) == 1)
         # Side results are shown too, if they can be computed and are no part of a backward graph.
-        runnable: set[Operation] = set()
-        for operation in graph.operations:
-            before = [source._operation for source in operation._inputs if source not in feeds]
-            ready = runnable.issuperset((*before, *operation._control_inputs))
-            given = all(output in feeds for output in operation._outputs)
-            if (ready or given) and not is_unfed(operation, feeds):
-                runnable.add(operation)
-                if not operation._forward and shown.issuperset(
-                    (*before, *operation._control_inputs)
-                ):
-                    shown.add(operation)
-        asked = [output for output in (*graph.outputs, *wrt) if output._operation in runnable]
+        users = _users(everything, feeds)
+        stuck = [op for op in everything if is_unfed(op, feeds) or lacks_kernel(op)]
+        unfed = _downstream((op for op in stuck if not all(y in feeds for y in op._outputs)), users)
+        backward = _downstream((op for op in everything if op._forward and op not in shown), users)
+        shown.update(op for op in everything if op not in unfed and op not in backward)
+        asked = [y for y in (*graph.outputs, *wrt) if y._operation not in unfed]
         shown.update(needed_for(graph, asked, feeds))
-        ordered = sorted(shown, key=lambda operation: operation._order)
-        given_whole = {op for op in ordered if op._is_leaf or all(y in feeds for y in op._outputs)}
+        leaves = frozenset(
+            op
+            for op in shown
+            if (op._is_leaf and not op._control_inputs) or all(y in feeds for y in op._outputs)
+        )
         fed = frozenset(output for output in feeds if not output._operation._is_leaf)
-        return cls(
-            graph,
-            loss,
-            wrt,
-            fed,
-            [operation for operation in ordered if operation in given_whole],
-            [operation for operation in ordered if operation not in given_whole],
-            find_route(loss, wrt, fed),
+        ordered = sorted(shown, key=lambda operation: operation._order)
+        return cls(graph, loss, wrt, fed, ordered, leaves, find_route(loss, wrt, fed))
+
+    @cached_property
+    def shown(self) -> frozenset[Operation]:
+        return frozenset(self.operations)
+
+    @cached_property
+    def forward(self) -> Block:
+        return schedule(
+            [operation for operation in self.operations if operation not in self.leaves]
         )
 
     @cached_property
-    def steps(self) -> list[Operation]:
-        return [*self.forward, *self.route.operations]
+    def routed(self) -> bool:
+        """Whether the steps depend on the numbers."""
+        return any(operation._is(*ROUTING) for operation in self.operations)
 
-    @cached_property
-    def computed_at(self) -> dict[Operation, int]:
-        """The position from which each node's value shows."""
-        positions = {operation: i + 1 for i, operation in enumerate(self.forward)}
-        return dict.fromkeys(self.leaves, 0) | positions
 
-    @cached_property
-    def senders(self) -> dict[Output, list[tuple[int, int]]]:
-        """For each tensor, the step and input slot of every contribution that it can get."""
-        senders = defaultdict(list)
-        for index, operation in enumerate(self.route.operations, len(self.forward)):
-            for slot, source in enumerate(operation._inputs):
-                if source in self.route.tensors:
-                    senders[source].append((index, slot))
-        return dict(senders)
+def _users(
+    operations: Iterable[Operation], fed: Container[Output]
+) -> Mapping[Operation, list[Operation]]:
+    users = defaultdict(list)
+    for operation in operations:
+        if not all(output in fed for output in operation._outputs):
+            sources = [source._operation for source in operation._inputs if source not in fed]
+            for before in (*sources, *operation._control_inputs):
+                users[before].append(operation)
+    return users
+
+
+def _downstream(
+    operations: Iterable[Operation], users: Mapping[Operation, list[Operation]]
+) -> set[Operation]:
+    found = set(operations)
+    stack = list(found)
+    while stack:
+        new = set(users.get(stack.pop(), ())) - found
+        found |= new
+        stack += new
+    return found

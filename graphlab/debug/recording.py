@@ -1,20 +1,17 @@
-"""One forward and backward pass, with everything kept."""
+"""A backward pass over a recorded forward pass, with everything kept."""
 
 from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
 
 from graphlab.autodiff.backward import accumulate
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.rule_set import RuleSet
-from graphlab.backends import Backend
-from graphlab.core.errors import GraphlabError, GuardError
+from graphlab.core.errors import GraphlabError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
-from graphlab.debug.plan import Plan
+from graphlab.debug.forward import ForwardPass
 from graphlab.ops._dispatch import not_tracing
-from graphlab.runtime.execute import check_guards, execute
+from graphlab.runtime.execute import Key, Visit, tensor_of
 
 
 class Recording:
@@ -22,94 +19,77 @@ class Recording:
 
     def __init__(
         self,
-        plan: Plan,
-        feeds: Mapping[Output, Array],
+        forward: ForwardPass,
         rule_set: RuleSet,
-        backend: Backend,
         memory_budget: int,
         previous: Recording | None = None,
     ) -> None:
-        self.plan, self.feeds, self.rule_set, self.backend = plan, feeds, rule_set, backend
+        self.forward, self.rule_set = forward, rule_set
+        self.plan, self.backend = plan, backend = forward.plan, forward.backend
+        self.steps, self.values = forward.steps, forward.values
         self.rules = {
             operation: rule_set.rule_for(operation) for operation in plan.route.operations
         }
-        self.values = dict(feeds)
-        self.gradients: dict[Output, Array] = {}
-        self.error: GraphlabError | None = None
-        self.completed = 0
+        self.gradients: dict[Key, Array] = {}
+        self.error = forward.error
+        self.completed = forward.completed
         """How many steps ran. If there is an error, the next step is the one that failed."""
         self._sent: dict[int, list[Array | None]] = {}
+        same_steps = previous and (
+            previous.forward is forward or (previous.plan is plan and not plan.routed)
+        )
         with plan.graph._running(), backend.computing(), not_tracing():
             try:
-                self._run_forward(previous)
-                same_plan = previous and previous.plan is plan
-                self._run_backward(previous if same_plan else None, memory_budget)
-            except GuardError:
-                raise
+                if not self.error:
+                    self._run(previous if same_steps else None, memory_budget)
             except GraphlabError as error:
                 self.error = error
 
-    def _run_forward(self, previous: Recording | None) -> None:
-        values = self.values
-        check_guards(self.plan.graph, values, self.backend)
-        for operation in self.plan.leaves:
-            output = operation._outputs[0]
-            if output not in values:
-                if previous and output in previous.values:
-                    values[output] = previous.values[output]
-                execute(operation, values, self.backend)
-        for operation in self.plan.forward:
-            if (
-                previous
-                and all(output in previous.values for output in operation._outputs)
-                and self._same(previous, operation._inputs)
-            ):
-                for output in operation._outputs:
-                    values.setdefault(output, previous.values[output])
-            else:
-                execute(operation, values, self.backend)
-            self.completed += 1
+    @property
+    def failed(self) -> Operation | None:
+        return self.steps[self.completed].operation if self.error else None
 
-    def _run_backward(self, previous: Recording | None, memory_budget: int) -> None:
-        plan = self.plan
-        self.gradients[plan.loss] = self.backend.library.ones_like(self.values[plan.loss])
-        changed: set[Output] = set()
-        for operation in plan.route.operations:
-            index = self.completed
+    def _run(self, previous: Recording | None, memory_budget: int) -> None:
+        loss, senders = self.plan.loss, self.forward.senders
+        self.gradients[loss] = self.backend.library.ones_like(self.values[loss])
+        changed: set[Key | None] = set()
+        for index, visit in enumerate(self.steps[self.completed :], self.completed):
             if (
                 previous
                 and previous.completed > index
-                and previous.rules[operation] is self.rules[operation]
-                and changed.isdisjoint(operation._outputs)
-                and self._same(previous, (*operation._inputs, *operation._outputs))
+                and previous.rules[visit.operation] is self.rules[visit.operation]
+                and changed.isdisjoint(visit.outputs)
+                and self._same_values(previous, visit)
             ):
                 sent = previous.contributions(index)
             else:
-                sent = self._send(operation)
-                changed.update(operation._inputs)
-            accumulate(self.gradients, operation, sent)
+                sent = self._send(visit)
+                changed.update(visit.inputs)
+            accumulate(self.gradients, visit.inputs, sent)
             # A lone contribution is the gradient itself, and costs nothing to keep.
             extra = sum(
                 grad.nbytes
-                for source, grad in zip(operation._inputs, sent, strict=True)
-                if grad is not None and len(plan.senders[source]) > 1
+                for key, grad in zip(visit.inputs, sent, strict=True)
+                if grad is not None and key is not None and len(senders[key]) > 1
             )
             if extra <= memory_budget:
                 memory_budget -= extra
                 self._sent[index] = sent
             self.completed += 1
 
-    def _same(self, previous: Recording, tensors: Sequence[Output]) -> bool:
-        return all(previous.values.get(tensor) is self.values[tensor] for tensor in tensors)
+    def _same_values(self, previous: Recording, visit: Visit) -> bool:
+        keys = (*visit.inputs, *visit.outputs)
+        return all(previous.values.get(key) is self.values.get(key) for key in keys)
 
-    def _send(self, operation: Operation) -> list[Array | None]:
+    def _send(self, visit: Visit) -> list[Array | None]:
+        operation, values = visit.operation, self.forward.values_at(visit)
         wanted = self.plan.route.tensors
-        upstream = self.upstream(operation)
-        return send_back(self.rules[operation], operation, upstream, wanted, self.values)
+        sent = send_back(self.rules[operation], operation, self.upstream(visit), wanted, values)
+        return [None if key is None else g for key, g in zip(visit.inputs, sent, strict=True)]
 
-    def upstream(self, operation: Operation) -> list[Array | None]:
-        """The gradient that each output of a node passes on."""
-        return [None if y in self.plan.fed else self.gradients.get(y) for y in operation._outputs]
+    def upstream(self, visit: Visit) -> list[Array | None]:
+        """The gradient that each output of a step passes on."""
+        return [None if key in self.plan.fed else self.gradients.get(key) for key in visit.outputs]
 
     def require(self, index: int) -> None:
         """Raise the failure that ended the recording, if this step was not completed."""
@@ -122,32 +102,41 @@ class Recording:
         if index in self._sent:
             return self._sent[index]
         with self.backend.computing(), not_tracing():
-            return self._send(self.plan.steps[index])
+            return self._send(self.steps[index])
 
-    def value(self, output: Output, position: int) -> Array | None:
-        """A tensor's value after this many steps."""
-        needed = 0 if output in self.feeds else self.plan.computed_at[output._operation]
+    def value(self, key: Key, position: int) -> Array | None:
+        """A value after this many steps; None if it is still to come, or dead."""
+        # Without a step of its own it is dead, unless a failure came before its turn.
+        needed = self.forward.computed_at.get(key, self.forward.length)
         if position < needed:
             return None
         self.require(needed - 1)
-        return self.values[output]
+        return self.values.get(key)
 
-    def gradient(self, output: Output, position: int) -> Array | None:
-        """The sum of what has reached a tensor after this many steps."""
-        plan = self.plan
-        if output is plan.loss:
-            if position < min(len(plan.forward) + 1, len(plan.steps)):
+    def gradient(self, key: Key, position: int) -> Array | None:
+        """The sum of what has reached a value after this many steps."""
+        forward = self.forward
+        if position == len(self.steps) and tensor_of(key) in self.plan.route.tensors:
+            self.require(forward.length - 1)
+        if key is self.plan.loss:
+            if position < min(forward.length + 1, len(self.steps)):
                 return None
-            self.require(len(plan.forward) - 1)
-            return self.gradients[output]
-        senders = plan.senders.get(output, [])
+            self.require(forward.length - 1)
+            return self.gradients[key]
+        senders = forward.senders.get(key, [])
         arrived = [(index, slot) for index, slot in senders if index < position]
         if not arrived:
             return None
         self.require(arrived[-1][0])
         if len(arrived) == len(senders):
-            return self.gradients.get(output)
+            return self.gradients.get(key)
         sent = [self.contributions(index)[slot] for index, slot in arrived]
         parts: list[Array] = [part for part in sent if part is not None]
         with self.backend.computing():
             return sum(parts[1:], parts[0]) if parts else None
+
+    def on_show(self, tensor: Output, position: int) -> tuple[Array | None, Array | None]:
+        """A tensor's value and gradient for a picture, which stops short of a failure."""
+        position = min(position, self.completed)
+        key = self.forward.key_at(tensor, position)
+        return self.value(key, position), self.gradient(key, position)

@@ -28,16 +28,19 @@ class Step:
     @property
     def phase(self) -> str:
         """Either "forward" or "backward"."""
-        return "forward" if self._index < len(self._recording.plan.forward) else "backward"
+        return "forward" if self._index < self._recording.forward.length else "backward"
 
     @property
     def operation(self) -> Operation:
-        return self._recording.plan.steps[self._index]
+        return self._recording.steps[self._index].operation
 
     @property
     def iteration(self) -> tuple[int, ...]:
-        """The iteration of each loop that the node is in. A traced loop is unrolled: ()."""
-        return ()
+        """The iteration of each loop that the node is in, from 0 and outermost first.
+
+        Outside a loop it is (). So it is in a Python loop, which tracing unrolls.
+        """
+        return self._recording.steps[self._index].iteration
 
     @property
     def rule(self) -> Rule | None:
@@ -53,7 +56,7 @@ class Step:
         if self.phase == "forward":
             return None
         self._recording.require(self._index - 1)
-        arrived = self._recording.upstream(self.operation)
+        arrived = self._recording.upstream(self._recording.steps[self._index])
         if all(grad is None for grad in arrived):
             return None
         grads = tuple(for_user(self._recording, grad) for grad in arrived)
@@ -68,4 +71,5 @@ class Step:
 
     def __repr__(self) -> str:
         rule = f", rule {self.rule.name!r}" if self.rule else ""
-        return f"<Step {self._index + 1}: {self.phase} {self.operation._name!r}{rule}>"
+        turn = f", iteration {', '.join(map(str, self.iteration))}" if self.iteration else ""
+        return f"<Step {self._index + 1}: {self.phase} {self.operation._name!r}{turn}{rule}>"

@@ -14,11 +14,11 @@ from graphlab.autodiff.registry import GradientRegistry, as_registry
 from graphlab.core.errors import DTypeError, GraphError, GuardError, ShapeError
 from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
+from graphlab.core.regions import region_of
 from graphlab.core.spec import definition_of
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.trace import function_name, is_traceable, map_arguments, results_of
 from graphlab.interop.tracing.buffers import as_buffer
-from graphlab.interop.tracing.traced import Traced
 from graphlab.interop.tracing.tracer import Tracer
 from graphlab.ops._dispatch import apply, has_output, tracing, type_of
 from graphlab.runtime.session import Session
@@ -110,6 +110,7 @@ class _Derivative:
             # The other arrays stay the caller's own, but may be indexed by or written with tensors.
             kwargs = {name: as_buffer(value) for name, value in kwargs.items()}
             fetches = self.differentiate(tracer, tuple(map(as_buffer, args)), kwargs)
+            tracer.compute([tensor for tensor in flatten(fetches) if tensor is not None])
             results = map_nested(
                 lambda _, t: t if t is None else tracer.value(t).copy()[()], fetches
             )
@@ -155,9 +156,9 @@ class _Derivative:
             return apply(definition_of("Copy"), [x], {}, name, weak=x._type.weak)
 
         results = self.differentiate(tracer, *map_arguments(self.fn, args, kwargs, fresh))
-        return map_nested(
-            lambda _, t: Traced(tracer, t) if tracer and t is not None else t, results
-        )
+        tensors = [tensor for tensor in flatten(results) if tensor is not None]
+        handles = iter(tracer.handles(tensors) if tracer else tensors)
+        return map_nested(lambda _, t: t if t is None else next(handles), results)
 
     def differentiate(self, tracer: Tracer | None, args: Any, kwargs: Any) -> tuple[Any, Any]:
         """The tensors for the value and the gradients, given arguments that are tensors."""
@@ -180,7 +181,7 @@ class _Derivative:
             tracer.differentiated.difference_update(xs)
         elif not isinstance(y, Output):
             y = xs[0].graph.constant(y)
-        shape = tracer.value(y).shape if tracer else y.shape
+        shape = tracer.value(y).shape if tracer and not region_of(y.graph) else y.shape
         if any(size != 1 for size in shape or ()):
             raise ShapeError(
                 f"{function_name(self.fn)} must return a scalar, not shape {shape}. "

@@ -1,8 +1,10 @@
 # Written by scripts/op_stubs.py. Edit the ops, and run `make docs`.
-from collections.abc import Iterable
-from typing import Any, SupportsIndex
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, SupportsIndex, overload
 
 from numpy.typing import ArrayLike, DTypeLike
+
+from graphlab.core.output import Output
 
 __all__ = [
     "abs",
@@ -53,6 +55,7 @@ __all__ = [
     "column_stack",
     "concat",
     "concatenate",
+    "cond",
     "conv",
     "conv_transpose",
     "copy",
@@ -136,6 +139,7 @@ __all__ = [
     "max_pool_indices",
     "maximum",
     "mean",
+    "merge",
     "min",
     "minimum",
     "mish",
@@ -198,6 +202,7 @@ __all__ = [
     "sum",
     "sum_like",
     "swapaxes",
+    "switch",
     "take",
     "take_along_axis",
     "tan",
@@ -215,10 +220,12 @@ __all__ = [
     "vdot",
     "vstack",
     "where",
+    "while_loop",
     "zeros_like",
 ]
 
-def abs(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def abs(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """|x|.
 
     Args:
@@ -232,7 +239,10 @@ def abs(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -
     Gradient: 0 at the kink.
     """
 
-def add(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def abs(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
+def add(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a + b.
 
     Args:
@@ -244,7 +254,10 @@ def add(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def add_at(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
+@overload
+def add(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def add_at(x: Output, key: Any, value: Any, *, name: str | None = None) -> Output:
     """A copy of x with value added at key, once for each time that an index is given.
 
     Args:
@@ -257,13 +270,16 @@ def add_at(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def add_at(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any: ...
+@overload
 def all(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """Whether every element is true.
 
     Args:
@@ -278,16 +294,25 @@ def all(
     Gradient: Sends nothing.
     """
 
-def allclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Any:
-    """As np.allclose, made of other ops."""
-
-def any(
+@overload
+def all(
     x: ArrayLike,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Any: ...
+def allclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Any:
+    """As np.allclose, made of other ops."""
+
+@overload
+def any(
+    x: Output,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Output:
     """Whether any element is true.
 
     Args:
@@ -302,10 +327,19 @@ def any(
     Gradient: Sends nothing.
     """
 
+@overload
+def any(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
 def append(x: Any, values: Any, axis: Any = None) -> Any:
     """As np.append, made of other ops."""
 
-def arccos(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def arccos(x: Output, *, name: str | None = None) -> Output:
     """The inverse cosine.
 
     Args:
@@ -316,7 +350,10 @@ def arccos(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def arccosh(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def arccos(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def arccosh(x: Output, *, name: str | None = None) -> Output:
     """The inverse hyperbolic cosine.
 
     Args:
@@ -327,7 +364,10 @@ def arccosh(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def arcsin(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def arccosh(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def arcsin(x: Output, *, name: str | None = None) -> Output:
     """The inverse sine.
 
     Args:
@@ -338,7 +378,10 @@ def arcsin(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def arcsinh(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def arcsin(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def arcsinh(x: Output, *, name: str | None = None) -> Output:
     """The inverse hyperbolic sine.
 
     Args:
@@ -349,7 +392,10 @@ def arcsinh(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def arctan(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def arcsinh(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def arctan(x: Output, *, name: str | None = None) -> Output:
     """The inverse tangent.
 
     Args:
@@ -360,9 +406,12 @@ def arctan(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def arctan(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def arctan2(
-    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
-) -> Any:
+    a: Output, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Output:
     """The angle of the point (b, a).
 
     Args:
@@ -377,7 +426,12 @@ def arctan2(
     Gradient: 0 at the origin; in TensorFlow, NaN.
     """
 
-def arctanh(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def arctan2(
+    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Any: ...
+@overload
+def arctanh(x: Output, *, name: str | None = None) -> Output:
     """The inverse hyperbolic tangent.
 
     Args:
@@ -388,13 +442,12 @@ def arctanh(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def arctanh(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def argmax(
-    x: ArrayLike,
-    axis: SupportsIndex | None = None,
-    keepdims: bool = False,
-    *,
-    name: str | None = None,
-) -> Any:
+    x: Output, axis: SupportsIndex | None = None, keepdims: bool = False, *, name: str | None = None
+) -> Output:
     """The index of the first largest element.
 
     Args:
@@ -409,13 +462,18 @@ def argmax(
     Gradient: Sends nothing.
     """
 
-def argmin(
+@overload
+def argmax(
     x: ArrayLike,
     axis: SupportsIndex | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Any: ...
+@overload
+def argmin(
+    x: Output, axis: SupportsIndex | None = None, keepdims: bool = False, *, name: str | None = None
+) -> Output:
     """The index of the first smallest element.
 
     Args:
@@ -430,7 +488,16 @@ def argmin(
     Gradient: Sends nothing.
     """
 
-def argsort(x: ArrayLike, axis: SupportsIndex | None = -1, *, name: str | None = None) -> Any:
+@overload
+def argmin(
+    x: ArrayLike,
+    axis: SupportsIndex | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def argsort(x: Output, axis: SupportsIndex | None = -1, *, name: str | None = None) -> Output:
     """The indices that would sort x. Equal elements keep their order.
 
     Args:
@@ -444,10 +511,13 @@ def argsort(x: ArrayLike, axis: SupportsIndex | None = -1, *, name: str | None =
     Gradient: Sends nothing.
     """
 
+@overload
+def argsort(x: ArrayLike, axis: SupportsIndex | None = -1, *, name: str | None = None) -> Any: ...
 def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     """As np.array_split, made of other ops."""
 
-def as_matrix(x: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Any:
+@overload
+def as_matrix(x: Output, axis: SupportsIndex, *, name: str | None = None) -> Output:
     """A vector as a row (axis 0) or a column (axis 1); anything else unchanged.
 
     Args:
@@ -459,7 +529,10 @@ def as_matrix(x: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> 
         y: A tensor.
     """
 
-def as_rows(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def as_matrix(x: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Any: ...
+@overload
+def as_rows(x: Output, *, name: str | None = None) -> Output:
     """x as a matrix that keeps its last axis.
 
     Args:
@@ -470,9 +543,12 @@ def as_rows(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def as_rows(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def assert_true(
-    condition: ArrayLike, data: Iterable[ArrayLike], message: str = "", *, name: str | None = None
-) -> Any:
+    condition: Output, data: Iterable[ArrayLike], message: str = "", *, name: str | None = None
+) -> Output:
     """True, or an error that shows the data unless all of the condition holds.
 
     Args:
@@ -487,6 +563,10 @@ def assert_true(
     Gradient: Sends nothing.
     """
 
+@overload
+def assert_true(
+    condition: ArrayLike, data: Iterable[ArrayLike], message: str = "", *, name: str | None = None
+) -> Any: ...
 def atleast_1d(x: Any) -> Any:
     """As np.atleast_1d, made of other ops."""
 
@@ -496,8 +576,9 @@ def atleast_2d(x: Any) -> Any:
 def average(x: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     """As np.average, made of other ops."""
 
+@overload
 def avg_pool(
-    x: ArrayLike,
+    x: Output,
     window: SupportsIndex | Iterable[SupportsIndex],
     stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
     padding: Any = 0,
@@ -507,7 +588,7 @@ def avg_pool(
     count_padding: bool = True,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The mean of each window.
 
     Args:
@@ -527,8 +608,22 @@ def avg_pool(
         y: A tensor.
     """
 
+@overload
+def avg_pool(
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    count_padding: bool = True,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def avg_pool_grad(
-    pooled: ArrayLike,
+    pooled: Output,
     like: ArrayLike,
     window: SupportsIndex | Iterable[SupportsIndex],
     stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
@@ -539,7 +634,7 @@ def avg_pool_grad(
     count_padding: bool = True,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """Each pooled number, shared out over its window of a tensor with the shape of `like`.
 
     Args:
@@ -560,8 +655,23 @@ def avg_pool_grad(
         y: A tensor.
     """
 
+@overload
+def avg_pool_grad(
+    pooled: ArrayLike,
+    like: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    count_padding: bool = True,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def batch_norm(
-    x: Any,
+    x: Output,
     scale: Any = 1.0,
     bias: Any = 0.0,
     mean: Any = None,
@@ -570,7 +680,7 @@ def batch_norm(
     epsilon: float = 1e-05,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """Each channel of x, normalised by the mean and variance given, or else by the batch's own.
 
     Args:
@@ -585,7 +695,20 @@ def batch_norm(
         y: A tensor.
     """
 
-def binary_cross_entropy(p: ArrayLike, target: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def batch_norm(
+    x: Any,
+    scale: Any = 1.0,
+    bias: Any = 0.0,
+    mean: Any = None,
+    variance: Any = None,
+    axis: int = 1,
+    epsilon: float = 1e-05,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def binary_cross_entropy(p: Output, target: ArrayLike, *, name: str | None = None) -> Output:
     """-target * log(p) - (1 - target) * log(1 - p), with neither logarithm below -100.
 
     Args:
@@ -599,7 +722,10 @@ def binary_cross_entropy(p: ArrayLike, target: ArrayLike, *, name: str | None = 
     Gradient: The divisor is at least 1e-12.
     """
 
-def bitwise_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def binary_cross_entropy(p: ArrayLike, target: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def bitwise_and(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a & b.
 
     Args:
@@ -613,7 +739,10 @@ def bitwise_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def bitwise_or(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def bitwise_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def bitwise_or(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a | b.
 
     Args:
@@ -627,7 +756,10 @@ def bitwise_or(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def bitwise_xor(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def bitwise_or(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def bitwise_xor(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a ^ b.
 
     Args:
@@ -641,7 +773,10 @@ def bitwise_xor(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def broadcast_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def bitwise_xor(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def broadcast_like(x: Output, like: ArrayLike, *, name: str | None = None) -> Output:
     """x, broadcast to the shape of `like`.
 
     Args:
@@ -653,9 +788,12 @@ def broadcast_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) ->
         y: A tensor.
     """
 
+@overload
+def broadcast_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def broadcast_to(
-    x: ArrayLike, shape: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
-) -> Any:
+    x: Output, shape: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Output:
     """x, copied along new axes and axes of size 1.
 
     Args:
@@ -669,7 +807,12 @@ def broadcast_to(
     Gradient: The engine sums over the copies.
     """
 
-def cast(x: ArrayLike, dtype: DTypeLike, *, name: str | None = None) -> Any:
+@overload
+def broadcast_to(
+    x: ArrayLike, shape: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Any: ...
+@overload
+def cast(x: Output, dtype: DTypeLike, *, name: str | None = None) -> Output:
     """x in another dtype. No gradient passes through integers or bools.
 
     Args:
@@ -681,7 +824,10 @@ def cast(x: ArrayLike, dtype: DTypeLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def cbrt(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def cast(x: ArrayLike, dtype: DTypeLike, *, name: str | None = None) -> Any: ...
+@overload
+def cbrt(x: Output, *, name: str | None = None) -> Output:
     """∛x.
 
     Args:
@@ -692,7 +838,10 @@ def cbrt(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def ceil(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def cbrt(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def ceil(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """The whole number at or above x.
 
     Args:
@@ -707,15 +856,18 @@ def ceil(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) 
     zeros.
     """
 
+@overload
+def ceil(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
 def check_contribution(
-    x: ArrayLike,
+    x: Output,
     like: ArrayLike,
     output: ArrayLike,
     op_type: str,
     blame: str,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x, once it is known to fit as a gradient for `like`, an input of the op that made `output`.
 
     Args:
@@ -730,7 +882,18 @@ def check_contribution(
         y: A tensor.
     """
 
-def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -> Any:
+@overload
+def check_contribution(
+    x: ArrayLike,
+    like: ArrayLike,
+    output: ArrayLike,
+    op_type: str,
+    blame: str,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def clip(x: Output, min: Any = None, max: Any = None, *, name: str | None = None) -> Output:
     """x, limited to the range from min to max. Either may be left out.
 
     Args:
@@ -745,10 +908,15 @@ def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -
     Gradient: At a bound, the gradient goes to x.
     """
 
+@overload
+def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -> Any: ...
 def column_stack(values: Any) -> Any:
     """As np.column_stack, made of other ops."""
 
-def concatenate(values: Any, axis: int | None = 0, *, name: str | None = None) -> Any:
+@overload
+def concatenate(
+    values: Sequence[Output], axis: int | None = 0, *, name: str | None = None
+) -> Output:
     """Tensors joined along an axis; with axis=None, flattened first.
 
     Args:
@@ -760,8 +928,29 @@ def concatenate(values: Any, axis: int | None = 0, *, name: str | None = None) -
         y: A tensor.
     """
 
+@overload
+def concatenate(values: Any, axis: int | None = 0, *, name: str | None = None) -> Any: ...
+def cond(
+    predicate: Any,
+    true_fn: Callable[[], Any],
+    false_fn: Callable[[], Any],
+    *,
+    name: str | None = None,
+) -> Any:
+    """What `true_fn()` returns if the predicate holds, else what `false_fn()` does.
+
+    In a graph both are built, and only one is run. The other sends no gradient, not even a NaN.
+
+    Args:
+        predicate: A bool scalar. If it is no graph tensor, this is a plain `if`.
+        true_fn: Returns a tensor, or several in lists and dicts. It may use any other tensors.
+        false_fn: Returns the same nesting and dtypes. The shapes may differ.
+        name: For the Merge node of the result.
+    """
+
+@overload
 def conv(
-    x: Any,
+    x: Output,
     weight: Any,
     bias: Any = 0.0,
     stride: Any = 1,
@@ -771,7 +960,7 @@ def conv(
     channels_last: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The weight, slid over x along any number of axes, as in a convolutional layer.
 
     Args:
@@ -790,8 +979,22 @@ def conv(
         y: A tensor.
     """
 
+@overload
+def conv(
+    x: Any,
+    weight: Any,
+    bias: Any = 0.0,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def conv_input_grad(
-    result: ArrayLike,
+    result: Output,
     weight: ArrayLike,
     like: ArrayLike,
     stride: SupportsIndex | Iterable[SupportsIndex] = 1,
@@ -801,7 +1004,7 @@ def conv_input_grad(
     channels_last: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The gradient of a convolution's input, which has the shape of `like`, from its result's.
 
     Args:
@@ -821,8 +1024,22 @@ def conv_input_grad(
         y: A tensor.
     """
 
+@overload
+def conv_input_grad(
+    result: ArrayLike,
+    weight: ArrayLike,
+    like: ArrayLike,
+    stride: SupportsIndex | Iterable[SupportsIndex] = 1,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    groups: SupportsIndex = 1,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def conv_transpose(
-    x: Any,
+    x: Output,
     weight: Any,
     bias: Any = 0.0,
     stride: Any = 1,
@@ -833,7 +1050,7 @@ def conv_transpose(
     output_padding: Any = 0,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The transpose of `conv` with these settings. Here padding cuts the result short.
 
     Args:
@@ -853,8 +1070,23 @@ def conv_transpose(
         y: A tensor.
     """
 
+@overload
+def conv_transpose(
+    x: Any,
+    weight: Any,
+    bias: Any = 0.0,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    channels_last: bool = False,
+    output_padding: Any = 0,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def conv_weight_grad(
-    x: ArrayLike,
+    x: Output,
     result: ArrayLike,
     like: ArrayLike,
     stride: SupportsIndex | Iterable[SupportsIndex] = 1,
@@ -864,7 +1096,7 @@ def conv_weight_grad(
     channels_last: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The gradient of a convolution's weight, which has the shape of `like`, from its result's.
 
     Args:
@@ -884,7 +1116,21 @@ def conv_weight_grad(
         y: A tensor.
     """
 
-def copy(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def conv_weight_grad(
+    x: ArrayLike,
+    result: ArrayLike,
+    like: ArrayLike,
+    stride: SupportsIndex | Iterable[SupportsIndex] = 1,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    groups: SupportsIndex = 1,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def copy(x: Output, *, name: str | None = None) -> Output:
     """A copy of x.
 
     Args:
@@ -895,7 +1141,10 @@ def copy(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def cos(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def copy(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def cos(x: Output, *, name: str | None = None) -> Output:
     """The cosine.
 
     Args:
@@ -906,7 +1155,10 @@ def cos(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def cosh(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def cos(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def cosh(x: Output, *, name: str | None = None) -> Output:
     """The hyperbolic cosine.
 
     Args:
@@ -917,12 +1169,15 @@ def cosh(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def cosh(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def count(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """How many elements x has along these axes.
 
     Args:
@@ -936,17 +1191,25 @@ def count(
     Gradient: Sends nothing.
     """
 
+@overload
+def count(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
 def count_nonzero(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """As np.count_nonzero, made of other ops."""
 
+@overload
 def cross_entropy(
-    logits: ArrayLike,
+    logits: Output,
     labels: ArrayLike,
     reduction: str = "mean",
     convention: str = "pytorch",
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """-log softmax(logits) at the right class. The classes lie along the last axis.
 
     Args:
@@ -962,7 +1225,17 @@ def cross_entropy(
     Gradient: TensorFlow takes it for granted that each row's probabilities sum to 1.
     """
 
-def cumprod(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None = None) -> Any:
+@overload
+def cross_entropy(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    reduction: str = "mean",
+    convention: str = "pytorch",
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def cumprod(x: Output, axis: SupportsIndex | None = None, *, name: str | None = None) -> Output:
     """The running product.
 
     Args:
@@ -976,7 +1249,10 @@ def cumprod(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None
     Gradient: It never divides, so it is right at zeros.
     """
 
-def cumsum(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None = None) -> Any:
+@overload
+def cumprod(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None = None) -> Any: ...
+@overload
+def cumsum(x: Output, axis: SupportsIndex | None = None, *, name: str | None = None) -> Output:
     """The running sum.
 
     Args:
@@ -988,6 +1264,8 @@ def cumsum(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None 
         y: A tensor.
     """
 
+@overload
+def cumsum(x: ArrayLike, axis: SupportsIndex | None = None, *, name: str | None = None) -> Any: ...
 def deg2rad(x: Any) -> Any:
     """As np.deg2rad, made of other ops."""
 
@@ -1003,7 +1281,8 @@ def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 def diff(x: Any, n: int = 1, axis: int = -1) -> Any:
     """As np.diff, made of other ops."""
 
-def divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def divide(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a / b.
 
     Args:
@@ -1015,10 +1294,13 @@ def divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
 def dot(a: Any, b: Any, *, name: str | None = None) -> Any:
     """As np.dot: a MatMul node for vectors and matrices, a Mul node for a scalar."""
 
-def dynamic_argwhere(x: ArrayLike, sizes: Any = None, *, name: str | None = None) -> Any:
+@overload
+def dynamic_argwhere(x: Output, sizes: Any = None, *, name: str | None = None) -> Output:
     """The coordinates of the elements that are not 0, one row each.
 
     Args:
@@ -1032,9 +1314,12 @@ def dynamic_argwhere(x: ArrayLike, sizes: Any = None, *, name: str | None = None
     Gradient: Sends nothing.
     """
 
+@overload
+def dynamic_argwhere(x: ArrayLike, sizes: Any = None, *, name: str | None = None) -> Any: ...
+@overload
 def dynamic_broadcast(
-    x: ArrayLike, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
-) -> Any:
+    x: Output, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Output:
     """x, broadcast to a shape. With a scalar, this fills it.
 
     Args:
@@ -1047,14 +1332,19 @@ def dynamic_broadcast(
         y: A tensor.
     """
 
+@overload
+def dynamic_broadcast(
+    x: ArrayLike, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any: ...
+@overload
 def dynamic_group_axes(
-    x: ArrayLike,
+    x: Output,
     axes: ArrayLike,
     keepdims: bool = False,
     sizes: Any = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x with some axes joined into a new last one, so that reducing that reduces them.
 
     Args:
@@ -1070,14 +1360,24 @@ def dynamic_group_axes(
     Gradient: An element that was copied twice gets both gradients.
     """
 
+@overload
+def dynamic_group_axes(
+    x: ArrayLike,
+    axes: ArrayLike,
+    keepdims: bool = False,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def dynamic_one_hot(
-    indices: ArrayLike,
+    indices: Output,
     depth: ArrayLike,
     axis: SupportsIndex = -1,
     sizes: Any = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """Along a new axis of size depth, true at each index. One outside [0, depth) marks nothing.
 
     Args:
@@ -1093,15 +1393,25 @@ def dynamic_one_hot(
     Gradient: Sends nothing.
     """
 
+@overload
+def dynamic_one_hot(
+    indices: ArrayLike,
+    depth: ArrayLike,
+    axis: SupportsIndex = -1,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def dynamic_pad(
-    x: ArrayLike,
+    x: Output,
     widths: ArrayLike,
     fill: ArrayLike,
     mode: str = "constant",
     sizes: Any = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x with a border of (before, after) per axis, in a mode of `pad`. A negative width cuts.
 
     Args:
@@ -1116,13 +1426,20 @@ def dynamic_pad(
         y: A tensor.
     """
 
-def dynamic_partition(
-    data: ArrayLike,
-    partitions: ArrayLike,
-    num_partitions: SupportsIndex,
+@overload
+def dynamic_pad(
+    x: ArrayLike,
+    widths: ArrayLike,
+    fill: ArrayLike,
+    mode: str = "constant",
+    sizes: Any = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Any: ...
+@overload
+def dynamic_partition(
+    data: Output, partitions: ArrayLike, num_partitions: SupportsIndex, *, name: str | None = None
+) -> list[Output]:
     """The rows of data, each sent to the output that its entry in `partitions` names.
 
     Args:
@@ -1137,9 +1454,18 @@ def dynamic_partition(
     Gradient: Each row gets its gradient from the output that it went to.
     """
 
+@overload
+def dynamic_partition(
+    data: ArrayLike,
+    partitions: ArrayLike,
+    num_partitions: SupportsIndex,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def dynamic_partition_grad(
-    parts: Iterable[ArrayLike], partitions: ArrayLike, *, name: str | None = None
-) -> Any:
+    parts: Sequence[Output], partitions: ArrayLike, *, name: str | None = None
+) -> Output:
     """The rows of the parts, back where DynamicPartition took them from.
 
     Args:
@@ -1151,14 +1477,14 @@ def dynamic_partition_grad(
         y: A tensor.
     """
 
+@overload
+def dynamic_partition_grad(
+    parts: Iterable[ArrayLike], partitions: ArrayLike, *, name: str | None = None
+) -> Any: ...
+@overload
 def dynamic_range(
-    start: ArrayLike,
-    stop: ArrayLike,
-    step: ArrayLike,
-    sizes: Any = None,
-    *,
-    name: str | None = None,
-) -> Any:
+    start: Output, stop: ArrayLike, step: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Output:
     """start, start + step, and so on, up to but without stop; in the dtype of start.
 
     Args:
@@ -1174,9 +1500,19 @@ def dynamic_range(
     Gradient: Sends nothing.
     """
 
+@overload
+def dynamic_range(
+    start: ArrayLike,
+    stop: ArrayLike,
+    step: ArrayLike,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def dynamic_reshape(
-    x: ArrayLike, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
-) -> Any:
+    x: Output, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Output:
     """The same elements in another shape; one size may be -1.
 
     Args:
@@ -1189,8 +1525,13 @@ def dynamic_reshape(
         y: A tensor.
     """
 
+@overload
+def dynamic_reshape(
+    x: ArrayLike, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any: ...
+@overload
 def dynamic_slice(
-    x: ArrayLike,
+    x: Output,
     starts: ArrayLike,
     stops: ArrayLike,
     steps: ArrayLike,
@@ -1198,7 +1539,7 @@ def dynamic_slice(
     sizes: Any = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x[start:stop:step], as in Python, along each of the axes: by default the leading ones.
 
     Args:
@@ -1216,9 +1557,21 @@ def dynamic_slice(
     Gradient: An element that was copied twice gets both gradients.
     """
 
+@overload
+def dynamic_slice(
+    x: ArrayLike,
+    starts: ArrayLike,
+    stops: ArrayLike,
+    steps: ArrayLike,
+    axes: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def dynamic_stitch(
-    indices: Iterable[ArrayLike], data: Iterable[ArrayLike], *, name: str | None = None
-) -> Any:
+    indices: Sequence[Output], data: Iterable[ArrayLike], *, name: str | None = None
+) -> Output:
     """Rows from several tensors, each written at its index. The last write wins; gaps are zeros.
 
     Args:
@@ -1232,9 +1585,14 @@ def dynamic_stitch(
     Gradient: A row that was overwritten gets 0.
     """
 
+@overload
+def dynamic_stitch(
+    indices: Iterable[ArrayLike], data: Iterable[ArrayLike], *, name: str | None = None
+) -> Any: ...
+@overload
 def dynamic_stitch_grad(
-    merged: ArrayLike, indices: Iterable[ArrayLike], *, name: str | None = None
-) -> Any:
+    merged: Output, indices: Iterable[ArrayLike], *, name: str | None = None
+) -> list[Output]:
     """The rows of `merged` that DynamicStitch wrote at these indices, and 0 for those overwritten.
 
     Args:
@@ -1246,9 +1604,14 @@ def dynamic_stitch_grad(
         outputs: A list of tensors.
     """
 
+@overload
+def dynamic_stitch_grad(
+    merged: ArrayLike, indices: Iterable[ArrayLike], *, name: str | None = None
+) -> Any: ...
+@overload
 def dynamic_tile(
-    x: ArrayLike, repeats: ArrayLike, sizes: Any = None, *, name: str | None = None
-) -> Any:
+    x: Output, repeats: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Output:
     """x, repeated a number of times along each axis.
 
     Args:
@@ -1263,15 +1626,20 @@ def dynamic_tile(
     Gradient: An element that was copied twice gets both gradients.
     """
 
+@overload
+def dynamic_tile(
+    x: ArrayLike, repeats: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any: ...
+@overload
 def dynamic_top_k(
-    x: ArrayLike,
+    x: Output,
     k: ArrayLike,
     axis: SupportsIndex = -1,
     largest: bool = True,
     sizes: Any = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> list[Output]:
     """The k largest or smallest elements along an axis, in order, and their indices.
 
     Args:
@@ -1289,9 +1657,20 @@ def dynamic_top_k(
     Gradient: Of equal elements, the first are chosen.
     """
 
+@overload
+def dynamic_top_k(
+    x: ArrayLike,
+    k: ArrayLike,
+    axis: SupportsIndex = -1,
+    largest: bool = True,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def dynamic_transpose(
-    x: ArrayLike, axes: ArrayLike, sizes: Any = None, *, name: str | None = None
-) -> Any:
+    x: Output, axes: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Output:
     """x with its axes in another order.
 
     Args:
@@ -1306,6 +1685,10 @@ def dynamic_transpose(
     Gradient: An element that was copied twice gets both gradients.
     """
 
+@overload
+def dynamic_transpose(
+    x: ArrayLike, axes: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any: ...
 def einsum(subscripts: str, *operands: Any, optimize: Any = None, name: str | None = None) -> Any:
     """A sum of products, as np.einsum. `optimize` has no effect.
 
@@ -1320,7 +1703,8 @@ def einsum(subscripts: str, *operands: Any, optimize: Any = None, name: str | No
     Gradient: The gradient and the operand change places in the subscripts.
     """
 
-def elu(x: ArrayLike, alpha: float = 1.0, *, name: str | None = None) -> Any:
+@overload
+def elu(x: Output, alpha: float = 1.0, *, name: str | None = None) -> Output:
     """x where it is positive, else alpha * (eˣ - 1).
 
     Args:
@@ -1334,13 +1718,16 @@ def elu(x: ArrayLike, alpha: float = 1.0, *, name: str | None = None) -> Any:
     Gradient: alpha at the kink.
     """
 
+@overload
+def elu(x: ArrayLike, alpha: float = 1.0, *, name: str | None = None) -> Any: ...
+@overload
 def embedding(
-    weight: ArrayLike,
+    weight: Output,
     ids: ArrayLike,
     padding_id: SupportsIndex | None = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The weight's row for each id.
 
     Args:
@@ -1355,9 +1742,18 @@ def embedding(
     Gradient: The row of padding_id gets 0.
     """
 
+@overload
+def embedding(
+    weight: ArrayLike,
+    ids: ArrayLike,
+    padding_id: SupportsIndex | None = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def embedding_grad(
-    rows: ArrayLike, ids: ArrayLike, like: ArrayLike, *, name: str | None = None
-) -> Any:
+    rows: Output, ids: ArrayLike, like: ArrayLike, *, name: str | None = None
+) -> Output:
     """Zeros in the shape of `like`, with each of the rows added at its id.
 
     Args:
@@ -1370,7 +1766,12 @@ def embedding_grad(
         y: A tensor.
     """
 
-def ensure_shape(x: ArrayLike, shape: Any = None, *, name: str | None = None) -> Any:
+@overload
+def embedding_grad(
+    rows: ArrayLike, ids: ArrayLike, like: ArrayLike, *, name: str | None = None
+) -> Any: ...
+@overload
+def ensure_shape(x: Output, shape: Any = None, *, name: str | None = None) -> Output:
     """x, declared to have a shape, which may say more than was known of it, or less.
 
     Args:
@@ -1382,7 +1783,30 @@ def ensure_shape(x: ArrayLike, shape: Any = None, *, name: str | None = None) ->
         y: A tensor.
     """
 
-def equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def ensure_shape(x: ArrayLike, shape: Any = None, *, name: str | None = None) -> Any: ...
+@overload
+def enter(
+    x: Output, frame_name: str, is_constant: bool = False, *, name: str | None = None
+) -> Output:
+    """x inside a loop: in its first iteration, or in every one if it is constant.
+
+    Args:
+        x: A tensor.
+        frame_name: (string) Which loop.
+        is_constant: (bool) By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def enter(
+    x: ArrayLike, frame_name: str, is_constant: bool = False, *, name: str | None = None
+) -> Any: ...
+@overload
+def equal(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a == b.
 
     Args:
@@ -1396,7 +1820,10 @@ def equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def erf(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def erf(x: Output, *, name: str | None = None) -> Output:
     """The error function.
 
     Args:
@@ -1407,7 +1834,10 @@ def erf(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def erfc(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def erf(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def erfc(x: Output, *, name: str | None = None) -> Output:
     """1 - erf(x), exact for large x.
 
     Args:
@@ -1418,7 +1848,24 @@ def erfc(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def exp(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def erfc(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def exit(x: Output, *, name: str | None = None) -> Output:
+    """x outside its loop, from the iteration in which it is not dead.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def exit(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def exp(x: Output, *, name: str | None = None) -> Output:
     """eˣ.
 
     Args:
@@ -1429,7 +1876,10 @@ def exp(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def exp2(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def exp(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def exp2(x: Output, *, name: str | None = None) -> Output:
     """2ˣ.
 
     Args:
@@ -1440,9 +1890,12 @@ def exp2(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def exp2(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def expand_dims(
-    x: ArrayLike, axis: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
-) -> Any:
+    x: Output, axis: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Output:
     """x with new axes of size 1.
 
     Args:
@@ -1454,7 +1907,12 @@ def expand_dims(
         y: A tensor.
     """
 
-def expm1(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def expand_dims(
+    x: ArrayLike, axis: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Any: ...
+@overload
+def expm1(x: Output, *, name: str | None = None) -> Output:
     """eˣ - 1, exact near 0.
 
     Args:
@@ -1465,15 +1923,18 @@ def expm1(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def expm1(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def fabs(x: Any, *, name: str | None = None) -> Any:
     """|x|, as a float."""
 
+@overload
 def flip(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x, reversed along axes.
 
     Args:
@@ -1485,13 +1946,21 @@ def flip(
         y: A tensor.
     """
 
+@overload
+def flip(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
 def fliplr(x: Any) -> Any:
     """As np.fliplr, made of other ops."""
 
 def flipud(x: Any) -> Any:
     """As np.flipud, made of other ops."""
 
-def floor(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def floor(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """The whole number at or below x.
 
     Args:
@@ -1506,9 +1975,12 @@ def floor(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None)
     zeros.
     """
 
+@overload
+def floor(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
 def floor_divide(
-    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
-) -> Any:
+    a: Output, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Output:
     """a // b.
 
     Args:
@@ -1521,18 +1993,38 @@ def floor_divide(
         y: A tensor.
     """
 
+@overload
+def floor_divide(
+    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Any: ...
 def full_like(x: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
     """A tensor with the shape and dtype of x, filled with one value."""
 
+@overload
+def gate(x: Output, by: ArrayLike, *, name: str | None = None) -> Output:
+    """x, but dead wherever `by` is.
+
+    Args:
+        x: A tensor.
+        by: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def gate(x: ArrayLike, by: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def gather(
-    x: ArrayLike,
+    x: Output,
     indices: ArrayLike,
     axis: SupportsIndex = 0,
     batch_dims: SupportsIndex = 0,
     from_end: bool = True,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The slices of x at these indices along an axis.
 
     Args:
@@ -1549,9 +2041,20 @@ def gather(
     Gradient: An element that was copied twice gets both gradients.
     """
 
+@overload
+def gather(
+    x: ArrayLike,
+    indices: ArrayLike,
+    axis: SupportsIndex = 0,
+    batch_dims: SupportsIndex = 0,
+    from_end: bool = True,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def gather_elements(
-    x: ArrayLike, indices: ArrayLike, axis: SupportsIndex = 0, *, name: str | None = None
-) -> Any:
+    x: Output, indices: ArrayLike, axis: SupportsIndex = 0, *, name: str | None = None
+) -> Output:
     """y[i, j] = x[indices[i, j], j] for axis 0, and so on. The result has the shape of indices.
 
     Args:
@@ -1566,14 +2069,19 @@ def gather_elements(
     Gradient: An element that was copied twice gets both gradients.
     """
 
+@overload
+def gather_elements(
+    x: ArrayLike, indices: ArrayLike, axis: SupportsIndex = 0, *, name: str | None = None
+) -> Any: ...
+@overload
 def gather_nd(
-    x: ArrayLike,
+    x: Output,
     indices: ArrayLike,
     batch_dims: SupportsIndex = 0,
     from_end: bool = True,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The slices of x at the coordinates that lie along the last axis of indices.
 
     Args:
@@ -1589,7 +2097,17 @@ def gather_nd(
     Gradient: An element that was copied twice gets both gradients.
     """
 
-def gelu(x: ArrayLike, approximate: str = "none", *, name: str | None = None) -> Any:
+@overload
+def gather_nd(
+    x: ArrayLike,
+    indices: ArrayLike,
+    batch_dims: SupportsIndex = 0,
+    from_end: bool = True,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def gelu(x: Output, approximate: str = "none", *, name: str | None = None) -> Output:
     """x Φ(x), where Φ is the normal distribution function, or with 'tanh' an estimate of it.
 
     Args:
@@ -1601,7 +2119,10 @@ def gelu(x: ArrayLike, approximate: str = "none", *, name: str | None = None) ->
         y: A tensor.
     """
 
-def getitem(x: Any, key: Any, *, name: str | None = None) -> Any:
+@overload
+def gelu(x: ArrayLike, approximate: str = "none", *, name: str | None = None) -> Any: ...
+@overload
+def getitem(x: Output, key: Any, *, name: str | None = None) -> Output:
     """x[key]. Use it where x is a NumPy array and the key holds a graph tensor.
 
     Args:
@@ -1615,7 +2136,10 @@ def getitem(x: Any, key: Any, *, name: str | None = None) -> Any:
     Gradient: An element that was read twice gets both gradients.
     """
 
-def greater(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def getitem(x: Any, key: Any, *, name: str | None = None) -> Any: ...
+@overload
+def greater(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a > b.
 
     Args:
@@ -1629,7 +2153,10 @@ def greater(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def greater_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def greater(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def greater_equal(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a >= b.
 
     Args:
@@ -1643,9 +2170,12 @@ def greater_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any
     Gradient: Sends nothing.
     """
 
+@overload
+def greater_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def hard_sigmoid(
-    x: ArrayLike, alpha: float = 0.16666666666666666, beta: float = 0.5, *, name: str | None = None
-) -> Any:
+    x: Output, alpha: float = 0.16666666666666666, beta: float = 0.5, *, name: str | None = None
+) -> Output:
     """alpha * x + beta, limited to the range from 0 to 1.
 
     Args:
@@ -1660,7 +2190,12 @@ def hard_sigmoid(
     Gradient: 0 at both kinks.
     """
 
-def hard_swish(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def hard_sigmoid(
+    x: ArrayLike, alpha: float = 0.16666666666666666, beta: float = 0.5, *, name: str | None = None
+) -> Any: ...
+@overload
+def hard_swish(x: Output, *, name: str | None = None) -> Output:
     """x * hard_sigmoid(x).
 
     Args:
@@ -1673,10 +2208,13 @@ def hard_swish(x: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: At a kink, the slope of the straight side.
     """
 
+@overload
+def hard_swish(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def hstack(values: Any) -> Any:
     """As np.hstack, made of other ops."""
 
-def hypot(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def hypot(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """√(a² + b²).
 
     Args:
@@ -1688,7 +2226,10 @@ def hypot(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def identity(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def hypot(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def identity(x: Output, *, name: str | None = None) -> Output:
     """x: a place to put a rule of your own.
 
     Args:
@@ -1699,7 +2240,10 @@ def identity(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def identity_n(values: Iterable[ArrayLike], *, name: str | None = None) -> Any:
+@overload
+def identity(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def identity_n(values: Sequence[Output], *, name: str | None = None) -> list[Output]:
     """Several tensors, unchanged, as the outputs of one node.
 
     Args:
@@ -1710,10 +2254,13 @@ def identity_n(values: Iterable[ArrayLike], *, name: str | None = None) -> Any:
         outputs: A list of tensors.
     """
 
+@overload
+def identity_n(values: Iterable[ArrayLike], *, name: str | None = None) -> Any: ...
 def inner(a: Any, b: Any) -> Any:
     """As np.inner, made of other ops."""
 
-def invert(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def invert(x: Output, *, name: str | None = None) -> Output:
     """~x.
 
     Args:
@@ -1726,10 +2273,13 @@ def invert(x: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
+@overload
+def invert(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def isclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Any:
     """As np.isclose, made of other ops."""
 
-def isfinite(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def isfinite(x: Output, *, name: str | None = None) -> Output:
     """Whether x is neither NaN nor infinite.
 
     Args:
@@ -1742,7 +2292,10 @@ def isfinite(x: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def isinf(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def isfinite(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def isinf(x: Output, *, name: str | None = None) -> Output:
     """Whether x is infinite.
 
     Args:
@@ -1755,7 +2308,10 @@ def isinf(x: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def isnan(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def isinf(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def isnan(x: Output, *, name: str | None = None) -> Output:
     """Whether x is NaN.
 
     Args:
@@ -1768,7 +2324,10 @@ def isnan(x: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def last_writes(x: Any, key: Any) -> Any:
+@overload
+def isnan(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def last_writes(x: Output, key: Any) -> Output:
     """For each element of x[key], whether no later one is the same element of x.
 
     Args:
@@ -1781,15 +2340,18 @@ def last_writes(x: Any, key: Any) -> Any:
     Gradient: Sends nothing.
     """
 
+@overload
+def last_writes(x: Any, key: Any) -> Any: ...
+@overload
 def layer_norm(
-    x: Any,
+    x: Output,
     scale: Any = 1.0,
     bias: Any = 0.0,
     axis: Any = -1,
     epsilon: float = 1e-05,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x, brought to mean 0 and variance 1 along these axes, then scaled and shifted.
 
     Args:
@@ -1804,7 +2366,18 @@ def layer_norm(
         y: A tensor.
     """
 
-def leaky_relu(x: ArrayLike, negative_slope: float = 0.01, *, name: str | None = None) -> Any:
+@overload
+def layer_norm(
+    x: Any,
+    scale: Any = 1.0,
+    bias: Any = 0.0,
+    axis: Any = -1,
+    epsilon: float = 1e-05,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def leaky_relu(x: Output, negative_slope: float = 0.01, *, name: str | None = None) -> Output:
     """x where it is positive, else negative_slope * x.
 
     Args:
@@ -1818,7 +2391,10 @@ def leaky_relu(x: ArrayLike, negative_slope: float = 0.01, *, name: str | None =
     Gradient: The negative slope at the kink.
     """
 
-def left_shift(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def leaky_relu(x: ArrayLike, negative_slope: float = 0.01, *, name: str | None = None) -> Any: ...
+@overload
+def left_shift(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a << b.
 
     Args:
@@ -1832,7 +2408,10 @@ def left_shift(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def less(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def left_shift(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def less(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a < b.
 
     Args:
@@ -1846,7 +2425,10 @@ def less(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def less_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def less(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def less_equal(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a <= b.
 
     Args:
@@ -1860,7 +2442,10 @@ def less_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def linear(x: Any, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> Any:
+@overload
+def less_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def linear(x: Output, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> Output:
     """x @ weightᵀ + bias, along the last axis of x.
 
     Args:
@@ -1873,7 +2458,10 @@ def linear(x: Any, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> 
         y: A tensor.
     """
 
-def linear_scan(a: ArrayLike, b: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Any:
+@overload
+def linear(x: Any, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> Any: ...
+@overload
+def linear_scan(a: Output, b: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Output:
     """y[i] = a[i] * y[i - 1] + b[i] along an axis, starting from 0. a and b have one shape.
 
     Args:
@@ -1886,7 +2474,12 @@ def linear_scan(a: ArrayLike, b: ArrayLike, axis: SupportsIndex, *, name: str | 
         y: A tensor.
     """
 
-def list_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def linear_scan(
+    a: ArrayLike, b: ArrayLike, axis: SupportsIndex, *, name: str | None = None
+) -> Any: ...
+@overload
+def list_like(x: Output, like: ArrayLike, *, name: str | None = None) -> Output:
     """The list x, cut short or filled up with zeros to the shape of `like`.
 
     Args:
@@ -1898,9 +2491,12 @@ def list_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def list_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def list_set(
-    x: ArrayLike, index: ArrayLike, item: ArrayLike, grow: bool = False, *, name: str | None = None
-) -> Any:
+    x: Output, index: ArrayLike, item: ArrayLike, grow: bool = False, *, name: str | None = None
+) -> Output:
     """A copy of the list x with one item replaced. A list is its items, stacked; while it holds no
     numbers, it takes on the shape of the first that is written.
 
@@ -1915,7 +2511,12 @@ def list_set(
         y: A tensor.
     """
 
-def log(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def list_set(
+    x: ArrayLike, index: ArrayLike, item: ArrayLike, grow: bool = False, *, name: str | None = None
+) -> Any: ...
+@overload
+def log(x: Output, *, name: str | None = None) -> Output:
     """The natural logarithm.
 
     Args:
@@ -1926,7 +2527,10 @@ def log(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def log10(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def log(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def log10(x: Output, *, name: str | None = None) -> Output:
     """The logarithm to base 10.
 
     Args:
@@ -1937,7 +2541,10 @@ def log10(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def log1p(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def log10(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def log1p(x: Output, *, name: str | None = None) -> Output:
     """log(1 + x), exact near 0.
 
     Args:
@@ -1948,7 +2555,10 @@ def log1p(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def log2(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def log1p(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def log2(x: Output, *, name: str | None = None) -> Output:
     """The logarithm to base 2.
 
     Args:
@@ -1959,12 +2569,12 @@ def log2(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def log2(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def log_softmax(
-    x: ArrayLike,
-    axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
-    *,
-    name: str | None = None,
-) -> Any:
+    x: Output, axis: SupportsIndex | Iterable[SupportsIndex] | None = -1, *, name: str | None = None
+) -> Output:
     """The logarithm of softmax, without underflow.
 
     Args:
@@ -1976,7 +2586,15 @@ def log_softmax(
         y: A tensor.
     """
 
-def logaddexp(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def log_softmax(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def logaddexp(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """log(eᵃ + eᵇ), without overflow.
 
     Args:
@@ -1988,7 +2606,10 @@ def logaddexp(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def logical_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def logaddexp(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def logical_and(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a and b.
 
     Args:
@@ -2002,7 +2623,10 @@ def logical_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def logical_not(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def logical_and(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def logical_not(x: Output, *, name: str | None = None) -> Output:
     """not x.
 
     Args:
@@ -2015,7 +2639,10 @@ def logical_not(x: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def logical_or(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def logical_not(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def logical_or(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a or b.
 
     Args:
@@ -2029,7 +2656,10 @@ def logical_or(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def logical_xor(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def logical_or(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def logical_xor(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a or b, but not both.
 
     Args:
@@ -2043,13 +2673,16 @@ def logical_xor(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
+@overload
+def logical_xor(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def logsumexp(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """log Σ eˣ, without overflow.
 
     Args:
@@ -2065,7 +2698,46 @@ def logsumexp(
     0.
     """
 
-def matmul(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def logsumexp(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def loop_cond(x: Output, *, name: str | None = None) -> Output:
+    """x, marked as the predicate that keeps a loop going.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+@overload
+def loop_cond(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def loop_sum(x: Output, *, name: str | None = None) -> Output:
+    """Outside x's loop: its sum over the iterations that have it.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def loop_sum(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def matmul(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a @ b.
 
     Args:
@@ -2077,16 +2749,19 @@ def matmul(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def matmul(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
 def matrix_transpose(x: Any, *, name: str | None = None) -> Any:
     """x with its last two axes exchanged."""
 
+@overload
 def max(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The largest element.
 
     Args:
@@ -2101,8 +2776,17 @@ def max(
     Gradient: A tie is split evenly.
     """
 
-def max_pool(
+@overload
+def max(
     x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def max_pool(
+    x: Output,
     window: SupportsIndex | Iterable[SupportsIndex],
     stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
     padding: Any = 0,
@@ -2111,7 +2795,7 @@ def max_pool(
     channels_last: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The largest element of each window. Padding is never the largest.
 
     Args:
@@ -2132,8 +2816,8 @@ def max_pool(
     Gradient: Of a tie, the first takes all.
     """
 
-def max_pool_grad(
-    pooled: ArrayLike,
+@overload
+def max_pool(
     x: ArrayLike,
     window: SupportsIndex | Iterable[SupportsIndex],
     stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
@@ -2143,7 +2827,20 @@ def max_pool_grad(
     channels_last: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Any: ...
+@overload
+def max_pool_grad(
+    pooled: Output,
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Output:
     """Each pooled number, added to the place where MaxPool found that window's result in x.
 
     Args:
@@ -2163,7 +2860,9 @@ def max_pool_grad(
         y: A tensor.
     """
 
-def max_pool_indices(
+@overload
+def max_pool_grad(
+    pooled: ArrayLike,
     x: ArrayLike,
     window: SupportsIndex | Iterable[SupportsIndex],
     stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
@@ -2173,7 +2872,19 @@ def max_pool_indices(
     channels_last: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Any: ...
+@overload
+def max_pool_indices(
+    x: Output,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Output:
     """Where MaxPool finds each result, counted through one channel's space, row by row.
 
     Args:
@@ -2194,8 +2905,8 @@ def max_pool_indices(
     Gradient: Sends nothing.
     """
 
-def max_pool_pick(
-    values: ArrayLike,
+@overload
+def max_pool_indices(
     x: ArrayLike,
     window: SupportsIndex | Iterable[SupportsIndex],
     stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
@@ -2205,7 +2916,20 @@ def max_pool_pick(
     channels_last: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Any: ...
+@overload
+def max_pool_pick(
+    values: Output,
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Output:
     """The values at the places where MaxPool finds its results in x.
 
     Args:
@@ -2225,7 +2949,21 @@ def max_pool_pick(
         y: A tensor.
     """
 
-def maximum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Any:
+@overload
+def max_pool_pick(
+    values: ArrayLike,
+    x: ArrayLike,
+    window: SupportsIndex | Iterable[SupportsIndex],
+    stride: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    padding: Any = 0,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    channels_last: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def maximum(a: Output, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Output:
     """The larger of a and b.
 
     Args:
@@ -2240,13 +2978,16 @@ def maximum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = 
     Gradient: A tie is split evenly, unless `tie` says otherwise.
     """
 
+@overload
+def maximum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Any: ...
+@overload
 def mean(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The mean.
 
     Args:
@@ -2259,13 +3000,36 @@ def mean(
         y: A tensor.
     """
 
-def min(
+@overload
+def mean(
     x: ArrayLike,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Any: ...
+def merge(inputs: Iterable[Any], *, name: str | None = None) -> tuple[Any, Any]:
+    """On arrays, None stands for a dead input.
+
+    Args:
+        inputs: A list of tensors.
+        name: A name for the node.
+
+    Returns:
+        output: A tensor.
+        value_index: A tensor (int32).
+
+    Gradient: Only the input that was taken receives it.
+    """
+
+@overload
+def min(
+    x: Output,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Output:
     """The smallest element.
 
     Args:
@@ -2280,7 +3044,16 @@ def min(
     Gradient: A tie is split evenly.
     """
 
-def minimum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Any:
+@overload
+def min(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def minimum(a: Output, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Output:
     """The smaller of a and b.
 
     Args:
@@ -2295,7 +3068,10 @@ def minimum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = 
     Gradient: A tie is split evenly, unless `tie` says otherwise.
     """
 
-def mish(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def minimum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Any: ...
+@overload
+def mish(x: Output, *, name: str | None = None) -> Output:
     """x * tanh(softplus(x)).
 
     Args:
@@ -2306,10 +3082,13 @@ def mish(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def mish(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def moveaxis(x: Any, source: Any, destination: Any) -> Any:
     """As np.moveaxis, made of other ops."""
 
-def multiply(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def multiply(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a * b.
 
     Args:
@@ -2321,10 +3100,13 @@ def multiply(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def multiply(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
 def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     """As np.nan_to_num, made of other ops."""
 
-def negative(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def negative(x: Output, *, name: str | None = None) -> Output:
     """-x.
 
     Args:
@@ -2335,14 +3117,31 @@ def negative(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def negative(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def next_iteration(x: Output, *, name: str | None = None) -> Output:
+    """x in its loop's next iteration.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def next_iteration(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def nll_loss(
-    log_p: ArrayLike,
+    log_p: Output,
     labels: ArrayLike,
     reduction: str = "mean",
     ignored: SupportsIndex | None = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """-log_p at the right class. The classes lie along the last axis.
 
     Args:
@@ -2356,7 +3155,17 @@ def nll_loss(
         y: A tensor.
     """
 
-def no_op(after: Iterable[ArrayLike], *, name: str | None = None) -> Any:
+@overload
+def nll_loss(
+    log_p: ArrayLike,
+    labels: ArrayLike,
+    reduction: str = "mean",
+    ignored: SupportsIndex | None = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def no_op(after: Sequence[Output], *, name: str | None = None) -> Output:
     """True, once its inputs and control inputs have run.
 
     Args:
@@ -2369,9 +3178,12 @@ def no_op(after: Iterable[ArrayLike], *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
+@overload
+def no_op(after: Iterable[ArrayLike], *, name: str | None = None) -> Any: ...
+@overload
 def norm(
-    x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, *, name: str | None = None
-) -> Any:
+    x: Output, ord: Any = None, axis: Any = None, keepdims: bool = False, *, name: str | None = None
+) -> Output:
     """A vector or matrix norm, as np.linalg.norm; not those that need singular values.
 
     Args:
@@ -2387,7 +3199,12 @@ def norm(
     Gradient: 0 where the norm is 0. For ord=inf, a tie is split evenly.
     """
 
-def not_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def norm(
+    x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, *, name: str | None = None
+) -> Any: ...
+@overload
+def not_equal(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a != b.
 
     Args:
@@ -2401,7 +3218,10 @@ def not_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
-def on_axis(x: ArrayLike, like: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Any:
+@overload
+def not_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def on_axis(x: Output, like: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Output:
     """A vector, laid so that it broadcasts along one axis of `like`.
 
     Args:
@@ -2414,13 +3234,18 @@ def on_axis(x: ArrayLike, like: ArrayLike, axis: SupportsIndex, *, name: str | N
         y: A tensor.
     """
 
+@overload
+def on_axis(
+    x: ArrayLike, like: ArrayLike, axis: SupportsIndex, *, name: str | None = None
+) -> Any: ...
 def ones_like(x: Any, dtype: Any = None, shape: Any = None) -> Any:
     """Ones with the shape and dtype of x."""
 
 def outer(a: Any, b: Any) -> Any:
     """As np.outer, made of other ops."""
 
-def overwrite(x: ArrayLike, value: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def overwrite(x: Output, value: ArrayLike, *, name: str | None = None) -> Output:
     """value, with the gradient of x: what PyTorch makes of a write that autograd does not see.
 
     Args:
@@ -2432,14 +3257,17 @@ def overwrite(x: ArrayLike, value: ArrayLike, *, name: str | None = None) -> Any
         y: A tensor.
     """
 
+@overload
+def overwrite(x: ArrayLike, value: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def pad(
-    x: Any,
+    x: Output,
     pad_width: Any,
     mode: str = "constant",
     *,
     constant_values: Any = 0,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x with a border, as np.pad: 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'.
 
     Args:
@@ -2452,7 +3280,17 @@ def pad(
         y: A tensor.
     """
 
-def positions(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def pad(
+    x: Any,
+    pad_width: Any,
+    mode: str = "constant",
+    *,
+    constant_values: Any = 0,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def positions(x: Output, *, name: str | None = None) -> Output:
     """For each element of x, its index in the flattened x.
 
     Args:
@@ -2465,9 +3303,12 @@ def positions(x: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
+@overload
+def positions(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def power(
-    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
-) -> Any:
+    a: Output, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Output:
     """a ** b.
 
     Args:
@@ -2483,13 +3324,18 @@ def power(
     and log(a) counts as 0 for every a ≤ 0.
     """
 
+@overload
+def power(
+    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Any: ...
+@overload
 def prod(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The product.
 
     Args:
@@ -2504,6 +3350,14 @@ def prod(
     Gradient: The product of the others. Not y / x, which fails at 0.
     """
 
+@overload
+def prod(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
 def ptp(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """As np.ptp, made of other ops."""
 
@@ -2516,7 +3370,8 @@ def radians(x: Any) -> Any:
 def ravel(x: Any) -> Any:
     """As np.ravel, made of other ops."""
 
-def reciprocal(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def reciprocal(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """1 / x.
 
     Args:
@@ -2528,7 +3383,10 @@ def reciprocal(x: ArrayLike, convention: str = "pytorch", *, name: str | None = 
         y: A tensor.
     """
 
-def relu(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def reciprocal(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
+def relu(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """max(x, 0).
 
     Args:
@@ -2542,7 +3400,10 @@ def relu(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) 
     Gradient: 0 at the kink. It selects, since inf × 0 would be NaN; TensorFlow multiplies.
     """
 
-def relu6(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def relu(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
+def relu6(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """x, limited to the range from 0 to 6.
 
     Args:
@@ -2556,7 +3417,10 @@ def relu6(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None)
     Gradient: 0 at both kinks.
     """
 
-def remainder(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def relu6(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
+def remainder(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a % b.
 
     Args:
@@ -2568,12 +3432,15 @@ def remainder(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def remainder(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
 def repeat(x: Any, repeats: Any, axis: Any = None) -> Any:
     """As np.repeat, made of other ops."""
 
+@overload
 def reshape(
-    x: ArrayLike, shape: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
-) -> Any:
+    x: Output, shape: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Output:
     """The same elements in another shape; one size may be -1.
 
     Args:
@@ -2585,7 +3452,12 @@ def reshape(
         y: A tensor.
     """
 
-def reshape_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def reshape(
+    x: ArrayLike, shape: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
+) -> Any: ...
+@overload
+def reshape_like(x: Output, like: ArrayLike, *, name: str | None = None) -> Output:
     """x, reshaped to the shape of `like`.
 
     Args:
@@ -2597,7 +3469,10 @@ def reshape_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> A
         y: A tensor.
     """
 
-def right_shift(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def reshape_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def right_shift(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a >> b.
 
     Args:
@@ -2611,19 +3486,18 @@ def right_shift(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
     Gradient: Sends nothing.
     """
 
+@overload
+def right_shift(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
 def rint(x: Any, *, name: str | None = None) -> Any:
     """The nearest whole number, as a float."""
 
 def roll(x: Any, shift: Any, axis: Any = None) -> Any:
     """As np.roll, made of other ops."""
 
+@overload
 def round(
-    x: ArrayLike,
-    decimals: SupportsIndex = 0,
-    convention: str = "pytorch",
-    *,
-    name: str | None = None,
-) -> Any:
+    x: Output, decimals: SupportsIndex = 0, convention: str = "pytorch", *, name: str | None = None
+) -> Output:
     """The nearest number with this many decimals; a tie goes to the even one.
 
     Args:
@@ -2639,7 +3513,16 @@ def round(
     zeros.
     """
 
-def rsqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def round(
+    x: ArrayLike,
+    decimals: SupportsIndex = 0,
+    convention: str = "pytorch",
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def rsqrt(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """1 / √x.
 
     Args:
@@ -2651,14 +3534,17 @@ def rsqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None)
         y: A tensor.
     """
 
+@overload
+def rsqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
 def scatter(
-    x: ArrayLike,
+    x: Output,
     positions: ArrayLike,
     updates: ArrayLike,
     reduction: str = "set",
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """A copy of x with updates written at positions in the flattened x, or combined with what is
     there.
 
@@ -2675,6 +3561,15 @@ def scatter(
     Gradient: Of two writes to one place, only the last gets a gradient. A tie is split evenly.
     """
 
+@overload
+def scatter(
+    x: ArrayLike,
+    positions: ArrayLike,
+    updates: ArrayLike,
+    reduction: str = "set",
+    *,
+    name: str | None = None,
+) -> Any: ...
 def scatter_elements(
     x: Any,
     indices: Any,
@@ -2697,7 +3592,8 @@ def scatter_nd(
 ) -> Any:
     """A copy of x with updates written where `gather_nd` would read."""
 
-def selu(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def selu(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """1.0507 * elu(x, alpha=1.6733).
 
     Args:
@@ -2711,7 +3607,10 @@ def selu(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) 
     Gradient: The left slope at the kink; in TensorFlow, the right one.
     """
 
-def setitem(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
+@overload
+def selu(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
+def setitem(x: Output, key: Any, value: Any, *, name: str | None = None) -> Output:
     """A copy of x after x[key] = value.
 
     Args:
@@ -2726,7 +3625,10 @@ def setitem(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any:
     Gradient: Of two writes to one place, only the last gets a gradient.
     """
 
-def shape(x: ArrayLike, dtype: DTypeLike = "int64", *, name: str | None = None) -> Any:
+@overload
+def setitem(x: Any, key: Any, value: Any, *, name: str | None = None) -> Any: ...
+@overload
+def shape(x: Output, dtype: DTypeLike = "int64", *, name: str | None = None) -> Output:
     """The sizes of x, as a vector.
 
     Args:
@@ -2740,7 +3642,10 @@ def shape(x: ArrayLike, dtype: DTypeLike = "int64", *, name: str | None = None) 
     Gradient: Sends nothing.
     """
 
-def shift(x: ArrayLike, axis: SupportsIndex, fill: float, *, name: str | None = None) -> Any:
+@overload
+def shape(x: ArrayLike, dtype: DTypeLike = "int64", *, name: str | None = None) -> Any: ...
+@overload
+def shift(x: Output, axis: SupportsIndex, fill: float, *, name: str | None = None) -> Output:
     """x, moved one place along an axis, with `fill` in the first place.
 
     Args:
@@ -2753,7 +3658,10 @@ def shift(x: ArrayLike, axis: SupportsIndex, fill: float, *, name: str | None = 
         y: A tensor.
     """
 
-def sigmoid(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def shift(x: ArrayLike, axis: SupportsIndex, fill: float, *, name: str | None = None) -> Any: ...
+@overload
+def sigmoid(x: Output, *, name: str | None = None) -> Output:
     """1 / (1 + e⁻ˣ).
 
     Args:
@@ -2764,7 +3672,10 @@ def sigmoid(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def sign(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def sigmoid(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def sign(x: Output, *, name: str | None = None) -> Output:
     """-1, 0 or 1.
 
     Args:
@@ -2778,7 +3689,10 @@ def sign(x: ArrayLike, *, name: str | None = None) -> Any:
     zeros.
     """
 
-def silu(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def sign(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def silu(x: Output, *, name: str | None = None) -> Output:
     """x * sigmoid(x).
 
     Args:
@@ -2789,7 +3703,10 @@ def silu(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def sin(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def silu(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def sin(x: Output, *, name: str | None = None) -> Output:
     """The sine.
 
     Args:
@@ -2800,7 +3717,10 @@ def sin(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def sinh(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def sin(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def sinh(x: Output, *, name: str | None = None) -> Output:
     """The hyperbolic sine.
 
     Args:
@@ -2811,12 +3731,12 @@ def sinh(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def sinh(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def softmax(
-    x: ArrayLike,
-    axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
-    *,
-    name: str | None = None,
-) -> Any:
+    x: Output, axis: SupportsIndex | Iterable[SupportsIndex] | None = -1, *, name: str | None = None
+) -> Output:
     """eˣ, scaled to sum to 1 along an axis.
 
     Args:
@@ -2828,7 +3748,15 @@ def softmax(
         y: A tensor.
     """
 
-def softplus(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def softmax(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def softplus(x: Output, *, name: str | None = None) -> Output:
     """log(1 + eˣ).
 
     Args:
@@ -2839,7 +3767,10 @@ def softplus(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def softsign(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def softplus(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def softsign(x: Output, *, name: str | None = None) -> Output:
     """x / (1 + |x|).
 
     Args:
@@ -2850,16 +3781,19 @@ def softsign(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def softsign(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def sort(x: Any, axis: Any = -1) -> Any:
     """As np.sort, made of other ops."""
 
+@overload
 def split(
-    x: ArrayLike,
+    x: Output,
     indices_or_sections: SupportsIndex | Iterable[SupportsIndex],
     axis: SupportsIndex = 0,
     *,
     name: str | None = None,
-) -> Any:
+) -> list[Output]:
     """x, cut along an axis into equal parts or at given indices.
 
     Args:
@@ -2872,9 +3806,18 @@ def split(
         outputs: A list of tensors.
     """
 
+@overload
+def split(
+    x: ArrayLike,
+    indices_or_sections: SupportsIndex | Iterable[SupportsIndex],
+    axis: SupportsIndex = 0,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
 def split_like(
-    x: ArrayLike, like: Iterable[ArrayLike], axis: SupportsIndex = 0, *, name: str | None = None
-) -> Any:
+    x: Output, like: Iterable[ArrayLike], axis: SupportsIndex = 0, *, name: str | None = None
+) -> list[Output]:
     """x, cut along an axis into parts as long as the tensors in `like`.
 
     Args:
@@ -2887,7 +3830,12 @@ def split_like(
         outputs: A list of tensors.
     """
 
-def sqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any:
+@overload
+def split_like(
+    x: ArrayLike, like: Iterable[ArrayLike], axis: SupportsIndex = 0, *, name: str | None = None
+) -> Any: ...
+@overload
+def sqrt(x: Output, convention: str = "pytorch", *, name: str | None = None) -> Output:
     """√x.
 
     Args:
@@ -2899,7 +3847,10 @@ def sqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) 
         y: A tensor.
     """
 
-def square(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def sqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
+def square(x: Output, *, name: str | None = None) -> Output:
     """x².
 
     Args:
@@ -2910,12 +3861,15 @@ def square(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def square(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def squeeze(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x without axes of size 1.
 
     Args:
@@ -2927,7 +3881,15 @@ def squeeze(
         y: A tensor.
     """
 
-def stack(values: Iterable[ArrayLike], axis: SupportsIndex = 0, *, name: str | None = None) -> Any:
+@overload
+def squeeze(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def stack(values: Sequence[Output], axis: SupportsIndex = 0, *, name: str | None = None) -> Output:
     """Tensors of one shape, joined along a new axis.
 
     Args:
@@ -2939,14 +3901,19 @@ def stack(values: Iterable[ArrayLike], axis: SupportsIndex = 0, *, name: str | N
         y: A tensor.
     """
 
+@overload
+def stack(
+    values: Iterable[ArrayLike], axis: SupportsIndex = 0, *, name: str | None = None
+) -> Any: ...
+@overload
 def std(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     ddof: float = 0.0,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The standard deviation.
 
     Args:
@@ -2962,7 +3929,17 @@ def std(
     Gradient: 0 where all elements are equal.
     """
 
-def stop_gradient(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def std(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    ddof: float = 0.0,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def stop_gradient(x: Output, *, name: str | None = None) -> Output:
     """x, treated as a constant.
 
     Args:
@@ -2973,7 +3950,10 @@ def stop_gradient(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def subtract(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def stop_gradient(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def subtract(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a - b.
 
     Args:
@@ -2985,13 +3965,16 @@ def subtract(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def subtract(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def sum(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The sum.
 
     Args:
@@ -3004,7 +3987,16 @@ def sum(
         y: A tensor.
     """
 
-def sum_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def sum(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def sum_like(x: Output, like: ArrayLike, *, name: str | None = None) -> Output:
     """x, summed over the axes along which `like` would be broadcast, so that it has like's shape.
 
     Args:
@@ -3016,9 +4008,12 @@ def sum_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def sum_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def swapaxes(
-    x: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex, *, name: str | None = None
-) -> Any:
+    x: Output, axis1: SupportsIndex, axis2: SupportsIndex, *, name: str | None = None
+) -> Output:
     """x with two axes exchanged.
 
     Args:
@@ -3031,13 +4026,31 @@ def swapaxes(
         y: A tensor.
     """
 
+@overload
+def swapaxes(
+    x: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex, *, name: str | None = None
+) -> Any: ...
+def switch(data: Any, predicate: Any, *, name: str | None = None) -> tuple[Any, Any]:
+    """On arrays, None stands for the dead port.
+
+    Args:
+        data: A tensor.
+        predicate: A tensor (bool). A scalar.
+        name: A name for the node.
+
+    Returns:
+        output_false: A tensor.
+        output_true: A tensor.
+    """
+
 def take(x: Any, indices: Any, axis: int | None = None, *, name: str | None = None) -> Any:
     """The slices at these indices along an axis, or the elements of the flattened x."""
 
 def take_along_axis(x: Any, indices: Any, axis: Any = -1) -> Any:
     """As np.take_along_axis, made of other ops."""
 
-def tan(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def tan(x: Output, *, name: str | None = None) -> Output:
     """The tangent.
 
     Args:
@@ -3048,7 +4061,10 @@ def tan(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
-def tanh(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def tan(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def tanh(x: Output, *, name: str | None = None) -> Output:
     """The hyperbolic tangent.
 
     Args:
@@ -3059,6 +4075,8 @@ def tanh(x: ArrayLike, *, name: str | None = None) -> Any:
         y: A tensor.
     """
 
+@overload
+def tanh(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def tensordot(a: Any, b: Any, axes: Any = 2, *, name: str | None = None) -> Any:
     """A sum of products over pairs of axes, as np.tensordot."""
 
@@ -3071,12 +4089,13 @@ def to_dtype(x: Any, dtype: Any) -> Any:
 def trace(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     """As np.trace, made of other ops."""
 
+@overload
 def transpose(
-    x: ArrayLike,
+    x: Output,
     axes: SupportsIndex | Iterable[SupportsIndex] | None = None,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """x with its axes in another order, by default reversed.
 
     Args:
@@ -3088,13 +4107,21 @@ def transpose(
         y: A tensor.
     """
 
+@overload
+def transpose(
+    x: ArrayLike,
+    axes: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
 def tril(x: Any, k: int = 0) -> Any:
     """As np.tril, made of other ops."""
 
 def triu(x: Any, k: int = 0) -> Any:
     """As np.triu, made of other ops."""
 
-def trunc(x: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def trunc(x: Output, *, name: str | None = None) -> Output:
     """x without its fraction.
 
     Args:
@@ -3108,14 +4135,17 @@ def trunc(x: ArrayLike, *, name: str | None = None) -> Any:
     zeros.
     """
 
+@overload
+def trunc(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def var(
-    x: ArrayLike,
+    x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     ddof: float = 0.0,
     keepdims: bool = False,
     *,
     name: str | None = None,
-) -> Any:
+) -> Output:
     """The variance.
 
     Args:
@@ -3129,13 +4159,23 @@ def var(
         y: A tensor.
     """
 
+@overload
+def var(
+    x: ArrayLike,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    ddof: float = 0.0,
+    keepdims: bool = False,
+    *,
+    name: str | None = None,
+) -> Any: ...
 def vdot(a: Any, b: Any) -> Any:
     """As np.vdot, made of other ops."""
 
 def vstack(values: Any) -> Any:
     """As np.vstack, made of other ops."""
 
-def where(condition: ArrayLike, a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
+@overload
+def where(condition: Output, a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Output:
     """a where the condition holds, else b.
 
     Args:
@@ -3146,6 +4186,27 @@ def where(condition: ArrayLike, a: ArrayLike, b: ArrayLike, *, name: str | None 
 
     Returns:
         y: A tensor.
+    """
+
+@overload
+def where(condition: ArrayLike, a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+def while_loop(
+    cond_fn: Callable[..., Any],
+    body_fn: Callable[..., Any],
+    loop_vars: Any,
+    *,
+    name: str | None = None,
+) -> Any:
+    """The loop variables after `while cond_fn(*variables): variables = body_fn(*variables)`.
+
+    In a graph the loop is built once, and the data decide how often it runs. A variable keeps its
+    dtype; its shape may change. The functions may be called more than once while that is found out.
+
+    Args:
+        cond_fn: Returns a bool scalar.
+        body_fn: Returns the next variables. Both functions may use any other tensors.
+        loop_vars: The first values: a list or tuple, whose items may be nested, or one tensor.
+        name: For the loop.
     """
 
 def zeros_like(x: Any, dtype: Any = None, shape: Any = None) -> Any:

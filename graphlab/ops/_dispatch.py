@@ -1,7 +1,7 @@
 """Applying an op: to graph tensors it adds a node, on arrays it computes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -33,6 +33,9 @@ class Tracing(Protocol):
 
     def wrap(self, operation: Operation, operands: Sequence[Tensor]) -> list[Tensor]:
         """A new node's outputs as the function should receive them."""
+
+    def handles(self, outputs: Sequence[Output]) -> list[Tensor]:
+        """Likewise, the results of a branch, a loop or a gradient."""
 
     def write_into(self, target: Any, result: Tensor) -> Tensor:
         """Change an array in place, as `+=` and `out=` do."""
@@ -157,7 +160,9 @@ def _add_node(
     if tracer and tracer.graph is not graph:
         tracer = None
     constant = (tracer or graph).constant
-    inputs = [v._current() if isinstance(v, Output) else constant(v) for v in operands]
+    # The node waits for the control inputs; the numbers written in its call need not.
+    with graph._building(control_inputs=()) if graph._context.control_inputs else nullcontext():
+        inputs = [v._current() if isinstance(v, Output) else constant(v) for v in operands]
     operation = graph._add(definition, inputs, attrs, types, name)
     return tracer.wrap(operation, operands) if tracer else list(operation._outputs)
 

@@ -1,58 +1,161 @@
-"""The forward pass, one node at a time."""
+"""The forward pass, one node at a time.
 
-from collections.abc import Container, Iterable, Mapping
+A tensor in a loop has a value for each iteration. One that has no value is dead.
+"""
 
-import numpy as np
+import itertools
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from graphlab.backends import Backend
-from graphlab.core.errors import FeedError, GuardError
-from graphlab.core.graph import Graph, upstream
+from graphlab.core.errors import FeedError, GraphlabError
+from graphlab.core.frames import Frame
+from graphlab.core.graph import upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.spec import PLACEHOLDER
+from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Array
 from graphlab.ops._kernel import compute
+from graphlab.ops._routing import ROUTING
+from graphlab.runtime.needs import check_guards
+from graphlab.runtime.schedule import Block
+
+Iteration: TypeAlias = tuple[int, ...]
+"""A number for each loop that a node is in, outermost first."""
+Key: TypeAlias = Output | tuple[Output, Iteration]
+"""One value: a tensor, with its iteration if it is in a loop."""
 
 
-def needed_for(graph: Graph, outputs: Iterable[Output], fed: Container[Output]) -> list[Operation]:
-    """The nodes to run, in order, for these outputs and to check the graph's guards."""
-    wanted = [output._operation for output in (*outputs, *graph._guards) if output not in fed]
-    operations = upstream(wanted, stop_at=fed.__contains__)
-    if missing := [operation.name for operation in operations if is_unfed(operation, fed)]:
-        names = ", ".join(map(repr, missing))
-        raise FeedError(f"No value was fed for {names}. Pass feeds={{{missing[0]!r}: ...}}.")
-    return operations
+class Visit(NamedTuple):
+    """One turn of a node that is not dead. Of a Merge's inputs, all but one are None."""
+
+    operation: Operation
+    iteration: Iteration
+    inputs: Sequence[Key | None]
+    outputs: Sequence[Key]
 
 
-def is_unfed(operation: Operation, fed: Container[Output]) -> bool:
-    """Whether this is an input with neither a feed nor an example."""
-    if operation._definition is not PLACEHOLDER:
-        return False
-    return operation._outputs[0] not in fed and operation._outputs[0] not in operation.graph._stored
+def key_of(tensor: Output, iteration: Iteration) -> Key:
+    """Where a tensor's node puts its value in this iteration."""
+    depth = tensor._operation._home.depth
+    return (tensor, iteration[:depth]) if depth else tensor
 
 
-def execute(operation: Operation, values: dict[Output, Array], backend: Backend) -> None:
-    """Add a node's results to `values`, where a fed one is already and stays."""
-    graph, outputs = operation._graph, operation._outputs
-    if not operation._is_leaf:
-        results = compute(operation, [values[source] for source in operation._inputs], backend)
-        for output, result in zip(outputs, results, strict=True):
-            values.setdefault(output, result)
-    elif outputs[0] not in values:
-        values[outputs[0]] = backend.asarray(graph._stored[outputs[0]])
-    if graph._guards:
-        check_guards(graph, {output: values[output] for output in outputs}, backend)
+def tensor_of(key: Key) -> Output:
+    return key[0] if isinstance(key, tuple) else key
 
 
-def check_guards(graph: Graph, values: Mapping[Output, Array], backend: Backend) -> None:
-    """Refuse values that the traced Python code would have treated differently."""
-    for output, value in values.items():
-        if guard := graph._guards.get(output):
-            found = backend.to_host(value)
-            if not np.array_equal(found, guard.expected, equal_nan=True):
-                was, now = (np.array2string(v, threshold=8) for v in (guard.expected, found))
-                raise GuardError(
-                    f"The code at {guard.source} was traced with {output._label!r} = {was}, "
-                    f"but these feeds make it {now}. Trace the function again with them.\n"
-                    f"    {guard.source.text}".rstrip()
+def _key_read(tensor: Output, iteration: Iteration) -> Key | None:
+    """Which of a tensor's values the nodes of this iteration get."""
+    source = tensor._operation
+    depth = source._home.depth
+    if source._is("NextIteration"):
+        previous = iteration[depth - 1] + (1 if source._frame.counts_down else -1)
+        return tensor, (*iteration[: depth - 1], previous)
+    if source._is("Enter") and not source._attrs["is_constant"] and any(iteration[depth:][:1]):
+        return None
+    return (tensor, iteration[:depth]) if depth else tensor
+
+
+class Run:
+    """Fills `values`, where a fed one is already and stays. Use it inside `backend.computing()`."""
+
+    def __init__(
+        self, values: dict[Key | None, Array], backend: Backend, fed: Container[Output] = ()
+    ) -> None:
+        self.values, self.backend, self.fed = values, backend, fed
+        self._trips: dict[tuple[Frame, Iteration], int] = {}
+
+    def finish(self, block: Block) -> None:
+        for visit in self.visits(block):
+            self.execute(visit)
+
+    def visits(self, block: Block, iteration: Iteration = ()) -> Iterator[Visit]:
+        """What comes next depends on the values, so execute each before asking for another."""
+        for item in block.items:
+            if isinstance(item, Block):
+                for inner in self._iterations(item, iteration):
+                    yield from self.visits(item, inner)
+            elif visit := self._visit(item, iteration):
+                yield visit
+            for tensor in block.spent.get(item, ()):
+                self.values.pop(_key_read(tensor, iteration) if iteration else tensor, None)
+
+    def _iterations(self, block: Block, outer: Iteration) -> Iterator[Iteration]:
+        frame = block.frame
+        if frame.mirrors:
+            numbers = range(self._trips.get((frame.original, outer), 0))
+            yield from ((*outer, i) for i in (numbers[::-1] if frame.counts_down else numbers))
+            return
+        for number in itertools.count():
+            yield (iteration := (*outer, number))
+            if not any((tensor, iteration) in self.values for tensor in block.repeats):
+                self._trips[frame, outer] = number + 1
+                return
+
+    def _visit(self, operation: Operation, iteration: Iteration) -> Visit | None:
+        values = self.values
+        inputs: Sequence[Key | None] = operation._inputs
+        outputs: Sequence[Key] = operation._outputs
+        if iteration:
+            inputs = [_key_read(source, iteration) for source in operation._inputs]
+            outputs = [key_of(output, iteration) for output in operation._outputs]
+        if operation._is("Merge"):
+            live = [slot for slot, key in enumerate(inputs) if key in values]
+            if len(live) > 1 and self.fed and not operation._forward:
+                self._refuse_fed_branch(operation)
+            taken = [key if [slot] == live[:1] else None for slot, key in enumerate(inputs)]
+            return Visit(operation, iteration, taken, outputs) if live else None
+        for key in inputs:
+            if key not in values:
+                return None
+        for control in operation._control_inputs:
+            if not any(_key_read(output, iteration) in values for output in control._outputs):
+                return None
+        return Visit(operation, iteration, inputs, outputs)
+
+    def execute(self, visit: Visit) -> None:
+        operation, values, backend = visit.operation, self.values, self.backend
+        graph = operation._graph
+        results: Iterable[Array | None]
+        if operation._is(*ROUTING):
+            results = self._route(visit)
+        elif not operation._is_leaf:
+            results = compute(operation, [values[key] for key in visit.inputs], backend)
+        elif visit.outputs[0] in values:
+            results = [None]
+        else:
+            results = [backend.asarray(graph._stored[operation._outputs[0]])]
+        for key, result in zip(visit.outputs, results, strict=True):
+            if result is not None:
+                values.setdefault(key, result)
+        if graph._guards:
+            check_guards(graph, {y: values[y] for y in operation._outputs if y in values}, backend)
+
+    def _route(self, visit: Visit) -> Sequence[Array | None]:
+        operation, definition = visit.operation, visit.operation._definition
+        arrays = [self.values.get(key) for key in visit.inputs]
+        if operation._is("LoopSum") and (total := visit.outputs[0]) in self.values:
+            if total not in self.fed:
+                self.values[total] = self.backend.asarray(self.values[total] + arrays[0])
+            return [None]
+        try:
+            result = definition.forward(*by_port(definition.spec.inputs, arrays))
+        except GraphlabError as error:
+            raise type(error)(f"{operation._describe()} failed: {error}.") from error
+        return result if len(visit.outputs) > 1 else [result]
+
+    def _refuse_fed_branch(self, merge: Operation) -> None:
+        """A fed tensor is never dead, so it could win the Merge from the branch that was taken."""
+
+        def ends_branch(tensor: Output) -> bool:
+            return tensor._operation._is("Merge")
+
+        for source in (x for node in upstream([merge], ends_branch) for x in node._inputs):
+            if source in self.fed and any(
+                node._is("Switch") for node in upstream([source._operation], ends_branch)
+            ):
+                raise FeedError(
+                    f"{source._label!r} was fed, but lies on a branch that was not taken, so "
+                    f"{merge._describe()} has two values to choose from."
                 )

@@ -10,6 +10,7 @@ from graphlab.core.errors import FeedError, GraphlabError
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, as_dtype, shapes_fit
+from graphlab.runtime.needs import refuse_in_loop
 
 Feeds = Mapping[Any, Any]
 """Values by Output or by name."""
@@ -24,6 +25,12 @@ def checked_feeds(graph: Graph, feeds: Feeds | None, backend: Backend) -> dict[O
         output = graph[key]
         if output in checked:
             raise FeedError(f"{output._label!r} is fed twice.")
+        if output in graph._folded:
+            raise FeedError(
+                f"{output._label!r} cannot be fed: as a shape, an axis or the like, it was built "
+                "into the nodes that use it when the graph was imported."
+            )
+        refuse_in_loop(output, "fed", FeedError)
         array = converted(output, value, backend)
         if not shapes_fit(array.shape, output.shape):
             raise FeedError(

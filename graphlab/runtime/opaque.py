@@ -7,12 +7,17 @@ from graphlab.core.operation import Operation
 from graphlab.ops._opaque import Opaque, users_definition
 
 
+def lacks_kernel(operation: Operation) -> bool:
+    definition = operation._definition
+    return isinstance(definition, Opaque) and not users_definition(definition.op_type)
+
+
 def refuse_opaque(operations: Iterable[Operation]) -> None:
     """Raise one error that lists every op type among these nodes that cannot run."""
     found: dict[str, list[tuple[str, str]]] = {}
     for operation in operations:
         definition = operation._definition
-        if isinstance(definition, Opaque) and not users_definition(definition.op_type):
+        if isinstance(definition, Opaque) and lacks_kernel(operation):
             found.setdefault(definition.op_type, []).append((operation._name, definition.reason))
     if not found:
         return

@@ -7,13 +7,12 @@ from graphlab.backends import get_backend
 from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten, map_nested
-from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.runtime.execute import check_guards, execute, needed_for
+from graphlab.runtime.execute import Run
 from graphlab.runtime.feeds import Feeds, checked_feeds
-
-Plan = list[tuple[Operation, list[Output]]]
-"""Each node to run, with the values that nothing needs after it."""
+from graphlab.runtime.needs import check_guards, dead, needed_for, refuse_in_loop
+from graphlab.runtime.opaque import refuse_opaque
+from graphlab.runtime.schedule import Block, schedule
 
 
 class Session:
@@ -40,12 +39,13 @@ class Session:
         with graph._running(), backend.computing():
             fetches = map_nested(lambda _, key: None if key is None else graph[key], fetches)
             wanted = frozenset(output for output in flatten(fetches) if output is not None)
-            values = checked_feeds(graph, feeds, backend)
+            values: dict[Any, Any] = checked_feeds(graph, feeds, backend)
             check_guards(graph, values, backend)
-            for operation, spent in self._plan(wanted, frozenset(values)):
-                execute(operation, values, backend)
-                for output in spent:
-                    del values[output]
+            fed = frozenset(values)
+            Run(values, backend, fed).finish(self._plan(wanted, fed))
+            for output in flatten(fetches):
+                if output is not None and output not in values:
+                    raise dead(output)
             # Copies, since a result may be a view of a feed, a stored value or another result.
             return map_nested(
                 lambda _, key: None if key is None else backend.for_user(values[key].copy()),
@@ -53,10 +53,9 @@ class Session:
             )
 
 
-def _plan(graph: Graph, wanted: frozenset[Output], fed: frozenset[Output]) -> Plan:
-    plan, used_later = [], set(wanted | fed)
-    for operation in reversed(needed_for(graph, wanted, fed)):
-        spent = {*operation._inputs, *operation._outputs} - used_later
-        used_later |= spent
-        plan.append((operation, list(spent)))
-    return plan[::-1]
+def _plan(graph: Graph, wanted: frozenset[Output], fed: frozenset[Output]) -> Block:
+    for output in wanted:
+        refuse_in_loop(output, "fetched")
+    operations = needed_for(graph, wanted, fed)
+    refuse_opaque(operations)
+    return schedule(operations, keep=wanted | fed)

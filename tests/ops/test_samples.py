@@ -8,12 +8,14 @@ import pytest
 
 import graphlab as gl
 from graphlab.core.spec import LEAVES, definitions
+from graphlab.ops._routing import ROUTING
 from graphlab.ops._samples import Floats
 from tests.support.checks import Built, assert_same, check_gradients, eager, listed
 from tests.support.references import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on empty axes
-OPS = {name: d for name, d in definitions.items() if d.builtin and d not in LEAVES}
+# Routing ops compute nothing, and only work together: tests/dataflow has them.
+OPS = {n: d for n, d in definitions.items() if d.builtin and d not in LEAVES and n not in ROUTING}
 
 
 class Case:

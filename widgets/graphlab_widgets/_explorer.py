@@ -79,7 +79,7 @@ class Explorer(anywidget.AnyWidget):
         """Called with what the page has changed."""
         super().set_state(sync_data)
         if "_position" in sync_data:
-            last = len(self._debugger._latest.plan.steps)
+            last = len(self._debugger._latest.steps)
             self._debugger.seek(min(max(sync_data["_position"], 0), last))
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
@@ -113,8 +113,7 @@ class Explorer(anywidget.AnyWidget):
         if self._gestures.rejected:
             node, message = self._gestures.rejected
             problem = {"node": node, "message": message, "restorable": True}
-        elif recording.error:
-            failed = recording.plan.steps[recording.completed]
+        elif failed := recording.failed:
             rule = recording.rules.get(failed) if isinstance(recording.error, RuleError) else None
             restorable = rule is not None and rule.name != "default"
             problem = {

@@ -13,11 +13,10 @@ _MOST_DRAWN = 150
 def static_views(debugger: Debugger) -> dict[str, str]:
     """A table as text, and a picture too if the graph is small and Graphviz is installed."""
     recording = debugger._recording()
-    operations = sorted(recording.plan.computed_at, key=lambda operation: operation._order)
-    position = min(debugger.position, recording.completed)
+    operations = recording.plan.operations
     rows = [("node", "op", "value", f"gradient of {debugger.loss._label}")]
     for output in (y for operation in operations[:_MOST_ROWS] for y in operation.outputs):
-        value, grad = recording.value(output, position), recording.gradient(output, position)
+        value, grad = recording.on_show(output, debugger.position)
         rows.append(
             (
                 output._label,

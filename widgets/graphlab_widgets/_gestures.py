@@ -104,11 +104,7 @@ class Gestures:
         """Heatmaps of a tensor's value and gradient, as of the page's position."""
         recording = self.debugger._recording()
         tensor = self.debugger.graph.operation(node).outputs[output]
-        position = min(position, recording.completed)
-        arrays = {
-            "value": recording.value(tensor, position),
-            "gradient": recording.gradient(tensor, position),
-        }
+        arrays = dict(zip(("value", "gradient"), recording.on_show(tensor, position), strict=True))
         maps = {
             k: heatmap(a, recording.backend) for k, a in arrays.items() if a is not None and a.size
         }
@@ -119,8 +115,7 @@ class Gestures:
         return chosen_at(self.rules._snapshot(), operation)
 
     def _failed(self) -> Operation | None:
-        recording = self.debugger._recording()
-        return recording.plan.steps[recording.completed] if recording.error else None
+        return self.debugger._recording().failed
 
     def _remember(self, place: object) -> None:
         self.rejected = None

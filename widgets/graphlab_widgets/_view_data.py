@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from graphlab.autodiff.rule import Rule
+from graphlab.core.frames import Frame
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
@@ -18,26 +19,28 @@ from graphlab.debug.summary import (
     summarize,
     value_text,
 )
+from graphlab.ops._routing import ROUTING
+from graphlab.runtime.execute import Key, Visit, tensor_of
+from graphlab.runtime.opaque import lacks_kernel
 from graphlab_widgets._rule_editing import chosen_at, display_source, starting_code
 
 MOST_NODES = 2000
+MOST_STEPS = 10_000
 Json = dict[str, Any]
 
 
-def drawn(plan: Plan) -> list[Operation]:
-    """The nodes on the page, which refers to them by their place in this list."""
-    if len(plan.computed_at) > MOST_NODES:
-        return []
-    return sorted(plan.computed_at, key=lambda operation: operation._order)
+def drawn(plan: Plan) -> dict[Operation, int]:
+    """The nodes on the page, which refers to them by these numbers."""
+    operations = plan.operations if len(plan.operations) <= MOST_NODES else []
+    return {operation: number for number, operation in enumerate(operations)}
 
 
 def structure(plan: Plan) -> Json:
     """What a swap or a feed does not change."""
-    number = {operation: i for i, operation in enumerate(drawn(plan))}
-    wrt, notes = set(plan.wrt), []
+    number, wrt, notes = drawn(plan), set(plan.wrt), list(plan.graph._notes)
     if not number:
         notes.append(
-            f"This graph has {len(plan.computed_at):,} nodes, and the explorer draws at most "
+            f"This graph has {len(plan.operations):,} nodes, and the explorer draws at most "
             f"{MOST_NODES:,}. Its .debugger works as usual."
         )
     elif plan.loss.shape != ():
@@ -47,18 +50,25 @@ def structure(plan: Plan) -> Json:
         )
     if number and not plan.route.operations and not plan.loss._operation._is_leaf:
         notes.append(f"{plan.loss._label} depends on no float input, so there is no backward pass.")
+    frames = dict.fromkeys(frame for operation in number for frame in operation._frame.loops)
+    loops = {frame: index for index, frame in enumerate(frames)}
     return {
-        "nodes": [_node(plan, operation, number, wrt) for operation in number],
-        "steps": [number[operation] for operation in plan.steps] if number else [],
-        "forwardSteps": len(plan.forward) if number else 0,
+        "nodes": [_node(plan, operation, number, wrt, loops) for operation in number],
+        "loops": [frame.name for frame in loops],
         "loss": plan.loss._label,
         "notes": notes,
     }
 
 
-def _node(plan: Plan, operation: Operation, number: dict[Operation, int], wrt: set[Output]) -> Json:
+def _node(
+    plan: Plan,
+    operation: Operation,
+    number: dict[Operation, int],
+    wrt: set[Output],
+    loops: dict[Frame, int],
+) -> Json:
     title, label = node_title(operation)
-    leaf = plan.computed_at[operation] == 0
+    leaf = operation in plan.leaves
     literal = operation._definition is CONST and not operation._named
     return {
         "name": operation.name,
@@ -67,59 +77,81 @@ def _node(plan: Plan, operation: Operation, number: dict[Operation, int], wrt: s
         "label": label,
         "leaf": leaf,
         "literal": literal and operation.outputs[0].shape == (),
+        "routes": operation._is(*ROUTING),
+        "runBy": operation._definition.foreign,
+        "opaque": lacks_kernel(operation),
+        "gradientOf": operation._forward and number.get(operation._forward),
         "where": str(operation.source),
         "code": operation.source.text,
-        "computedAt": plan.computed_at[operation],
+        "loops": [loops[frame] for frame in operation._frame.loops],
+        "depth": operation._home.depth,
         "inputs": [
             {"node": number[source.operation], "output": source.index}
             for source in operation.inputs
             if not leaf
         ],
         "controls": [number[c] for c in operation.control_inputs if c in number],
-        "outputs": [_output(plan, output, wrt) for output in operation.outputs],
-    }
-
-
-def _output(plan: Plan, output: Output, wrt: set[Output]) -> Json:
-    senders = plan.senders.get(output)
-    seeded_at = min(len(plan.forward) + 1, len(plan.steps))
-    wanted = output in wrt
-    return {
-        "dtype": str(output.dtype),
-        "isLoss": output is plan.loss,
-        "fixed": output in plan.graph._fixed,
-        # The position from which its gradient is complete; None if it has none to wait for.
-        "settledAt": seeded_at
-        if output is plan.loss or (wanted and not senders)
-        else senders and senders[-1][0] + 1,
+        "outputs": [
+            {
+                "dtype": str(y.dtype),
+                "shape": shape_phrase(y.shape),
+                "isLoss": y is plan.loss,
+                "fixed": y in plan.graph._fixed,
+                "hasGradient": y in wrt or y in plan.route.tensors,
+            }
+            for y in operation.outputs
+        ],
     }
 
 
 def numbers(recording: Recording) -> Json:
     """Everything that the page needs to show any step without asking the kernel."""
-    plan = recording.plan
-    operations = drawn(plan)
-    seed = recording.gradients.get(plan.loss)
+    number, forward = drawn(recording.plan), recording.forward
+    seed = recording.gradients.get(recording.plan.loss)
+    values: list[list[Json]] = [[{} for _ in operation.outputs] for operation in number]
+    for key, position in forward.computed_at.items() if number else ():
+        operation, index = (tensor := tensor_of(key)).operation, tensor.index
+        if position <= MOST_STEPS and operation in number:
+            values[number[operation]][index][_iteration(key)] = _value(recording, key)
+    sent = recording.steps[: min(recording.completed + 1, MOST_STEPS)] if number else []
     return {
-        "values": [[_value(recording, y) for y in operation.outputs] for operation in operations],
+        "values": values,
         "seed": None if seed is None else _gradient(summarize(seed)),
-        "steps": list(map(_step, explain(recording))) if operations else [],
-        **_rules(recording, operations),
+        "steps": [
+            {"node": number[visit.operation], "iteration": visit.iteration} for visit in sent
+        ],
+        "stepCount": len(recording.steps) if number else 0,
+        "forwardSteps": forward.length if number else 0,
+        "explanations": list(map(_explanation, sent, explain(recording))),
+        **_rules(recording, list(number)),
     }
 
 
-def _value(recording: Recording, output: Output) -> Json:
-    value = recording.values.get(output)
+def _iteration(key: Key | None) -> str:
+    return ",".join(map(str, key[1])) if isinstance(key, tuple) else ""
+
+
+def _value(recording: Recording, key: Key) -> Json:
+    forward, tensor, value = recording.forward, tensor_of(key), recording.values.get(key)
     summary = Summary("") if value is None else summarize(value)
-    shape = shape_phrase(output.shape if value is None else value.shape)
-    return {"text": value_text(summary), "finite": summary.finite, "shape": shape}
+    senders = None if key is recording.plan.loss else forward.senders.get(key)
+    partitioned = value is not None and tensor.operation._is("DynamicPartition")
+    return {
+        "text": value_text(summary),
+        "finite": summary.finite,
+        "shape": shape_phrase(tensor.shape if value is None else value.shape),
+        "dead": value is None,
+        "rows": len(recording.values[key]) if partitioned else None,
+        "computedAt": forward.computed_at[key],
+        "settledAt": senders[-1][0] + 1 if senders else min(forward.length + 1, len(forward.steps)),
+    }
 
 
 def _gradient(summary: Summary) -> Json:
     return {"text": gradient_text(summary), "finite": summary.finite}
 
 
-def _step(explanation: Explanation) -> Json:
+def _explanation(visit: Visit, explanation: Explanation) -> Json:
     return {
         "lines": [
             {"of": line.of, "terms": [term._asdict() for term in line.terms]}
@@ -128,6 +160,7 @@ def _step(explanation: Explanation) -> Json:
         "sent": [
             {
                 "slot": sent.slot,
+                "iteration": _iteration(visit.inputs[sent.slot]),
                 "amount": {"text": sent.amount.text, "finite": sent.amount.finite},
                 "total": _gradient(sent.total),
             }

@@ -123,7 +123,7 @@ class Namer:
                 operation = output._operation
                 # The caller's name wins: `h = layer(x)` says more than the layer's own `out`.
                 outer = depth < self._variables.get(operation, (depth + 1, ""))[0]
-                if outer and len(operation._outputs) == 1:
+                if outer and output._label == operation._name:
                     self._variables[operation] = depth, name
             if frame is running:
                 return

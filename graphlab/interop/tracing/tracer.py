@@ -18,6 +18,7 @@ from graphlab.core.errors import DTypeError, GraphError, GraphlabError, Symbolic
 from graphlab.core.graph import Graph, Guard, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.regions import region_of
 from graphlab.core.source import user_source, warn
 from graphlab.core.spec import CONST, PLACEHOLDER
 from graphlab.core.tensor_type import (
@@ -36,9 +37,20 @@ from graphlab.interop.tracing.naming import Namer
 from graphlab.interop.tracing.numpy_stand_in import standing_in
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops._dispatch import as_tensor, not_tracing, tracing, type_of
-from graphlab.runtime.execute import execute
+from graphlab.runtime.execute import Run
+from graphlab.runtime.needs import dead
+from graphlab.runtime.schedule import schedule
 
 _NUMPY = get_backend("numpy")
+_IN_REGION = "Inside ops.cond and ops.while_loop, tracing has no numbers either."
+
+
+class _OutsideLoops:
+    def __contains__(self, tensor: Any) -> bool:
+        return not tensor._operation._home.depth
+
+
+_OUTSIDE = _OutsideLoops()
 
 
 class Tracer:
@@ -55,7 +67,7 @@ class Tracer:
         self.lent: set[Output] = set()  # arrays that NumPy holds a view of, which would go stale
         self.refusal: GraphlabError | None = None  # the last thing that we could not follow
         self._arrays: dict[Output, Array] = {}  # the caller's own, by the input made of each
-        self._values: dict[Output, Array] = {}
+        self._values: dict[Any, Array] = {}
         self._constants: dict[Any, tuple[weakref.ref[Array], Output]] = {}
 
     @contextmanager
@@ -105,6 +117,11 @@ class Tracer:
 
     def refuse_shared(self, written: Output) -> None:
         """Refuse a write that should show in another array, but cannot."""
+        if region_of(self.graph):
+            raise GraphError(
+                f"{user_source()} writes into an array inside ops.cond or ops.while_loop, which "
+                "may run any number of times. Return a new array: gl.ops.setitem makes one."
+            )
         if written in self.lent:
             raise GraphError(
                 f"{user_source()} writes into an array after a NumPy function that graphlab "
@@ -120,10 +137,28 @@ class Tracer:
     def value(self, tensor: Output) -> Array:
         output = tensor._current()
         if output not in self._values:
-            with _NUMPY.computing(), not_tracing():
-                for operation in upstream([output._operation], self._values.__contains__):
-                    execute(operation, self._values, _NUMPY)
+            if region_of(self.graph) and type(tensor) is not Traced:
+                raise output._no_value("Python code", _IN_REGION)
+            self.compute([output])
+            if output not in self._values:
+                raise dead(output)
         return self._values[output]
+
+    def compute(self, outputs: Sequence[Output]) -> None:
+        """Find several values at one go, so that a loop that they share runs once."""
+        wanted = [output._operation for output in outputs if output not in self._values]
+        operations = upstream(wanted, self._values.__contains__)
+        # Only a loop's values are let go: the function may still use any of the others.
+        in_loops = any(operation._frame.depth for operation in operations)
+        with _NUMPY.computing(), not_tracing():
+            Run(self._values, _NUMPY).finish(schedule(operations, _OUTSIDE if in_loops else None))
+
+    def handles(self, outputs: Sequence[Output]) -> list[Tensor]:
+        """Inside a branch or a loop there are no numbers yet, so tensors stay plain Outputs."""
+        if not outputs or outputs[0].graph is not self.graph or region_of(self.graph):
+            return list(outputs)
+        self.compute(outputs)
+        return [Traced(self, y) if y in self._values else y for y in outputs]
 
     def lay_out(self, output: Output, like: Array) -> None:
         """Store a value with the strides of `like`: they decide whether reshape makes a copy."""
@@ -141,7 +176,8 @@ class Tracer:
         place = place_in_memory(array)
         if place in self._constants:
             reference, known = self._constants[place]
-            if reference() is not None and _same(self.graph._stored[known], array):
+            stored = self.graph._stored.get(known)  # a discarded loop takes its constants along
+            if reference() is not None and stored is not None and _same(stored, array):
                 return known
         output = self.graph.constant(array)
         self._constants[place] = weakref.ref(owner_of(array)), output
@@ -151,7 +187,11 @@ class Tracer:
     def wrap(self, operation: Operation, operands: Sequence[Tensor]) -> list[Tensor]:
         self.namer.look(operation)
         self.buffers.refuse_left_behind()
+        if region_of(self.graph):
+            return list(operation._outputs)
         self._compute_or_remove(operation)
+        if not all(output in self._values for output in operation._outputs):  # it is dead
+            return self.handles(operation._outputs)
         if gives_int(operation, self.ints, self.value):
             self.ints.add(operation._outputs[0])
         parent, results = operands[0], []
@@ -170,7 +210,7 @@ class Tracer:
     def _compute_or_remove(self, operation: Operation) -> None:
         """The function may catch an error, such as of an index, and so rely on that index."""
         try:
-            self.value(operation._outputs[0])
+            self.compute(operation._outputs)
         except GraphlabError:
             self.graph._remove([operation])
             for source in operation._inputs:
@@ -274,6 +314,8 @@ class Tracer:
 
     def _output_in(self, value: Any) -> Output | None:
         """The tensor that a local variable holds, if it holds one."""
+        if type(value) is Output:
+            return value if value.graph is self.graph else None
         if type(value) is not Traced:
             value = self.buffers.whole(value)
         return value._output if value is not None and value._tracer is self else None

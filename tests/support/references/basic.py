@@ -81,6 +81,7 @@ REFERENCES = {
     "count": _count,
     "cross_entropy": _in_floats(_cross_entropy),
     "erf": _in_floats(scipy.special.erf),
+    "gate": lambda x, by: x,
     "gelu": _in_floats(_gelu),
     "getitem": lambda x, key: x[key],
     "identity": lambda x: x,
