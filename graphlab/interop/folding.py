@@ -95,7 +95,7 @@ class Folder:
         inputs: list[Any] = [self._known[source] for source in _sources(tensor)]
         if not inputs or any(known is None for known in inputs):
             return None
-        if operation.type in ("Switch", "Enter"):
+        if operation.type in ("Switch", "Enter", "IdentityN"):
             return inputs[0]  # type: ignore[no-any-return]
         values, masks = zip(*inputs, strict=True)
         try:
@@ -125,6 +125,8 @@ def _sources(tensor: Output) -> list[Output]:
     operation = tensor.operation
     if not _is_small(tensor) or not operation._definition.builtin:
         return []
+    if operation.type == "IdentityN":
+        return [operation.inputs[tensor.index]]
     if operation.type == "Switch" or (operation.type == "Enter" and operation.attrs["is_constant"]):
         return [operation.inputs[0]]
     return [] if operation.type in ("Shape", "Size", *_VARYING) else list(operation.inputs)

@@ -1978,15 +1978,12 @@ def floor(x: Output, convention: str = "pytorch", *, name: str | None = None) ->
 @overload
 def floor(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
 @overload
-def floor_divide(
-    a: Output, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
-) -> Output:
+def floor_divide(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
     """a // b.
 
     Args:
         a: A tensor.
         b: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -1994,9 +1991,7 @@ def floor_divide(
     """
 
 @overload
-def floor_divide(
-    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
-) -> Any: ...
+def floor_divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
 def full_like(x: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
     """A tensor with the shape and dtype of x, filled with one value."""
 

@@ -37,19 +37,8 @@ def div_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / op.b, -grad * (op.y / op.b)
 
 
-@elementwise(
-    "FloorDiv",
-    "floor_divide",
-    "a // b.",
-    inputs=AB,
-    symbol="//",
-    domain=POSITIVE,
-    optional=[CONVENTION],
-    formula=("0", "0"),
-)
+@elementwise("FloorDiv", "floor_divide", "a // b.", inputs=AB, symbol="//", domain=POSITIVE)
 def floor_div_grad(op: Op, grad: Tensor) -> Tensor:
-    if as_tensorflow(op):
-        return None, None
     return ops.zeros_like(grad), ops.zeros_like(grad)
 
 

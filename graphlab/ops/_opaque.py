@@ -11,6 +11,7 @@ from graphlab.core.output import Output
 from graphlab.core.spec import OpDefinition, OpSpec, Port, definitions
 from graphlab.core.tensor_type import TensorType
 from graphlab.ops._kernel import infer
+from graphlab.ops._probe import infer_by_probing
 
 
 def users_definition(op_type: str) -> OpDefinition | None:
@@ -66,7 +67,7 @@ class Opaque(OpDefinition):
         if supplied is None:
             raise UnsupportedOpError(f"graphlab cannot run {self.op_type}.")
         names = [port.name for port in supplied.spec.outputs]
-        if len(names) > 1 and not set(self.ports) <= set(names):
+        if max(len(names), len(self.ports)) > 1 and not set(self.ports) <= set(names):
             raise OpError(f"the file asks for outputs named {self.ports}, but they are {names}.")
         results = supplied.forward(*ports, **_declared(supplied.spec, attrs))
         if len(names) == 1:
@@ -116,7 +117,10 @@ def users_types(
     whose file does not state them."""
     if (supplied := users_definition(op_type)) is None:
         return None
-    return infer(supplied, [x._type for x in inputs], _declared(supplied.spec, attrs))
+    types = infer(supplied, [x._type for x in inputs], _declared(supplied.spec, attrs))
+    # Made-up numbers say little of the shapes here: many such ops take a shape as a tensor.
+    probed = getattr(supplied.infer, "__module__", None) == infer_by_probing.__module__
+    return [type_._replace(shape=None) for type_ in types] if probed else types
 
 
 def is_opaque(operation: Operation) -> bool:
