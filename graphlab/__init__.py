@@ -40,10 +40,15 @@ from graphlab.ops._define import define_op
 from graphlab.runtime.session import Session
 
 if TYPE_CHECKING:
+    from graphlab.interop.files import load, save
     from graphlab_widgets import Explorer
 
 # These load ipywidgets or an importer, so only when they are wanted.
-_LAZY = {"Explorer": "graphlab_widgets"}
+_LAZY = {
+    "Explorer": "graphlab_widgets",
+    "load": "graphlab.interop.files",
+    "save": "graphlab.interop.files",
+}
 
 __version__ = "0.1.0"
 __all__ = [
@@ -81,9 +86,11 @@ __all__ = [
     "explore",
     "grad",
     "gradients",
+    "load",
     "op_spec",
     "ops",
     "rules",
+    "save",
     "to_graphviz",
     "trace",
     "value_and_grad",

@@ -1,0 +1,153 @@
+"""A graph as a .graphlab file."""
+
+import json
+import zipfile
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from graphlab.core.errors import GraphError
+from graphlab.core.graph import Graph
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.source import Source, warn
+from graphlab.core.spec import built_in
+from graphlab.core.tensor_type import Array, TensorType
+from graphlab.interop.archive import DOCUMENT, FORMAT, VERSION
+from graphlab.interop.archive.values import encode
+from graphlab.ops._opaque import Opaque, is_opaque
+
+
+def write(graph: Graph, file: BinaryIO) -> None:
+    """The same graph always gives the same bytes."""
+    with graph._running(), graph._lock, zipfile.ZipFile(file, "w") as archive:
+        _warn_of_redefined_ops(graph)
+        text = _as_text(_Writer(graph, archive).document())
+        archive.writestr(zipfile.ZipInfo(DOCUMENT), text, zipfile.ZIP_DEFLATED)
+
+
+def _warn_of_redefined_ops(graph: Graph) -> None:
+    used = {node._definition for node in graph.operations if _origin(node) == {"kind": "user"}}
+    for op_type, count in Counter(definition.spec.name for definition in used).items():
+        if count > 1:
+            warn(
+                f"This graph's {op_type} nodes come from {count} calls of gl.define_op. The file "
+                "keeps only the name, so all will follow one definition when it is loaded."
+            )
+
+
+class _Writer:
+    def __init__(self, graph: Graph, archive: zipfile.ZipFile) -> None:
+        self.graph, self.archive = graph, archive
+        self.sources: dict[tuple[Source, str], int] = {}
+
+    def document(self) -> dict[str, Any]:
+        graph = self.graph
+        nodes = [self.node(operation) for operation in graph.operations]
+        guards = [
+            {
+                "tensor": tensor.name,
+                "expected": encode(np.asarray(guard.expected), self.store),
+                "source": self.source(guard.source),
+            }
+            for tensor, guard in graph._guards.items()
+            if graph._holds(tensor._operation)
+        ]
+        loops = [
+            _given(
+                name=name, parent=f.parent and f.parent.name, mirrors=f.mirrors and f.mirrors.name
+            )
+            for name, f in graph._frames.items()
+        ]
+        sources = [
+            {"file": source.file, "line": source.line, "text": text, "place": str(source)}
+            for source, text in self.sources
+        ]
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "inputs": self.names(graph._inputs),
+            "variables": self.names(graph._variables),
+            "outputs": self.names(graph._outputs),
+            "fixed": sorted(self.names(graph._fixed)),
+            "folded": sorted(self.names(graph._folded)),
+            **({} if graph._trained is None else {"trained": self.names(graph._trained)}),
+            "notes": list(graph._notes),
+            "guards": guards,
+            "loops": loops,
+            "sources": sources,
+            "nodes": nodes,
+        }
+
+    def node(self, operation: Operation) -> dict[str, Any]:
+        stored, forward = self.graph._stored.get(operation._outputs[0]), operation._forward
+        optional = () if is_opaque(operation) else operation._definition.spec.optional_attributes
+        return _given(
+            name=operation._name,
+            type=operation.type,
+            **_origin(operation),
+            inputs=[source.name for source in operation._inputs],
+            after=[control._name for control in operation._control_inputs],
+            attrs={key: self.attribute(operation, key) for key in operation._attrs},
+            unset=[a.name for a in optional if a.name not in operation._attrs],
+            outputs=[_type(output._type) for output in operation._outputs],
+            value=None if stored is None else encode(np.asarray(stored), self.store),
+            loop=operation._frame.name,
+            forward=forward._name if forward and self.graph._holds(forward) else None,
+            named=operation._named,
+        ) | {"source": self.source(operation._source)}
+
+    def attribute(self, operation: Operation, key: str) -> Any:
+        try:
+            return encode(operation._attrs[key], self.store)
+        except GraphError as error:
+            problem = f"The attribute {key!r} of {operation._describe()} cannot be saved"
+            raise GraphError(f"{problem}: {error}.") from None
+
+    def names(self, tensors: Iterable[Output]) -> list[str]:
+        return [tensor.name for tensor in tensors if self.graph._holds(tensor._operation)]
+
+    def source(self, source: Source) -> int:
+        return self.sources.setdefault((source, source.text), len(self.sources))
+
+    def store(self, array: Array) -> str:
+        name = f"arrays/{len(self.archive.filelist)}.npy"
+        with self.archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+            np.save(member, array, allow_pickle=False)
+        return name
+
+
+def _origin(operation: Operation) -> dict[str, str]:
+    """Where a node's op is to be found again, unless it is one of ours."""
+    definition = operation._definition
+    if isinstance(definition, Opaque):
+        return {"kind": "opaque", "reason": definition.reason}
+    if definition.foreign:
+        reason = f"{definition.foreign} ran it before the graph was saved"
+        return {"kind": "opaque", "reason": reason, "library": definition.foreign}
+    if operation._is_leaf or built_in.get(definition.spec.name) is definition:
+        return {}
+    return {"kind": "user"}
+
+
+def _type(type_: TensorType) -> dict[str, Any]:
+    shape = None if type_.shape is None else [n if n is None else int(n) for n in type_.shape]
+    return {"dtype": type_.dtype.name, "shape": shape, **_given(weak=type_.weak)}
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    """What is empty is left out."""
+    return {key: value for key, value in fields.items() if value}
+
+
+def _as_text(document: dict[str, Any]) -> str:
+    """JSON with a line for each node, so that two files can be compared."""
+
+    def text(value: Any) -> str:
+        if type(value) is list and value and type(value[0]) is dict:
+            return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
+        return json.dumps(value)
+
+    return "{\n" + ",\n".join(f' "{k}": {text(value)}' for k, value in document.items()) + "\n}\n"
