@@ -41,6 +41,7 @@ from graphlab.runtime.session import Session
 
 if TYPE_CHECKING:
     from graphlab.interop.files import load, save
+    from graphlab.interop.torch import from_torch, torch_options
     from graphlab_widgets import Explorer
 
 # These load ipywidgets or an importer, so only when they are wanted.
@@ -48,6 +49,8 @@ _LAZY = {
     "Explorer": "graphlab_widgets",
     "load": "graphlab.interop.files",
     "save": "graphlab.interop.files",
+    "from_torch": "graphlab.interop.torch",
+    "torch_options": "graphlab.interop.torch",
 }
 
 __version__ = "0.1.0"
@@ -84,6 +87,7 @@ __all__ = [
     "UnsupportedOpError",
     "define_op",
     "explore",
+    "from_torch",
     "grad",
     "gradients",
     "load",
@@ -92,6 +96,7 @@ __all__ = [
     "rules",
     "save",
     "to_graphviz",
+    "torch_options",
     "trace",
     "value_and_grad",
 ]

@@ -7,6 +7,7 @@ from graphlab.core.errors import FeedError, GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
 from graphlab.debug.debugger import Debugger
+from graphlab.interop.torch.importer import is_torch_call, program
 from graphlab.interop.trace import trace, trace_with
 
 
@@ -25,6 +26,11 @@ def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
             "Expected a debugger, a graph, an output, or a function followed by its arguments, "
             f"not a {type(thing).__name__}."
         )
+    if is_torch_call(thing, args, kwargs):
+        recorded = program(thing, args, kwargs)
+        debugger = Debugger(recorded.record({}))
+        debugger._retrace = recorded.record
+        return debugger
     debugger = Debugger(trace(thing, *args, **kwargs))
     debugger._retrace = functools.partial(trace_with, thing, args, kwargs)
     return debugger

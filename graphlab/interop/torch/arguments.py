@@ -1,0 +1,157 @@
+"""Finding the tensors and modules in what a user hands over, and what they are called."""
+
+import copy
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from graphlab.core.errors import GraphError
+from graphlab.core.nested import MAX_DEPTH
+
+Convert = Callable[[str, torch.Tensor], Any]
+
+
+def _parts(value: Any) -> list[tuple[Any, Any]]:
+    """The keys and items of a container."""
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, list | tuple):
+        return list(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    if isinstance(value, SimpleNamespace):
+        return list(vars(value).items())
+    if dataclasses.is_dataclass(value) and not isinstance(value, type | torch.nn.Module):
+        return [(f.name, getattr(value, f.name, None)) for f in dataclasses.fields(value)]
+    return []
+
+
+def map_tensors(convert: Convert, value: Any, name: str = "", depth: int = 0) -> Any:
+    """The value with each tensor replaced by `convert(name, tensor)`, as in "batch.x".
+
+    A container in which nothing changes stays the caller's own.
+    """
+    if isinstance(value, torch.Tensor):
+        return convert(name, value)
+    if depth > MAX_DEPTH:
+        raise GraphError(f"Lists and dicts can be nested at most {MAX_DEPTH} deep.")
+    parts = _parts(value)
+    new = {key: map_tensors(convert, item, f"{name}.{key}", depth + 1) for key, item in parts}
+    if all(new[key] is item for key, item in parts):
+        return value
+    if hasattr(value, "_fields"):
+        return type(value)(*new.values())
+    if isinstance(value, list | tuple):
+        return type(value)(new.values())
+    if isinstance(value, Mapping) and not isinstance(value, MutableMapping):
+        return new
+    value = copy.copy(value)
+    for key, item in new.items():
+        if isinstance(value, MutableMapping):
+            value[key] = item
+        else:
+            object.__setattr__(value, key, item)  # a dataclass may be frozen
+    return value
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    """The tensors of a nested value, in order."""
+    if isinstance(value, torch.Tensor):
+        return [value]
+    found: list[torch.Tensor] = []
+
+    def note(name: str, tensor: torch.Tensor) -> torch.Tensor:
+        found.append(tensor)
+        return tensor
+
+    map_tensors(note, value)
+    return found
+
+
+def with_tensors(value: Any, replacements: Any) -> Any:
+    """The value with these in place of its tensors, in order."""
+    rest = iter(replacements)
+    return map_tensors(lambda name, tensor: next(rest), value)
+
+
+def results_in(returned: Any) -> list[torch.Tensor]:
+    """The tensors that a model returned, with what is called "loss" first."""
+    parts = _parts(returned)
+    if any(key == "loss" for key, _ in parts):
+        returned = [item for _, item in sorted(parts, key=lambda part: part[0] != "loss")]
+    return tensors_in(returned)
+
+
+def named_arguments(thing: Any, args: Any, kwargs: Any) -> list[tuple[str, int | str, Any]]:
+    """Each argument's name, position or keyword, and value, in the order of the parameters."""
+    try:
+        function = thing.forward if isinstance(thing, torch.nn.Module) else thing
+        parameters = list(inspect.signature(function).parameters.values())
+    except (ValueError, TypeError):  # built-in and scripted functions have no signature
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+    names += [f"{rest}.{i}" for i in range(len(args) - len(names))]
+    keywords = dict.fromkeys([*(p.name for p in parameters if p.name in kwargs), *kwargs])
+    return [
+        *((names[i], i, value) for i, value in enumerate(args)),
+        *((name, name, kwargs[name]) for name in keywords),
+    ]
+
+
+def _referred_to(function: Any) -> dict[str, Any]:
+    """What a function reads that it is not given, by the names that it uses."""
+    if isinstance(function, functools.partial):
+        given = named_arguments(function.func, function.args, function.keywords)
+        return {name: value for name, _, value in given} | _referred_to(function.func)
+    if inspect.ismethod(function):
+        return {"self": function.__self__} | _referred_to(function.__func__)
+    if not inspect.isfunction(function):
+        return {"self": function}
+    code = function.__code__
+    found = {
+        name: function.__globals__[name] for name in code.co_names if name in function.__globals__
+    }
+    defaults = reversed(function.__defaults__ or ())
+    found.update(zip(reversed(code.co_varnames[: code.co_argcount]), defaults, strict=False))
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            found[name] = cell.cell_contents
+        except ValueError:  # a variable that has not been assigned yet
+            continue
+    return found
+
+
+def within(name: str, value: Any, depth: int = 2) -> Iterator[tuple[str, Any]]:
+    """The tensors and modules at or near the top of a value, with their names."""
+    if isinstance(value, torch.Tensor | torch.nn.Module):
+        yield name, value
+    elif depth and not _parts_are_many(value):
+        parts = _parts(value)
+        if name == "self":
+            parts = list(getattr(value, "__dict__", {}).items())
+        for key, item in parts:
+            yield from within(f"{name}.{key}".removeprefix("self."), item, depth - 1)
+
+
+def _parts_are_many(value: Any) -> bool:
+    """A data set is not searched."""
+    return isinstance(value, list | tuple | Mapping) and len(value) > 1000
+
+
+def reachable(function: Any) -> list[tuple[str, Any]]:
+    """The tensors and modules that a function closes over."""
+    return [found for item in _referred_to(function).items() for found in within(*item)]
+
+
+def uses_torch(thing: Any, args: Any, kwargs: Any) -> bool:
+    if isinstance(getattr(thing, "__self__", thing), torch.nn.Module) or tensors_in((args, kwargs)):
+        return True
+    given = [*args, *kwargs.values()]
+    if any(isinstance(value, torch.nn.Module) for value in given):
+        return True
+    # With nothing to trace, a function that closes over a model can only be PyTorch's.
+    return not given and bool(reachable(thing))

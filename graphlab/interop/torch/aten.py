@@ -1,0 +1,95 @@
+"""One call of an ATen op: what it reads and writes, and how PyTorch can run it again."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from graphlab.core.output import Output
+from graphlab.interop.torch import foreign, internals
+from graphlab.interop.torch.arguments import tensors_in, with_tensors
+from graphlab.interop.torch.tensors import form_of, type_of
+
+_SHAPE_ONLY = {
+    *("empty_like", "zeros_like", "ones_like", "full_like", "rand_like", "randn_like"),
+    *("randint_like", "new_empty", "new_empty_strided", "new_zeros", "new_ones", "new_full"),
+    "is_same_size",
+}
+_BATCH_NORMS = ("native_batch_norm", "cudnn_batch_norm")
+
+
+@functools.cache
+def _arguments(op: Any) -> list[tuple[str, bool]]:
+    """Each one's name, and whether the op writes to it."""
+    arguments = internals.schema(op).arguments
+    return [(a.name, bool(a.alias_info and a.alias_info.is_write)) for a in arguments]
+
+
+class AtenCall:
+    def __init__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.op, self.args, self.kwargs = op, args, kwargs
+        name, _, self.overload = op.__name__.partition(".")
+        self.name = name if op.namespace == "aten" else f"{op.namespace}_{name}"
+        self.named = dict(zip((name for name, _ in _arguments(op)), args, strict=False)) | kwargs
+        self.ports = [(name, x) for name, v in self.named.items() for x in tensors_in(v)]
+        self.tensors = [tensor for _, tensor in self.ports]
+        writes = {name for name, written in _arguments(op) if written}
+        if self.name in _BATCH_NORMS and self.named["training"]:  # their schemas do not say so
+            writes = {"running_mean", "running_var"}
+        self.writes = [slot for slot, (name, _) in enumerate(self.ports) if name in writes]
+        self.written = [self.tensors[slot] for slot in self.writes]
+        self.outs = [name for name in kwargs if name in writes]
+        self.is_random = torch.Tag.nondeterministic_seeded in op.tags
+        self.random_state = None
+        if self.is_random:
+            self.random_state = (self.named.get("generator") or torch.default_generator).get_state()
+
+    @property
+    def reads_numbers(self) -> bool:
+        return self.name not in _SHAPE_ONLY
+
+    @property
+    def changes_layout(self) -> bool:
+        """Whether it makes its tensor another view, as `t_` does, and writes no numbers."""
+        return torch.Tag.inplace_view in self.op.tags
+
+    @property
+    def shape_varies(self) -> bool:
+        return torch.Tag.dynamic_output_shape in self.op.tags
+
+    def arguments_with(self, inputs: Sequence[Output]) -> tuple[Any, dict[str, Any]]:
+        args, kwargs = with_tensors((self.args, self.kwargs), inputs)
+        return args, {name: value for name, value in kwargs.items() if name not in self.outs}
+
+    def as_foreign(self, inputs: Sequence[Output], results: Sequence[torch.Tensor]) -> list[Output]:
+        op, writes, outs = self.op, self.writes, self.outs
+        arguments = foreign.template((self.args, self.kwargs))
+        if "generator" in self.kwargs:  # its state is kept, and given to the default one
+            arguments = arguments[0], {**arguments[1], "generator": None}
+
+        def run(*tensors: torch.Tensor) -> list[torch.Tensor]:
+            args, kwargs = with_tensors(arguments, tensors)
+            if outs:  # autograd cannot follow out=
+                rest = {name: value for name, value in kwargs.items() if name not in outs}
+                return tensors_in(op.overloadpacket(*args, **rest))
+            return results_of(op(*args, **kwargs), [tensors[slot] for slot in writes])
+
+        names = [name for name, _ in self.ports]
+        words = self.name.split("_") if op.namespace != "aten" else ["aten", *self.name.split("_")]
+        return foreign.Foreign(
+            "".join(word[:1].upper() + word[1:] for word in words),
+            foreign.replay(run, [form_of(x) for x in self.tensors], self.random_state),
+            dict(zip(foreign.port_names(names), (x._type for x in inputs), strict=True)),
+            [type_of(result) for result in results],
+            [slot for slot, x in enumerate(self.tensors) if x.requires_grad],
+            foreign.readable({k: v for k, v in self.named.items() if k not in names}),
+        ).add(inputs)
+
+
+def results_of(returned: Any, written: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """What an op returns, a Python number too, and then what else it has written to."""
+    if isinstance(returned, bool | int | float | complex):
+        return [torch.tensor(returned, dtype=torch.float64 if type(returned) is float else None)]
+    results = tensors_in(returned)
+    return results + [x for x in written if not any(x is y for y in results)]

@@ -1,0 +1,61 @@
+"""How large a recording will be, and how long it is taking."""
+
+import sys
+import time
+
+from graphlab.core.errors import GraphlabError
+
+PATIENCE = 2.0  # seconds
+
+
+class _TooLargeError(GraphlabError, MemoryError):
+    pass
+
+
+def _size(count: float) -> str:
+    unit = min(max(int(count).bit_length() - 1, 0) // 10, 4)
+    return f"{count / 1024**unit:.4g} {['bytes', 'KiB', 'MiB', 'GiB', 'TiB'][unit]}"
+
+
+class Budget:
+    """An estimate of the memory for a graph and a debugger's values and gradients."""
+
+    def __init__(self, limit: float) -> None:
+        self.limit, self.leaves, self.results = limit, 0, 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.leaves + self.results > self.limit
+
+    def check(self) -> None:
+        if self.is_spent:
+            hint = "Use a smaller batch, or shorter inputs"
+            if self.leaves > self.results:
+                hint = "Import one part of the model, or freeze what needs no gradient"
+            raise _TooLargeError(
+                f"Recording this would take about {_size(self.leaves + self.results)}: "
+                f"{_size(self.leaves)} for the parameters and inputs, {_size(self.results)} for "
+                f"what is computed, gradients included. The memory budget is {_size(self.limit)}. "
+                f"{hint}, or raise it: `with gl.torch_options(memory_budget=bytes):`."
+            )
+
+
+class Progress:
+    """One line on stderr, which appears once an import has taken a while."""
+
+    def __init__(self, shown: bool) -> None:
+        self._next = time.monotonic() + PATIENCE if shown else float("inf")
+        self._width = 0
+
+    def say(self, what: str, done: int, total: int | None = None) -> None:
+        if time.monotonic() >= self._next:
+            self._next = time.monotonic() + PATIENCE / 8
+            self._write(f"Importing: {what} {done:,}{f' of {total:,}' if total else ''}")
+
+    def close(self) -> None:
+        if self._width:
+            self._write("")
+
+    def _write(self, text: str) -> None:
+        print(text.ljust(self._width), end="\r", file=sys.stderr, flush=True)
+        self._width = len(text)

@@ -1,0 +1,188 @@
+"""Comparing a graph's values and gradients with those of the run that it was recorded from.
+
+Rounding alone can make two right answers differ, as when it tips a ReLU. So where the ends differ,
+each node is run again on PyTorch's own inputs: what still differs then is no accident.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from graphlab.autodiff.backward import accumulate
+from graphlab.autodiff.dispatch import send_back
+from graphlab.autodiff.library import library
+from graphlab.backends import get_backend
+from graphlab.core.graph import Graph
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Array, is_float
+from graphlab.interop.torch.budget import Progress
+from graphlab.ops._kernel import compute
+
+Values = dict[Output, Array]
+CHUNK = 2**16
+
+
+class Precision(NamedTuple):
+    relative: float
+    """How far an element may be off, as a share of its tensor's largest."""
+    noise: float
+    """And on top, as a share of the numbers that it was computed from, which may cancel."""
+    drift: float
+    """How far rounding may carry a whole tensor, as a share of its norm."""
+
+
+PRECISIONS = {
+    "bfloat16": Precision(1e-1, 2e-2, 0.5),
+    "float16": Precision(1e-2, 2e-3, 0.1),
+    "float32": Precision(1e-4, 1e-6, 0.03),
+    "float64": Precision(1e-7, 1e-12, 1e-4),
+}
+
+
+class Gap(NamedTuple):
+    """How two arrays differ."""
+
+    largest: float
+    """inf if NaNs and infs lie in other places."""
+    size: float
+    """PyTorch's largest finite element."""
+    share: float
+    """The norm of the difference, as a share of the norm of PyTorch's."""
+
+    def exceeds(self, precision: Precision, scale: float) -> bool:
+        return self.largest > precision.relative * self.size + precision.noise * scale
+
+    def __str__(self) -> str:
+        if math.isinf(self.largest):
+            return "NaNs or infs lie in other places"
+        return f"by up to {self.largest:.3g}, where PyTorch's largest element is {self.size:.3g}"
+
+
+def _largest(array: Array) -> float:
+    top = float(max(array.max(initial=0), -array.min(initial=0))) if is_float(array) else 0.0
+    return top if math.isfinite(top) else _largest(array[np.isfinite(array)])
+
+
+def gap_between(ours: Array, theirs: Array) -> Gap:
+    if not is_float(theirs):
+        wrong = np.abs(ours.astype(float) - theirs)[ours != theirs]
+        size = float(np.abs(theirs.astype(float)).max(initial=0))
+        return Gap(max(wrong.max(), size) if wrong.size else 0, size, math.inf if wrong.size else 0)
+    largest = size = error = total = 0.0
+    flags: list[str] = ["external_loop", "buffered", "zerosize_ok"]
+    dtype = np.result_type(theirs.dtype, np.float32)
+    for a, b in np.nditer([ours, theirs], flags, op_dtypes=[dtype] * 2, buffersize=CHUNK):  # type: ignore[arg-type]
+        difference = a - b
+        if not math.isfinite(squares := float(difference @ difference)):
+            finite = np.isfinite(a) & np.isfinite(b)
+            if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
+                return Gap(math.inf, size, math.inf)
+            b, difference = b[finite].astype(float), difference[finite].astype(float)
+            squares = float(difference @ difference)
+        largest, size = max(largest, _largest(difference)), max(size, _largest(b))
+        error, total = error + squares, total + float(b @ b)
+    return Gap(largest, size, math.sqrt(error / total) if total else math.inf if error else 0)
+
+
+@dataclass
+class Check:
+    graph: Graph
+    precision: Precision
+    progress: Progress
+
+    def forward(self, given: Mapping[Output, Array] | None = None) -> Values:
+        """Every value. With `given`, each node is run on those wherever they have its inputs."""
+        values, backend = dict(self.graph._stored), get_backend("numpy")
+        operations = self.graph.operations
+        for done, operation in enumerate(operations):
+            self.progress.say("checking value", done, len(operations))
+            if not operation._is_leaf:
+                inputs = [(given or values).get(x, values[x]) for x in operation._inputs]
+                values.update(
+                    zip(operation._outputs, compute(operation, inputs, backend), strict=True)
+                )
+        return values
+
+    def backward(self, values: Values, seeds: Values) -> Iterator[tuple[Output, Array]]:
+        """Each tensor's gradient by the default rules, as soon as it is complete."""
+        operations, varying = self.graph.operations, set(self.graph._trained or ())
+        first_use: dict[Output, Operation] = {}
+        for operation in operations:
+            if not varying.isdisjoint(operation._inputs):
+                varying.update(filter(is_float, operation._outputs))
+            for x in operation._inputs:
+                first_use.setdefault(x, operation)
+        gradients = dict(seeds)
+        for done, operation in enumerate(reversed(operations)):
+            self.progress.say("checking gradient", done, len(operations))
+            upstream = [gradients.pop(y, None) for y in operation._outputs]
+            yield from (
+                (y, g) for y, g in zip(operation._outputs, upstream, strict=True) if g is not None
+            )
+            if not varying.isdisjoint(operation._inputs):
+                rule = library(operation._definition).get("default")
+                sent = send_back(rule, operation, upstream, varying, values)
+                accumulate(gradients, operation._inputs, sent)
+            for x in operation._inputs:  # a parameter's is large, and need not wait for its turn
+                if x._operation._is_leaf and first_use[x] is operation and x in gradients:
+                    yield x, gradients.pop(x)
+
+    def wrong_values(self, values: Values, eager: Values) -> dict[Output, Gap]:
+        """In the order of the run."""
+        wrong = {}
+        for operation in self.graph.operations:
+            for y in operation._outputs:
+                gap = gap_between(values[y], eager[y]) if y in eager else None
+                if gap and gap.exceeds(self.precision, 0):
+                    scale = max((_largest(values[x]) for x in operation._inputs), default=0)
+                    if gap.exceeds(self.precision, scale * 4 if is_float(y) else 0):
+                        wrong[y] = gap
+        return wrong
+
+    def wrong_gradients(self, values: Values, seeds: Values, eager: Values) -> dict[Output, Gap]:
+        """In the order of the backward pass."""
+        gaps, scale = {}, 0.0
+        for y, gradient in self.backward(values, seeds) if seeds else ():
+            if y in eager:
+                gaps[y] = gap_between(gradient, eager[y])
+                scale = max(scale, gaps[y].size)
+            else:
+                norm = float(np.linalg.norm(gradient.ravel("K")))
+                scale = max(scale, norm if math.isfinite(norm) else _largest(gradient))
+        for y in [y for y in eager if y not in gaps]:
+            gaps[y] = gap_between(np.broadcast_to(y.dtype.type(0), eager[y].shape), eager[y])
+        return {y: gap for y, gap in gaps.items() if gap.exceeds(self.precision, scale)}
+
+    def difference(
+        self, values: Values, eager: Values, ends: set[Output], seeds: Values, grads: Values
+    ) -> tuple[str, bool] | None:
+        """What differs first, and whether that is worth a warning or only a note."""
+        drifted = self.wrong_values(values, eager)
+        if drifted:
+            for y, gap in self.wrong_values(self.forward(eager), eager).items():
+                return f"The value of {_named(y)} differs from PyTorch's: {gap}.", True
+        drifted_gradients = self.wrong_gradients(values, seeds, grads)
+        if drifted_gradients:
+            for y, gap in self.wrong_gradients(values | eager, seeds, grads).items():
+                return f"The gradient of {_named(y)} differs from PyTorch's: {gap}.", True
+        found = [
+            ("value", y, gap) for y, gap in drifted.items() if y in ends or gap.largest == math.inf
+        ]
+        found += [("gradient", y, gap) for y, gap in drifted_gradients.items()]
+        if not found:
+            return None
+        what, y, gap = max(found, key=lambda item: item[2].share)
+        start = f" It first shows at {_named(next(iter(drifted)))}." if drifted else ""
+        return (
+            f"The {what} of {_named(y)} differs from PyTorch's: {gap}. Each op agrees by itself, "
+            f"so this is rounding, which the model magnifies.{start}",
+            gap.share > self.precision.drift,
+        )
+
+
+def _named(y: Output) -> str:
+    return repr(y._label) if y._operation._is_leaf else y._operation._describe()

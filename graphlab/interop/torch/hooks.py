@@ -1,0 +1,115 @@
+"""Backward hooks, as nodes that pass values on unchanged and call the hooks on the way back."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from graphlab.core.output import Output
+from graphlab.interop.torch.draft import Insert, Place
+from graphlab.interop.torch.foreign import Foreign, substituting
+from graphlab.interop.torch.tensors import Form, as_tensor, form_of, in_form, plain
+
+Find = Callable[[Output], Output]
+
+
+def _ports(tensors: Sequence[Output]) -> dict[str, Any]:
+    return {f"x{i}" if i else "x": tensor._type for i, tensor in enumerate(tensors)}
+
+
+def tensor_hooks(
+    output: Output,
+    form: Form,
+    hooks: Sequence[Callable[..., Any]],
+    closed_over: Sequence[tuple[torch.Tensor, Output]],
+    place: Place,
+) -> Insert:
+    """The hooks of one tensor. The tensors that they close over are inputs too."""
+    originals = [tensor for tensor, _ in closed_over]
+    forms = [form_of(tensor) for tensor in originals]
+
+    def backward(x: torch.Tensor, *rest: torch.Tensor) -> list[torch.Tensor | None]:
+        *others, grad = map(in_form, rest, [*forms, form])
+        with substituting(originals, others) if others else nullcontext():
+            for hook in hooks:
+                grad = grad if (changed := hook(grad)) is None else changed
+        return [plain(grad), *[None] * len(others)]
+
+    def build(before: list[Output], find: Find) -> list[Output]:
+        inputs = [*before, *map(find, needs)]
+        node = Foreign("Hook", lambda x, *_: [x], _ports(inputs), [output._type], backward=backward)
+        return node.add(inputs)
+
+    needs = [other for _, other in closed_over]
+    return Insert([output], build, place, needs)
+
+
+class Side(NamedTuple):
+    """The arguments of a module, or its results."""
+
+    length: int
+    positions: Sequence[int]
+    """Which of them are tensors; none if none requires grad."""
+    forms: Sequence[Form]
+    outputs: Sequence[Output]
+
+    def packed(self, grads: Sequence[torch.Tensor]) -> tuple[Any, ...]:
+        """As a hook gets them."""
+        given = zip(self.positions, grads, self.forms, strict=True)
+        found = {at: in_form(grad, form) for at, grad, form in given if form.requires_grad}
+        return tuple(found.get(at) for at in range(self.length))
+
+    def unpacked(self, grads: Sequence[Any]) -> list[torch.Tensor | None]:
+        return [None if grads[at] is None else plain(grads[at]) for at in self.positions]
+
+
+def module_hooks(hook: Any, given: Side, made: Side, place: Place) -> list[Insert]:
+    """The backward hooks of one call of a module.
+
+    They get the gradients of its results too. So the node on its arguments has a spare output
+    for each result, to which the node on the results sends a copy of that result's gradient.
+    """
+    module, hooks, pre_hooks = hook.module, list(hook.user_hooks), list(hook.user_pre_hooks)
+    count = len(given.outputs)
+    types: list[Any] = [y._type for y in made.outputs]
+    spares: list[Output] = []
+
+    def at_arguments(*tensors: torch.Tensor) -> list[torch.Tensor | None]:
+        grads, results = given.packed(tensors[count : 2 * count]), made.packed(tensors[2 * count :])
+        for call in hooks:
+            grads = call(module, grads, results) or grads
+        return given.unpacked(grads)
+
+    def on_arguments(before: list[Output], find: Find) -> list[Output]:
+        def function(*xs: torch.Tensor) -> list[torch.Tensor]:
+            return [*xs, *(as_tensor(np.zeros(t.shape, t.dtype)) for t in types)]
+
+        outputs = [*(x._type for x in before), *types]
+        after = Foreign("Hook", function, _ports(before), outputs, backward=at_arguments).add(
+            before
+        )
+        spares.extend(after[count:])
+        return after[:count]
+
+    def on_results(before: list[Output], find: Find) -> list[Output]:
+        inputs = [*before, *spares]
+
+        def backward(*tensors: torch.Tensor) -> list[torch.Tensor | None]:
+            grads = made.packed(tensors[width:])
+            for call in pre_hooks:
+                grads = call(module, grads) or grads
+            for call in () if count else hooks:
+                call(module, (None,) * given.length, grads)
+            return (made.unpacked(grads) * 2)[:width]
+
+        width = len(inputs)
+        node = Foreign(
+            "Hook", lambda *xs: xs[: len(types)], _ports(inputs), types, backward=backward
+        )
+        return node.add(inputs)
+
+    if not made.outputs:
+        return []
+    return [Insert(given.outputs, on_arguments, place), Insert(made.outputs, on_results, place)]

@@ -1,0 +1,43 @@
+"""From a PyTorch module or function to a graph."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from graphlab.core.errors import GraphError
+from graphlab.core.extras import require_extra
+from graphlab.core.graph import Graph
+
+if TYPE_CHECKING:
+    from graphlab.interop.torch.program import Program
+
+
+def from_torch(model_or_fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
+    """The graph of one real run of a PyTorch module or function.
+
+    The tensors among the arguments become the inputs, the parameters the variables, and the
+    tensors returned the outputs. The model and the random state are left as they were. Values
+    and gradients are checked against PyTorch's own, and a difference is a warning. For the
+    settings, see `torch_options`.
+    """
+    return program(model_or_fn, args, kwargs).record({})
+
+
+def program(model_or_fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Program":
+    require_extra("torch", "torch")
+    from graphlab.interop.torch.program import Program
+
+    if not callable(model_or_fn) or isinstance(model_or_fn, type):
+        raise GraphError(
+            f"from_torch takes a module or a function, then its arguments; not {model_or_fn!r:.80}."
+        )
+    return Program(model_or_fn, args, kwargs)
+
+
+def is_torch_call(thing: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether calling this would be PyTorch's work, and not NumPy's."""
+    if "torch" not in sys.modules:
+        return False
+    from graphlab.interop.torch.arguments import uses_torch
+
+    return uses_torch(thing, args, kwargs)

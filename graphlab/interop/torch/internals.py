@@ -1,0 +1,127 @@
+"""Every use of PyTorch's private APIs. Tested with torch 2.13."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+_C: Any = torch._C
+without_function_modes = _C.DisableTorchFunction
+in_functorch_transform = _C._are_functorch_transforms_active
+
+
+class AtenMode(TorchDispatchMode):
+    """Hands every ATen op to a function, which must run it."""
+
+    def __init__(self, handle: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.handle = handle
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or the first op would import dynamo, which takes seconds
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with without_function_modes():
+            return self.handle(func, args, kwargs or {})
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """For our own work on tensors, which is no part of the run."""
+    with without_function_modes(), _C._DisableTorchDispatch():
+        yield
+
+
+def schema(op: Any) -> Any:
+    return op._schema
+
+
+def is_composite(op: Any) -> bool:
+    """Whether autograd sees other ops in this one's place."""
+    return bool(op._can_decompose())
+
+
+def storage_id(tensor: torch.Tensor) -> int:
+    """The same for tensors that share memory. A sparse tensor shares none."""
+    return int(tensor.untyped_storage()._cdata) if tensor.layout is torch.strided else id(tensor)
+
+
+def version(tensor: torch.Tensor) -> int | None:
+    """The count of writes, by which autograd tells that a saved tensor has changed."""
+    return None if tensor.is_inference() else tensor._version
+
+
+def set_version(tensor: torch.Tensor, count: int | None) -> None:
+    if count is not None:
+        _C._autograd._unsafe_set_version_counter((tensor,), (count,))
+
+
+def hooks_of(tensor: torch.Tensor) -> dict[int, Any] | None:
+    """The live table of a tensor's hooks."""
+    return tensor._backward_hooks
+
+
+def set_hooks(tensor: torch.Tensor, hooks: dict[int, Any] | None) -> None:
+    tensor._backward_hooks = hooks
+
+
+def no_fused_rnns() -> Any:
+    """A context in which an LSTM runs step by step."""
+    return _switched_off(
+        (_C._get_mkldnn_enabled, _C._set_mkldnn_enabled),
+        (_C._get_cudnn_enabled, _C._set_cudnn_enabled),
+    )
+
+
+@contextmanager
+def _switched_off(*flags: tuple[Any, Any]) -> Iterator[None]:
+    before = [get() for get, _ in flags]
+    for _, set_ in flags:
+        set_(False)
+    try:
+        yield
+    finally:
+        for (_, set_), value in zip(flags, before, strict=True):
+            set_(value)
+
+
+@contextmanager
+def catching_functions(handle: Callable[..., Any]) -> Iterator[None]:
+    """Call `handle(cls, real apply, args, kwargs)` for each custom autograd.Function applied."""
+    base: Any = torch.autograd.function._SingleLevelFunction
+
+    def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
+        return handle(cls, super(base, cls).apply, args, kwargs)
+
+    base.apply = classmethod(apply)
+    try:
+        yield
+    finally:
+        del base.apply
+
+
+@contextmanager
+def catching_module_hooks(handle: Callable[..., None]) -> Iterator[None]:
+    """Call `handle(hook, values)` as the arguments, and later the results, of a module with
+    backward hooks are made ready. `hook` has `module`, `user_hooks` and `user_pre_hooks`."""
+    owner: Any = torch.utils.hooks.BackwardHook
+    real = owner._apply_on_tensors
+
+    def apply_on_tensors(hook: Any, fn: Any, args: Any) -> Any:
+        values, places = real(hook, fn, args)
+        handle(hook, values, places)
+        return values, places
+
+    owner._apply_on_tensors = apply_on_tensors
+    try:
+        yield
+    finally:
+        owner._apply_on_tensors = real
+
+
+def is_hook_marker(function: type) -> bool:
+    """Whether this is the identity Function that carries a module's backward hooks."""
+    return function is torch.nn.modules._functions.BackwardHookFunction

@@ -1,0 +1,117 @@
+"""Functions that PyTorch takes apart into reshapes and products, kept as they were written."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from graphlab import ops
+from graphlab.core.output import Output
+from graphlab.core.spec import CONST
+from graphlab.core.tensor_type import Tensor
+from graphlab.interop.torch.lowering.table import CALLS, Function, Result
+
+
+def call(*functions: Any) -> Callable[[Function], Function]:
+    def register(lowering: Function) -> Function:
+        CALLS.update(dict.fromkeys(functions, lowering))
+        return lowering
+
+    return register
+
+
+@call(functional.linear)
+def linear(y: Result, input: Output, weight: Output, bias: Any = None) -> Tensor:
+    return ops.linear(input, weight, bias)
+
+
+@call(torch.matmul, torch.Tensor.matmul, torch.Tensor.__matmul__)
+def matmul(y: Result, input: Output, other: Output) -> Tensor:
+    return ops.matmul(input, other)
+
+
+@call(torch.einsum)
+def einsum(y: Result, equation: Any, *operands: Any) -> Tensor:
+    if len(operands) == 1 and isinstance(operands[0], list | tuple):
+        operands = tuple(operands[0])
+    return ops.einsum(equation.replace(" ", ""), *operands) if isinstance(equation, str) else None
+
+
+@call(torch.Tensor.__rtruediv__)
+def divided_by(y: Result, x: Output, number: Any) -> Tensor:
+    return None if isinstance(number, Output) else ops.divide(number, y.cast(x))
+
+
+@call(torch.Tensor.__getitem__)
+def getitem(y: Result, x: Output, key: Any) -> Tensor:
+    """With slices and whole numbers only. For the rest, PyTorch's rules are not NumPy's."""
+    for part in key if isinstance(key, tuple) else [key]:
+        numbers = (part.start, part.stop, part.step) if isinstance(part, slice) else [part]
+        if not all(n is None or n is ... or type(n) is int for n in numbers):
+            return None
+    return x if x.shape == y.shape else x[key]
+
+
+@call(torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
+def from_list(y: Result, values: Any) -> Tensor:
+    """A list of tensors loses its gradients here, which is a bug worth seeing."""
+
+    def joined(value: Any) -> Tensor:
+        if isinstance(value, list | tuple):
+            return ops.stack([joined(item) for item in value])
+        if not isinstance(value, Output):
+            return np.asarray(value, y.dtype)
+        return y.cast(value if value.shape == () else ops.reshape(value, ()))
+
+    return ops.stop_gradient(joined(values))
+
+
+@call(functional.scaled_dot_product_attention)
+def attention(
+    y: Result,
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """In steps, so that the weights can be seen and Softmax given another rule."""
+    noise, given = y.recorder.noise, query.dtype
+    if dropout_p and noise is None:
+        return None
+    if given == np.float16:  # PyTorch's kernels work in float32
+        query, key, value = (ops.cast(x, "float32") for x in (query, key, value))
+    if enable_gqa:
+        key, value = (_for_each_head(x, query.shape[-3]) for x in (key, value))
+    scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
+    scores = query @ ops.matrix_transpose(key) * scale
+    mask = np.tri(*scores.shape[-2:], dtype=np.bool_) if is_causal else attn_mask
+    if is_causal and attn_mask is not None:
+        return None
+    weights = ops.softmax(scores) if mask is None else _masked_softmax(y, scores, mask)
+    if dropout_p and noise is not None:
+        weights = weights * ops.to_dtype(y.recorder.operand(noise), weights.dtype)
+    return ops.to_dtype(weights @ value, given)
+
+
+def _for_each_head(x: Any, heads: int) -> Tensor:
+    return x if x.shape[-3] == heads else ops.repeat(x, heads // x.shape[-3], -3)
+
+
+def _masked_softmax(y: Result, scores: Output, mask: Any) -> Tensor:
+    """A row that is masked whole gives zeros, and gets no NaN back."""
+    is_const = isinstance(mask, Output) and mask._operation._definition is CONST
+    if is_const and all(leaf.output is not mask for leaf in y.recorder.leaves):
+        mask = mask.graph._stored[mask]  # the run made it, so it cannot be fed
+    if mask.dtype == bool:
+        mask = ops.where(mask, scores.dtype.type(0), scores.dtype.type(-np.inf))
+    hidden = ops.all(mask == -np.inf, -1, keepdims=True)
+    if not isinstance(hidden, Output) and not hidden.any():
+        return ops.softmax(scores + mask)
+    return ops.where(hidden, 0, ops.softmax(scores + ops.where(hidden, 0, mask)))

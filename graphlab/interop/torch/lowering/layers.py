@@ -1,0 +1,184 @@
+"""Products, layers and losses."""
+
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Tensor
+from graphlab.interop.torch.lowering.shapes import reshape
+from graphlab.interop.torch.lowering.table import Result, aten
+
+_REDUCTIONS = ("none", "mean", "sum")
+
+
+@aten("mm.default bmm.default mv dot")
+def matmul(y: Result, a: Output, b: Output) -> Tensor:
+    return ops.matmul(a, b)
+
+
+@aten("addmm.default baddbmm.default addmv")
+def addmm(y: Result, bias: Output, a: Output, b: Output, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    transposed = y.origin(b, "SwapAxes")
+    if beta == alpha == 1 and transposed and b.ndim == 2 and bias.shape == y.shape[-1:]:
+        return ops.linear(a, transposed.inputs[0], bias)
+    product = a @ b if alpha == 1 else a @ b * alpha
+    return product if beta == 0 else product + (bias if beta == 1 else bias * beta)
+
+
+def _each(sizes: list[int]) -> Any:
+    """One number, where it serves every axis."""
+    return sizes[0] if len(set(sizes)) == 1 else tuple(sizes)
+
+
+@aten("convolution")
+def convolution(y: Result, x: Output, weight: Output, bias: Any, *settings: Any) -> Tensor:
+    stride, padding, dilation, transposed, output_padding, groups = settings
+    shared = (_each(stride), _each(padding), _each(dilation), groups)
+    if transposed:
+        return ops.conv_transpose(x, weight, bias, *shared, output_padding=_each(output_padding))
+    return ops.conv(x, weight, bias, *shared)
+
+
+def _pooling(rank: int) -> None:
+    def settings(window: list[int], stride: Any, padding: Any) -> tuple[Any, Any, Any]:
+        sizes = window * rank if len(window) == 1 else window
+        return sizes, _each(stride or window), _each(padding)
+
+    @aten(f"max_pool{rank}d_with_indices")
+    def max_pool(
+        y: Result,
+        x: Output,
+        window: list[int],
+        stride: Any = (),
+        padding: Any = (0,),
+        dilation: Any = (1,),
+        ceil_mode: bool = False,
+    ) -> Tensor:
+        given = (*settings(window, stride, padding), _each(dilation), ceil_mode)
+        return ops.max_pool(x, *given), ops.max_pool_indices(x, *given)
+
+    @aten(f"avg_pool{rank}d")
+    def avg_pool(
+        y: Result,
+        x: Output,
+        window: list[int],
+        stride: Any = (),
+        padding: Any = (0,),
+        ceil_mode: bool = False,
+        count_padding: bool = True,
+        divisor: int | None = None,
+    ) -> Tensor:
+        given = settings(window, stride, padding)
+        if divisor is not None:
+            return None
+        return ops.avg_pool(x, *given, ceil_mode=ceil_mode, count_padding=count_padding)
+
+    @aten(f"_adaptive_avg_pool{rank}d")
+    def adaptive_avg_pool(y: Result, x: Any, sizes: list[int]) -> Tensor:
+        pairs = list(zip(x.shape[-rank:], y.shape[-rank:], strict=True))
+        if any(not new or old % new for old, new in pairs):
+            return None
+        return ops.avg_pool(x, [old // new for old, new in pairs])
+
+
+_pooling(2)
+_pooling(3)
+
+
+@aten("upsample_nearest1d.default upsample_nearest2d.default upsample_nearest3d.default")
+def upsample_nearest(y: Result, x: Any, sizes: list[int], *scales: Any) -> Tensor:
+    pairs = list(zip(x.shape[2:], sizes, strict=True))
+    if any(new % old for old, new in pairs) or any(scale and scale % 1 for scale in scales):
+        return None
+    return x[(..., *np.ix_(*(np.arange(new) // (new // old) for old, new in pairs)))]
+
+
+def _affine(scale: Any, bias: Any) -> tuple[Any, Any]:
+    return 1.0 if scale is None else scale, 0.0 if bias is None else bias
+
+
+@aten("native_batch_norm.default cudnn_batch_norm.default")
+def batch_norm(y: Result, x: Output, scale: Any, bias: Any, *rest: Any) -> Tensor:
+    mean, variance, training, _, epsilon = rest
+    scale, bias = _affine(scale, bias)
+    mean, variance = (None, None) if training else (mean, variance)
+    return ops.batch_norm(x, scale, bias, mean, variance, epsilon=epsilon)
+
+
+@aten("native_layer_norm.default")
+def layer_norm(y: Result, x: Output, shape: Any, scale: Any, bias: Any, epsilon: float) -> Tensor:
+    axis = -1 if len(shape) == 1 else tuple(range(-len(shape), 0))
+    return ops.layer_norm(x, *_affine(scale, bias), axis, epsilon)
+
+
+@aten("native_group_norm.default")
+def group_norm(y: Result, x: Output, scale: Any, bias: Any, *rest: Any) -> Tensor:
+    batch, channels, places, groups, epsilon = rest
+    grouped = ops.reshape(x, (batch, groups, channels // groups, places))
+    scale, bias = (None if v is None else ops.reshape(v, (groups, -1, 1)) for v in (scale, bias))
+    return reshape(y, ops.layer_norm(grouped, *_affine(scale, bias), (2, 3), epsilon))
+
+
+@aten("_softmax")
+def softmax(y: Result, x: Output, dim: int, half_to_float: bool) -> Tensor:
+    return ops.softmax(y.cast(x), dim)
+
+
+@aten("_log_softmax")
+def log_softmax(y: Result, x: Output, dim: int, half_to_float: bool) -> Tensor:
+    return ops.log_softmax(y.cast(x), dim)
+
+
+@aten("_safe_softmax")
+def safe_softmax(y: Result, x: Output, dim: int, dtype: Any = None) -> Tensor:
+    """A row that is all -inf gives zeros, and gets no NaN back."""
+    hidden = ops.all(x == -np.inf, dim, keepdims=True)
+    return ops.where(hidden, 0, ops.softmax(ops.where(hidden, 0, x), dim))
+
+
+@aten("embedding.default")
+def embedding(
+    y: Result, weight: Output, ids: Output, padding: int = -1, scaled: bool = False, *sparse: bool
+) -> Tensor:
+    return None if scaled else ops.embedding(weight, ids, None if padding < 0 else padding)
+
+
+def _reduced(losses: Tensor, reduction: int) -> Tensor:
+    return getattr(ops, _REDUCTIONS[reduction])(losses) if reduction else losses
+
+
+@aten("nll_loss_forward.default nll_loss2d_forward.default")
+def nll_loss(y: Result, log_p: Any, labels: Any, weight: Any, reduction: int, ignored: int) -> Any:
+    if log_p.ndim > 2:
+        log_p = ops.moveaxis(log_p, 1, -1)
+    if weight is None:
+        return ops.nll_loss(log_p, labels, _REDUCTIONS[reduction], ignored)
+    kept = labels != ignored
+    weights = ops.where(kept, ops.gather(weight, ops.where(kept, labels, 0)), 0)
+    losses = ops.nll_loss(log_p, labels, "none", ignored) * weights
+    return ops.sum(losses) / ops.sum(weights) if reduction == 1 else _reduced(losses, reduction)
+
+
+@aten("mse_loss.default")
+def mse_loss(y: Result, x: Output, target: Output, reduction: int = 1) -> Tensor:
+    return _reduced(ops.square(y.cast(x) - y.cast(target)), reduction)
+
+
+@aten("binary_cross_entropy.default")
+def binary_cross_entropy(
+    y: Result, p: Output, target: Output, weight: Any = None, reduction: int = 1
+) -> Tensor:
+    losses = ops.binary_cross_entropy(p, target)
+    return _reduced(losses if weight is None else losses * weight, reduction)
+
+
+@aten("binary_cross_entropy_with_logits.default")
+def binary_cross_entropy_with_logits(
+    y: Result, x: Output, target: Any, weight: Any = None, positive: Any = None, reduction: int = 1
+) -> Tensor:
+    """Each class has its own term, so that neither is a difference of large numbers."""
+    of_ones = target if positive is None else target * positive
+    losses = of_ones * ops.softplus(-x) + (1 - target) * ops.softplus(x)
+    return _reduced(losses if weight is None else losses * weight, reduction)

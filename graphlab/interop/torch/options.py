@@ -1,0 +1,36 @@
+"""The settings of an import. They cannot be arguments, since those all go to the model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+
+class Options(NamedTuple):
+    check: bool = True
+    memory_budget: float = 8 * 2**30
+    progress: bool = True
+
+
+_DEFAULTS = Options()
+current_options: ContextVar[Options] = ContextVar("torch_options", default=_DEFAULTS)
+
+
+@contextmanager
+def torch_options(
+    *, check: bool | None = None, memory_budget: float | None = None, progress: bool | None = None
+) -> Iterator[None]:
+    """Settings for the PyTorch imports in a `with` block. What is left out stays as it is.
+
+    Args:
+        check: Whether to compare the graph's values and gradients with PyTorch's. At first True.
+        memory_budget: How many bytes the graph and a debugger's recording of it may need. At
+            first 8 GiB.
+        progress: Whether an import that takes over two seconds says how far it is. At first True.
+    """
+    given = zip((check, memory_budget, progress), current_options.get(), strict=True)
+    token = current_options.set(Options._make(old if new is None else new for new, old in given))
+    try:
+        yield
+    finally:
+        current_options.reset(token)

@@ -1,0 +1,191 @@
+"""A model and its example arguments, from the run to the finished graph."""
+
+import copy
+import sys
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from graphlab.backends import get_backend
+from graphlab.core.errors import GraphError
+from graphlab.core.graph import Graph, Guard
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.source import user_source, warn
+from graphlab.core.spec import CONST, PLACEHOLDER, VARIABLE
+from graphlab.core.tensor_type import Array
+from graphlab.interop.torch import internals
+from graphlab.interop.torch.arguments import (
+    map_tensors,
+    named_arguments,
+    reachable,
+    results_in,
+    within,
+)
+from graphlab.interop.torch.budget import Budget, Progress
+from graphlab.interop.torch.foreign import make_known
+from graphlab.interop.torch.options import current_options
+from graphlab.interop.torch.recorder import Leaf, Recorder
+from graphlab.interop.torch.state import State
+from graphlab.interop.torch.tensors import as_tensor, form_of, in_form
+from graphlab.interop.torch.verify import Recorded, verify
+from graphlab.interop.torch.watcher import Watcher
+from graphlab.ops._dispatch import not_tracing
+
+_one_at_a_time = threading.RLock()  # the random state and the hooks are the process's
+
+
+class Program:
+    def __init__(self, thing: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.thing, self.args, self.kwargs = thing, args, kwargs
+        self.options, self.source = current_options.get(), user_source()
+        self._numbers: list[tuple[torch.Tensor, Array]] = []
+        self._modes: list[tuple[torch.nn.Module, bool]] = []
+
+    def record(self, replacements: Mapping[str, Array]) -> Graph:
+        """The graph of a run with these values for the inputs of these names. A second run
+        gets the weights of the first, whatever has become of the model since."""
+        with _one_at_a_time, not_tracing(), get_backend("numpy").computing(), State() as state:
+            state.enter_context(torch.inference_mode(False))
+            state.enter_context(torch.enable_grad())
+            if "torch._dynamo" in sys.modules:  # else nothing is compiled
+                state.enter_context(torch.compiler.set_stance("force_eager"))
+            state.keep_random_state()
+            progress = Progress(self.options.progress)
+            state.callback(progress.close)
+            recorder = Recorder(state, Budget(self.options.memory_budget), progress, self.source)
+            self._turn_back(state)
+            graph, warnings = self._record(recorder, replacements)
+        for message in warnings:
+            warn(message)
+        return graph
+
+    def _turn_back(self, state: State) -> None:
+        for module, training in self._modes:
+            state.keep_module(module)
+            module.training = training
+        for tensor, numbers in self._numbers:
+            state.keep_tensor(tensor)
+            tensor.data = in_form(as_tensor(numbers), form_of(tensor))
+
+    def _record(self, recorder: Recorder, replacements: Any) -> tuple[Graph, list[str]]:
+        watcher = Watcher(recorder)
+        thing = self._with_parameters(recorder)
+        self._meet_modules(thing, watcher)
+        args, kwargs = self._inputs(thing, recorder, replacements)
+        with watcher.watching():
+            returned = thing(*args, **kwargs)
+        recorder.name_variables(None)
+        for parameter in recorder.modules.parameters():
+            recorder.count_leaf(parameter)
+        recorder.budget.check()
+        results = results_in(returned)
+        if not results:
+            raise GraphError(f"The model returned {returned!r:.80}. It must return a tensor.")
+        ends = [recorder.bindings.operand(result) for result in results]
+        for parameter in recorder.modules.parameters():
+            recorder.bindings.find(parameter)
+        for leaf in list(recorder.leaves):
+            watcher.note_hooks(leaf.tensor, leaf.output, recorder.outside)
+        watcher.add_hooks()
+        recorder.modules.settle()
+        graph, found = _fair_copy(recorder, [*ends, *watcher.kept])
+        graph.outputs = [found[y] for y in ends]
+        self._remember(recorder)
+        recorded = Recorded(recorder, results, found)
+        return graph, verify(graph, recorded, self.options.check)
+
+    def _with_parameters(self, recorder: Recorder) -> Any:
+        """A lazy module makes its parameters as it first runs, so a copy does that."""
+        thing = self.thing
+        if isinstance(thing, torch.nn.Module) and any(
+            map(torch.nn.parameter.is_lazy, (*thing.parameters(), *thing.buffers()))
+        ):
+            thing = self.thing = copy.deepcopy(thing)
+            args, kwargs = map_tensors(lambda _, x: x.clone(), (self.args, self.kwargs))
+            thing(*args, **kwargs)
+            recorder.conversions["The model is lazy, so the parameters are those of a copy."] = None
+        return thing
+
+    def _meet_modules(self, thing: Any, watcher: Watcher) -> None:
+        recorder, model = watcher.recorder, getattr(thing, "__self__", thing)
+        if isinstance(model, torch.nn.Module):
+            recorder.modules.main = watcher.add_module(model, "model")
+            recorder.modules.main.used = True
+            for parameter in model.parameters():
+                recorder.count_leaf(parameter)
+        given = named_arguments(thing, self.args, self.kwargs)
+        found = [item for name, _, value in given for item in within(name, value)]
+        for name, value in (*found, *reachable(thing)):
+            if isinstance(value, torch.Tensor):
+                recorder.names.setdefault(id(value), name)
+            elif not recorder.modules.knows(value):
+                watcher.add_module(value, name)
+
+    def _inputs(self, thing: Any, recorder: Recorder, replacements: Any) -> tuple[Any, Any]:
+        """The arguments, with another tensor in the same memory for each of the user's."""
+
+        def as_input(name: str, tensor: torch.Tensor) -> torch.Tensor:
+            if isinstance(tensor, torch.nn.Parameter) and recorder.modules.owns(tensor):
+                return tensor
+            leaf = tensor.detach().clone() if tensor.is_inference() else tensor.data
+            if name in replacements:
+                leaf = in_form(as_tensor(replacements[name]), form_of(tensor))
+            leaf.requires_grad_(tensor.requires_grad)
+            for hook in (internals.hooks_of(tensor) or {}).values():
+                leaf.register_hook(hook)  # type: ignore[no-untyped-call]
+            if recorder.budget.is_spent:
+                return leaf
+            recorder.add_leaf(PLACEHOLDER, leaf, name)
+            if tensor.is_leaf:
+                return leaf
+            with internals.AtenMode(recorder.on_op):
+                return leaf.clone()  # what is no leaf may be written to
+
+        args, kwargs = list(self.args), dict(self.kwargs)
+        for name, key, value in named_arguments(thing, self.args, self.kwargs):
+            holder: Any = kwargs if isinstance(key, str) else args
+            holder[key] = map_tensors(as_input, value, name)
+        return args, kwargs
+
+    def _remember(self, recorder: Recorder) -> None:
+        stored = recorder.draft.graph._stored
+        self._numbers = [
+            (leaf.tensor, stored[leaf.output])
+            for leaf in recorder.leaves
+            if recorder.modules.name_of(leaf.tensor) or _kind(leaf) is VARIABLE
+            if leaf.tensor.is_leaf and _kind(leaf) is not PLACEHOLDER
+        ]
+        roots = recorder.modules.roots
+        self._modes = [(part, part.training) for root in roots for part in root.module.modules()]
+
+
+def _kind(leaf: Leaf) -> Any:
+    return leaf.output._operation._definition
+
+
+def _fair_copy(recorder: Recorder, wanted: list[Output]) -> tuple[Graph, dict[Output, Output]]:
+    modules = recorder.modules
+    order = {id(tensor): place for place, tensor in enumerate(modules.parameters())}
+    kinds = [PLACEHOLDER, VARIABLE, CONST]
+    leaves = sorted(
+        recorder.leaves,
+        key=lambda leaf: (kinds.index(_kind(leaf)), order.get(id(leaf.tensor), len(order))),
+    )
+    reserved = {modules.name_of(leaf.tensor) for leaf in leaves}
+    names: dict[Operation, str] = {
+        leaf.output._operation: modules.name_of(leaf.tensor)
+        or (f"{leaf.name}_1" if leaf.name in reserved else leaf.name)
+        for leaf in leaves
+    }
+    wanted += [output for output, _, _ in recorder.guards]
+    graph, found = recorder.draft.fair_copy(names, wanted, modules.scope_of)
+    for output, expected, source in recorder.guards:
+        graph._guards.setdefault(found[output], Guard(np.asarray(expected), source))
+    for operation in graph.operations:
+        if operation._definition.foreign:
+            make_known(operation._definition)
+    return graph, found

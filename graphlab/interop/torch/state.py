@@ -1,0 +1,90 @@
+"""Putting back whatever a run changes: models, their tensors, and the random state."""
+
+import copy
+import random
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+
+from graphlab.interop.torch import internals
+
+
+class State(ExitStack):
+    """Told of each thing before the run can change it. Undoes the changes as its block ends."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._kept: dict[Any, Any] = {}  # it holds the things, so that their ids stay theirs
+
+    def _is_new(self, key: Any, thing: Any) -> bool:
+        return key not in self._kept and self._kept.setdefault(key, thing) is thing
+
+    def keep_random_state(self) -> None:
+        self.callback(random.setstate, random.getstate())
+        self.callback(np.random.set_state, np.random.get_state())
+        self.keep_generator(torch.default_generator)
+        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+            self.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+
+    def keep_generator(self, generator: torch.Generator) -> None:
+        self.callback(generator.set_state, generator.get_state())
+
+    def keep_module(self, module: torch.nn.Module) -> None:
+        """Its attributes, what its lists and dicts hold, and its tensors."""
+        if not self._is_new(id(module), module):
+            return
+        for container in (vars(module), *vars(module).values()):
+            if isinstance(container, list | dict | set):
+                self.callback(_refill, container, copy.copy(container) if container else None)
+            elif isinstance(container, torch.Tensor):
+                self.keep_tensor(container)
+        for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
+            self.keep_tensor(tensor)
+
+    def keep_tensor(self, tensor: torch.Tensor) -> None:
+        """All but its numbers."""
+        if not self._is_new(id(tensor), tensor):
+            return
+        hooks = internals.hooks_of(tensor)
+        if hooks is None:
+            self.callback(_drop_hooks, tensor)
+        else:
+            self.callback(_refill, hooks, dict(hooks))
+        self.callback(internals.set_version, tensor, internals.version(tensor))
+        if tensor.is_leaf and not tensor.is_inference():
+            self.callback(_put_back, tensor, tensor.data, tensor.requires_grad, tensor.grad)
+
+    def keep_numbers(self, tensor: torch.Tensor) -> None:
+        data = tensor.data
+        if data.layout is torch.strided:
+            key = (internals.storage_id(data), data.shape, data.stride(), data.storage_offset())
+            if self._is_new(key, data):
+                self.callback(_write_back, data, data.clone())
+
+
+def _refill(container: Any, contents: Any) -> None:
+    container.clear()
+    if contents is not None:
+        (container.extend if isinstance(container, list) else container.update)(contents)
+
+
+def _drop_hooks(tensor: torch.Tensor) -> None:
+    if hooks := internals.hooks_of(tensor):
+        hooks.clear()
+
+
+def _put_back(tensor: torch.Tensor, data: torch.Tensor, requires_grad: bool, grad: Any) -> None:
+    if not tensor.is_leaf:  # a buffer into which something with a gradient was written
+        tensor.detach_()
+    tensor.data = data
+    tensor.requires_grad_(requires_grad)
+    tensor.grad = grad
+
+
+def _write_back(data: torch.Tensor, numbers: torch.Tensor) -> None:
+    # An expanded axis is one element, many times over, and cannot be written whole.
+    once = tuple(slice(None if step else 1) for step in data.stride())
+    with torch.inference_mode(data.is_inference()):
+        data[once].copy_(numbers[once])

@@ -1,0 +1,113 @@
+"""What an import says of itself: what was converted, and what differs from PyTorch."""
+
+import warnings
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from graphlab.core.errors import GraphlabError
+from graphlab.core.graph import Graph
+from graphlab.core.output import Output
+from graphlab.interop.torch.check import PRECISIONS, Check, Precision, Values
+from graphlab.interop.torch.recorder import Recorder
+from graphlab.interop.torch.tensors import as_array, as_tensor, plain
+
+
+class Recorded(NamedTuple):
+    recorder: Recorder
+    results: list[torch.Tensor]
+    found: Mapping[Output, Output]
+    """Each draft tensor in the graph."""
+
+
+def verify(graph: Graph, recorded: Recorded, check: bool) -> list[str]:
+    """Fill in what the graph trains, its notes and its guards. Returns the warnings."""
+    recorder = recorded.recorder
+    trained = {
+        _leaf_behind(recorded.found[leaf.output]): leaf.tensor
+        for leaf in recorder.leaves
+        if leaf.required or (leaf.tensor.requires_grad and leaf.tensor.is_leaf)
+    }
+    graph._trained = sorted(trained, key=lambda leaf: leaf._operation._order)
+    graph._notes += recorder.conversions
+    said = [note for note in recorder.conversions if "was converted" in note]
+    if not trained:
+        graph._notes.append("Nothing here requires grad. To see a gradient, name it in wrt=.")
+    if check or graph._guards:
+        checker = Check(graph, _precision(recorder), recorder.progress)
+        try:
+            differences = _compare(checker, recorded, trained if check else None)
+        except GraphlabError as error:
+            differences = [(f"The graph cannot repeat PyTorch's run. {error}", True)]
+        graph._notes += [message for message, _ in differences]
+        said += [message for message, serious in differences if serious]
+    return said
+
+
+def _leaf_behind(output: Output) -> Output:
+    """A leaf's hooks stand between it and its uses."""
+    return output if output._operation._is_leaf else _leaf_behind(output._operation._inputs[0])
+
+
+def _precision(recorder: Recorder) -> Precision:
+    """That of the coarsest floats in the run."""
+    dtypes = [d.to_real() for d in recorder.dtypes if d.is_floating_point or d.is_complex]
+    name = str(max(dtypes, key=lambda d: torch.finfo(d).eps, default=torch.float64))
+    return PRECISIONS.get(name.removeprefix("torch."), PRECISIONS["bfloat16"])
+
+
+def _compare(
+    checker: Check, recorded: Recorded, trained: dict[Output, torch.Tensor] | None
+) -> list[tuple[str, bool]]:
+    graph, found, differences = checker.graph, recorded.found, []
+    values = checker.forward()
+    seen = {y: guard.expected for y, guard in graph._guards.items()}
+    for y, guard in graph._guards.items():
+        # Our floats differ from PyTorch's in the last digit, and the example must pass.
+        graph._guards[y] = guard._replace(expected=values[y].copy())
+    if trained is None:
+        return []
+    results = recorded.recorder.bindings.eager
+    # A spare result that nothing uses can be scratch memory.
+    used = {x for operation in graph.operations for x in operation._inputs}
+    eager = {found[y]: as_array(value) for y, value in results.items() if found.get(y) in used}
+    eager.update(seen)
+    eager.update(zip(graph.outputs, map(as_array, recorded.results), strict=True))
+    try:
+        seeds, grads = _eager_gradients(graph, recorded.results, trained)
+    except Exception as error:
+        seeds, grads = {}, {}
+        message = f"The gradients are unchecked: PyTorch's own backward pass failed. {error}"
+        differences.append((message, True))
+    difference = checker.difference(values, eager, {*graph.outputs, *seen}, seeds, grads)
+    return [difference, *differences] if difference else differences
+
+
+def _eager_gradients(
+    graph: Graph, results: list[torch.Tensor], trained: dict[Output, torch.Tensor]
+) -> tuple[Values, Values]:
+    """Gradients to start from, random but for a scalar loss's, and what PyTorch makes of them."""
+    rng, ys, seeds = np.random.default_rng(0), list[torch.Tensor](), dict[Output, np.ndarray]()
+    for output, result in zip(graph.outputs, results, strict=True):
+        if result.requires_grad and output not in seeds:
+            ys.append(plain(result))
+            weights = rng.uniform(0.5, 1.5, ys[-1].shape) * rng.choice([-1, 1], ys[-1].shape)
+            scaled = weights / np.sqrt(weights.size) if seeds or weights.ndim else 1.0
+            seeds[output] = np.asarray(scaled, output.dtype)
+    if not ys or not trained:
+        return {}, {}
+    leaves = [x.requires_grad_() if x.is_leaf else x for x in trained.values()]
+    for leaf in (x for x in leaves if x.is_leaf):
+        leaf.grad = None
+    with warnings.catch_warnings(action="ignore"):
+        given = [as_tensor(seed) for seed in seeds.values()]
+        grads = torch.autograd.grad(ys, leaves, given, retain_graph=True, allow_unused=True)
+    expected = {}
+    for output, leaf, grad in zip(trained, leaves, grads, strict=True):
+        if leaf.is_leaf and leaf.grad is not None:  # a custom backward has added to it directly
+            grad = leaf.grad if grad is None else grad + leaf.grad
+        zeros = np.broadcast_to(output.dtype.type(0), output.shape or ())  # type: ignore[arg-type]
+        expected[output] = zeros if grad is None else as_array(grad)
+    return seeds, expected

@@ -1,0 +1,224 @@
+"""Following a run above autograd: calls of PyTorch's functions, modules, Functions and hooks."""
+
+import inspect
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch.nn.modules import module as every_module
+from torch.overrides import TorchFunctionMode, redispatch_function
+from torch.utils.checkpoint import CheckpointFunction
+
+from graphlab.core.output import Output
+from graphlab.interop.torch import hooks, internals
+from graphlab.interop.torch.arguments import (
+    map_tensors,
+    reachable,
+    tensors_in,
+)
+from graphlab.interop.torch.custom import as_node
+from graphlab.interop.torch.draft import Place
+from graphlab.interop.torch.lowering import CALLS, lower
+from graphlab.interop.torch.modules import Root
+from graphlab.interop.torch.recorder import Recorder, Sealed
+from graphlab.interop.torch.tensors import Form, form_of, type_of
+
+_PRINTING = {"__repr__", "__str__", "__format__"}
+_HANDING_OVER = {"tolist", "numpy", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__"}
+_FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}
+
+
+class Watcher(TorchFunctionMode):
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self.recorder = recorder
+        self.kept: list[Output] = []
+        """What the code computed with a gradient, whether or not it went on to use it."""
+        self._thread = threading.get_ident()
+        self._hooked: dict[int, tuple[dict[int, Any], Output, Form, Place]] = {}
+        self._arguments: dict[Any, hooks.Side] = {}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(every_module.register_module_forward_pre_hook(self._enter))
+            leaving = every_module.register_module_forward_hook(self._leave, always_call=True)
+            stack.enter_context(leaving)
+            stack.enter_context(internals.catching_functions(self._on_function))
+            stack.enter_context(internals.catching_module_hooks(self._on_module_hook))
+            with self, internals.AtenMode(self.recorder.on_op):
+                yield
+
+    @property
+    def _is_idle(self) -> bool:
+        recorder = self.recorder
+        return (
+            threading.get_ident() != self._thread
+            or recorder.sealed is not None
+            or recorder.budget.is_spent
+            or internals.in_functorch_transform()
+        )
+
+    def add_module(self, module: torch.nn.Module, name: str) -> Root:
+        for part in module.modules():
+            self.recorder.state.keep_module(part)
+        return self.recorder.modules.add(module, name)
+
+    def _enter(self, module: torch.nn.Module, args: Any) -> None:
+        if threading.get_ident() == self._thread:
+            with internals.unwatched():
+                if not self.recorder.modules.knows(module):
+                    self.add_module(module, type(module).__name__.lower())
+                self.recorder.modules.enter(module)
+
+    def _leave(self, module: torch.nn.Module, args: Any, result: Any) -> None:
+        if threading.get_ident() == self._thread:
+            self.recorder.modules.leave(module)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        recorder, kwargs = self.recorder, kwargs or {}
+        name = getattr(func, "__name__", "")
+        if name == "__get__" or self._is_idle:
+            return func(*args, **kwargs)
+        if recorder.function or name == "multi_head_attention_forward":  # a model in itself
+            return self._call(name, func, types, args, kwargs)
+        with recorder.calling(name.strip("_").removeprefix("scaled_dot_product_") or "call"):
+            returned = self._call(name, func, types, args, kwargs)
+        with internals.without_function_modes():
+            for result in tensors_in(returned) if name != "tolist" else ():
+                binding = recorder.bindings.known(result)
+                if binding and binding.output is not None and result.requires_grad:
+                    self.kept.append(binding.output)
+        return returned
+
+    def _call(self, name: str, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        recorder = self.recorder
+        if name in _PRINTING or name in _HANDING_OVER:
+            with internals.unwatched():
+                if name in _HANDING_OVER:
+                    recorder.guard(args[0])
+                return func(*args, **kwargs)
+        if name == "__set__" and func.__self__.__name__ == "data":
+            return self._set_data(*args)
+        if name in ("__set__", "requires_grad_", "register_hook"):
+            return self._change(name, func, args, kwargs)
+        if name in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+            recorder.state.enter_context(internals.no_fused_rnns())
+        if inspect.isfunction(func) and func.__module__ == "torch.nn.functional":
+            with self:  # written in Python, with calls inside that we want to see
+                return redispatch_function(func, types, args, kwargs)  # type: ignore[no-untyped-call]
+        guards, recorder.noise = len(recorder.guards), None
+        returned = func(*args, **kwargs)
+        if func in CALLS and not recorder.budget.is_spent:
+            with internals.unwatched():
+                self._retell(name, func, args, kwargs, returned, guards)
+        return returned
+
+    def _retell(self, name: str, func: Any, args: Any, kwargs: Any, y: Any, guards: int) -> None:
+        """Put the call that the user wrote in the place of the ops that it came down to."""
+        recorder, tensors = self.recorder, tensors_in((args, kwargs))
+        if name in _FROM_LISTS:
+            args, kwargs = [value for value in args if isinstance(value, list | tuple)], {}
+            tensors = tensors_in(args)
+        if recorder.is_constant(tensors) or any(x.is_complex() or x is y for x in tensors):
+            return
+        with recorder.draft.at(recorder.place):
+            args, kwargs = map_tensors(lambda _, x: recorder.operand(x), (args, kwargs))
+            outputs = lower(recorder, CALLS[func], args, kwargs, [type_of(y)], exact=True)
+        if outputs:
+            recorder.bindings.redefine(y, outputs[0])
+            del recorder.guards[guards:]
+        elif name in _FROM_LISTS:
+            for tensor in tensors:
+                recorder.guard(tensor)
+
+    def _set_data(self, tensor: torch.Tensor, data: torch.Tensor) -> None:
+        recorder, bindings = self.recorder, self.recorder.bindings
+        with internals.unwatched(), recorder.draft.at(recorder.place):
+            bindings.value(tensor)
+            old, value = bindings.find(tensor), bindings.value(data)
+            tensor.data = data
+            bindings.replace_data(tensor, old, value, recorder.place)
+
+    def _change(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+        """A call that changes something about a tensor other than its numbers."""
+        recorder, tensor = self.recorder, args[0]
+        with internals.unwatched():
+            binding = recorder.bindings.find(tensor)
+            returned = func(*args, **kwargs)
+            if tensor.requires_grad and not binding.required and binding.output is not None:
+                binding.required = True
+                recorder.draft.thaw(binding.output)
+            if name == "register_hook":
+                self.note_hooks(tensor, recorder.bindings.value(tensor), recorder.place)
+        return returned
+
+    def note_hooks(self, tensor: torch.Tensor, output: Output, place: Place) -> None:
+        if table := internals.hooks_of(tensor):
+            self._hooked.setdefault(id(table), (table, output, form_of(tensor), place))
+
+    def add_hooks(self) -> None:
+        """Once the run is over, and it is known which hooks were not removed again."""
+        bindings = self.recorder.bindings
+        for table, output, form, place in self._hooked.values():
+            found = [x for hook in table.values() for _, x in reachable(hook)]
+            closed_over = [(x, bindings.value(x)) for x in found if isinstance(x, torch.Tensor)]
+            leaves = {leaf.output for leaf in self.recorder.leaves}
+            earlier = [
+                (tensor, other)
+                for tensor, other in closed_over
+                if other in leaves
+                or (output not in leaves and other._operation._order <= output._operation._order)
+            ]
+            if table:
+                insert = hooks.tensor_hooks(output, form, list(table.values()), earlier, place)
+                self.recorder.draft.inserts.append(insert)
+
+    def _on_module_hook(self, hook: Any, values: Any, positions: list[int] | None) -> None:
+        if self._is_idle:
+            return
+        recorder = self.recorder
+        with internals.unwatched():
+            tensors = [values[at] for at in positions or ()]
+            outputs = [recorder.bindings.value(tensor) for tensor in tensors]
+            side = hooks.Side(len(values), positions or (), list(map(form_of, tensors)), outputs)
+            if hook not in self._arguments:
+                self._arguments[hook] = side
+            else:
+                place = Place(hook.module, recorder.place.source)
+                given = self._arguments.pop(hook)
+                recorder.draft.inserts += hooks.module_hooks(hook, given, side, place)
+
+    def _on_function(self, function: Any, apply: Any, args: Any, kwargs: Any) -> Any:
+        """A custom autograd.Function is one node, whatever it does inside."""
+        if self._is_idle:
+            return apply(*args, **kwargs)
+        recorder = self.recorder
+        with internals.unwatched():
+            tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
+            required = any(tensor.requires_grad for tensor in tensors)
+        if function is CheckpointFunction:  # it only saves memory
+            with torch.set_grad_enabled(required and torch.is_grad_enabled()):
+                return args[0](*args[2:])
+        with internals.unwatched():
+            inputs, random_state = list(map(recorder.operand, tensors)), torch.get_rng_state()
+            sealed = Sealed({id(tensor): tensor for tensor in tensors})
+        recorder.sealed = sealed
+        try:
+            returned = apply(*args, **kwargs)
+        finally:
+            recorder.sealed = None
+        with internals.unwatched(), recorder.calling(""), recorder.draft.at(recorder.place):
+            results = tensors_in(returned)
+            if recorder.budget.is_spent or not results or not (tensors or sealed.captured):
+                return returned
+            if internals.is_hook_marker(function):
+                outputs = [recorder.draft.alias(x) for x in inputs]
+            else:
+                outputs = as_node(function, (args, kwargs), inputs, sealed, results, random_state)
+            dirty = [x for x in tensors if any(x is y for y in results)]
+            recorder.bind(results, outputs, dirty, required)
+            self.kept += outputs if required else []
+        return returned

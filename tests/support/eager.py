@@ -1,0 +1,61 @@
+"""Comparing an imported graph with a plain run of PyTorch."""
+
+import numpy as np
+import torch
+
+import graphlab as gl
+
+
+def numbers(tensor):
+    return tensor.detach().to_dense().numpy()
+
+
+def assert_close(found, wanted, tolerance):
+    """NaNs and infs too must lie in the same places."""
+    wanted = numbers(wanted)
+    assert (found.dtype, np.shape(found)) == (wanted.dtype, wanted.shape)
+    size = np.abs(wanted[np.isfinite(wanted)]).max(initial=0.1)
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * size)
+
+
+def types_in(graph):
+    return [operation.type for operation in graph.operations if operation.inputs]
+
+
+def foreign_in(graph):
+    return [operation.type for operation in graph.operations if operation._definition.foreign]
+
+
+def assert_like_eager(model, *args, tolerance=1e-4, **kwargs):
+    """The import's first output and every gradient are those of a run from the same seed."""
+    torch.manual_seed(5)
+    graph = gl.from_torch(model, *args, **kwargs)
+    debugger = gl.Debugger(graph)
+    assert debugger.error is None
+    given = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
+    leaves = dict(zip(graph.inputs, given, strict=True))
+    if isinstance(model, torch.nn.Module):
+        assert list(graph.variables) == [name for name, _ in model.named_parameters()]
+        leaves |= {graph.variables[name]: x for name, x in model.named_parameters()}
+    leaves = {output: x for output, x in leaves.items() if x.requires_grad}
+    assert {y.name for y in debugger.wrt} == {y.name for y in leaves}
+    for leaf in leaves.values():
+        leaf.grad = None
+    loss = model(*args, **kwargs)
+    loss = loss if isinstance(loss, torch.Tensor) else loss[0]
+    assert_close(debugger.value(graph.outputs[0]), loss, tolerance)
+    if loss.requires_grad:
+        loss.sum().backward()
+    for output, leaf in leaves.items():
+        found = debugger.grad(output)
+        if found is None:
+            assert leaf.grad is None or not leaf.grad.any(), output.name
+        else:
+            wanted = torch.zeros_like(leaf) if leaf.grad is None else leaf.grad
+            assert_close(found, wanted, tolerance)
+    return graph
+
+
+def randn(*shape, grad=False, dtype=None, seed=0):
+    generator = torch.Generator().manual_seed(seed + sum(shape))
+    return torch.randn(shape, generator=generator, dtype=dtype, requires_grad=grad)
