@@ -1,30 +1,35 @@
 """From whatever a user hands over to a debugger."""
 
 import functools
+import os
 from typing import Any
 
 from graphlab.core.errors import FeedError, GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
 from graphlab.debug.debugger import Debugger
+from graphlab.interop.files import load
 from graphlab.interop.torch.importer import is_torch_call, program
 from graphlab.interop.trace import trace, trace_with
 
 
 def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
-    """A debugger for a function and its arguments, or for a graph or an output and its feeds."""
+    """A debugger for a function or a PyTorch module and its arguments, or for a graph, an output
+    or a file and its feeds."""
     if isinstance(thing, Debugger):
         if args or kwargs:
             thing.feed(_feeds(thing.graph, args, kwargs))
         return thing
+    if isinstance(thing, str | os.PathLike):
+        thing = load(thing)
     if isinstance(thing, Graph):
         return Debugger(thing, feeds=_feeds(thing, args, kwargs))
     if isinstance(thing, Output):
         return Debugger(thing.graph, loss=thing, feeds=_feeds(thing.graph, args, kwargs))
     if not callable(thing):
         raise GraphError(
-            "Expected a debugger, a graph, an output, or a function followed by its arguments, "
-            f"not a {type(thing).__name__}."
+            "Expected a debugger, a graph, an output, a path, or a function or a module followed "
+            f"by its arguments, not a {type(thing).__name__}."
         )
     if is_torch_call(thing, args, kwargs):
         recorded = program(thing, args, kwargs)
