@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from graphlab.core.output import Output
-from graphlab.interop.torch import foreign, internals
+from graphlab.interop.torch import foreign, internals, replay
 from graphlab.interop.torch.arguments import tensors_in, with_tensors
 from graphlab.interop.torch.tensors import form_of, type_of
 
@@ -41,9 +41,9 @@ class AtenCall:
         self.written = [self.tensors[slot] for slot in self.writes]
         self.outs = [name for name in kwargs if name in writes]
         self.is_random = torch.Tag.nondeterministic_seeded in op.tags
-        self.random_state = None
+        self.draws = None
         if self.is_random:
-            self.random_state = (self.named.get("generator") or torch.default_generator).get_state()
+            self.draws = replay.Draws.now(self.tensors, self.named.get("generator"))
 
     @property
     def reads_numbers(self) -> bool:
@@ -64,7 +64,7 @@ class AtenCall:
 
     def as_foreign(self, inputs: Sequence[Output], results: Sequence[torch.Tensor]) -> list[Output]:
         op, writes, outs = self.op, self.writes, self.outs
-        arguments = foreign.template((self.args, self.kwargs))
+        arguments = replay.template((self.args, self.kwargs))
         if "generator" in self.kwargs:  # its state is kept, and given to the default one
             arguments = arguments[0], {**arguments[1], "generator": None}
 
@@ -79,11 +79,11 @@ class AtenCall:
         words = self.name.split("_") if op.namespace != "aten" else ["aten", *self.name.split("_")]
         return foreign.Foreign(
             "".join(word[:1].upper() + word[1:] for word in words),
-            foreign.replay(run, [form_of(x) for x in self.tensors], self.random_state),
-            dict(zip(foreign.port_names(names), (x._type for x in inputs), strict=True)),
+            replay.on_plain_tensors(run, [form_of(x) for x in self.tensors], self.draws),
+            dict(zip(replay.port_names(names), (x._type for x in inputs), strict=True)),
             [type_of(result) for result in results],
             [slot for slot, x in enumerate(self.tensors) if x.requires_grad],
-            foreign.readable({k: v for k, v in self.named.items() if k not in names}),
+            replay.readable({k: v for k, v in self.named.items() if k not in names}),
         ).add(inputs)
 
 

@@ -87,11 +87,16 @@ class Bindings:
         if binding and not (binding.memory.constant and tensor.requires_grad and tensor.is_leaf):
             return binding
         memory = self._memories.get(internals.storage_id(tensor))
-        if memory and not tensor.requires_grad and not isinstance(tensor, torch.nn.Parameter):
-            for twin in memory.bindings:  # the same memory, under another Python object
-                if twin.layout == Layout.of(tensor) and twin.tensor.dtype == tensor.dtype:
-                    output = None if memory.constant else self._current(twin)
-                    return self.bind(tensor, output, twin.place, cut=True)
+        is_trained = isinstance(tensor, torch.nn.Parameter) or (
+            tensor.requires_grad and tensor.is_leaf
+        )
+        cut = not tensor.requires_grad
+        # The same memory under another Python object, as `as_subclass` makes without an op.
+        for twin in reversed(memory.bindings) if memory and not is_trained else ():
+            alike = twin.layout == Layout.of(tensor) and twin.tensor.dtype == tensor.dtype
+            if alike and (cut or not twin.cut):
+                output = None if twin.memory.constant else self._current(twin)
+                return self.bind(tensor, output, twin.place, [twin], cut)
         return self._meet(tensor)
 
     def bind(

@@ -1,20 +1,20 @@
 """A custom autograd.Function as a node."""
 
 import inspect
-from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from graphlab.core.output import Output
-from graphlab.interop.torch import foreign
+from graphlab.interop.torch import foreign, replay
 from graphlab.interop.torch.arguments import named_arguments, tensors_in
 from graphlab.interop.torch.recorder import Sealed
-from graphlab.interop.torch.tensors import form_of, type_of
+from graphlab.interop.torch.tensors import form_of, in_form, type_of
 
 
 def as_node(
-    function: Any, given: Any, inputs: list[Output], sealed: Sealed, results: Any, random_state: Any
+    function: Any, given: Any, inputs: list[Output], sealed: Sealed, results: Any, draws: Any
 ) -> list[Output]:
     """The tensors that a Function reads without being given them are its node's last inputs."""
     args, kwargs = given
@@ -32,16 +32,24 @@ def as_node(
 
     def run(*xs: torch.Tensor) -> list[torch.Tensor]:
         filled = settings | dict(zip(slots, xs, strict=False))
-        with foreign.substituting(captured, xs[len(slots) :]) if captured else nullcontext():
+        with replay.substituting(captured, xs[len(slots) :]):
             by_name = {name: filled[name] for name in order[positional:]}
             return tensors_in(function.apply(*map(filled.get, order[:positional]), **by_name))
 
-    ports = foreign.port_names([*slots, *["captured"] * len(captured)])
-    return foreign.Foreign(
+    ports = replay.port_names([*slots, *["captured"] * len(captured)])
+    forms = [form_of(x) for x in (*tensors.values(), *captured)]
+    node = foreign.Foreign(
         function.__name__,
-        foreign.replay(run, [form_of(x) for x in (*tensors.values(), *captured)], random_state),
+        replay.on_plain_tensors(run, forms, draws),
         dict(zip(ports, (x._type for x in inputs), strict=True)),
         [type_of(result) for result in results],
         [slot for slot, x in enumerate(tensors.values()) if x.requires_grad],
-        {k: v for k, v in foreign.readable(settings).items() if k not in ports},
-    ).add(inputs)
+        {k: v for k, v in replay.readable(settings).items() if k not in ports},
+    )
+
+    def backward(*xs: torch.Tensor) -> list[torch.Tensor | None]:
+        stand_ins = list(map(in_form, xs, forms))[len(slots) :]
+        with replay.substituting(captured, stand_ins):
+            return node.by_autograd(*xs)
+
+    return replace(node, backward=backward).add(inputs)

@@ -1,6 +1,5 @@
 """Nodes that PyTorch runs and differentiates."""
 
-import keyword
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,15 +11,12 @@ from graphlab.core.errors import GuardError, UnsupportedOpError
 from graphlab.core.output import Output
 from graphlab.core.spec import Attribute, OpDefinition, OpSpec, Port, definitions
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float
-from graphlab.interop.torch import internals
-from graphlab.interop.torch.arguments import map_tensors
-from graphlab.interop.torch.tensors import Form, as_array, as_tensor, in_form, plain
+from graphlab.interop.torch.state import State
+from graphlab.interop.torch.tensors import as_array, as_tensor
 from graphlab.ops._dispatch import apply
 
 Function = Callable[..., Sequence[Any]]
 """From tensors to tensors, all in the form that `plain` gives."""
-_TAKEN = {"name", "type", "attrs", "inputs", "outputs", "y", "default_rule"}
-_SLOT = torch.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +75,7 @@ class Foreign:
         )
 
     def _send_back(self, tensors: Sequence[Tensor]) -> list[Tensor | None]:
-        backward, types = self.backward or self._by_autograd, list(self.inputs.values())
+        backward, types = self.backward or self.by_autograd, list(self.inputs.values())
         if not any(isinstance(tensor, Output) for tensor in tensors):
             return _on_arrays(backward, tensors)
 
@@ -92,7 +88,7 @@ class Foreign:
         make_known(sent[0]._operation._definition)
         return [grad if is_float(grad) else None for grad in sent]
 
-    def _by_autograd(self, *tensors: torch.Tensor) -> list[torch.Tensor | None]:
+    def by_autograd(self, *tensors: torch.Tensor) -> list[torch.Tensor | None]:
         inputs, upstream = tensors[: len(self.inputs)], tensors[len(self.inputs) :]
         floats = [i for i, x in enumerate(inputs) if x.is_floating_point()]
         try:
@@ -105,7 +101,8 @@ class Foreign:
 
 
 def _on_arrays(function: Function, arrays: Sequence[Array]) -> list[Any]:
-    with torch.inference_mode(False), torch.random.fork_rng(devices=[]):
+    with State() as state, torch.inference_mode(False):
+        state.keep_random_state()
         results = function(*map(as_tensor, arrays))
     return [None if result is None else as_array(result).copy() for result in results]
 
@@ -151,64 +148,3 @@ def make_known(definition: OpDefinition) -> None:
         )
 
     definitions[name] = replace(definition, forward=refuse, gradient=refuse)
-
-
-def free_name(name: str) -> str:
-    """A name for a port or an attribute."""
-    name = "".join(c if c.isalnum() else "_" for c in name)
-    return f"{name}_" if name in _TAKEN or keyword.iskeyword(name) else name
-
-
-def port_names(names: Sequence[str]) -> list[str]:
-    ports: list[str] = []
-    for name in names:
-        name = "x" if name == "self" or len(names) == 1 else free_name(name)
-        ports.append(f"{name}_{len(ports)}" if name in ports else name)
-    return ports
-
-
-def readable(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of a call that are no tensors, as plain data."""
-
-    def data(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return tuple(map(data, value))
-        if isinstance(value, torch.dtype):
-            return str(value).removeprefix("torch.")
-        is_plain = value is None or type(value) in (bool, int, float, str)
-        return value if is_plain else type(value).__name__
-
-    return {free_name(name): data(value) for name, value in settings.items()}
-
-
-def template(value: Any) -> Any:
-    """Arguments without their tensors, for `with_tensors` to fill in."""
-    return map_tensors(lambda name, tensor: _SLOT, value)
-
-
-def replay(
-    run: Function,
-    forms: Sequence[Form],
-    random_state: torch.Tensor | None = None,
-) -> Function:
-    """A function of tensors as they were in the run, as one of plain tensors."""
-
-    def function(*tensors: torch.Tensor) -> list[torch.Tensor]:
-        if random_state is not None:
-            torch.set_rng_state(random_state)
-        # Copies, since an op may write, and autograd lets nobody write to a leaf.
-        given = [in_form(x.clone(), form) for x, form in zip(tensors, forms, strict=True)]
-        return [plain(result) for result in run(*given)]
-
-    return function
-
-
-def substituting(originals: Sequence[torch.Tensor], stand_ins: Sequence[torch.Tensor]) -> Any:
-    """A context in which code that reaches for these tensors gets the others."""
-    by_id = {id(old): new.detach() for old, new in zip(originals, stand_ins, strict=True)}
-
-    def run(op: Any, args: Any, kwargs: Any) -> Any:
-        args, kwargs = map_tensors(lambda _, x: by_id.get(id(x), x), (args, kwargs))
-        return op(*args, **kwargs)
-
-    return internals.AtenMode(run)

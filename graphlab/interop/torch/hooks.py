@@ -1,15 +1,16 @@
 """Backward hooks, as nodes that pass values on unchanged and call the hooks on the way back."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from graphlab.core.output import Output
+from graphlab.interop.torch import internals
 from graphlab.interop.torch.draft import Insert, Place
-from graphlab.interop.torch.foreign import Foreign, substituting
+from graphlab.interop.torch.foreign import Foreign
+from graphlab.interop.torch.replay import substituting
 from graphlab.interop.torch.tensors import Form, as_tensor, form_of, in_form, plain
 
 Find = Callable[[Output], Output]
@@ -32,7 +33,7 @@ def tensor_hooks(
 
     def backward(x: torch.Tensor, *rest: torch.Tensor) -> list[torch.Tensor | None]:
         *others, grad = map(in_form, rest, [*forms, form])
-        with substituting(originals, others) if others else nullcontext():
+        with substituting(originals, others):
             for hook in hooks:
                 grad = grad if (changed := hook(grad)) is None else changed
         return [plain(grad), *[None] * len(others)]
@@ -71,7 +72,7 @@ def module_hooks(hook: Any, given: Side, made: Side, place: Place) -> list[Inser
     They get the gradients of its results too. So the node on its arguments has a spare output
     for each result, to which the node on the results sends a copy of that result's gradient.
     """
-    module, hooks, pre_hooks = hook.module, list(hook.user_hooks), list(hook.user_pre_hooks)
+    module, hooks, pre_hooks = internals.module_hooks(hook)
     count = len(given.outputs)
     types: list[Any] = [y._type for y in made.outputs]
     spares: list[Output] = []

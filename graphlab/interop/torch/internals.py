@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -96,17 +97,14 @@ def catching_functions(handle: Callable[..., Any]) -> Iterator[None]:
     def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
         return handle(cls, super(base, cls).apply, args, kwargs)
 
-    base.apply = classmethod(apply)
-    try:
+    with patch.object(base, "apply", classmethod(apply)):
         yield
-    finally:
-        del base.apply
 
 
 @contextmanager
 def catching_module_hooks(handle: Callable[..., None]) -> Iterator[None]:
-    """Call `handle(hook, values)` as the arguments, and later the results, of a module with
-    backward hooks are made ready. `hook` has `module`, `user_hooks` and `user_pre_hooks`."""
+    """Call `handle(hook, values, the tensors' positions)` with the arguments, and later the
+    results, of a module that has backward hooks."""
     owner: Any = torch.utils.hooks.BackwardHook
     real = owner._apply_on_tensors
 
@@ -115,11 +113,13 @@ def catching_module_hooks(handle: Callable[..., None]) -> Iterator[None]:
         handle(hook, values, places)
         return values, places
 
-    owner._apply_on_tensors = apply_on_tensors
-    try:
+    with patch.object(owner, "_apply_on_tensors", apply_on_tensors):
         yield
-    finally:
-        owner._apply_on_tensors = real
+
+
+def module_hooks(hook: Any) -> tuple[torch.nn.Module, list[Any], list[Any]]:
+    """The module, its backward hooks and its backward pre-hooks."""
+    return hook.module, list(hook.user_hooks), list(hook.user_pre_hooks)
 
 
 def is_hook_marker(function: type) -> bool:

@@ -43,6 +43,7 @@ class Program:
         self.thing, self.args, self.kwargs = thing, args, kwargs
         self.options, self.source = current_options.get(), user_source()
         self._numbers: list[tuple[torch.Tensor, Array]] = []
+        self._arguments: dict[str, str] = {}  # by the names of their inputs
         self._modes: list[tuple[torch.nn.Module, bool]] = []
 
     def record(self, replacements: Mapping[str, Array]) -> Graph:
@@ -58,7 +59,9 @@ class Program:
             state.callback(progress.close)
             recorder = Recorder(state, Budget(self.options.memory_budget), progress, self.source)
             self._turn_back(state)
-            graph, warnings = self._record(recorder, replacements)
+            state.callback(recorder.close)
+            given = {self._arguments[name]: value for name, value in replacements.items()}
+            graph, warnings = self._record(recorder, given)
         for message in warnings:
             warn(message)
         return graph
@@ -95,6 +98,8 @@ class Program:
         graph, found = _fair_copy(recorder, [*ends, *watcher.kept])
         graph.outputs = [found[y] for y in ends]
         self._remember(recorder)
+        names = [leaf.name for leaf in recorder.leaves if _kind(leaf) is PLACEHOLDER]
+        self._arguments = dict(zip((x._label for x in graph.inputs), names, strict=True))
         recorded = Recorded(recorder, results, found)
         return graph, verify(graph, recorded, self.options.check)
 

@@ -62,7 +62,7 @@ class Recorder:
         self.sealed: Sealed | None = None
         self._place: Place | None = None
         self._frame: FrameType | None = None
-        self._top = sys._getframe(1)
+        self._top: FrameType | None = sys._getframe(1)
         self._made: set[int] = set()  # storages that the run itself allocated
         self._counted: set[int] = set()
         self._ops = 0
@@ -81,6 +81,12 @@ class Recorder:
                 None if in_layer else frame,
             )
         return self._place
+
+    def close(self) -> None:
+        """Free the run's tensors now, and not when the garbage collector comes by."""
+        self.bindings.forget()
+        self.draft.places.clear()
+        self._place = self._frame = self.noise = self._top = None
 
     @contextmanager
     def calling(self, function: str) -> Iterator[None]:

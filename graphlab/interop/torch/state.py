@@ -45,7 +45,7 @@ class State(ExitStack):
 
     def keep_tensor(self, tensor: torch.Tensor) -> None:
         """All but its numbers."""
-        if not self._is_new(id(tensor), tensor):
+        if torch.nn.parameter.is_lazy(tensor) or not self._is_new(id(tensor), tensor):
             return
         hooks = internals.hooks_of(tensor)
         if hooks is None:

@@ -93,8 +93,9 @@ def _eager_gradients(
     for output, result in zip(graph.outputs, results, strict=True):
         if result.requires_grad and output not in seeds:
             ys.append(plain(result))
-            weights = rng.uniform(0.5, 1.5, ys[-1].shape) * rng.choice([-1, 1], ys[-1].shape)
-            scaled = weights / np.sqrt(weights.size) if seeds or weights.ndim else 1.0
+            weights = rng.uniform(0.5, 1.5, ys[-1].shape)
+            # The first is close to a debugger's ones, and the others do not drown it.
+            scaled = weights / weights.size if seeds else weights if weights.ndim else 1.0
             seeds[output] = np.asarray(scaled, output.dtype)
     if not ys or not trained:
         return {}, {}

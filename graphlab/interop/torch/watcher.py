@@ -2,17 +2,20 @@
 
 import inspect
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch.nn.modules import module as every_module
+from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils.checkpoint import CheckpointFunction
 
+from graphlab.core.errors import GraphError
 from graphlab.core.output import Output
-from graphlab.interop.torch import hooks, internals
+from graphlab.interop.torch import hooks, internals, replay
 from graphlab.interop.torch.arguments import (
     map_tensors,
     reachable,
@@ -27,6 +30,10 @@ from graphlab.interop.torch.tensors import Form, form_of, type_of
 
 _PRINTING = {"__repr__", "__str__", "__format__"}
 _HANDING_OVER = {"tolist", "numpy", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__"}
+_AS_NUMBER = {"item", "__float__", "__int__", "__index__", "__bool__", "__complex__"}
+_RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
+_READING_SIZES = {*_RECURRENT, "ctc_loss", "tensor_split", "_pad_packed_sequence"}
+"""These read integer tensors straight from memory."""
 _FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
@@ -48,6 +55,8 @@ class Watcher(TorchFunctionMode):
             stack.enter_context(leaving)
             stack.enter_context(internals.catching_functions(self._on_function))
             stack.enter_context(internals.catching_module_hooks(self._on_module_hook))
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", ".* when there are global hooks on modules")
             with self, internals.AtenMode(self.recorder.on_op):
                 yield
 
@@ -69,6 +78,9 @@ class Watcher(TorchFunctionMode):
     def _enter(self, module: torch.nn.Module, args: Any) -> None:
         if threading.get_ident() == self._thread:
             with internals.unwatched():
+                if any(map(is_lazy, module.parameters(recurse=False))):
+                    kind = type(module).__name__
+                    raise GraphError(f"A {kind} has no parameters yet. Run the model once first.")
                 if not self.recorder.modules.knows(module):
                     self.add_module(module, type(module).__name__.lower())
                 self.recorder.modules.enter(module)
@@ -104,7 +116,12 @@ class Watcher(TorchFunctionMode):
             return self._set_data(*args)
         if name in ("__set__", "requires_grad_", "register_hook"):
             return self._change(name, func, args, kwargs)
-        if name in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+        if name in _AS_NUMBER or name in _READING_SIZES:
+            with internals.unwatched():
+                for tensor in tensors_in((args, kwargs)):
+                    if name in _AS_NUMBER or not tensor.is_floating_point():
+                        recorder.guard(tensor)
+        if name in _RECURRENT:
             recorder.state.enter_context(internals.no_fused_rnns())
         if inspect.isfunction(func) and func.__module__ == "torch.nn.functional":
             with self:  # written in Python, with calls inside that we want to see
@@ -187,7 +204,7 @@ class Watcher(TorchFunctionMode):
             if hook not in self._arguments:
                 self._arguments[hook] = side
             else:
-                place = Place(hook.module, recorder.place.source)
+                place = Place(internals.module_hooks(hook)[0], recorder.place.source)
                 given = self._arguments.pop(hook)
                 recorder.draft.inserts += hooks.module_hooks(hook, given, side, place)
 
@@ -203,7 +220,7 @@ class Watcher(TorchFunctionMode):
             with torch.set_grad_enabled(required and torch.is_grad_enabled()):
                 return args[0](*args[2:])
         with internals.unwatched():
-            inputs, random_state = list(map(recorder.operand, tensors)), torch.get_rng_state()
+            inputs, draws = list(map(recorder.operand, tensors)), replay.Draws.now(tensors)
             sealed = Sealed({id(tensor): tensor for tensor in tensors})
         recorder.sealed = sealed
         try:
@@ -217,7 +234,7 @@ class Watcher(TorchFunctionMode):
             if internals.is_hook_marker(function):
                 outputs = [recorder.draft.alias(x) for x in inputs]
             else:
-                outputs = as_node(function, (args, kwargs), inputs, sealed, results, random_state)
+                outputs = as_node(function, (args, kwargs), inputs, sealed, results, draws)
             dirty = [x for x in tensors if any(x is y for y in results)]
             recorder.bind(results, outputs, dirty, required)
             self.kept += outputs if required else []

@@ -5,6 +5,7 @@ import functools
 import random
 import subprocess
 import sys
+import warnings
 from collections import UserDict
 
 import numpy as np
@@ -190,6 +191,39 @@ def test_a_graph_is_a_snapshot_also_when_it_is_recorded_again():
     debugger.feed({"x": X[:3], "labels": LABELS[:3]})
     assert_close(debugger.value(debugger.loss), part, 1e-5)
     assert model.training and model.head.weight.tolist() == stepped
+
+
+def test_an_input_with_the_name_of_a_parameter():
+    class Model(nn.Linear):
+        def forward(self, weight):
+            return (weight * self.weight).sum()
+
+    model = Model(1, 1)
+    debugger = as_debugger(model, torch.ones(2))
+    debugger.feed({"weight_1": np.ones(5)})
+    assert debugger.grad("weight") == 5
+
+
+def test_a_saved_graph_keeps_all_but_what_pytorch_runs(tmp_path):
+    model, path = Net().eval(), tmp_path / "net.graphlab"
+    gl.save(gl.from_torch(model, X, LABELS), path)
+    debugger = as_debugger(path, X.flip(0), labels=LABELS)
+    model(X.flip(0), LABELS).backward()
+    assert_close(debugger.grad("head.weight"), model.head.weight.grad, 1e-5)
+    assert labels_of(debugger.wrt) == [name for name, _ in model.named_parameters()]
+    graph = gl.from_torch(torch.lgamma, X)
+    with warnings.catch_warnings(action="ignore"):
+        gl.save(graph, path)
+        graph = gl.load(path)
+    with pytest.raises(gl.UnsupportedOpError, match="AtenLgamma"):
+        gl.Session(graph).run(graph.outputs[0])
+
+
+def test_the_explorer_takes_a_model_or_a_function_of_tensors():
+    model = Net()
+    for lab in (gl.explore(model, X, LABELS), gl.explore(lambda x: model(x, LABELS), X)):
+        assert lab.debugger.grad("head.weight").shape == (3, 6)
+    assert "body/2/relu" in gl.to_graphviz(model, X, LABELS).source
 
 
 @pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode])

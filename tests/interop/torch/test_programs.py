@@ -161,6 +161,20 @@ def sparse_tensors(x, w):
     return torch.sparse.mm(torch.eye(3).roll(1, 0).to_sparse(), x * w)
 
 
+class Tagged(torch.Tensor):
+    pass
+
+
+@program
+def subclasses(x, w):
+    return (x.as_subclass(Tagged) * w).sin().as_subclass(torch.Tensor)
+
+
+@program
+def one_hot_labels(x, w):
+    return functional.one_hot((x * w).argmax(1), 4) * w
+
+
 @program
 def mapped(x, w):
     return torch.vmap(lambda row: (row * w).sin() @ w)(x)
@@ -344,6 +358,8 @@ def test_scripted_compiled_and_lazy_models():
         assert types_in(graph).count("Relu") == 2
     lazy = nn.LazyLinear(2)
     assert gl.from_torch(lazy, x).variables["weight"].shape == (2, 4)
+    with pytest.raises(gl.GraphError, match="Run the model once"):
+        gl.from_torch(lambda x: lazy(x), x)
     assert lazy.has_uninitialized_params()
 
 
@@ -391,11 +407,12 @@ def test_what_a_function_closes_over_is_part_of_the_snapshot():
 
     class Scaled(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x * scale)
-        backward = staticmethod(lambda ctx, grad: grad)
+        backward = staticmethod(lambda ctx, grad: grad * scale)
 
     graph = gl.from_torch(Scaled.apply, torch.ones(2, requires_grad=True))
     scale.add_(1)
     assert gl.Session(graph).run(graph.outputs[0]).tolist() == [3, 3]
+    assert gl.Debugger(graph).grad(graph.inputs[0]).tolist() == [3, 3]
 
 
 @pytest.mark.parametrize(
@@ -407,6 +424,8 @@ def test_what_a_function_closes_over_is_part_of_the_snapshot():
         lambda x: x.detach().numpy()[0] > 0,
         lambda x: len(x[x > 0]) > 1,
         lambda x: len(x.relu().nonzero()) > 1,
+        lambda x: torch.Tensor([x[0].detach()]) > 0,
+        lambda x: len(x.tensor_split((x > 0).sum()[None])[0]),
         lambda x: torch.equal(x, x.abs()),
         lambda x: copy.deepcopy(x).sum() > 0,
     ],

@@ -203,7 +203,7 @@ def _reducing(function: Any) -> Any:
 
 for _name, _function in _pairs(
     """sum mean prod logsumexp argmax argmin amax:max amin:min max.default:max min.default:min
-    any.default:any any.dim:any all.default:all all.dim:all"""
+    any.default:any any.dim:any all.default:all all.dim:all _is_all_true:all _is_any_true:any"""
 ):
     aten(_name)(_reducing(_function))
 

@@ -55,6 +55,15 @@ def getitem(y: Result, x: Output, key: Any) -> Tensor:
     return x if x.shape == y.shape else x[key]
 
 
+@call(functional.one_hot)
+def one_hot(y: Result, tensor: Output, num_classes: int = -1) -> Tensor:
+    """PyTorch checks the labels in a way that would tie the graph to their range."""
+    if num_classes < 0:
+        return None
+    zeros = y.recorder.draft.graph.constant(np.zeros(y.shape, y.dtype))
+    return ops.scatter_elements(zeros, ops.expand_dims(tensor, -1), 1, -1)
+
+
 @call(torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 def from_list(y: Result, values: Any) -> Tensor:
     """A list of tensors loses its gradients here, which is a bug worth seeing."""
