@@ -301,6 +301,7 @@ def rare_ops(x, ids):
     return [
         *(blocks, raw.BatchToSpace(input=blocks, crops=edges, block_size=2), last),
         raw.TensorListStack(input_handle=items, element_shape=-1, element_dtype=x.dtype),
+        tf.stop_gradient(raw.Reverse(tensor=square, dims=[False, True])),
         raw.Concat(concat_dim=1, values=[x, x]),
         raw.BiasAddV1(value=x, bias=w[0, 0, 0]),
         raw.BatchMatMulV3(x=x, y=w[0, 0], Tout=x.dtype, adj_y=True),

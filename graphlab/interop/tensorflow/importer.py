@@ -124,7 +124,8 @@ def _signature_outputs(meta_graph: Proto, graph: Graph) -> list[Output]:
 
 
 def _loose_ends(walk: Walk) -> list[Output]:
-    """The tensors that nothing uses. A debugger's loss is the first, so float scalars lead."""
+    """The tensors that nothing uses. A debugger's loss is the first, so float scalars lead, the
+    last made first."""
     body, ends = walk.body, list[Output]()
     waited_for = {name for names in body.controls.values() for name in names}
     for name, node in body.nodes.items():
@@ -134,4 +135,5 @@ def _loose_ends(walk: Walk) -> list[Output]:
         if node.op != "Identity" or body.nodes[body.inputs[name][0].node].op != "Switch":
             ends += walk.tensors[name]
     ends = [x for x in ends if not x.operation._home.depth and x not in walk.state.foreign]
-    return sorted(ends, key=lambda x: (not is_float(x), x.shape != ()))
+    losses = [x for x in reversed(ends) if is_float(x) and x.shape == ()]
+    return list(dict.fromkeys([*losses, *sorted(ends, key=lambda x: not is_float(x))]))

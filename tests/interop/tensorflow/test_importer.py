@@ -138,6 +138,8 @@ def test_unknown_ops_load_and_are_listed_when_run():
     with pytest.raises(gl.UnsupportedOpError, match=r"(?s)Lgamma.*Rank2"):
         run(graph, "y")
     assert gl.Session(graph).run("y", {"u:0": 1.5, "u:1": 2}) == 3
+    assert "Lgamma" in str(gl.Debugger(graph, "y", {"x": ROWS}).error)
+    assert gl.Debugger(graph, "y", {"x": ROWS, "u:0": 1.5, "u:1": 2}, ["u:0"]).grad("u:0") == 2
 
 
 @pytest.mark.parametrize("before", [True, False])

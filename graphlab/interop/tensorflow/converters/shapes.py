@@ -64,6 +64,11 @@ def reverse(node: Node, x: Output, axis: Output) -> Tensor:
     return ops.flip(x, node.fixed(axis, "axis"))
 
 
+@converts("Reverse", "Flip")
+def reverse_by_mask(node: Node, x: Output, mask: Output) -> Tensor:
+    return ops.flip(x, np.flatnonzero(node.fixed(mask, "axis")))
+
+
 @converts("BroadcastTo", "BroadcastTo DynamicBroadcast")
 def broadcast_to(node: Node, x: Tensor, shape: Output) -> Tensor:
     sizes = node.known(shape)
