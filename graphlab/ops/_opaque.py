@@ -17,7 +17,7 @@ from graphlab.ops._probe import infer_by_probing
 def users_definition(op_type: str) -> OpDefinition | None:
     """What `gl.define_op` has put under this name. Our own op of that name is another thing."""
     found = definitions.get(op_type)
-    return None if found is None or found.builtin else found
+    return None if found is None or found.builtin or found.foreign else found
 
 
 class Opaque(OpDefinition):

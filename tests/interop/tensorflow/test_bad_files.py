@@ -10,7 +10,6 @@ from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 import graphlab as gl
 from graphlab.interop.tensorflow.importer import from_graph_def
-from graphlab.interop.tensorflow.reading import load_file
 from tests.support.graph_defs import call, const, function, graph_def, node, placeholder, text
 
 X = placeholder("x", 2)
@@ -32,7 +31,7 @@ BINARY, META = MESSAGE.SerializeToString(), MetaGraphDef(graph_def=MESSAGE)
 )
 def test_each_form_of_a_file_gives_the_same(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
-    assert gl.Session(load_file(tmp_path / name)).run("y", {"x": [1, 2]}).tolist() == [2, 6]
+    assert gl.Session(gl.load(tmp_path / name)).run("y", {"x": [1, 2]}).tolist() == [2, 6]
 
 
 def nested(depth, calls=1):
@@ -88,7 +87,7 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, cause):
     name, data = BAD[cause]
     (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
     with pytest.raises(gl.FormatError, match=f"{name}: .*{cause}"):
-        load_file(tmp_path / name)
+        gl.load(tmp_path / name)
 
 
 def test_functions_can_be_nested_up_to_the_limit():
@@ -99,7 +98,7 @@ def test_functions_can_be_nested_up_to_the_limit():
 def test_a_saved_model_folder_says_how_to_freeze_it(tmp_path):
     (tmp_path / "saved_model.pb").write_bytes(b"")
     with pytest.raises(gl.FormatError, match="convert_variables_to_constants_v2"):
-        load_file(tmp_path)
+        gl.load(tmp_path)
 
 
 def test_the_limit_on_bytes_can_be_moved():

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import graphlab as gl
-from graphlab.interop.tensorflow.reading import load_file
 from tests.support.checks import assert_inferred
 
 HERE = Path(__file__).parent
@@ -24,7 +23,7 @@ def load(name, tmp_path):
     (tmp_path / case["graph"]).write_bytes((CASES[name] / case["graph"]).read_bytes())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*custom gradient")
-        return case, load_file(tmp_path / case["graph"])
+        return case, gl.load(tmp_path / case["graph"])
 
 
 def assert_close(found, wanted, name, short):
@@ -61,9 +60,13 @@ def check(case, graph, runs):
 
 
 @pytest.mark.parametrize("name", sorted(CASES))
-def test_values_and_gradients_are_tensorflows(name, tmp_path):
+def test_values_and_gradients_are_tensorflows_also_once_saved(name, tmp_path):
     case, graph = load(name, tmp_path)
     files = [file for file in CASES[name].iterdir() if file.name.endswith(".npz")]
     runs = [dict(np.load(io.BytesIO(file.read_bytes()))) for file in files]
     assert runs
+    gl.save(graph, tmp_path / "saved.graphlab")
     check(case, graph, runs)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*custom gradient")
+        check(case, gl.load(tmp_path / "saved.graphlab"), runs)

@@ -142,6 +142,16 @@ def test_unknown_ops_load_and_are_listed_when_run():
     assert gl.Debugger(graph, "y", {"x": ROWS, "u:0": 1.5, "u:1": 2}, ["u:0"]).grad("u:0") == 2
 
 
+def test_opaque_nodes_and_closed_constants_survive_saving(tmp_path):
+    gl.save(imported(*UNKNOWN, *DENSE[2:], DENSE[0]), tmp_path / "g.graphlab")
+    graph = gl.load(tmp_path / "g.graphlab")
+    assert graph.operation("u").attrs["scale"] == 2
+    with pytest.raises(gl.UnsupportedOpError, match=r"(?s)Lgamma.*Rank2"):
+        run(graph, "y")
+    with pytest.raises(gl.FeedError, match="'axes'"):
+        run(graph, "loss", axes=[0, 0])
+
+
 @pytest.mark.parametrize("before", [True, False])
 def test_kernels_get_past_unknown_ops(before):
     graph = None if before else imported(*UNKNOWN)
