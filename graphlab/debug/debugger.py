@@ -32,6 +32,7 @@ from graphlab.debug.recording import Recording
 from graphlab.debug.step import Step, for_user
 from graphlab.runtime import execute
 from graphlab.runtime.feeds import Feeds, checked_feeds, converted
+from graphlab.runtime.needs import refuse_unfed
 
 Key = Output | str
 Breakpoint = str | Callable[[Step], Any]
@@ -52,6 +53,8 @@ class Debugger:
             gradients. Terms past it are computed again when they are asked for.
         max_steps: After how many forward steps inside loops the recording stops, with an `error`.
     """
+
+    _waits_for_inputs = False
 
     def __init__(
         self,
@@ -243,6 +246,8 @@ class Debugger:
             probed = [*(leaves if graph._trained is None else graph._trained), *fed]
             default = [x for x in probed if is_float(x) and x not in graph._fixed]
             plan = Plan.make(loss, default if self._wrt is None else self._wrt, feeds)
+        if not self._waits_for_inputs:
+            refuse_unfed(plan.unfed, feeds)
         earlier = previous.forward if previous else None
         forward = ForwardPass(plan, feeds, self._backend, self._max_steps, earlier)
         return Recording(forward, self._rules._snapshot(), self._memory_budget, previous)
@@ -314,6 +319,12 @@ class Debugger:
             known = [at for at in places if at]
             error = unknown_name(f"{place.op_type} node or scope with one", place.at, sorted(known))
             warn(f"The rule for {place.op_type} matches no node. {error}")
+
+
+class WaitingDebugger(Debugger):
+    """For a model that came without examples. A missing input is its `error`, until it is fed."""
+
+    _waits_for_inputs = True
 
 
 def _is_also_in(graph: Graph, output: Output) -> bool:

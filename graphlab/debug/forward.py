@@ -17,7 +17,7 @@ from graphlab.debug.plan import Plan
 from graphlab.ops._dispatch import not_tracing
 from graphlab.ops._routing import ROUTING
 from graphlab.runtime.execute import Iteration, Key, Run, Visit, key_of
-from graphlab.runtime.needs import check_guards, dead
+from graphlab.runtime.needs import check_guards, dead, refuse_unfed
 from graphlab.runtime.opaque import refuse_opaque
 
 
@@ -63,6 +63,9 @@ class ForwardPass:
                 if output in earlier:
                     values[output] = earlier[output]
                 run.execute(_only_visit(operation))
+        if plan.unfed:
+            self.steps.append(_only_visit(plan.unfed[0]))
+            refuse_unfed(plan.unfed, self.feeds)
         in_loops = 0
         for visit in run.visits(plan.forward):
             self.steps.append(visit)

@@ -31,6 +31,8 @@ class Plan:
     """In creation order."""
     leaves: frozenset[Operation]
     """Those whose values are given, and which so take no step."""
+    unfed: Sequence[Operation]
+    """Inputs that the loss needs, and that have no value."""
     route: Route
 
     @classmethod
@@ -50,11 +52,13 @@ class Plan:
         leaves = frozenset(
             op
             for op in shown
-            if (op._is_leaf and not op._control_inputs) or all(y in feeds for y in op._outputs)
+            if (op._is_leaf and not op._control_inputs and op not in unfed)
+            or all(y in feeds for y in op._outputs)
         )
         fed = frozenset(output for output in feeds if not output._operation._is_leaf)
         ordered = sorted(shown, key=lambda operation: operation._order)
-        return cls(graph, loss, wrt, fed, ordered, leaves, find_route(loss, wrt, fed))
+        missing = [operation for operation in ordered if is_unfed(operation, feeds)]
+        return cls(graph, loss, wrt, fed, ordered, leaves, missing, find_route(loss, wrt, fed))
 
     @cached_property
     def shown(self) -> frozenset[Operation]:
@@ -69,7 +73,7 @@ class Plan:
     @cached_property
     def routed(self) -> bool:
         """Whether the steps depend on the numbers."""
-        return any(operation._is(*ROUTING) for operation in self.operations)
+        return bool(self.unfed) or any(operation._is(*ROUTING) for operation in self.operations)
 
 
 def _users(

@@ -9,6 +9,7 @@ import numpy as np
 from graphlab.backends import backend_of
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
+from graphlab.ops._routing import ROUTING
 
 LISTED = 3
 """A vector up to this long is written out."""
@@ -98,6 +99,10 @@ def node_title(operation: Operation) -> tuple[str, str]:
     """A node's heading, and the name to show beside it."""
     if operation._is_leaf:
         return (operation.name if operation._named else "const"), ""
+    if operation._forward:  # its name is long, and says little more
+        return op_title(operation), f"for {operation._forward.name}"
+    if operation._is(*ROUTING) and operation.name.startswith(op_title(operation)[:4]):
+        return operation.name, ""
     if operation._named or operation._definition.symbol:
         return op_title(operation), operation.name
     return operation.name, ""  # "tanh_1" says its type already

@@ -16,11 +16,13 @@ from graphlab.core.tensor_type import Array
 def needed_for(graph: Graph, outputs: Iterable[Output], fed: Container[Output]) -> list[Operation]:
     """The nodes to run, in order, for these outputs and to check the graph's guards."""
     wanted = [output._operation for output in (*outputs, *graph._guards) if output not in fed]
-    operations = upstream(wanted, stop_at=fed.__contains__)
+    return upstream(wanted, stop_at=fed.__contains__)
+
+
+def refuse_unfed(operations: Iterable[Operation], fed: Container[Output]) -> None:
     if missing := [operation.name for operation in operations if is_unfed(operation, fed)]:
         names = ", ".join(map(repr, missing))
         raise FeedError(f"No value was fed for {names}. Pass feeds={{{missing[0]!r}: ...}}.")
-    return operations
 
 
 def is_unfed(operation: Operation, fed: Container[Output]) -> bool:

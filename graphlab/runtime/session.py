@@ -10,7 +10,7 @@ from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
 from graphlab.runtime.execute import Run
 from graphlab.runtime.feeds import Feeds, checked_feeds
-from graphlab.runtime.needs import check_guards, dead, needed_for, refuse_in_loop
+from graphlab.runtime.needs import check_guards, dead, needed_for, refuse_in_loop, refuse_unfed
 from graphlab.runtime.opaque import refuse_opaque
 from graphlab.runtime.schedule import Block, schedule
 
@@ -57,5 +57,6 @@ def _plan(graph: Graph, wanted: frozenset[Output], fed: frozenset[Output]) -> Bl
     for output in wanted:
         refuse_in_loop(output, "fetched")
     operations = needed_for(graph, wanted, fed)
+    refuse_unfed(operations, fed)
     refuse_opaque(operations)
     return schedule(operations, keep=wanted | fed)

@@ -15,10 +15,20 @@ export interface GraphNode {
   leaf: boolean;
   /** A number written in the code, such as the 2 in `2 * x`. */
   literal: boolean;
+  /** Whether it is a Switch, a Merge, or another op that only passes a tensor on. */
+  routes: boolean;
+  /** The library that runs it, if graphlab does not. */
+  runBy: string | null;
+  /** Whether nothing can run it. */
+  opaque: boolean;
+  /** In a backward graph: the node whose rule built it. */
+  gradientOf: number | null;
   where: string;
   code: string;
-  /** The position from which its value shows. */
-  computedAt: number;
+  /** The loops that it runs in, outermost first. */
+  loops: number[];
+  /** For how many of those it has a value per iteration. An Exit has just one, for its loop. */
+  depth: number;
   inputs: Tensor[];
   controls: number[];
   outputs: OutputInfo[];
@@ -26,18 +36,18 @@ export interface GraphNode {
 
 export interface OutputInfo {
   dtype: string;
+  /** As far as it is known before a run. */
+  shape: string;
   isLoss: boolean;
   /** An argument that was used as a count. */
   fixed: boolean;
-  /** The position from which its gradient is complete; null if it has none to wait for. */
-  settledAt: number | null;
+  hasGradient: boolean;
 }
 
 export interface Structure {
   nodes: GraphNode[];
-  /** The node of each step: forward ones first. */
-  steps: number[];
-  forwardSteps: number;
+  /** Outer loops come before those in them. */
+  loops: { name: string; parent: number | null }[];
   loss: string;
   notes: string[];
 }
@@ -45,6 +55,19 @@ export interface Structure {
 export interface Summary {
   text: string;
   finite: boolean;
+}
+
+/** One output in one iteration. */
+export interface Value extends Summary {
+  shape: string;
+  /** Whether it has no numbers, as the port that a Switch did not take. */
+  dead: boolean;
+  /** Of a partition: how many rows went this way. */
+  rows: number | null;
+  /** The position from which it shows. */
+  computedAt: number;
+  /** The position from which its gradient is complete. */
+  settledAt: number;
 }
 
 export interface Term {
@@ -59,8 +82,16 @@ export interface Line {
 }
 
 export interface Step {
+  node: number;
+  iteration: number[];
+  /** Of a Merge: the slots that it did not take. */
+  skipped?: number[];
+}
+
+export interface Explanation {
   lines: Line[];
-  sent: { slot: number; amount: Summary; total: Summary }[];
+  /** `iteration` is that of the value which receives it. */
+  sent: { slot: number; iteration: string; amount: Summary; total: Summary }[];
 }
 
 export interface Rule {
@@ -76,10 +107,17 @@ export interface Rule {
 
 export interface Numbers {
   revision: number;
-  values: (Summary & { shape: string })[][];
+  /** By node, output and iteration: "" outside a loop, "2,0" in an inner one. */
+  values: Record<string, Value>[][];
   seed: Summary | null;
-  /** Fewer than the structure's, if a step failed. */
+  /** The steps that can be visited: forward ones first. */
   steps: Step[];
+  /** More than that, if a step failed or there are too many for the page. */
+  stepCount: number;
+  forwardSteps: number;
+  /** One for each step but a failed one. */
+  explanations: Explanation[];
+  notes: string[];
   rules: Rule[];
   ruleOf: (number | null)[];
 }
@@ -88,6 +126,8 @@ export interface Status {
   editable: boolean;
   canUndo: boolean;
   problem: { node: string; message: string; restorable: boolean } | null;
+  /** Which inputs have no value yet, as a sentence; or else "". */
+  unfed: string;
   breakNodes: string[];
   breakPositions: number[];
 }
@@ -126,6 +166,7 @@ export interface Source {
   apply(node: string, code: string): Promise<string | null>;
   undo(): Promise<unknown>;
   restore(): Promise<unknown>;
+  feedRandom(): Promise<unknown>;
   toggleBreakpoint(node: string): Promise<unknown>;
   python(node: string): Promise<string>;
 }

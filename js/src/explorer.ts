@@ -38,6 +38,7 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
     const moment = momentAt(state.structure, state.numbers, state.position);
     root.style.setProperty("--gl-height", `${state.height}px`);
     root.classList.toggle("gl-empty", state.structure.nodes.length === 0);
+    root.classList.toggle("gl-unfed", state.status.unfed !== "");
     for (const view of [toolbar, graph, inspector, messages, strip]) view.paint(state, moment);
   }
 

@@ -3,7 +3,9 @@ import type { State, Structure } from "./data";
 import { html, setText, svg } from "./dom";
 import { type Box, type Layout, toDot } from "./dot";
 import { EdgeView } from "./edge-view";
+import { inspected } from "./inspector";
 import { layOut } from "./layout";
+import { LoopView } from "./loop-view";
 import { type Measure, measurer, NodeView, nodeSize } from "./node-view";
 import type { Moment } from "./timeline";
 import { Viewport } from "./viewport";
@@ -18,6 +20,7 @@ export class GraphView {
   private layingOut = new AbortController();
   private layout: Layout | null = null;
   private nodes: NodeView[] = [];
+  private loops: LoopView[] = [];
   private edges: EdgeView[] = [];
   private measure: Measure = () => 0;
   private latest: [State, Moment] | null = null;
@@ -45,8 +48,10 @@ export class GraphView {
     this.latest = [state, moment];
     if (state.structure !== this.structure) void this.rebuild(state);
     if (!this.layout) return;
-    for (const node of this.nodes) node.paint(state, moment);
-    const tags = this.edges.map((edge) => edge.paint(moment, this.measure));
+    const shown = inspected(state, moment);
+    for (const node of this.nodes) node.paint(state, moment, shown);
+    for (const loop of this.loops) loop.paint(moment);
+    const tags = this.edges.map((edge) => edge.paint(state, moment, this.measure));
     this.tags.replaceChildren(...tags.filter((tag) => tag !== null));
     if (moment.position !== this.followed) this.viewport.follow(this.focus(state, moment));
     this.followed = moment.position;
@@ -54,9 +59,10 @@ export class GraphView {
 
   /** The current node, with the nodes that it exchanges numbers with. */
   private focus(state: State, moment: Moment): Box[] {
-    const current = moment.current ?? state.structure.steps[0] ?? 0;
+    const current = moment.current ?? state.numbers.steps[0]?.node ?? 0;
     const inputs = state.structure.nodes[current]?.inputs.slice(0, 4) ?? [];
-    const wanted = [...inputs.map((input) => input.node), current];
+    // The far end of a back edge would pull the view to and fro.
+    const wanted = [...inputs.map((input) => input.node).filter((node) => node < current), current];
     return wanted.flatMap((node) => this.layout?.boxes[node] ?? []);
   }
 
@@ -74,7 +80,7 @@ export class GraphView {
     this.measure = measurer(family || "system-ui, sans-serif");
     try {
       const sizes = nodes.map((_, index) => nodeSize(state, index, this.measure));
-      const layout = await layOut(toDot(nodes, sizes), signal);
+      const layout = await layOut(toDot(state.structure, sizes), signal);
       if (!signal.aborted) this.draw(layout);
     } catch (error) {
       if (!signal.aborted) setText(this.notice, `The graph could not be laid out: ${error}`);
@@ -84,7 +90,7 @@ export class GraphView {
   private draw(layout: Layout): void {
     if (!this.latest) return;
     const [state, moment] = this.latest;
-    const { nodes } = state.structure;
+    const { nodes, loops } = state.structure;
     this.layout = layout;
     this.nodes = nodes.flatMap((node, index) => {
       const box = layout.boxes[index];
@@ -92,10 +98,11 @@ export class GraphView {
     });
     this.edges = [...layout.edges].map(([id, points]) => {
       const [node = 0, slot = 0] = id.split(":").map(Number);
-      return new EdgeView(node, slot, points, slot >= (nodes[node]?.inputs.length ?? 0));
+      return new EdgeView(state, node, slot, points);
     });
+    this.loops = layout.loops.map((box, i) => new LoopView(i, loops[i]?.name ?? "", box));
     const { width, height } = layout;
-    const parts = [...this.edges, ...this.nodes].map((part) => part.element);
+    const parts = [...this.loops, ...this.edges, ...this.nodes].map((part) => part.element);
     const picture = svg("svg", { width, height, "aria-label": "Graph" }, ...parts, this.tags);
     this.viewport.show(picture, layout, this.focus(state, moment));
     this.followed = moment.position;

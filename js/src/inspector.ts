@@ -3,7 +3,27 @@ import type { Source, State } from "./data";
 import { button, html, setText } from "./dom";
 import { type Attempt, RulePanel } from "./rule-panel";
 import { TensorPanel } from "./tensor-panel";
-import type { Moment } from "./timeline";
+import { type Moment, shapeText } from "./timeline";
+
+/** The selected node, or else that of the current step. */
+export function inspected({ structure, numbers, selection }: State, moment: Moment): number {
+  const selected = structure.nodes.findIndex((node) => node.name === selection);
+  return selected >= 0 ? selected : (moment.current ?? numbers.steps[0]?.node ?? 0);
+}
+
+function remarkOn({ structure, numbers }: State, moment: Moment, index: number): string {
+  const node = structure.nodes[index];
+  if (!node) return "";
+  const origin = structure.nodes[node.gradientOf ?? -1];
+  if (moment.dead[index]) return "It is on a way that was not taken, so it does not run.";
+  if (node.opaque) return "graphlab cannot run this op. Feed its output, or use gl.define_op.";
+  if (origin) return `gl.gradients built it, for the gradient at ${origin.name}.`;
+  if (node.outputs[0]?.fixed)
+    return "It was used as a count or a setting, so it is fixed and has no gradient.";
+  if (!node.leaf && numbers.ruleOf[index] === null)
+    return "The backward pass does not go through this node.";
+  return node.runBy ? `${node.runBy} runs this op and gives its default gradient.` : "";
+}
 
 export class Inspector {
   readonly element: HTMLElement;
@@ -44,9 +64,8 @@ export class Inspector {
   }
 
   paint(state: State, moment: Moment): void {
-    const { structure, numbers, status, selection } = state;
-    const selected = structure.nodes.findIndex((node) => node.name === selection);
-    const index = selected >= 0 ? selected : (moment.current ?? structure.steps[0] ?? 0);
+    const { structure, status, selection } = state;
+    const index = inspected(state, moment);
     const node = structure.nodes[index];
     this.element.hidden = !node;
     if (!node) return;
@@ -55,17 +74,13 @@ export class Inspector {
     this.rule.paint(state, index);
     this.element.classList.toggle("gl-editing", this.rule.editing);
     const { output } = this.tensors;
-    const { dtype = "", fixed = false } = node.outputs[output] ?? {};
+    const { dtype = "" } = node.outputs[output] ?? {};
     setText(this.name, node.name);
-    setText(this.kind, `${node.type} · ${dtype} · ${numbers.values[index]?.[output]?.shape ?? ""}`);
+    setText(this.kind, `${node.type} · ${dtype} · ${shapeText(structure, moment, index, output)}`);
     setText(this.where, node.where);
     setText(this.code, node.code);
-    let remark = "";
-    if (fixed) remark = "It was used as a count or a setting, so it is fixed and has no gradient.";
-    else if (!node.leaf && numbers.ruleOf[index] === null)
-      remark = "The backward pass does not go through this node.";
-    setText(this.remark, remark);
-    this.follow.hidden = selected < 0;
+    setText(this.remark, remarkOn(state, moment, index));
+    this.follow.hidden = selection !== node.name;
     this.breakHere.setAttribute("aria-pressed", String(status.breakNodes.includes(node.name)));
   }
 }

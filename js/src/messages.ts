@@ -8,6 +8,8 @@ export class Messages {
   private readonly problemText = html("span");
   private readonly restore: HTMLButtonElement;
   private readonly problem: HTMLElement;
+  private readonly unfedText = html("span");
+  private readonly unfed: HTMLElement;
   readonly element: HTMLElement;
   private waiting = 0;
 
@@ -19,11 +21,15 @@ export class Messages {
       this.problemText,
       this.restore,
     );
-    this.element = html("div", {}, this.problem, this.request, this.notes);
+    const random = button("Use random inputs", () => this.attempt(() => source.feedRandom()));
+    this.unfed = html("div", { class: "gl-offer" }, this.unfedText, random);
+    this.element = html("div", {}, this.problem, this.unfed, this.request, this.notes);
   }
 
-  paint({ structure, status: { problem } }: State): void {
-    setText(this.notes, structure.notes.join(" "));
+  paint({ structure, numbers, status: { problem, unfed } }: State): void {
+    setText(this.notes, [...structure.notes, ...numbers.notes].join("\n"));
+    setText(this.unfedText, unfed);
+    this.unfed.hidden = !unfed;
     setText(this.problemText, problem?.message ?? "");
     this.problem.hidden = !problem;
     this.restore.hidden = !problem?.restorable;

@@ -1,14 +1,16 @@
 // One node's box: its size, and the text in it.
-import type { GraphNode, State } from "./data";
+import type { GraphNode, State, Value } from "./data";
 import { setClasses, setText, svg } from "./dom";
 import type { Box, Size } from "./dot";
-import { type Moment, type Reading, readings } from "./timeline";
+import { computed, type Moment, type Reading, readings, shapeText } from "./timeline";
 
 const HEADING = 27;
 const LINE = 17;
 const PADDING = 8;
 const MOST_OUTPUTS = 3;
 const LONGEST_NAME = 22;
+/** Of a loop's values, how many are measured for the size of the box. */
+const MOST_MEASURED = 12;
 
 export type Measure = (text: string, font?: "bold" | "small") => number;
 
@@ -33,30 +35,44 @@ interface Row {
   output: number;
 }
 
+/** A Switch or a Merge shows the one tensor that it routes. */
+const shownOutputs = (node: GraphNode) => (node.routes ? 1 : node.outputs.length);
+
 /** Every row that a node can come to need, so that a step moves nothing. */
-function rowsOf(node: GraphNode, shapes: { shape: string }[]): Row[] {
+function rowsOf(node: GraphNode, values: Record<string, Value>[]): Row[] {
   const rows: Row[] = [];
-  node.outputs.slice(0, MOST_OUTPUTS).forEach(({ settledAt, fixed }, output) => {
-    if (shapes[output]?.shape !== "scalar") rows.push({ kind: "shape", output });
+  const count = shownOutputs(node);
+  node.outputs.slice(0, Math.min(count, MOST_OUTPUTS)).forEach((info, output) => {
+    const known = Object.values(values[output] ?? {});
+    if ((known.length ? known : [info]).some(({ shape }) => shape !== "scalar")) {
+      rows.push({ kind: "shape", output });
+    }
     rows.push({ kind: "value", output });
-    if (settledAt !== null || fixed) rows.push({ kind: "gradient", output });
+    const ports = node.routes ? node.outputs : [info];
+    if (ports.some((port) => port.hasGradient || port.fixed)) {
+      rows.push({ kind: "gradient", output });
+    }
   });
-  if (node.outputs.length > MOST_OUTPUTS) rows.push({ kind: "more", output: 0 });
+  if (count > MOST_OUTPUTS) rows.push({ kind: "more", output: 0 });
   return rows;
 }
 
 export function nodeSize(state: State, index: number, measure: Measure): Size {
   const node = state.structure.nodes[index];
-  const values = state.numbers.values[index] ?? [];
   if (!node) return { width: 0, height: 0 };
-  const rows = rowsOf(node, values);
-  const widest = Math.max(...values.slice(0, MOST_OUTPUTS).map((value) => measure(value.text)));
+  const outputs = state.numbers.values[index] ?? [];
+  const rows = rowsOf(node, outputs);
+  const values = outputs
+    .slice(0, MOST_OUTPUTS)
+    .flatMap((all) => Object.values(all).slice(0, MOST_MEASURED))
+    .filter((value) => !value.dead);
+  const widest = Math.max(0, ...values.map((value) => measure(value.text)));
   if (node.literal && rows.length === 1) return { width: Math.max(30, widest + 16), height: 26 };
   const listed = values[0]?.text.startsWith("[") ? values[0].text.split(",").length : 0;
   const typical = listed ? `∇ [${Array(listed).fill("−0.888").join(", ")}]` : "∇ −8.888";
   const heading =
     measure(shortened(node.title), "bold") + measure(` ${shortened(node.label)}`, "small");
-  const shape = measure(values[0]?.shape ?? "", "small");
+  const shape = measure((values[0] ?? node.outputs[0])?.shape ?? "", "small");
   const needed = Math.max(
     heading,
     widest,
@@ -64,6 +80,12 @@ export function nodeSize(state: State, index: number, measure: Measure): Size {
     measure(typical) + (shape && rows.length > 2 ? 10 : 0),
   );
   return { width: Math.ceil(needed) + 2 * PADDING, height: HEADING + rows.length * LINE + 7 };
+}
+
+/** Which output a node shows first: of a Switch, the port that was taken. */
+export function liveOutput(state: State, moment: Moment, index: number): number {
+  const { routes, type } = state.structure.nodes[index] ?? {};
+  return routes && type === "Switch" && computed(state.numbers, moment, index, 1) ? 1 : 0;
 }
 
 export class NodeView {
@@ -117,35 +139,45 @@ export class NodeView {
     this.element.append(svg("circle", { class: "gl-breakpoint", cx: 2, cy: 2, r: 5 }));
   }
 
-  paint(state: State, moment: Moment): void {
+  /** `inspected` is the node that the inspector shows. */
+  paint(state: State, moment: Moment, inspected: number): void {
     const { structure, numbers, status } = state;
+    const { index, node } = this;
     let bad = false;
-    for (const { kind, output, text } of this.rows) {
+    for (const { kind, text, ...row } of this.rows) {
+      const output = row.output || liveOutput(state, moment, index);
       let reading: Reading | { text: string; tone: "shape" };
       if (kind === "shape") {
-        const shape = numbers.values[this.index]?.[output]?.shape ?? "";
-        reading = { text: shape, tone: "shape" };
+        reading = { text: shapeText(structure, moment, index, output), tone: "shape" };
       } else if (kind === "more") {
-        reading = { text: `${this.node.outputs.length - MOST_OUTPUTS} more`, tone: "shape" };
+        reading = { text: `${node.outputs.length - MOST_OUTPUTS} more`, tone: "shape" };
       } else {
-        reading = readings(structure, numbers, moment, this.index, output)[kind];
+        reading = readings(structure, numbers, moment, index, output)[kind];
       }
       bad ||= reading.tone === "bad";
       setClasses(text, `gl-${reading.tone}`);
       this.write(text, reading.text);
     }
-    const failed = status.problem?.node === this.node.name;
-    const rule = numbers.rules[numbers.ruleOf[this.index] ?? -1];
+    const failed = status.problem?.node === node.name;
+    const rule = numbers.rules[numbers.ruleOf[index] ?? -1];
     const swapped = rule?.name && rule.name !== "default" ? `rule: ${shortened(rule.name)}` : "";
-    setText(this.badge, failed ? "✕ error" : swapped);
+    const runner = node.opaque ? "no kernel" : node.runBy ? `run by ${node.runBy}` : "";
+    setText(this.badge, failed ? "✕ error" : swapped || runner);
+    setClasses(this.badge, "gl-badge", !failed && !swapped && "gl-aside");
+    const related =
+      node.gradientOf === inspected || structure.nodes[inspected]?.gradientOf === index;
     setClasses(
       this.element,
       "gl-node",
-      moment.current === this.index && `gl-current gl-${moment.phase}`,
-      state.selection === this.node.name && "gl-selected",
+      moment.current === index && `gl-current gl-${moment.phase}`,
+      state.selection === node.name && "gl-selected",
+      related && "gl-related",
+      node.gradientOf !== null && "gl-of-gradient",
+      runner !== "" && "gl-foreign",
+      moment.dead[index] === true && "gl-dead",
       bad && "gl-non-finite",
       failed && "gl-failed",
-      status.breakNodes.includes(this.node.name) && "gl-has-breakpoint",
+      status.breakNodes.includes(node.name) && "gl-has-breakpoint",
     );
   }
 

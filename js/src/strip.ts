@@ -11,12 +11,10 @@ const note = (text: string, role: "note" | "bad" = "note"): Line => ({
 
 function linesAt({ structure, numbers }: State, { position, current }: Moment): Line[] {
   if (current === null) {
-    return structure.steps.length
-      ? [note("Only the inputs have values. Step forward to begin.")]
-      : [];
+    return numbers.stepCount ? [note("Only the inputs have values. Step forward to begin.")] : [];
   }
   const failed = `The recording ends here: ${structure.nodes[current]?.name} failed.`;
-  return numbers.steps[position - 1]?.lines ?? [note(failed, "bad")];
+  return numbers.explanations[position - 1]?.lines ?? [note(failed, "bad")];
 }
 
 function drawLine({ of, terms }: Line, loss: string): HTMLElement {
@@ -42,7 +40,10 @@ export class Strip {
     if (this.shown?.[0] === state.numbers && this.shown[1] === moment.position) return;
     if (this.shown?.[0] !== state.numbers) {
       // Room for the tallest step, so that the notebook below does not jump.
-      const most = state.numbers.steps.reduce((n, step) => Math.max(n, step.lines.length), 1);
+      const most = state.numbers.explanations.reduce(
+        (n, step) => Math.max(n, step.lines.length),
+        1,
+      );
       this.element.style.setProperty("--lines", String(Math.min(most, 3)));
     }
     this.shown = [state.numbers, moment.position];

@@ -2,7 +2,8 @@
 import type { Heatmap, Source, State } from "./data";
 import { html, setClasses, setText } from "./dom";
 import { drawHeatmap, isNarrow } from "./heatmap";
-import { key, type Moment, readings } from "./timeline";
+import { liveOutput } from "./node-view";
+import { key, type Moment, readings, shapeText } from "./timeline";
 
 interface Wanted {
   id: string;
@@ -55,7 +56,8 @@ export class TensorPanel {
     if (this.picker.length !== node.outputs.length) {
       this.picker.replaceChildren(...node.outputs.map((_, i) => html("option", {}, `output ${i}`)));
     }
-    this.picker.hidden = node.outputs.length < 2;
+    this.picker.hidden = node.outputs.length < 2 || node.routes;
+    if (node.routes) this.picker.selectedIndex = liveOutput(state, moment, index);
     const { output } = this;
     const shown = readings(structure, numbers, moment, index, output);
     for (const of of ["value", "gradient"] as const) {
@@ -63,7 +65,8 @@ export class TensorPanel {
       setClasses(this.parts[of].reading, `gl-${shown[of].tone}`);
     }
     // A scalar is on the node itself, and needs no second place.
-    this.element.hidden = this.picker.hidden && numbers.values[index]?.[output]?.shape === "scalar";
+    this.element.hidden =
+      this.picker.hidden && shapeText(structure, moment, index, output) === "scalar";
 
     // It changes only when a step computes this tensor or sends it a gradient.
     const senders = [...moment.sent.keys()].filter((edge) => {
@@ -71,7 +74,8 @@ export class TensorPanel {
       return structure.nodes[to]?.inputs[slot]?.node === index;
     });
     const arrived = moment.gradients.has(key(index, output));
-    const id = [numbers.revision, index, output, shown.value.tone, arrived, senders.length].join();
+    const stage = [shown.value.tone, arrived, senders.length, ...moment.iterations];
+    const id = [numbers.revision, index, output, ...stage].join();
     if (id === this.wanted?.id) return;
     const sameTensor = this.wanted?.node === node.name && this.wanted.output === output;
     this.wanted = { id, node: node.name, output, position: moment.position };

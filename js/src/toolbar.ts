@@ -1,7 +1,7 @@
 // Stepping: the buttons, the slider, and playing.
 import type { Source, State } from "./data";
 import { button, html, setText, svg } from "./dom";
-import { lastPosition, type Moment, momentAt, positionText } from "./timeline";
+import { iterationText, lastPosition, type Moment, momentAt, positionText } from "./timeline";
 
 const ICONS = {
   start: "M3 3.5v9M13.5 8H6m3-3L6 8l3 3",
@@ -62,16 +62,19 @@ export class Toolbar {
     signal.addEventListener("abort", () => this.pause());
   }
 
-  paint({ structure }: State, { position }: Moment): void {
-    const count = structure.steps.length;
-    const text = positionText(structure, position);
+  paint({ structure, numbers }: State, { position }: Moment): void {
+    const count = numbers.stepCount;
+    const iteration = iterationText(numbers.steps[position - 1]?.iteration);
+    const text = positionText(numbers, position) + (iteration && ` · ${iteration}`);
+    // Room for the iteration, so that the slider keeps its length.
+    this.text.classList.toggle("gl-with-iteration", structure.loops.length > 0);
     const percent = (steps: number) => `${(100 * steps) / (count || 1)}%`;
     this.slider.max = String(count);
     this.slider.valueAsNumber = position;
     this.slider.setAttribute("aria-valuetext", text);
-    this.slider.style.setProperty("--turn", percent(Math.min(position, structure.forwardSteps)));
+    this.slider.style.setProperty("--turn", percent(Math.min(position, numbers.forwardSteps)));
     this.slider.style.setProperty("--done", percent(position));
-    this.slider.classList.toggle("gl-forward", position <= structure.forwardSteps);
+    this.slider.classList.toggle("gl-forward", position <= numbers.forwardSteps);
     setText(this.text, text);
   }
 
@@ -115,12 +118,12 @@ export class Toolbar {
   }
 
   private atEnd(): boolean {
-    const { structure, numbers, position } = this.source.state();
-    return position >= lastPosition(structure, numbers);
+    const { numbers, position } = this.source.state();
+    return position >= lastPosition(numbers);
   }
 
   private advance(by: number): void {
-    const count = this.source.state().structure.steps.length;
+    const count = this.source.state().numbers.stepCount;
     this.source.seek(Math.max(0, Math.min(count, this.moment().position + by)));
   }
 }

@@ -61,6 +61,7 @@ function kernelSource(model: AnyModel): Source {
     apply: (node, code) => ask("apply", { node, code }),
     undo: () => ask("undo"),
     restore: () => ask("restore"),
+    feedRandom: () => ask("feed_random"),
     toggleBreakpoint: (node) => ask("toggle_breakpoint", { node }),
     python: (node) => ask("python", { node }),
   };

@@ -2,11 +2,11 @@ import { Graphviz } from "@hpcc-js/wasm-graphviz";
 import { expect, test } from "vitest";
 import type { GraphNode } from "../src/data";
 import { fromGraphviz, toDot } from "../src/dot";
-import { node, structure } from "./fixture";
+import { looping, node, structure } from "./fixture";
 
-async function layOut(nodes: GraphNode[]) {
+async function layOut(nodes: GraphNode[], loops = structure.loops) {
   const dot = toDot(
-    nodes,
+    { ...structure, nodes, loops },
     nodes.map(() => ({ width: 80, height: 60 })),
   );
   return { dot, ...fromGraphviz((await Graphviz.load()).layout(dot, "json", "dot")) };
@@ -34,8 +34,18 @@ test("the first operand enters above the second, and no two edges end in one poi
   expect(Math.abs(end("4:0") - end("4:1"))).toBeGreaterThan(8);
 });
 
+test("a loop is framed, and its back edge runs from right to left", async () => {
+  const { boxes, loops, edges } = await layOut(looping.nodes, looping.loops);
+  const [outside, merge, next] = boxes.map((box) => box.x);
+  expect([outside, loops[0]?.x, merge, next]).toEqual(
+    [outside, loops[0]?.x, merge, next].sort((a, b) => Number(a) - Number(b)),
+  );
+  expect(Number(edges.get("1:1")?.[0]?.[0])).toBeGreaterThan(Number(next));
+  expect(Number(edges.get("1:1")?.at(-1)?.[0])).toBeLessThan(Number(next));
+});
+
 test("names never reach Graphviz", async () => {
-  const { dot, boxes } = await layOut([node('"]; secret {', [], 0, null)]);
+  const { dot, boxes } = await layOut([node('"]; secret {', [])]);
   expect(dot).not.toContain("secret");
   expect(boxes).toHaveLength(1);
 });

@@ -110,10 +110,12 @@ class Explorer(anywidget.AnyWidget):
 
     def _current_status(self, recording: Recording) -> dict[str, Any]:
         debugger, problem = self._debugger, None
+        names = [operation.name for operation in recording.plan.unfed]
+        unfed = names and f"{', '.join(names)} {'have' if names[1:] else 'has'}"
         if self._gestures.rejected:
             node, message = self._gestures.rejected
             problem = {"node": node, "message": message, "restorable": True}
-        elif failed := recording.failed:
+        elif (failed := recording.failed) and not recording.plan.unfed:
             rule = recording.rules.get(failed) if isinstance(recording.error, RuleError) else None
             restorable = rule is not None and rule.name != "default"
             problem = {
@@ -125,6 +127,7 @@ class Explorer(anywidget.AnyWidget):
             "editable": self.editable,
             "canUndo": self._gestures.can_undo,
             "problem": problem,
+            "unfed": f"This is the structure alone: {unfed} no value." if unfed else "",
             "breakNodes": [where for where, _ in debugger._breakpoints if isinstance(where, str)],
             "breakPositions": self._gestures.break_positions(),
         }
@@ -155,7 +158,15 @@ class Explorer(anywidget.AnyWidget):
             names = [name for name, value in notebook_namespace().items() if value is self]
             name = next((name for name in names if not name.startswith("_")), "lab")
             return self._gestures.python(**arguments, explorer_name=name)
-        if kind not in ("use", "pin", "apply", "undo", "restore", "toggle_breakpoint"):
+        if kind not in (
+            "use",
+            "pin",
+            "apply",
+            "undo",
+            "restore",
+            "toggle_breakpoint",
+            "feed_random",
+        ):
             raise GraphlabError(f"The explorer has no request called {kind!r}.")
         return getattr(self._gestures, kind)(**arguments)
 

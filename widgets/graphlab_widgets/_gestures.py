@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from graphlab.autodiff.rule_set import Layer
 from graphlab.core.errors import GraphlabError, RuleError
 from graphlab.core.operation import Operation
+from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.step import Step
 from graphlab_widgets._heatmap import heatmap
@@ -70,6 +73,17 @@ class Gestures:
             self.undo()
         if failed and self._failed() is failed:  # the broken rule is inherited
             self.use(failed.name, "default")
+
+    def feed_random(self) -> None:
+        """Fill the inputs that have no value. An unknown first size becomes 1, any other 32."""
+        rng, feeds = np.random.default_rng(0), {}
+        for operation in self.debugger._recording().plan.unfed:
+            (x,) = operation.outputs
+            sizes = enumerate(x.shape or ())
+            shape = [(32 if axis else 1) if size is None else size for axis, size in sizes]
+            # 0 and 1 are valid as token ids, masks and classes alike.
+            feeds[x] = rng.standard_normal(shape) if is_float(x) else rng.integers(2, size=shape)
+        self.debugger.feed(feeds)
 
     def toggle_breakpoint(self, node: str) -> None:
         if any(where == node for where, _ in self.debugger._breakpoints):

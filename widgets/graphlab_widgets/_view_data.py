@@ -26,6 +26,7 @@ from graphlab_widgets._rule_editing import chosen_at, display_source, starting_c
 
 MOST_NODES = 2000
 MOST_STEPS = 10_000
+_TOO_LONG = f"The explorer shows the first {MOST_STEPS:,} steps. Its .debugger has them all."
 Json = dict[str, Any]
 
 
@@ -54,7 +55,7 @@ def structure(plan: Plan) -> Json:
     loops = {frame: index for index, frame in enumerate(frames)}
     return {
         "nodes": [_node(plan, operation, number, wrt, loops) for operation in number],
-        "loops": [frame.name for frame in loops],
+        "loops": [{"name": f.name, "parent": f.parent and loops.get(f.parent)} for f in loops],
         "loss": plan.loss._label,
         "notes": notes,
     }
@@ -68,7 +69,7 @@ def _node(
     loops: dict[Frame, int],
 ) -> Json:
     title, label = node_title(operation)
-    leaf = operation in plan.leaves
+    leaf = operation in plan.leaves or operation in plan.unfed
     literal = operation._definition is CONST and not operation._named
     return {
         "name": operation.name,
@@ -113,18 +114,24 @@ def numbers(recording: Recording) -> Json:
         operation, index = (tensor := tensor_of(key)).operation, tensor.index
         if position <= MOST_STEPS and operation in number:
             values[number[operation]][index][_iteration(key)] = _value(recording, key)
-    sent = recording.steps[: min(recording.completed + 1, MOST_STEPS)] if number else []
+    visited = number and not recording.plan.unfed
+    sent = recording.steps[: min(recording.completed + 1, MOST_STEPS)] if visited else []
     return {
         "values": values,
         "seed": None if seed is None else _gradient(summarize(seed)),
-        "steps": [
-            {"node": number[visit.operation], "iteration": visit.iteration} for visit in sent
-        ],
-        "stepCount": len(recording.steps) if number else 0,
+        "steps": [_step(visit, number) for visit in sent],
+        "stepCount": len(recording.steps) if visited else 0,
         "forwardSteps": forward.length if number else 0,
+        "notes": [_TOO_LONG] if number and len(recording.steps) > MOST_STEPS else [],
         "explanations": list(map(_explanation, sent, explain(recording))),
         **_rules(recording, list(number)),
     }
+
+
+def _step(visit: Visit, number: dict[Operation, int]) -> Json:
+    step = {"node": number[visit.operation], "iteration": visit.iteration}
+    skipped = [slot for slot, key in enumerate(visit.inputs) if key is None]
+    return step | {"skipped": skipped} if skipped else step
 
 
 def _iteration(key: Key | None) -> str:
