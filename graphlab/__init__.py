@@ -41,12 +41,14 @@ from graphlab.runtime.session import Session
 
 if TYPE_CHECKING:
     from graphlab.interop.files import load, save
+    from graphlab.interop.tensorflow.importer import from_graph_def
     from graphlab.interop.torch import from_torch, torch_options
     from graphlab_widgets import Explorer
 
 # These load ipywidgets or an importer, so only when they are wanted.
 _LAZY = {
     "Explorer": "graphlab_widgets",
+    "from_graph_def": "graphlab.interop.tensorflow.importer",
     "load": "graphlab.interop.files",
     "save": "graphlab.interop.files",
     "from_torch": "graphlab.interop.torch",
@@ -87,6 +89,7 @@ __all__ = [
     "UnsupportedOpError",
     "define_op",
     "explore",
+    "from_graph_def",
     "from_torch",
     "grad",
     "gradients",

@@ -20,6 +20,14 @@ gl.Explorer(loss, w=2.0, x=-1.0, b=3.0, y=0.0, height=320)
 """
 
 
+LOOP = """
+def grow(start, rate):
+    return gl.ops.while_loop(lambda x: x < 10, lambda x: x * rate, start)
+
+gl.Explorer(grow, 2.0, 2.0, height=340)
+"""
+
+
 def picture(view: ExplorerView) -> Image.Image:
     view.root.page.mouse.move(0, 0)
     view.root.page.wait_for_timeout(600)
@@ -44,6 +52,10 @@ def main() -> None:
             frames.append(picture(view))
             view.click("To end")
             frames.append(picture(view))
+            notebook.clear()
+            view = notebook.explore(LOOP.strip())
+            view.click("Step back", 8)
+            picture(view).save(IMAGES / "loop.png", optimize=True)
         # It starts at the sigmoid's step, which is also what shows where animation does not.
         first, *rest = frames[2:] + frames[:2]
         first.save(IMAGES / "neuron.gif", save_all=True, append_images=rest, duration=2200, loop=0)

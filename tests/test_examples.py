@@ -9,6 +9,11 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 PRINTED = {
     "01-one-neuron.ipynb": ["z: 0.2874", "w: None", "measured -0.28747, backprop -0.28747"],
     "02-digits.ipynb": ["accuracy on unseen digits 9"],
+    "03-branches-and-loops.ipynb": [
+        *("where: nan", "cond: -1.0", "at 4: 0.25", "rate: 24.0", "fading: 7.0"),
+        "newton: 0.25000 -0.03125",
+    ],
+    "04-mixture-of-experts.ipynb": ["router: None", "expert 2: 0 rows, gradient of size 0.00"],
 }
 
 

@@ -64,6 +64,7 @@ class Graph:
         self._guards: dict[Output, Guard] = {}
         self._fixed: set[Output] = set()  # inputs used as counts, which have no gradient
         self._folded: set[Output] = set()  # integers that an importer built into their users
+        self._aliases: dict[str, Output] = {}  # an imported model's own names for tensors
         self._trained: list[Output] | None = None  # what an imported model's source would train
         self._notes: list[str] = []  # what an importer has to say, which the explorer shows
         self._frames: dict[str, Frame] = {}
@@ -175,6 +176,8 @@ class Graph:
             raise GraphError(f"Expected an Output or a node's name, not {key!r}.")
         if key in self._operations:
             return self._operations[key]._outputs[0]  # type: ignore[no-any-return]
+        if key in self._aliases:
+            return self._aliases[key]
         name, _, index = key.rpartition(":")
         if name not in self._operations or not index.isdecimal():
             raise unknown_name("node", key, list(self._operations))

@@ -17,6 +17,7 @@ from graphlab.debug.recording import Recording
 from graphlab.debug.summary import (
     Summary,
     gradient_text,
+    name_of,
     number,
     op_title,
     shape_phrase,
@@ -89,13 +90,13 @@ class _Explainer:
             return None
         slot = next(i for i, key in enumerate(self.visit.inputs) if key is not None)
         source = operation.inputs[slot]
-        x = source._label
+        x = name_of(source)
         if self.values[source].ndim == 0:
             x = " = ".join(dict.fromkeys([self.text(source, False), self.text(source, True)]))
         if operation._is("Switch"):
             predicate = operation.inputs[1]
             taken, other = ("true", "false") if self.values[predicate] else ("false", "true")
-            reason = f"{predicate._label} is {taken}"
+            reason = f"{name_of(predicate)} is {taken}"
             return f"{reason}, so {x} takes the {taken} port. The {other} port is dead."
         if operation._is("LoopCond"):
             return f"{x}, so the loop {'goes on' if self.values[source] else 'ends'}."
@@ -127,7 +128,7 @@ class _Explainer:
             t for text in dict.fromkeys(written) for t in (Term(text, role="local"), Term("="))
         ]
         for output in operation.outputs[:MOST_TERMS]:
-            terms.append(_term(self.values[output], f"value of {output._label}", "value"))
+            terms.append(_term(self.values[output], f"value of {name_of(output)}", "value"))
         return Explanation([Line(None, terms)], [])
 
     def backward(self, index: int) -> Explanation:
@@ -154,7 +155,7 @@ class _Explainer:
     def chain_rule(self, operation: Operation, rule: Rule, slot: int, sent: Array | None) -> Line:
         """upstream × local = result; or upstream → rule → result, where it is no such product."""
         source, upstream = operation.inputs[slot], self.upstream(operation)
-        caption = f"sent to {source._label}"
+        caption = f"sent to {name_of(source)}"
         if sent is None:
             result, product = Term("nothing", caption, "note"), None
         else:
@@ -162,10 +163,12 @@ class _Explainer:
             product = self.as_product(operation, rule, slot, sent)
         if product is None:
             middle = self.rule_term(operation, rule, slot)
-            return Line(source._label, [Term(":"), *upstream, Term("→"), middle, Term("→"), result])
+            return Line(
+                name_of(source), [Term(":"), *upstream, Term("→"), middle, Term("→"), result]
+            )
         # With several senders, this is only one part of the gradient.
         relation = Term("+=" if len(self.senders_to(slot)) > 1 else "=")
-        return Line(source._label, [relation, *upstream, Term("×"), *product, result])
+        return Line(name_of(source), [relation, *upstream, Term("×"), *product, result])
 
     def senders_to(self, slot: int) -> list[tuple[int, int]]:
         key = self.visit.inputs[slot]
@@ -175,11 +178,11 @@ class _Explainer:
         terms, arrived = [], self.recording.upstream(self.visit)
         for output, grad in zip(operation.outputs, arrived, strict=True):
             if grad is not None and grad.ndim == 0:
-                caption = f"upstream, ∂{self.recording.plan.loss._label}/∂{output._label}"
+                caption = f"upstream, ∂{self.recording.plan.loss._label}/∂{name_of(output)}"
                 terms.append(_term(grad, caption, "gradient"))
             elif grad is not None:
                 term = _term(grad, "upstream", "gradient")
-                terms.append(Term(f"∇{output._label}", f"{term.caption}, {term.text}", term.role))
+                terms.append(Term(f"∇{name_of(output)}", f"{term.caption}, {term.text}", term.role))
         return terms[:MOST_TERMS]
 
     def as_product(
@@ -223,7 +226,7 @@ class _Explainer:
         return Sent(slot, summarize(grad), summarize(self.totals[source]))
 
     def sum_line(self, slot: int, index: int) -> Line:
-        source, label = self.visit.inputs[slot], self.visit.operation.inputs[slot]._label
+        source, label = self.visit.inputs[slot], name_of(self.visit.operation.inputs[slot])
         complete = self.senders_to(slot)[-1][0] == index
         caption, last_sign = f"{'total' if complete else 'so far'} at {label}", "="
         if self.totals[source].ndim:  # tensors add, but their norms do not
@@ -266,7 +269,7 @@ class _Explainer:
         operation = tensor.operation
         literal = operation._definition is CONST and not operation._named and tensor.shape == ()
         shown = (as_number or literal) and tensor in self.values
-        return summarize(self.values[tensor]).text if shown else tensor._label
+        return summarize(self.values[tensor]).text if shown else name_of(tensor)
 
 
 def _fill(template: str, names: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphlab.backends import backend_of
 from graphlab.core.operation import Operation
+from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.ops._routing import ROUTING
 
@@ -86,6 +87,11 @@ def value_text(summary: Summary) -> str:
 
 def gradient_text(summary: Summary) -> str:
     return f"{'‖∇‖' if summary.is_norm else '∇'} {summary.text}"
+
+
+def name_of(tensor: Output) -> str:
+    """In a step, a Switch has only the one output that it took."""
+    return tensor.operation.name if tensor.operation._is("Switch") else tensor._label
 
 
 def op_title(operation: Operation) -> str:

@@ -63,7 +63,8 @@ export class EdgeView {
     const taken = numbers.steps[moment.position - 1]?.skipped?.includes(this.slot) !== true;
     if (this.label) {
       const rows = computed(numbers, moment, source, output)?.rows ?? null;
-      setText(this.label, rows === null ? this.port : `${rows} row${rows === 1 ? "" : "s"}`);
+      const text = rows === null ? this.port : `${rows} row${rows === 1 ? "" : "s"}`;
+      setText(this.label, entering && sent ? "" : text); // the tag takes its place
     }
     setClasses(
       this.element,

@@ -20,7 +20,7 @@ DOCUMENT: Fields = {
     **{"format": str, "version": int, "nodes": [dict], "sources": [dict]},
     **{"inputs": [str], "variables": [str], "outputs": [str]},
     **{"fixed?": [str], "folded?": [str], "trained?": [str], "notes?": [str]},
-    **{"guards?": [dict], "loops?": [dict]},
+    **{"guards?": [dict], "loops?": [dict], "aliases?": dict},
 }
 NODE: Fields = {
     **{"name": str, "type": str, "outputs": [dict], "source": int, "named?": bool},

@@ -189,6 +189,8 @@ class _Reader:
         graph._fixed, graph._folded = set(tensors("fixed")), set(tensors("folded"))
         graph._trained = tensors("trained") if "trained" in document else None
         graph._notes = document.get("notes", [])
+        self.place = "aliases: "
+        graph._aliases = {a: self.tensor(str(to)) for a, to in document.get("aliases", {}).items()}
         # So that the next call of gl.gradients gets a scope of its own.
         scopes = (re.match(r"gradients(?:_(\d{1,9}))?/", name) for name in self.names)
         taken = (int(scope[1] or 0) for scope in scopes if scope)

@@ -74,6 +74,7 @@ class _Writer:
             "fixed": sorted(self.names(graph._fixed)),
             "folded": sorted(self.names(graph._folded)),
             **({} if graph._trained is None else {"trained": self.names(graph._trained)}),
+            "aliases": {alias: tensor.name for alias, tensor in graph._aliases.items()},
             "notes": list(graph._notes),
             "guards": guards,
             "loops": loops,

@@ -1,0 +1,62 @@
+"""A loop that is run and differentiated, at 1,000 and at 10,000 iterations.
+
+The peer is HIPS autograd on the same loop in Python. Run with `python -m benchmarks.loop`.
+"""
+
+import time
+import timeit
+import tracemalloc
+
+import autograd
+import autograd.numpy as anp
+import numpy as np
+
+import graphlab as gl
+
+START = np.linspace(-1, 1, 16)
+
+
+def ways():
+    graph = gl.Graph()
+    x, w = graph.variable("x", START), graph.variable("w", 1.001)
+    n = graph.placeholder("n", int, ())
+    _, y = gl.ops.while_loop(lambda i, y: i < n, lambda i, y: (i + 1, np.tanh(y * w)), (0, x))
+    loss = (y * y).sum()
+    (slope,), session = gl.gradients(loss, [w]), gl.Session(graph)
+
+    def in_python(w, count):
+        y = START
+        for _ in range(count):
+            y = anp.tanh(y * w)
+        return anp.sum(y * y)
+
+    return {
+        "Session": lambda count: session.run(slope, {n: count}),
+        "Debugger": lambda count: gl.Debugger(graph, loss, {n: count}).grad(w),
+        "HIPS autograd": lambda count: autograd.grad(in_python)(1.001, count),
+    }
+
+
+def measure(way, count: int) -> tuple[float, int]:
+    seconds = min(timeit.repeat(lambda: way(count), timer=time.process_time, number=1, repeat=3))
+    tracemalloc.start()
+    way(count)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak
+
+
+def main() -> None:
+    every = ways()
+    np.testing.assert_allclose(*([way(1000) for way in every.values()][i] for i in (0, 2)))
+    print(f"{'':14}  1,000   10,000  growth (target: at most 15)  memory  growth")
+    for name, way in every.items():
+        (short, small), (long, large) = measure(way, 1000), measure(way, 10_000)
+        print(
+            f"{name:14}{short:6.2f} s {long:6.2f} s {long / short:6.1f}x"
+            f"{large / 1e6:26.0f} MB {large / small:6.1f}x"
+        )
+
+
+if __name__ == "__main__":
+    main()
