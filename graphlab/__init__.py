@@ -106,7 +106,8 @@ __all__ = [
 
 
 def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
-    """The live explorer for a debugger, a graph, an output, or a function and its arguments."""
+    """The live explorer for a debugger, a graph, an output, a file, or a function or a PyTorch
+    module and its arguments."""
     from graphlab.debug.thing import as_debugger
 
     explorer: Explorer = __getattr__("Explorer")(as_debugger(thing, *args, **kwargs))

@@ -30,7 +30,8 @@ def to_graphviz(thing: Any, /, *args: Any, **kwargs: Any) -> graphviz.Digraph:
     debugger: Debugger | None = None
     try:
         debugger = as_debugger(thing, *args, **kwargs)
-        operations = list(debugger._recording().plan.operations)
+        plan = debugger._recording().plan
+        operations, debugger = list(plan.operations), None if plan.unfed else debugger
     except GraphlabError:
         if args or kwargs or not isinstance(thing, Graph | Output):
             raise

@@ -7,7 +7,7 @@ from typing import Any
 from graphlab.core.errors import FeedError, GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
-from graphlab.debug.debugger import Debugger
+from graphlab.debug.debugger import Debugger, WaitingDebugger
 from graphlab.interop.files import load
 from graphlab.interop.torch.importer import is_torch_call, program
 from graphlab.interop.trace import trace, trace_with
@@ -22,10 +22,10 @@ def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
         return thing
     if isinstance(thing, str | os.PathLike):
         thing = load(thing)
-    if isinstance(thing, Graph):
-        return Debugger(thing, feeds=_feeds(thing, args, kwargs))
-    if isinstance(thing, Output):
-        return Debugger(thing.graph, loss=thing, feeds=_feeds(thing.graph, args, kwargs))
+    if isinstance(thing, Graph | Output):
+        graph, loss = (thing, None) if isinstance(thing, Graph) else (thing.graph, thing)
+        feeds = _feeds(graph, args, kwargs)
+        return Debugger(graph, loss, feeds) if feeds else WaitingDebugger(graph, loss)
     if not callable(thing):
         raise GraphError(
             "Expected a debugger, a graph, an output, a path, or a function or a module followed "

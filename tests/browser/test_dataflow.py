@@ -67,3 +67,16 @@ def test_a_backward_node_points_at_its_forward_node(notebook):
     view.node("gradients/sin/cos").click()
     expect(view.inspector).to_contain_text("for the gradient at sin")
     expect(view.node("sin")).to_have_class(re.compile("gl-related"))
+
+
+def test_a_graph_without_examples_offers_random_inputs(notebook):
+    view = notebook.explore(
+        "graph = gl.Graph(); x = graph.placeholder('x', float, (None, 4))\n"
+        "gl.explore(gl.ops.sum(gl.ops.add(x, x, name='twice')))"
+    )
+    expect(view.root).to_contain_text("structure alone: x has no value")
+    expect(view.node("twice")).to_contain_text(re.compile(r"\? × 4\s+…"))
+    view.click("Use random inputs")
+    expect(view.node("x")).to_contain_text("‖∇‖ 4")
+    expect(view.root).to_contain_text("backward 2 of 2")
+    expect(view.button("Use random inputs")).to_be_hidden()

@@ -89,7 +89,7 @@ def test_a_shape_may_grow():
     assert grown.shape == (None, 2)
     assert gl.Session(graph).run(grown).tolist() == [[1, 2], [2, 4], [2, 4], [4, 8]]
     assert both_ways(grown, [x]) == [[[9, 9]]]
-    assert [op.name for op in graph.operations if op.type == "Concatenate"] == ["concatenate"]
+    assert "merge_v" in graph and "merge_v_1" not in graph  # nothing is left of the first try
 
 
 def test_python_numbers_take_the_dtype_that_the_body_gives_them():
