@@ -9,7 +9,6 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 import graphlab as gl
-from graphlab.interop.tensorflow.importer import from_graph_def
 from tests.support.graph_defs import call, const, function, graph_def, node, placeholder, text
 
 X = placeholder("x", 2)
@@ -91,7 +90,7 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, cause):
 
 
 def test_functions_can_be_nested_up_to_the_limit():
-    graph = from_graph_def(text_format.Parse(nested(23), GraphDef()))
+    graph = gl.from_graph_def(text_format.Parse(nested(23), GraphDef()))
     assert gl.Session(graph).run("y", {"x": [1, 2]}).tolist() == [1, 2]
 
 
@@ -103,14 +102,14 @@ def test_a_saved_model_folder_says_how_to_freeze_it(tmp_path):
 
 def test_the_limit_on_bytes_can_be_moved():
     large = graph_def(const("w", 1, 1000))
-    assert from_graph_def(large, max_bytes=8000)["w"].shape == (1000,)
+    assert gl.from_graph_def(large, max_bytes=8000)["w"].shape == (1000,)
     with pytest.raises(gl.FormatError, match="limit of 7,999"):
-        from_graph_def(large, max_bytes=7999)
+        gl.from_graph_def(large, max_bytes=7999)
 
 
 def test_something_else_than_a_graph_def_is_refused():
     with pytest.raises(gl.FormatError, match="not a str"):
-        from_graph_def("graph.pb")
+        gl.from_graph_def("graph.pb")
 
 
 def damage(message, rng):
@@ -137,6 +136,6 @@ def test_a_damaged_graph_loads_or_is_refused_as_such():
         damage(message := GraphDef.FromString(path.read_bytes()), rng)
         refused += 1
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(gl.FormatError):
-            from_graph_def(message)
+            gl.from_graph_def(message)
             refused -= 1
     assert len(files) < refused < 5 * len(files)

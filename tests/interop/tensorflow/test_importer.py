@@ -6,7 +6,6 @@ from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 import graphlab as gl
 from graphlab.core.spec import definitions
-from graphlab.interop.tensorflow.importer import from_graph_def
 from tests.support.graph_defs import call, const, function, graph_def, node, placeholder
 
 X = placeholder("x", -1, 2)
@@ -23,7 +22,7 @@ def forget_users_ops():
 
 
 def imported(*nodes, **more):
-    return from_graph_def(graph_def(*nodes, **more))
+    return gl.from_graph_def(graph_def(*nodes, **more))
 
 
 def run(graph, fetch, **feeds):
@@ -68,9 +67,9 @@ def test_bytes_and_meta_graphs_are_read_and_a_signature_names_the_outputs():
     meta = MetaGraphDef(graph_def=graph_def(*DENSE))
     meta.meta_info_def.meta_graph_version = "1"
     meta.signature_def["serve"].outputs["y"].name = "relu:0"
-    assert run(from_graph_def(meta.graph_def.SerializeToString()), "loss") == 36
+    assert run(gl.from_graph_def(meta.graph_def.SerializeToString()), "loss") == 36
     for given in (meta, meta.SerializeToString()):
-        assert [y.name for y in from_graph_def(given).outputs] == ["relu:0"]
+        assert [y.name for y in gl.from_graph_def(given).outputs] == ["relu:0"]
 
 
 def test_an_old_file_writes_an_unknown_shape_like_a_scalars():
