@@ -10,6 +10,7 @@ from graphlab.core.errors import MissingGradientError, unknown_name
 from graphlab.core.operation import Operation
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Tensor
+from graphlab.ops._conventions import default_gradient
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +71,9 @@ class TypedOp(RawOp):
     def default_rule(self, grad: Tensor) -> Any:
         """What this op's default rule would send."""
         definition = self._operation._definition
-        if definition.gradient is None:
+        if (gradient := default_gradient(self._operation)) is None:
             raise missing_gradient(self._operation)
-        sent = definition.gradient(self, grad)
+        sent = gradient(self, grad)
         ports = definition.spec.inputs
         bare = len(ports) == 1 and not ports[0].iterable
         return sent[0] if bare and isinstance(sent, tuple | list) and len(sent) == 1 else sent

@@ -1,13 +1,15 @@
 """Which rule is in force for a node, at one moment."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from graphlab.autodiff.library import library
 from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.spec import OpDefinition
+from graphlab.ops._conventions import default_gradient
 
 
 class Place(NamedTuple):
@@ -61,4 +63,12 @@ class RuleSet:
         return library(definition).get("default")
 
     def rule_for(self, operation: Operation) -> Rule | None:
-        return self.active(operation._definition, operation._name)
+        rule = self.active(operation._definition, operation._name)
+        if rule and rule.name == "default" and "convention" in operation._attrs:
+            return _with_function(rule, default_gradient(operation))
+        return rule
+
+
+@functools.lru_cache(maxsize=256)  # a recording tells by identity whether a rule has changed
+def _with_function(rule: Rule, function: Callable[..., Any]) -> Rule:
+    return rule if function is rule.function else replace(rule, function=function)

@@ -20,7 +20,8 @@ def formula_for(operation: Operation, rule: Rule, slot: int) -> Formula | None:
     ports = definition.spec.inputs
     lengths = port_lengths(ports, len(operation.inputs)).values()
     port = [i for i, length in enumerate(lengths) for _ in range(length)][slot]
-    if rule.name == "default" and definition.formula and (text := definition.formula[port]):
+    own = rule.function is definition.gradient  # and not another framework's default
+    if own and definition.formula and (text := definition.formula[port]):
         return Formula("", text, None) if definition.elementwise else Formula(text, None, None)
     derived = formulas(rule)
     return derived[port] if len(derived) == len(ports) and not ports[port].iterable else None

@@ -423,7 +423,7 @@ def arctan2(
     Returns:
         y: A tensor.
 
-    Gradient: 0 at the origin; in TensorFlow, NaN.
+    Gradient: 0 at the origin.
     """
 
 @overload
@@ -852,8 +852,7 @@ def ceil(x: Output, convention: str = "pytorch", *, name: str | None = None) -> 
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
-    zeros.
+    Gradient: Flat between the steps, and taken as flat on them.
     """
 
 @overload
@@ -1221,8 +1220,6 @@ def cross_entropy(
 
     Returns:
         y: A tensor.
-
-    Gradient: TensorFlow takes it for granted that each row's probabilities sum to 1.
     """
 
 @overload
@@ -1971,8 +1968,7 @@ def floor(x: Output, convention: str = "pytorch", *, name: str | None = None) ->
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
-    zeros.
+    Gradient: Flat between the steps, and taken as flat on them.
     """
 
 @overload
@@ -2958,23 +2954,27 @@ def max_pool_pick(
     name: str | None = None,
 ) -> Any: ...
 @overload
-def maximum(a: Output, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Output:
+def maximum(
+    a: Output, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Output:
     """The larger of a and b.
 
     Args:
         a: A tensor.
         b: A tensor.
-        tie: (float) a's share of the gradient where a == b. By default 0.5.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: A tie is split evenly, unless `tie` says otherwise.
+    Gradient: A tie is split evenly.
     """
 
 @overload
-def maximum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Any: ...
+def maximum(
+    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Any: ...
 @overload
 def mean(
     x: Output,
@@ -3048,23 +3048,27 @@ def min(
     name: str | None = None,
 ) -> Any: ...
 @overload
-def minimum(a: Output, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Output:
+def minimum(
+    a: Output, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Output:
     """The smaller of a and b.
 
     Args:
         a: A tensor.
         b: A tensor.
-        tie: (float) a's share of the gradient where a == b. By default 0.5.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: A tie is split evenly, unless `tie` says otherwise.
+    Gradient: A tie is split evenly.
     """
 
 @overload
-def minimum(a: ArrayLike, b: ArrayLike, tie: float = 0.5, *, name: str | None = None) -> Any: ...
+def minimum(
+    a: ArrayLike, b: ArrayLike, convention: str = "pytorch", *, name: str | None = None
+) -> Any: ...
 @overload
 def mish(x: Output, *, name: str | None = None) -> Output:
     """x * tanh(softplus(x)).
@@ -3315,8 +3319,7 @@ def power(
     Returns:
         y: A tensor.
 
-    Gradient: At a = 0, a⁰ is flat in a, and 0ᵇ is flat in b. In TensorFlow the first is NaN,
-    and log(a) counts as 0 for every a ≤ 0.
+    Gradient: At a = 0, a⁰ is flat in a, and 0ᵇ is flat in b.
     """
 
 @overload
@@ -3392,7 +3395,7 @@ def relu(x: Output, convention: str = "pytorch", *, name: str | None = None) -> 
     Returns:
         y: A tensor.
 
-    Gradient: 0 at the kink. It selects, since inf × 0 would be NaN; TensorFlow multiplies.
+    Gradient: 0 at the kink. It selects, since inf × 0 would be NaN.
     """
 
 @overload
@@ -3504,8 +3507,7 @@ def round(
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
-    zeros.
+    Gradient: Flat between the steps, and taken as flat on them.
     """
 
 @overload
@@ -3599,7 +3601,7 @@ def selu(x: Output, convention: str = "pytorch", *, name: str | None = None) -> 
     Returns:
         y: A tensor.
 
-    Gradient: The left slope at the kink; in TensorFlow, the right one.
+    Gradient: The left slope at the kink.
     """
 
 @overload
@@ -3680,8 +3682,7 @@ def sign(x: Output, *, name: str | None = None) -> Output:
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
-    zeros.
+    Gradient: Flat between the steps, and taken as flat on them.
     """
 
 @overload
@@ -4126,8 +4127,7 @@ def trunc(x: Output, *, name: str | None = None) -> Output:
     Returns:
         y: A tensor.
 
-    Gradient: Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not
-    zeros.
+    Gradient: Flat between the steps, and taken as flat on them.
     """
 
 @overload

@@ -7,7 +7,7 @@ from graphlab.backends import current_backend, xp
 from graphlab.core.errors import GraphError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor
-from graphlab.ops._conventions import CONVENTION, as_tensorflow
+from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op
 from graphlab.ops._elementwise import elementwise, in_floats
 from graphlab.ops._samples import floats, sample
@@ -18,13 +18,11 @@ from graphlab.ops._samples import floats, sample
     "relu",
     "max(x, 0).",
     forward=lambda x: xp.maximum(x, 0),
-    optional=[CONVENTION],
     formula=("1 if {x} > 0, else 0",),
+    optional=[CONVENTION],
 )
 def relu_grad(op: Op, grad: Tensor) -> Tensor:
-    """0 at the kink. It selects, since inf × 0 would be NaN; TensorFlow multiplies."""
-    if as_tensorflow(op):
-        return grad * (op.x > 0)
+    """0 at the kink. It selects, since inf × 0 would be NaN."""
     return ops.where(op.x <= 0, 0, grad)
 
 

@@ -6,7 +6,7 @@ arrives at its output, `grad`, and returns the gradient to send to each input.
 
 from graphlab import ops
 from graphlab.core.tensor_type import Tensor
-from graphlab.ops._conventions import CONVENTION, as_tensorflow, tamed_y
+from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op
 from graphlab.ops._elementwise import POSITIVE, elementwise
 from graphlab.ops._samples import floats, sample
@@ -53,7 +53,6 @@ def mod_grad(op: Op, grad: Tensor) -> Tensor:
     "a ** b.",
     inputs=AB,
     symbol="^",
-    optional=[CONVENTION],
     singular=True,
     formula=("{b} × {a}^({b} − 1)", "{y} × log({a})"),
     samples=[
@@ -62,13 +61,11 @@ def mod_grad(op: Op, grad: Tensor) -> Tensor:
         sample(floats(3), 3),
         sample(2.0, floats(0, 2)),
     ],
+    optional=[CONVENTION],
 )
 def pow_grad(op: Op, grad: Tensor) -> Tensor:
-    """At a = 0, a⁰ is flat in a, and 0ᵇ is flat in b. In TensorFlow the first is NaN, and
-    log(a) counts as 0 for every a ≤ 0."""
+    """At a = 0, a⁰ is flat in a, and 0ᵇ is flat in b."""
     a, b = ops.to_dtype(op.a, op.y.dtype), ops.to_dtype(op.b, op.y.dtype)
-    if as_tensorflow(op):
-        return grad * b * a ** (b - 1), grad * op.y * ops.log(ops.where(a > 0, a, 1))
     exponent = ops.where((b == 0) & ~ops.isfinite(1 / a), 0, b - 1)  # else 0 × inf
     log_a = ops.log(ops.where((a == 0) & (b >= 0), 1, a))
     return grad * (b * a**exponent), grad * (op.y * log_a)
@@ -84,10 +81,10 @@ def slope_of_abs(x: Tensor) -> Tensor:
     return ops.where(ops.isnan(x), 0, ops.sign(x))
 
 
-@elementwise("Abs", "abs absolute", "|x|.", optional=[CONVENTION], formula=("sign({x})",))
+@elementwise("Abs", "abs absolute", "|x|.", formula=("sign({x})",), optional=[CONVENTION])
 def abs_grad(op: Op, grad: Tensor) -> Tensor:
     """0 at the kink."""
-    return grad * (ops.sign(op.x) if as_tensorflow(op) else slope_of_abs(op.x))
+    return grad * slope_of_abs(op.x)
 
 
 @elementwise("Square", "square", "x².")
@@ -95,17 +92,9 @@ def square_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (2 * op.x)
 
 
-@elementwise(
-    "Sqrt",
-    "sqrt",
-    "√x.",
-    domain=POSITIVE,
-    singular=True,
-    optional=[CONVENTION],
-    formula=("1 / (2 × {y})",),
-)
+@elementwise("Sqrt", "sqrt", "√x.", domain=POSITIVE, singular=True, optional=[CONVENTION])
 def sqrt_grad(op: Op, grad: Tensor) -> Tensor:
-    return grad / (2 * tamed_y(op, grad))
+    return grad / (2 * op.y)
 
 
 @elementwise("Cbrt", "cbrt", "∛x.", domain=POSITIVE, singular=True)
@@ -114,16 +103,10 @@ def cbrt_grad(op: Op, grad: Tensor) -> Tensor:
 
 
 @elementwise(
-    "Reciprocal",
-    "reciprocal",
-    "1 / x.",
-    domain=POSITIVE,
-    singular=True,
-    optional=[CONVENTION],
-    formula=("−{y}²",),
+    "Reciprocal", "reciprocal", "1 / x.", domain=POSITIVE, singular=True, optional=[CONVENTION]
 )
 def reciprocal_grad(op: Op, grad: Tensor) -> Tensor:
-    return -grad * ops.square(tamed_y(op, grad))
+    return -grad * ops.square(op.y)
 
 
 @elementwise("Hypot", "hypot", "√(a² + b²).", inputs=AB, singular=True)

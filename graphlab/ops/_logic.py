@@ -7,8 +7,8 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.backends import xp
-from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor
+from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op, endpoint, no_gradient
 from graphlab.ops._dispatch import as_operand, call, type_of
 from graphlab.ops._elementwise import elementwise
@@ -16,7 +16,6 @@ from graphlab.ops._probe import promoted
 from graphlab.ops._samples import floats, sample
 
 AB = ("a", "b")
-TIE = Attribute("tie", "float", 0.5, description="a's share of the gradient where a == b.")
 _BITS = [sample([5, 12, -1], [[3], [10]]), sample([True, False], True)]
 
 # These give bools or integers, so no gradient ever reaches them.
@@ -61,28 +60,18 @@ def where_grad(op: Op, grad: Tensor) -> Tensor:
     return None, ops.where(op.condition, grad, 0), ops.where(op.condition, 0, grad)
 
 
-def to_the_larger(a: Tensor, b: Tensor, grad: Tensor, tie: float) -> Tensor:
-    """The gradient where a is the larger, and where b is."""
-    if tie == 1:  # TensorFlow's way: it selects, also where one is NaN
-        return ops.where(a >= b, grad, 0), ops.where(a >= b, 0, grad)
-    first, second = (ops.where(a == b, grad * share, grad) for share in (tie, 1 - tie))
-    return ops.where(a < b, 0, first), ops.where(b < a, 0, second)
-
-
 @elementwise(
     "Maximum",
     "maximum",
     "The larger of a and b.",
     inputs=AB,
-    optional=[TIE],
-    formula=(
-        "1 if {a} > {b}, {tie} at a tie, else 0",
-        "1 if {b} > {a}, 1 − {tie} at a tie, else 0",
-    ),
+    formula=("1 if {a} > {b}, ½ at a tie, else 0", "1 if {b} > {a}, ½ at a tie, else 0"),
+    optional=[CONVENTION],
 )
 def maximum_grad(op: Op, grad: Tensor) -> Tensor:
-    """A tie is split evenly, unless `tie` says otherwise."""
-    return to_the_larger(op.a, op.b, grad, op.tie)
+    """A tie is split evenly."""
+    share = ops.where(op.a == op.b, grad / 2, grad)
+    return ops.where(op.a < op.b, 0, share), ops.where(op.b < op.a, 0, share)
 
 
 @elementwise(
@@ -90,16 +79,13 @@ def maximum_grad(op: Op, grad: Tensor) -> Tensor:
     "minimum",
     "The smaller of a and b.",
     inputs=AB,
-    optional=[TIE],
-    formula=(
-        "1 if {a} < {b}, {tie} at a tie, else 0",
-        "1 if {b} < {a}, 1 − {tie} at a tie, else 0",
-    ),
+    formula=("1 if {a} < {b}, ½ at a tie, else 0", "1 if {b} < {a}, ½ at a tie, else 0"),
+    optional=[CONVENTION],
 )
 def minimum_grad(op: Op, grad: Tensor) -> Tensor:
-    """A tie is split evenly, unless `tie` says otherwise."""
-    # The smaller one is chosen where the other is the larger.
-    return to_the_larger(op.b, op.a, grad, op.tie)
+    """A tie is split evenly."""
+    share = ops.where(op.a == op.b, grad / 2, grad)
+    return ops.where(op.a > op.b, 0, share), ops.where(op.b > op.a, 0, share)
 
 
 def _clip(x: Array, low: Array, high: Array) -> Array:

@@ -9,7 +9,7 @@ from graphlab.backends import current_backend, xp
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor
 from graphlab.ops._activations import _sigmoid
-from graphlab.ops._conventions import CONVENTION, as_tensorflow, tamed_y
+from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op
 from graphlab.ops._elementwise import POSITIVE, elementwise, in_floats
 from graphlab.ops._samples import floats, sample
@@ -49,9 +49,8 @@ def elu_grad(op: Op, grad: Tensor) -> Tensor:
     formula=("1.0507 if {x} > 0, else 1.7581 × exp({x})",),
 )
 def selu_grad(op: Op, grad: Tensor) -> Tensor:
-    """The left slope at the kink; in TensorFlow, the right one."""
-    right = op.x >= 0 if as_tensorflow(op) else op.x > 0
-    return SELU_SCALE * ops.where(right, grad, grad * SELU_ALPHA * _exp_below_zero(op.x))
+    """The left slope at the kink."""
+    return SELU_SCALE * ops.where(op.x > 0, grad, grad * SELU_ALPHA * _exp_below_zero(op.x))
 
 
 @elementwise(
@@ -65,8 +64,6 @@ def selu_grad(op: Op, grad: Tensor) -> Tensor:
 )
 def relu6_grad(op: Op, grad: Tensor) -> Tensor:
     """0 at both kinks."""
-    if as_tensorflow(op):
-        return grad * ((op.x > 0) & (op.x < 6))
     return ops.where((op.x <= 0) | (op.x >= 6), 0, grad)
 
 
@@ -133,10 +130,9 @@ def hard_swish_grad(op: Op, grad: Tensor) -> Tensor:
     domain=POSITIVE,
     singular=True,
     optional=[CONVENTION],
-    formula=("−{y}³ / 2",),
 )
 def rsqrt_grad(op: Op, grad: Tensor) -> Tensor:
-    return grad * (-0.5 * tamed_y(op, grad) ** 3)
+    return grad * (-0.5 * op.y**3)
 
 
 def _erfc(x: Array) -> Array:

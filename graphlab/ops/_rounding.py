@@ -6,19 +6,17 @@ from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Tensor
-from graphlab.ops._conventions import CONVENTION, as_tensorflow
+from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op, endpoint
 from graphlab.ops._dispatch import as_tensor
 from graphlab.ops._elementwise import elementwise, float_dtype
 from graphlab.ops._samples import floats, sample
 
-_FLAT: dict[str, Any] = {"formula": ("0",)}
 
-
-@elementwise("Sign", "sign", "-1, 0 or 1.", **_FLAT)
-@elementwise("Floor", "floor", "The whole number at or below x.", optional=[CONVENTION], **_FLAT)
-@elementwise("Ceil", "ceil", "The whole number at or above x.", optional=[CONVENTION], **_FLAT)
-@elementwise("Trunc", "trunc fix", "x without its fraction.", **_FLAT)
+@elementwise("Sign", "sign", "-1, 0 or 1.")
+@elementwise("Floor", "floor", "The whole number at or below x.", optional=[CONVENTION])
+@elementwise("Ceil", "ceil", "The whole number at or above x.", optional=[CONVENTION])
+@elementwise("Trunc", "trunc fix", "x without its fraction.")
 @elementwise(
     "Round",
     "round around",
@@ -26,11 +24,10 @@ _FLAT: dict[str, Any] = {"formula": ("0",)}
     forward=lambda x, decimals: xp.round(x, decimals),
     optional=[Attribute("decimals", "int", 0), CONVENTION],
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(3), 1)],
-    **_FLAT,
 )
 def staircase_grad(op: Op, grad: Tensor) -> Tensor:
-    """Flat between the steps, and taken as flat on them. TensorFlow sends nothing, not zeros."""
-    return None if as_tensorflow(op) else ops.zeros_like(grad)
+    """Flat between the steps, and taken as flat on them."""
+    return ops.zeros_like(grad)
 
 
 @elementwise("Copy", "copy positive", "A copy of x.", forward=lambda x: x.copy(order="C"))

@@ -9,7 +9,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import DTypeError, GraphError, IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float, shapes_fit
-from graphlab.ops._conventions import CONVENTION, as_tensorflow, check_convention
+from graphlab.ops._conventions import CONVENTION, check_convention
 from graphlab.ops._define import Op, builtin
 from graphlab.ops._elementwise import float_dtype, in_floats
 from graphlab.ops._reductions import count, reduced_shape, reduction, unreduce
@@ -150,13 +150,12 @@ def _infer_cross_entropy(
     ],
 )
 def cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
-    """TensorFlow takes it for granted that each row's probabilities sum to 1."""
     p = ops.softmax(op.logits)
     if op.reduction == "mean":
         grad = grad * ops.divide(count(p, -1), count(p, None))  # 1 / rows
     grad = ops.expand_dims(grad, -1)
     if is_float(op.labels):
-        mass = 1 if as_tensorflow(op) else ops.sum(op.labels, -1, keepdims=True)
+        mass = ops.sum(op.labels, -1, keepdims=True)
         return grad * (p * mass - op.labels), -grad * ops.log_softmax(op.logits)
     classes = ops.cumsum(ops.ones_like(p, "int32"), -1) - 1
     return grad * (p - (classes == ops.expand_dims(op.labels, -1))), None

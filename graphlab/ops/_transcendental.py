@@ -5,7 +5,7 @@ import math
 from graphlab import ops
 from graphlab.backends import current_backend
 from graphlab.core.tensor_type import Array, Tensor
-from graphlab.ops._conventions import CONVENTION, as_tensorflow
+from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op
 from graphlab.ops._elementwise import POSITIVE, UNIT, elementwise, in_floats
 
@@ -86,13 +86,12 @@ def atan_grad(op: Op, grad: Tensor) -> Tensor:
     "The angle of the point (b, a).",
     inputs=("a", "b"),
     singular=True,
-    optional=[CONVENTION],
     formula=("{b} / ({a}² + {b}²)", "−{a} / ({a}² + {b}²)"),
+    optional=[CONVENTION],
 )
 def atan2_grad(op: Op, grad: Tensor) -> Tensor:
-    """0 at the origin; in TensorFlow, NaN."""
-    a = op.a if as_tensorflow(op) else ops.where((op.a == 0) & (op.b == 0), 1, op.a)
-    radius = ops.hypot(a, op.b)
+    """0 at the origin."""
+    radius = ops.hypot(ops.where((op.a == 0) & (op.b == 0), 1, op.a), op.b)
     return grad * (op.b / radius / radius), -grad * (op.a / radius / radius)
 
 

@@ -6,7 +6,7 @@ import type { Measure } from "./node-view";
 import { computed, isDead, key, type Moment } from "./timeline";
 
 /** A wider one would cover the nodes. The strip has the amount too. */
-const WIDEST_TAG = 72;
+const WIDEST_TAG = 62;
 
 const [RIGHT, DOWN, LEFT] = [0, 90, 180];
 

@@ -15,9 +15,10 @@ from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import functions
 
 _SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos
-Cosh Elu Erf Erfc Exp Expm1 Floor Greater GreaterEqual Invert IsFinite IsInf IsNan
-LeftShift Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr Mul Neg Pow Relu Relu6
-RightShift Rsqrt Selu Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Square Sub Tan Tanh"""
+Cosh Elu Erf Erfc Exp Expm1 Floor Greater GreaterEqual Invert IsFinite IsInf IsNan LeftShift
+Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul Neg
+Pow Relu Relu6 RightShift Rsqrt Selu Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Square Sub
+Tan Tanh"""
 _RENAMED = {
     "Add": "Add AddV2 BiasAddV1",
     "Mod": "FloorMod",
@@ -26,11 +27,10 @@ _RENAMED = {
 }
 
 
-def _one_to_one(theirs: str, ours: str, **attrs: Any) -> None:
+def _one_to_one(theirs: str, ours: str) -> None:
     spec = built_in[ours].spec
     function = functions[spec.endpoints[0]]
-    if CONVENTION in spec.optional_attributes:
-        attrs["convention"] = "tensorflow"
+    attrs = {"convention": "tensorflow"} if CONVENTION in spec.optional_attributes else {}
     if len(spec.inputs) == 1:
         converts(theirs, ours)(lambda node, x: function(x, **attrs))
     else:
@@ -45,8 +45,6 @@ def same_dtype(*tensors: Output) -> tuple[Output, ...]:
 
 for _ours, _theirs in ({name: name for name in _SAME_NAME.split()} | _RENAMED).items():
     _one_to_one(_theirs, _ours)
-_one_to_one("Maximum", "Maximum", tie=1.0)
-_one_to_one("Minimum", "Minimum", tie=1.0)
 
 
 @converts("Equal", "Equal")
