@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 BUNDLE := widgets/graphlab_widgets/static/explorer.js
 
-.PHONY: lab test lint build bench screenshots docs prerequisites test-tools
+.PHONY: lab test test-slow lint build bench screenshots docs prerequisites test-tools
 
 # Open the first notebook in JupyterLab.
 lab: $(VENV)/.lab $(BUNDLE)
@@ -12,6 +12,9 @@ lab: $(VENV)/.lab $(BUNDLE)
 test: lint test-tools
 	cd js && npm test
 	$(BIN)/pytest
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -m slow
 
 lint: $(VENV)/.dev $(BUNDLE)
 	$(BIN)/ruff check .
@@ -24,6 +27,10 @@ build: $(BUNDLE)
 
 bench: $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.chain
+	$(BIN)/python -m benchmarks.loop
+	$(BIN)/python -m benchmarks.partition
+	$(BIN)/python -m benchmarks.saving
+	$(BIN)/python -m benchmarks.torch_models
 	$(BIN)/python -m benchmarks.explorer
 
 screenshots: $(BUNDLE) test-tools
