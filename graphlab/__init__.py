@@ -41,6 +41,7 @@ from graphlab.runtime.session import Session
 
 if TYPE_CHECKING:
     from graphlab.interop.files import load, save
+    from graphlab.interop.onnx.importer import from_onnx
     from graphlab.interop.tensorflow.importer import from_graph_def
     from graphlab.interop.torch import from_torch, torch_options
     from graphlab_widgets import Explorer
@@ -51,6 +52,7 @@ _LAZY = {
     "from_graph_def": "graphlab.interop.tensorflow.importer",
     "load": "graphlab.interop.files",
     "save": "graphlab.interop.files",
+    "from_onnx": "graphlab.interop.onnx.importer",
     "from_torch": "graphlab.interop.torch",
     "torch_options": "graphlab.interop.torch",
 }
@@ -90,6 +92,7 @@ __all__ = [
     "define_op",
     "explore",
     "from_graph_def",
+    "from_onnx",
     "from_torch",
     "grad",
     "gradients",

@@ -12,6 +12,7 @@ MAX_BYTES = 2**31
 _TENSORFLOW = "graphlab.interop.tensorflow.reading"
 _READERS = {  # each has load_file(path, max_bytes=), and is imported when it is needed
     ".graphlab": "graphlab.interop.archive.reading",
+    ".onnx": "graphlab.interop.onnx.reading",
     ".pb": _TENSORFLOW,
     ".pbtxt": _TENSORFLOW,
     ".meta": _TENSORFLOW,

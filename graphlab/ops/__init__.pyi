@@ -1334,6 +1334,26 @@ def dynamic_broadcast(
     x: ArrayLike, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
 ) -> Any: ...
 @overload
+def dynamic_expand(
+    x: Output, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Output:
+    """x, broadcast against a shape: where that has a 1, x keeps its own size.
+
+    Args:
+        x: A tensor.
+        shape: A tensor (integer).
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def dynamic_expand(
+    x: ArrayLike, shape: ArrayLike, sizes: Any = None, *, name: str | None = None
+) -> Any: ...
+@overload
 def dynamic_group_axes(
     x: Output,
     axes: ArrayLike,
@@ -1925,6 +1945,23 @@ def expm1(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def fabs(x: Any, *, name: str | None = None) -> Any:
     """|x|, as a float."""
 
+@overload
+def fill_sizes(shape: Output, like: ArrayLike, *, name: str | None = None) -> Output:
+    """A shape, with each 0 replaced by the size that `like` has along that axis.
+
+    Args:
+        shape: A tensor (integer).
+        like: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+@overload
+def fill_sizes(shape: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def flip(
     x: Output,

@@ -1,0 +1,180 @@
+"""Elementwise ops and products."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.core.output import Output
+from graphlab.core.spec import built_in
+from graphlab.core.tensor_type import Tensor, is_float
+from graphlab.interop.onnx.node import CannotRun, Node, converts, one_of, rank, scalar
+from graphlab.ops._more_activations import SELU_ALPHA, SELU_SCALE
+from graphlab.ops._shaping import check_broadcasts_to
+
+_SAME_NAME = (
+    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Equal "
+    "Exp Expm1 Floor Greater HardSwish Less Log Log1p MatMul Mish Mul Neg Reciprocal Relu Round "
+    "Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh Where"
+)
+_OTHER_NAME = {
+    "And": "LogicalAnd",
+    "BitwiseNot": "Invert",
+    "GreaterOrEqual": "GreaterEqual",
+    "IsNaN": "IsNan",
+    "LessOrEqual": "LessEqual",
+    "Not": "LogicalNot",
+    "Or": "LogicalOr",
+    "Xor": "LogicalXor",
+}
+
+
+def _direct(theirs: str, ours: str) -> None:
+    function = getattr(ops, built_in[ours].spec.endpoints[0])
+    converts(theirs, ours)(lambda node, *inputs: function(*inputs))
+
+
+for _theirs, _ours in {**{name: name for name in _SAME_NAME.split()}, **_OTHER_NAME}.items():
+    _direct(_theirs, _ours)
+
+
+@converts("Erf", "Erf")
+def erf(node: Node, x: Output) -> Tensor:
+    return ops.to_dtype(ops.erf(x), x.dtype)
+
+
+@converts("Div", "Div")
+def divide(node: Node, a: Output, b: Output) -> Tensor:
+    """Integers are rounded towards 0."""
+    if is_float(a):
+        return a / b
+    return a // b + (((a < 0) != (b < 0)) & (a % b != 0))
+
+
+@converts("Mod", "Mod")
+def mod(node: Node, a: Output, b: Output, *, fmod: int) -> Tensor:
+    if not one_of("fmod", fmod, 0, 1) or a.dtype.kind == "u":
+        return a % b
+    # With a divisor of the sign of a, rounding down is rounding towards 0.
+    return a % ops.where((a < 0) == (b < 0), b, -b)
+
+
+@converts("Pow", "Pow")
+def power(node: Node, a: Output, b: Output) -> Tensor:
+    if is_float(a) or is_float(b):
+        return ops.to_dtype(ops.power(a, b), a.dtype)
+    # NumPy refuses negative powers of integers. All but those of 1 and -1 round to 0.
+    whole = ops.power(a, ops.to_dtype(ops.abs(b), a.dtype))
+    return ops.where((b < 0) & (ops.abs(a) != 1), 0, whole)
+
+
+@converts("BitShift", "LeftShift RightShift")
+def bit_shift(node: Node, a: Output, b: Output, *, direction: str) -> Tensor:
+    is_left = one_of("direction", direction, "LEFT", "RIGHT") == "LEFT"
+    return ops.left_shift(a, b) if is_left else ops.right_shift(a, b)
+
+
+@converts("Max", "Maximum")
+@converts("Min", "Minimum")
+@converts("Sum", "Add")
+@converts("Mean")
+def combine(node: Node, *inputs: Output) -> Tensor:
+    function: Any = {"Max": ops.maximum, "Min": ops.minimum}.get(node.type, ops.add)
+    result = functools.reduce(function, inputs)
+    return result / len(inputs) if node.type == "Mean" else result
+
+
+@converts("Clip", "Clip")
+def clip(node: Node, x: Output, min: Any = None, max: Any = None) -> Tensor:
+    return ops.clip(x, *(scalar(b) if isinstance(b, Output) else b for b in (min, max)))
+
+
+@converts("IsInf", "IsInf")
+def is_inf(node: Node, x: Output, *, detect_negative: int, detect_positive: int) -> Tensor:
+    if detect_negative and detect_positive:
+        return ops.isinf(x)
+    if detect_negative or detect_positive:
+        return x == (math.inf if detect_positive else -math.inf)
+    return ops.zeros_like(x, bool)
+
+
+@converts("LeakyRelu", "LeakyRelu")
+def leaky_relu(node: Node, x: Output, *, alpha: float) -> Tensor:
+    return ops.leaky_relu(x, alpha)
+
+
+@converts("PRelu")
+def prelu(node: Node, x: Output, slope: Output) -> Tensor:
+    return ops.where(x > 0, x, x * slope)
+
+
+@converts("Elu", "Elu")
+def elu(node: Node, x: Output, *, alpha: float) -> Tensor:
+    return ops.elu(x, alpha)
+
+
+@converts("Selu", "Selu")
+def selu(node: Node, x: Output, *, alpha: float, gamma: float) -> Tensor:
+    if np.allclose([alpha, gamma], [SELU_ALPHA, SELU_SCALE], rtol=1e-7, atol=0):
+        return ops.selu(x)
+    return ops.elu(x, alpha) * gamma
+
+
+@converts("HardSigmoid", "HardSigmoid")
+def hard_sigmoid(node: Node, x: Output, *, alpha: float, beta: float) -> Tensor:
+    return ops.hard_sigmoid(x, alpha, beta)
+
+
+@converts("Gelu", "Gelu")
+def gelu(node: Node, x: Output, *, approximate: str) -> Tensor:
+    return ops.gelu(x, one_of("approximate", approximate, "none", "tanh"))
+
+
+@converts("Swish", "Silu")
+def swish(node: Node, x: Output, *, alpha: float) -> Tensor:
+    return ops.silu(x) if alpha == 1 else x * ops.sigmoid(x * alpha)
+
+
+@converts("Gemm", "Linear")
+def gemm(
+    node: Node,
+    a: Output,
+    b: Output,
+    c: Any = None,
+    *,
+    alpha: float,
+    beta: float,
+    transA: int,
+    transB: int,
+) -> Tensor:
+    a = ops.swapaxes(a, -1, -2) if transA and rank(a) > 1 else a
+    c = c if beta else None
+    is_bias = c is None or (beta == 1 and b.shape and b.shape[0] and c.shape == b.shape[:1])
+    if transB and alpha == 1 and is_bias and is_float(a):
+        return ops.linear(a, b, c)
+    y = a @ (ops.transpose(b) if transB else b)
+    y = y if alpha == 1 else y * alpha
+    if c is not None:
+        check_broadcasts_to(c.shape, y.shape)
+        y = y + (c if beta == 1 else c * beta)
+    return ops.to_dtype(y, a.dtype)
+
+
+@converts("Einsum", "Einsum")
+def einsum(node: Node, *operands: Output, equation: str) -> Tensor:
+    if "..." in equation and any(x.shape is None for x in operands):
+        raise CannotRun("the rank of an operand is unknown")
+    return ops.einsum(equation.replace(" ", ""), *operands)
+
+
+@converts("Cast", "Cast", takes="narrow")
+def cast(node: Node, x: Output, *, to: int, saturate: int = 1, round_mode: str = "") -> Tensor:
+    """The other settings are for casts to 8-bit floats, which we lack."""
+    return ops.cast(x, node.dtype(to))
+
+
+@converts("CastLike", "Cast")
+def cast_like(node: Node, x: Output, like: Output, saturate: int = 1, round_mode: str = "") -> Any:
+    return ops.to_dtype(x, like.dtype)

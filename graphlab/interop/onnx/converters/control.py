@@ -1,0 +1,155 @@
+"""If, Loop and Scan."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.core.errors import FormatError
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Tensor, TensorType
+from graphlab.interop.onnx.node import CannotRun, Node, converts, scalar, size
+
+MAX_LOOP_DEPTH = 6
+"""A loop's body is built twice or more, and so is each loop inside it."""
+
+Step = Callable[[Tensor, list[Tensor]], tuple[Sequence[Tensor], Sequence[Tensor]]]
+"""From the iteration's number and the state, to the next state and the items to collect."""
+
+
+def _tensors(node: Node, results: list[Any]) -> list[Output]:
+    for x in results:
+        if not isinstance(x, Output) or x in node.state.lacking:
+            raise CannotRun("its subgraph gives a sequence, or a type that graphlab lacks")
+    return results
+
+
+@converts("If", "Switch Merge")
+def if_(node: Node, condition: Output, *, then_branch: Any, else_branch: Any) -> Any:
+    if not len(then_branch.body.outputs) == len(else_branch.body.outputs) == node.count:
+        raise FormatError(f"each branch must give its {node.count} outputs")
+    # Exporters branch on shapes, and the branch that is not taken may not fit them.
+    if (known := node.numbers(condition)) is not None:
+        (is_true,) = known
+        return then_branch(node, "then") if is_true else else_branch(node, "else")
+    return ops.cond(
+        scalar(condition),
+        lambda: _tensors(node, then_branch(node, "then")),
+        lambda: _tensors(node, else_branch(node, "else")),
+    )
+
+
+class _Collects(Exception):
+    """Carries the types of a loop's items out of its body, which was built to learn them."""
+
+
+def repeat(
+    node: Node,
+    step: Step,
+    state: Sequence[Tensor],
+    count: Any = None,
+    stops_early: bool = False,
+) -> tuple[list[Tensor], list[Tensor]]:
+    """The last state and the stacked items, after `count` steps; or, with `stops_early`, as
+    soon as the first of the state is false."""
+    graph = node.graph
+
+    def goes_on(i: Tensor, state: list[Tensor], stacks: list[Tensor]) -> Tensor:
+        if count is None:
+            return state[0]
+        return (i < count) & state[0] if stops_early else i < count
+
+    def body(i: Tensor, state: list[Tensor], stacks: list[Tensor]) -> Any:
+        following, items = step(i, state)
+        if len(items) != len(stacks):
+            raise _Collects(*(item._type for item in items))
+        pairs = zip(stacks, items, strict=True)
+        return i + 1, list(following), [ops.list_set(s, i, item, grow=True) for s, item in pairs]
+
+    def empty(item: TensorType) -> Tensor:
+        stack = graph.constant(np.zeros((0, *(n or 0 for n in item.shape or ())), item.dtype))
+        return ops.ensure_shape(stack, None if item.shape is None else (None, *item.shape))
+
+    def build(stacks: list[Tensor]) -> Any:
+        first = (graph.constant(0, "int64"), list(state), stacks)
+        return ops.while_loop(goes_on, body, first, name=node.name)
+
+    if node.state.loops >= MAX_LOOP_DEPTH:
+        raise FormatError(f"its loops are nested more than {MAX_LOOP_DEPTH} deep")
+    node.state.loops += 1
+    frames = dict(graph._frames)
+    try:
+        _, last, stacks = build([])
+    except _Collects as found:
+        graph._frames = frames
+        _, last, stacks = build([empty(item) for item in found.args])
+    finally:
+        node.state.loops -= 1
+    if isinstance(count, int) and count > 0 and not stops_early:
+        stacks = [ops.ensure_shape(s, s.shape and (count, *s.shape[1:])) for s in stacks]
+    return last, stacks
+
+
+@converts("Loop", "Enter Exit NextIteration LoopCond")
+def loop(node: Node, count: Any = None, condition: Any = None, *state: Output, body: Any) -> Any:
+    if count is None and condition is None:
+        raise CannotRun("with neither a trip count nor a condition, it never ends")
+    if not len(state) <= len(body.body.outputs) - 1 == node.count:
+        raise FormatError(f"its body must give a condition and its {node.count} outputs")
+
+    def step(i: Tensor, carried: list[Tensor]) -> Any:
+        again, *results = _tensors(node, body(node, "body", i, *carried))
+        return [scalar(again), *results[: len(state)]], results[len(state) :]
+
+    first = node.graph.constant(True) if condition is None else scalar(condition)
+    last, stacks = repeat(
+        node,
+        step,
+        [first, *state],
+        None if count is None else scalar(count),
+        stops_early=condition is not None,
+    )
+    return [*last[1:], *stacks]
+
+
+@converts("Scan")
+def scan(
+    node: Node,
+    *inputs: Output,
+    body: Any,
+    num_scan_inputs: int,
+    scan_input_axes: Any = None,
+    scan_input_directions: Any = None,
+    scan_output_axes: Any = None,
+    scan_output_directions: Any = None,
+) -> Any:
+    if node.version < 9:
+        raise CannotRun("before opset 9 it is another op; see onnx.version_converter")
+    if not 1 <= num_scan_inputs <= len(inputs) or len(body.body.outputs) != node.count:
+        raise FormatError("its inputs and outputs do not fit num_scan_inputs and its body")
+    state, scanned = inputs[:-num_scan_inputs], inputs[-num_scan_inputs:]
+
+    def settings(tensors: Sequence[Output], axes: Any, directions: Any) -> list[Any]:
+        zeros = [0] * len(tensors)
+        return list(zip(tensors, axes or zeros, directions or zeros, strict=True))
+
+    sources = settings(scanned, scan_input_axes, scan_input_directions)
+    lengths = [size(x, axis) for x, axis, _ in sources]
+    if len({n for n in lengths if isinstance(n, int)}) > 1:
+        raise FormatError("the inputs that it scans differ in length")
+    # The longest, so that one that is too short is an error when it is read.
+    count = functools.reduce(ops.maximum, lengths)
+    count = count if isinstance(count, Output) else int(count)
+
+    def step(i: Tensor, carried: list[Tensor]) -> Any:
+        items = [ops.gather(x, -1 - i if back else i, axis) for x, axis, back in sources]
+        results = _tensors(node, body(node, "body", *carried, *items))
+        return results[: len(state)], results[len(state) :]
+
+    results, stacks = repeat(node, step, state, count)
+    for stack, axis, back in settings(stacks, scan_output_axes, scan_output_directions):
+        stack = ops.flip(stack, 0) if back else stack
+        results.append(ops.moveaxis(stack, 0, axis) if axis else stack)
+    return results

@@ -1,0 +1,76 @@
+"""Reading and writing at indices."""
+
+from collections.abc import Callable
+from typing import Any
+
+from graphlab import ops
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Tensor, is_float
+from graphlab.interop.onnx.node import Node, converts, counting, one_of, rank, size, wide
+
+
+@converts("Gather", "Gather")
+def gather(node: Node, x: Output, indices: Output, *, axis: int) -> Tensor:
+    return ops.gather(x, indices, axis)
+
+
+@converts("GatherElements", "GatherElements")
+def gather_elements(node: Node, x: Output, indices: Output, *, axis: int) -> Tensor:
+    return ops.gather_elements(x, indices, axis)
+
+
+@converts("GatherND", "GatherNd")
+def gather_nd(node: Node, x: Output, indices: Output, *, batch_dims: int = 0) -> Tensor:
+    return ops.gather_nd(x, indices, batch_dims)
+
+
+def _scatter(x: Output, find: Callable[[Tensor], Tensor], updates: Output, reduction: str) -> Any:
+    one_of("reduction", reduction, "none", "add", "max", "min", "mean")
+    places = find(ops.positions(x))
+    if reduction != "mean":
+        return ops.scatter(x, places, updates, "set" if reduction == "none" else reduction)
+    counts = ops.scatter(ops.ones_like(x, "int64"), places, 1, "add")
+    if not is_float(x):  # in 64 bits, where the sum of small integers does not overflow
+        dtype = f"{x.dtype.kind}8"
+        total = ops.scatter(ops.to_dtype(x, dtype), places, updates, "add")
+        return ops.to_dtype(total // ops.to_dtype(counts, dtype), x.dtype)
+    total = ops.scatter(ops.to_dtype(x, "float64"), places, wide(updates), "add")
+    return ops.to_dtype(total / counts, x.dtype)
+
+
+@converts("Scatter ScatterElements", "Scatter")
+def scatter_elements(
+    node: Node, x: Output, indices: Output, updates: Output, *, axis: int, reduction: str = "none"
+) -> Tensor:
+    return _scatter(x, lambda all: ops.gather_elements(all, indices, axis), updates, reduction)
+
+
+@converts("ScatterND", "Scatter")
+def scatter_nd(
+    node: Node, x: Output, indices: Output, updates: Output, *, reduction: str = "none"
+) -> Tensor:
+    return _scatter(x, lambda all: ops.gather_nd(all, indices), updates, reduction)
+
+
+@converts("TensorScatter")
+def tensor_scatter(
+    node: Node, cache: Output, update: Output, starts: Any = None, *, axis: int, mode: str
+) -> Tensor:
+    axis = range(rank(cache))[axis]
+    places = ops.on_axis(counting(update, axis), update, axis)
+    if starts is not None:
+        places = places + ops.on_axis(starts, update, 0)
+    if one_of("mode", mode, "linear", "circular") == "circular":
+        places = places % size(cache, axis)
+    return ops.scatter_elements(cache, ops.broadcast_like(places, update), update, axis)
+
+
+@converts("NonZero", "ArgWhere")
+def non_zero(node: Node, x: Output) -> Tensor:
+    return ops.transpose(ops.dynamic_argwhere(x))
+
+
+@converts("Compress")
+def compress(node: Node, x: Output, condition: Output, *, axis: int | None = None) -> Tensor:
+    chosen = ops.dynamic_argwhere(ops.ravel(condition))[:, 0]
+    return ops.gather(ops.ravel(x), chosen) if axis is None else ops.gather(x, chosen, axis)

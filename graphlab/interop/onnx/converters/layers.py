@@ -1,0 +1,120 @@
+"""Normalisation and losses."""
+
+from typing import Any
+
+from graphlab import ops
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Tensor
+from graphlab.interop.onnx.node import CannotRun, Node, converts, one_of, rank, wide
+
+
+@converts("BatchNormalization", "BatchNorm")
+def batch_normalization(
+    node: Node,
+    x: Output,
+    scale: Output,
+    bias: Output,
+    mean: Output,
+    variance: Output,
+    *,
+    epsilon: float,
+    momentum: float,
+    training_mode: int = 0,
+) -> Any:
+    if node.version < 14 and any(map(node.wants, range(1, node.count))):
+        raise CannotRun("before opset 14, its outputs for training are not well defined")
+    if x.shape is not None and len(x.shape) == 1:
+        raise CannotRun("its input has no axis of channels")
+    statistics: Any = {} if training_mode else {"mean": mean, "variance": variance}
+    y = ops.to_dtype(ops.batch_norm(x, scale, bias, **statistics, epsilon=epsilon), x.dtype)
+    if not training_mode:
+        return y
+    others = (0, *range(2, rank(x)))
+    pairs = ((mean, ops.mean(wide(x), others)), (variance, ops.var(wide(x), others)))
+    return y, *(
+        ops.to_dtype(old * momentum + new * (1 - momentum), old.dtype) for old, new in pairs
+    )
+
+
+@converts("LayerNormalization", "LayerNorm")
+def layer_normalization(
+    node: Node,
+    x: Output,
+    scale: Output,
+    bias: Any = 0.0,
+    *,
+    axis: int,
+    epsilon: float,
+    stash_type: int,
+) -> Any:
+    """It is computed in float32 or, for such an x, in float64, whatever stash_type asks for."""
+    axes = tuple(range(axis if axis < 0 else range(-rank(x), 0)[axis], 0))
+    y = ops.layer_norm(x, scale, bias, axes if axes[1:] else -1, epsilon)
+    if node.count == 1:
+        return y
+    x = ops.to_dtype(x, node.dtype(stash_type))
+    mean, variance = ops.mean(x, axes, keepdims=True), ops.var(x, axes, keepdims=True)
+    return y, mean, ops.rsqrt(variance + epsilon)
+
+
+@converts("InstanceNormalization", "LayerNorm")
+def instance_normalization(
+    node: Node, x: Output, scale: Output, bias: Output, *, epsilon: float
+) -> Tensor:
+    scale, bias = (ops.expand_dims(v, tuple(range(1, rank(x) - 1))) for v in (scale, bias))
+    return ops.layer_norm(x, scale, bias, tuple(range(2, rank(x))), epsilon)
+
+
+@converts("LRN")
+def local_response(
+    node: Node, x: Output, *, alpha: float, beta: float, bias: float, size: int
+) -> Tensor:
+    squares = ops.swapaxes(ops.square(wide(x)), 1, -1)
+    mean = ops.swapaxes(ops.avg_pool(squares, size, 1, "same_upper"), 1, -1)
+    return ops.to_dtype(x / (bias + alpha * mean) ** beta, x.dtype)
+
+
+def _classes_last(x: Output) -> Tensor:
+    return x if rank(x) == 2 else ops.moveaxis(x, 1, -1)
+
+
+@converts("NegativeLogLikelihoodLoss", "NllLoss")
+def negative_log_likelihood(
+    node: Node,
+    log_p: Output,
+    labels: Output,
+    weights: Any = None,
+    *,
+    reduction: str,
+    ignore_index: int | None = None,
+) -> Tensor:
+    one_of("reduction", reduction, "mean", "sum", "none")
+    if weights is None:
+        return ops.nll_loss(_classes_last(log_p), labels, reduction, ignore_index)
+    if ignore_index is None:
+        shares = ops.gather(weights, labels)
+    else:
+        counted = labels != ignore_index
+        shares = ops.where(counted, ops.gather(weights, ops.where(counted, labels, 0)), 0)
+    losses = ops.nll_loss(_classes_last(log_p), labels, "none", ignore_index) * shares
+    if reduction == "none":
+        return losses
+    return ops.sum(losses) / ops.sum(shares) if reduction == "mean" else ops.sum(losses)
+
+
+@converts("SoftmaxCrossEntropyLoss", "CrossEntropy")
+def softmax_cross_entropy(
+    node: Node,
+    scores: Output,
+    labels: Output,
+    weights: Any = None,
+    *,
+    reduction: str,
+    ignore_index: int | None = None,
+) -> Any:
+    if weights is None and ignore_index is None and not node.wants(1):
+        one_of("reduction", reduction, "mean", "sum", "none")
+        return ops.cross_entropy(_classes_last(scores), labels, reduction)
+    log_p = ops.log_softmax(scores, 1)
+    how: Any = {"reduction": reduction, "ignore_index": ignore_index}
+    return negative_log_likelihood(node, log_p, labels, weights, **how), log_p

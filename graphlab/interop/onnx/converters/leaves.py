@@ -1,0 +1,98 @@
+"""Ops that make tensors."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.core.errors import FormatError
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Tensor, is_float
+from graphlab.interop.onnx.node import CannotRun, Node, converts, counting, scalar
+from graphlab.ops._dynamic import range_length
+
+
+@converts("Constant", "Const")
+def constant(
+    node: Node,
+    *,
+    value: Any = None,
+    value_float: Any = None,
+    value_floats: Any = None,
+    value_int: Any = None,
+    value_ints: Any = None,
+) -> Tensor:
+    if len(node.source.attributes) != 1:
+        raise FormatError("it must have exactly one value")
+    if value is not None:
+        return node.constant(value)
+    if value_float is not None or value_floats is not None:
+        return node.graph.constant(value_floats if value_float is None else value_float, "float32")
+    return node.graph.constant(value_ints if value_int is None else value_int, "int64")
+
+
+@converts("ConstantOfShape", "BroadcastTo DynamicBroadcast")
+def constant_of_shape(node: Node, shape: Output, *, value: Any = None) -> Tensor:
+    fill = node.graph.constant(0, "float32") if value is None else node.constant(value)
+    if fill in node.state.lacking:
+        raise CannotRun(f"graphlab has no {node.state.lacking[fill]} tensors")
+    fill = node.graph.constant(node.graph._stored[fill].reshape(()))
+    sizes: Any = node.partial(shape)
+    if sizes is None or None in sizes:
+        return ops.dynamic_broadcast(fill, shape, sizes)
+    node.spend(max(math.prod(sizes), 0) * fill.dtype.itemsize, "filled")
+    return ops.broadcast_to(fill, sizes)
+
+
+@converts("Range", "Range")
+def range_(node: Node, start: Output, limit: Output, delta: Output, *, stash_type: int = 1) -> Any:
+    bounds = [scalar(x) for x in (start, limit, delta)]
+    if start.dtype == "float16":
+        bounds = [ops.cast(x, node.dtype(stash_type)) for x in bounds]
+    length = None
+    if not is_float(start) and None not in (known := [node.numbers(x) for x in bounds]):
+        length = range_length(*(number for (number,) in known))
+    first, last, step = bounds
+    steps = ops.dynamic_range(first, last, step, (length,))
+    if is_float(start):  # again, in ops that have gradients
+        steps = first + ops.cast(counting(steps, 0), steps.dtype) * step
+    return ops.to_dtype(steps, start.dtype)
+
+
+def _diagonals(x: Output) -> Tensor:
+    """For each place in the last two axes, how far it lies above the main diagonal."""
+    return counting(x, -1) - ops.expand_dims(counting(x, -2), 1)
+
+
+@converts("EyeLike")
+def eye_like(node: Node, x: Output, *, k: int, dtype: int | None = None) -> Tensor:
+    return ops.cast(_diagonals(x) == k, x.dtype if dtype is None else node.dtype(dtype))
+
+
+@converts("Trilu")
+def trilu(node: Node, x: Output, k: Any = None, *, upper: int) -> Tensor:
+    k = 0 if k is None else scalar(k)
+    return ops.where(_diagonals(x) >= k if upper else _diagonals(x) <= k, x, np.zeros((), x.dtype))
+
+
+@converts("OneHot", "OneHot")
+def one_hot(node: Node, indices: Output, depth: Output, values: Output, *, axis: int) -> Tensor:
+    (known,) = node.numbers(depth) or [None]
+    count = ops.to_dtype(scalar(depth), "int64") if known is None else int(known)
+    places = ops.to_dtype(indices, "int64")
+    if node.version >= 11:
+        places = ops.where(places < 0, places + count, places)
+    sizes = None
+    if known is not None and indices.shape is not None:
+        at = range(len(indices.shape) + 1)[axis]
+        sizes = (*indices.shape[:at], count, *indices.shape[at:])
+    return ops.where(ops.dynamic_one_hot(places, count, axis, sizes), values[1], values[0])
+
+
+@converts("Dropout", "Identity")
+def dropout(node: Node, x: Output, ratio: Any = None, training: Any = None, seed: int = 0) -> Any:
+    is_off = training is None or node.numbers(training) == [False]
+    if not is_off and (ratio is None or node.numbers(ratio) != [0]):
+        raise CannotRun("in training mode it draws random numbers")
+    return ops.identity(x), ops.ones_like(x, bool if node.version >= 10 else x.dtype)

@@ -1,0 +1,81 @@
+"""Opaque nodes for the ops that we cannot run, with the types that the file or ONNX gives them."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+from graphlab.core.errors import GraphlabError
+from graphlab.core.nested import flatten
+from graphlab.core.output import Output
+from graphlab.core.spec import LEAVES
+from graphlab.core.tensor_type import TensorType
+from graphlab.interop.onnx import dtypes, schemas
+from graphlab.interop.onnx.node import CannotRun, Node
+from graphlab.interop.onnx.tensors import declared_shape, lacking
+from graphlab.ops._opaque import opaque, users_types
+from graphlab.ops._routing import ROUTING
+
+_RESERVED = {*(leaf.spec.name for leaf in LEAVES), *ROUTING}
+_PLAIN = ("INT", "INTS", "FLOAT", "FLOATS", "STRING", "STRINGS", "TENSOR")
+
+
+def opaque_node(
+    node: Node, inputs: Sequence[Any], attributes: Mapping[str, ir.Attr], reason: str
+) -> list[Output]:
+    state, source = node.state, node.source
+    tensors = [x for x in flatten([getattr(x, "items", x) for x in inputs]) if x is not None]
+    op_type = f"{source.domain}.{node.type}" if node.type in _RESERVED else node.type
+    values = {}
+    for name, attribute in attributes.items():
+        if attribute.type.name in _PLAIN and not name.startswith("_"):
+            with contextlib.suppress(CannotRun):
+                is_tensor, value = attribute.type.name == "TENSOR", node.walk.plain(attribute)
+                values[name] = np.array(state.store.read(value, value)) if is_tensor else value
+    users: Sequence[TensorType] = ()
+    with contextlib.suppress(GraphlabError):  # running it will say what does not fit
+        users = users_types(op_type, tensors, values) or ()
+    inferred = _inferred(node, inputs, attributes)
+    types, stated = [], []
+    for place, declared in enumerate(source.outputs or [ir.Value()]):
+        value = declared if declared.dtype else inferred.get(declared.name, declared)
+        if value.dtype:
+            # A sequence or a string has a stand-in of bytes.
+            dtype = dtypes.holder(value.dtype) if isinstance(value.type, ir.TensorType) else None
+            shape = declared_shape(value) if dtype else None
+            types.append(TensorType(dtype or np.dtype("uint8"), shape))
+        elif place < len(users):
+            types.append(users[place])
+        else:
+            types.append(TensorType(tensors[0].dtype if tensors else np.dtype("float32"), None))
+        stated.append(value)
+    outputs = opaque(node.graph, op_type, tensors, types, values, reason=reason)
+    for output, value in zip(outputs, stated, strict=True):
+        if kind := lacking(value):
+            state.lacking[output] = kind
+        elif not value.dtype:
+            state.guessed.add(output)
+    return outputs[: node.count]
+
+
+def _inferred(node: Node, inputs: Sequence[Any], attributes: Any) -> dict[Any, ir.Value]:
+    """The outputs by ONNX's own inference, where it knows the op."""
+    source = node.source
+    if any(x in node.state.lacking for x in inputs):
+        return {}
+    names = ["" if x is None else f"input{place}" for place, x in enumerate(inputs)]
+    proto = onnx.helper.make_node(node.type, names, [y.name for y in source.outputs])
+    types = {name: schemas.type_proto(x) for name, x in zip(names, inputs, strict=True) if name}
+    try:
+        proto.attribute.extend(map(ir.serde.serialize_attribute, attributes.values()))
+        schema = schemas.schema_of(source, node.walk.opsets)
+        found = onnx.shape_inference.infer_node_outputs(schema, proto, types)
+        return {
+            name: ir.serde.deserialize_value_info_proto(onnx.ValueInfoProto(type=type_), None)
+            for name, type_ in found.items()
+        }
+    except Exception:  # its C++ raises errors of many kinds, and all mean "not known"
+        return {}
