@@ -141,25 +141,14 @@ export interface State {
   height: number;
 }
 
-export interface Heatmap {
-  of: "value" | "gradient";
-  rows: number;
-  columns: number;
-  /** How many rows and columns of the tensor one cell covers. */
-  block: [number, number];
-  largest: number;
-  largestText: string;
-  texts: string[] | null;
-  cells: Float64Array;
-}
-
 /** The views' one way to the outside. */
 export interface Source {
   state(): State;
   onChange(listener: () => void): void;
   seek(position: number): void;
   select(node: string | null): void;
-  heatmaps(node: string, output: number, position: number): Promise<Heatmap[]>;
+  /** A question about one tensor, and its answer with any binary parts. */
+  askTensor<T>(args: object): Promise<[T, DataView[]]>;
   use(node: string, name: string): Promise<unknown>;
   pin(node: string, onlyHere: boolean): Promise<unknown>;
   /** Resolves to the reason if the code could not be made a rule. */

@@ -6,6 +6,7 @@ import { Inspector } from "./inspector";
 import { Messages } from "./messages";
 import { Strip } from "./strip";
 import style from "./style.css";
+import tensorStyle from "./tensor.css";
 import { momentAt } from "./timeline";
 import { Toolbar } from "./toolbar";
 
@@ -70,7 +71,7 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
       if (!signal.aborted) paint();
     });
   });
-  parent.append(html("style", {}, style), root);
+  parent.append(html("style", {}, style, tensorStyle), root);
   signal.addEventListener("abort", () => parent.replaceChildren());
   paint();
 }

@@ -1,6 +1,17 @@
 // A tensor as a grid of colours. They are translucent, so they suit both themes.
-import type { Heatmap } from "./data";
 import { html } from "./dom";
+
+export interface Heatmap {
+  of: "value" | "gradient";
+  rows: number;
+  columns: number;
+  /** How many rows and columns of the tensor one cell covers. */
+  block: [number, number];
+  largest: number;
+  largestText: string;
+  texts: string[] | null;
+  cells: Float64Array;
+}
 
 type Colour = [red: number, green: number, blue: number, alpha: number];
 

@@ -1,9 +1,10 @@
 // The panel beside the graph: the selected node, or else the node of the current step.
 import type { Source, State } from "./data";
 import { button, html, setText } from "./dom";
+import { liveOutput } from "./node-view";
 import { type Attempt, RulePanel } from "./rule-panel";
 import { TensorPanel } from "./tensor-panel";
-import { type Moment, shapeText } from "./timeline";
+import { type Moment, readings, shapeText } from "./timeline";
 
 /** The selected node, or else that of the current step. */
 export function inspected({ structure, numbers, selection }: State, moment: Moment): number {
@@ -32,6 +33,7 @@ export class Inspector {
   private readonly where = html("span", { class: "gl-quiet" });
   private readonly code = html("code");
   private readonly remark = html("p", { class: "gl-quiet" });
+  private readonly picker = html("select", { "aria-label": "Output" });
   private readonly follow: HTMLButtonElement;
   private readonly breakHere: HTMLButtonElement;
   private readonly tensors: TensorPanel;
@@ -39,7 +41,8 @@ export class Inspector {
   private node = "";
 
   constructor(source: Source, attempt: Attempt, repaint: () => void, signal: AbortSignal) {
-    this.tensors = new TensorPanel(source, repaint);
+    this.tensors = new TensorPanel(source);
+    this.picker.addEventListener("change", repaint);
     this.rule = new RulePanel(source, attempt, repaint, signal);
     this.breakHere = button("Break here", () => attempt(() => source.toggleBreakpoint(this.node)), {
       title: "Stop playing at this node",
@@ -56,6 +59,7 @@ export class Inspector {
         html("div", { class: "gl-row" }, this.name, this.kind),
         html("p", {}, this.where, " ", this.code),
         this.remark,
+        this.picker,
       ),
       this.rule.element,
       this.tensors.element,
@@ -70,10 +74,23 @@ export class Inspector {
     this.element.hidden = !node;
     if (!node) return;
     this.node = node.name;
-    this.tensors.paint(state, moment, index);
+    if (this.picker.length !== node.outputs.length) {
+      this.picker.replaceChildren(...node.outputs.map((_, i) => html("option", {}, `output ${i}`)));
+    }
+    this.picker.hidden = node.outputs.length < 2 || node.routes;
+    const output = node.routes ? liveOutput(state, moment, index) : this.picker.selectedIndex;
+    const shown = readings(structure, state.numbers, moment, index, output);
+    const stage = [shown.value.tone, shown.gradient.text, moment.sent.size, ...moment.iterations];
+    this.tensors.show({
+      id: [state.numbers.revision, index, output, ...stage].join(),
+      node: node.name,
+      output,
+      position: moment.position,
+      scalar: shapeText(structure, moment, index, output) === "scalar",
+      ...shown,
+    });
     this.rule.paint(state, index);
     this.element.classList.toggle("gl-editing", this.rule.editing);
-    const { output } = this.tensors;
     const { dtype = "" } = node.outputs[output] ?? {};
     setText(this.name, node.name);
     setText(this.kind, `${node.type} · ${dtype} · ${shapeText(structure, moment, index, output)}`);

@@ -1,15 +1,19 @@
 // The inspector's value and gradient. Heatmaps come from the kernel, one request at a time.
-import type { Heatmap, Source, State } from "./data";
+import type { Source } from "./data";
 import { html, setClasses, setText } from "./dom";
-import { drawHeatmap, isNarrow } from "./heatmap";
-import { liveOutput } from "./node-view";
-import { key, type Moment, readings, shapeText } from "./timeline";
+import { drawHeatmap, type Heatmap, isNarrow } from "./heatmap";
+import type { Reading } from "./timeline";
 
-interface Wanted {
+/** The tensor on show. */
+export interface Wanted {
+  /** It changes whenever the numbers do. */
   id: string;
   node: string;
   output: number;
   position: number;
+  scalar: boolean;
+  value: Reading;
+  gradient: Reading;
 }
 
 function part(name: string) {
@@ -25,12 +29,10 @@ function part(name: string) {
 
 export class TensorPanel {
   private readonly parts = { value: part("value"), gradient: part("gradient") };
-  private readonly picker = html("select", { "aria-label": "Output" });
   private readonly message = html("small", { class: "gl-quiet" });
   readonly element = html(
     "section",
     {},
-    this.picker,
     this.parts.value.element,
     this.parts.gradient.element,
     this.message,
@@ -38,47 +40,17 @@ export class TensorPanel {
   private wanted: Wanted | null = null;
   private asking = false;
 
-  constructor(
-    private readonly source: Source,
-    repaint: () => void,
-  ) {
-    this.picker.addEventListener("change", repaint);
-  }
+  constructor(private readonly source: Source) {}
 
-  get output(): number {
-    return Math.max(0, this.picker.selectedIndex);
-  }
-
-  paint(state: State, moment: Moment, index: number): void {
-    const { structure, numbers } = state;
-    const node = structure.nodes[index];
-    if (!node) return;
-    if (this.picker.length !== node.outputs.length) {
-      this.picker.replaceChildren(...node.outputs.map((_, i) => html("option", {}, `output ${i}`)));
-    }
-    this.picker.hidden = node.outputs.length < 2 || node.routes;
-    if (node.routes) this.picker.selectedIndex = liveOutput(state, moment, index);
-    const { output } = this;
-    const shown = readings(structure, numbers, moment, index, output);
+  show(wanted: Wanted): void {
     for (const of of ["value", "gradient"] as const) {
-      setText(this.parts[of].reading, shown[of].text || "not needed");
-      setClasses(this.parts[of].reading, `gl-${shown[of].tone}`);
+      setText(this.parts[of].reading, wanted[of].text || "not needed");
+      setClasses(this.parts[of].reading, `gl-${wanted[of].tone}`);
     }
-    // A scalar is on the node itself, and needs no second place.
-    this.element.hidden =
-      this.picker.hidden && shapeText(structure, moment, index, output) === "scalar";
-
-    // It changes only when a step computes this tensor or sends it a gradient.
-    const senders = [...moment.sent.keys()].filter((edge) => {
-      const [to = 0, slot = 0] = edge.split(":").map(Number);
-      return structure.nodes[to]?.inputs[slot]?.node === index;
-    });
-    const arrived = moment.gradients.has(key(index, output));
-    const stage = [shown.value.tone, arrived, senders.length, ...moment.iterations];
-    const id = [numbers.revision, index, output, ...stage].join();
-    if (id === this.wanted?.id) return;
-    const sameTensor = this.wanted?.node === node.name && this.wanted.output === output;
-    this.wanted = { id, node: node.name, output, position: moment.position };
+    this.element.hidden = wanted.scalar; // it is on the node itself, and needs no second place
+    if (wanted.id === this.wanted?.id) return;
+    const sameTensor = this.wanted?.node === wanted.node && this.wanted.output === wanted.output;
+    this.wanted = wanted;
     // Never leave an old picture beside new numbers; but keep its room, so that nothing jumps.
     for (const { map } of Object.values(this.parts)) {
       if (sameTensor) map.classList.add("gl-stale");
@@ -94,7 +66,12 @@ export class TensorPanel {
     const slow = setTimeout(() => setText(this.message, "Waiting for the kernel…"), 500);
     let [maps, message]: [Heatmap[], string] = [[], ""];
     try {
-      maps = await this.source.heatmaps(asked.node, asked.output, asked.position);
+      const { node, output, position } = asked;
+      const [found, buffers] = await this.source.askTensor<Heatmap[]>({ node, output, position });
+      maps = found.map((map, i) => {
+        const at = (_: unknown, cell: number) => buffers[i]?.getFloat64(cell * 8, true) ?? 0;
+        return { ...map, cells: Float64Array.from({ length: map.rows * map.columns }, at) };
+      });
     } catch (error) {
       message = error instanceof Error ? error.message : String(error);
     }

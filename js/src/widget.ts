@@ -1,6 +1,6 @@
 // The one file that knows about anywidget: a live kernel as the views' Source.
 import type { AnyModel, RenderProps } from "@anywidget/types";
-import type { Heatmap, Source } from "./data";
+import type { Source } from "./data";
 import { mountExplorer } from "./explorer";
 
 interface Reply {
@@ -49,13 +49,7 @@ function kernelSource(model: AnyModel): Source {
     },
     seek: (position) => set("_position", position),
     select: (node) => set("_selection", node),
-    async heatmaps(node, output, position) {
-      const [maps, buffers] = await exchange<Heatmap[]>("tensors", { node, output, position });
-      return maps.map((map, i) => {
-        const at = (_: unknown, cell: number) => buffers[i]?.getFloat64(cell * 8, true) ?? 0;
-        return { ...map, cells: Float64Array.from({ length: map.rows * map.columns }, at) };
-      });
-    },
+    askTensor: (args) => exchange("tensors", args),
     use: (node, name) => ask("use", { node, name }),
     pin: (node, only_here) => ask("pin", { node, only_here }),
     apply: (node, code) => ask("apply", { node, code }),

@@ -16,6 +16,7 @@ from graphlab_widgets._bundle import Bundle, read_static
 from graphlab_widgets._fallback import static_views
 from graphlab_widgets._gestures import Gestures
 from graphlab_widgets._rule_editing import notebook_namespace
+from graphlab_widgets._tensors import Tensors
 from graphlab_widgets._throttle import Throttle
 
 
@@ -54,6 +55,7 @@ class Explorer(anywidget.AnyWidget):
     ) -> None:
         self._debugger = as_debugger(thing, *args, **kwargs)
         self._gestures = Gestures(self._debugger)
+        self._tensors = Tensors(self._debugger)
         self._sent: Recording | None = None
         self._updates = Throttle(self._update)
         self._busy = False
@@ -140,7 +142,7 @@ class Explorer(anywidget.AnyWidget):
         try:
             arguments = request.get("arguments", {})
             if request.get("kind") == "tensors":
-                reply["result"], cells = self._gestures.tensors(**arguments)
+                reply["result"], cells = self._tensors.answer(**arguments)
             else:
                 reply["result"] = self._perform(request.get("kind"), arguments)
         except Exception as error:

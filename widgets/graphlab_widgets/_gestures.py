@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.step import Step
-from graphlab_widgets._heatmap import heatmap
 from graphlab_widgets._rule_editing import as_python, chosen_at, compile_rule
 
 
@@ -113,17 +111,6 @@ class Gestures:
         if rule is None:
             raise RuleError(f"{operation.type} has no rule to copy.")
         return as_python(rule, self._at(operation), f"{explorer_name}.rules")
-
-    def tensors(self, node: str, output: int, position: int) -> tuple[Any, list[bytes]]:
-        """Heatmaps of a tensor's value and gradient, as of the page's position."""
-        recording = self.debugger._recording()
-        tensor = self.debugger.graph.operation(node).outputs[output]
-        arrays = dict(zip(("value", "gradient"), recording.on_show(tensor, position), strict=True))
-        maps = {
-            k: heatmap(a, recording.backend) for k, a in arrays.items() if a is not None and a.size
-        }
-        described = [{"of": key, **description} for key, (description, _) in maps.items()]
-        return described, [cells for _, cells in maps.values()]
 
     def _at(self, operation: Operation) -> str | None:
         return chosen_at(self.rules._snapshot(), operation)
