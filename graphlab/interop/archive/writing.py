@@ -24,6 +24,7 @@ def write(graph: Graph, file: BinaryIO) -> None:
     """The same graph always gives the same bytes."""
     with graph._running(), graph._lock, zipfile.ZipFile(file, "w") as archive:
         _warn_of_redefined_ops(graph)
+        _warn_of_foreign_ops(graph)
         text = _as_text(_Writer(graph, archive).document())
         archive.writestr(zipfile.ZipInfo(DOCUMENT), text, zipfile.ZIP_DEFLATED)
 
@@ -36,6 +37,16 @@ def _warn_of_redefined_ops(graph: Graph) -> None:
                 f"This graph's {op_type} nodes come from {count} calls of gl.define_op. The file "
                 "keeps only the name, so all will follow one definition when it is loaded."
             )
+
+
+def _warn_of_foreign_ops(graph: Graph) -> None:
+    foreign = [node._definition for node in graph.operations if node._definition.foreign]
+    if foreign:
+        types = ", ".join(sorted({definition.spec.name for definition in foreign}))
+        warn(
+            f"{foreign[0].foreign} runs this graph's {types} nodes, and a file holds no code. Once "
+            "it is loaded, they run only if you supply them with gl.define_op."
+        )
 
 
 class _Writer:

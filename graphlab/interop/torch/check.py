@@ -5,9 +5,9 @@ each node is run again on PyTorch's own inputs: what still differs then is no ac
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,15 +32,25 @@ class Precision(NamedTuple):
     noise: float
     """And on top, as a share of the numbers that it was computed from, which may cancel."""
     drift: float
-    """How far rounding may carry a whole tensor, as a share of its norm."""
+    """How far rounding may carry a whole tensor, as a share of its norm. One ReLU that tips can
+    move a ResNet's gradients by several percent. A hundredth of this is worth a note."""
 
 
 PRECISIONS = {
     "bfloat16": Precision(1e-1, 2e-2, 0.5),
-    "float16": Precision(1e-2, 2e-3, 0.1),
-    "float32": Precision(1e-4, 1e-6, 0.03),
+    "float16": Precision(1e-2, 2e-3, 0.2),
+    "float32": Precision(1e-4, 1e-6, 0.1),
     "float64": Precision(1e-7, 1e-12, 1e-4),
 }
+
+
+class Backward(NamedTuple):
+    """PyTorch's backward pass."""
+
+    seeds: Values
+    gradients: Values
+    run: Callable[[Values], Values]
+    """From other seeds to their gradients."""
 
 
 class Gap(NamedTuple):
@@ -65,6 +75,13 @@ class Gap(NamedTuple):
 def _largest(array: Array) -> float:
     top = float(max(array.max(initial=0), -array.min(initial=0))) if is_float(array) else 0.0
     return top if math.isfinite(top) else _largest(array[np.isfinite(array)])
+
+
+def _weight(x: Array, y: Output) -> float:
+    """The size of what goes from an input into one element of a result."""
+    shape: Any = y.shape
+    total = np.abs(x[np.isfinite(x)]).sum(dtype=float) if is_float(x) else 0
+    return max(_largest(x), total / max(math.prod(shape), 1))
 
 
 def gap_between(ours: Array, theirs: Array) -> Gap:
@@ -138,42 +155,74 @@ class Check:
             for y in operation._outputs:
                 gap = gap_between(values[y], eager[y]) if y in eager else None
                 if gap and gap.exceeds(self.precision, 0):
-                    scale = max((_largest(values[x]) for x in operation._inputs), default=0)
+                    scale = max((_weight(values[x], y) for x in operation._inputs), default=0)
                     if gap.exceeds(self.precision, scale * 4 if is_float(y) else 0):
                         wrong[y] = gap
         return wrong
 
     def wrong_gradients(self, values: Values, seeds: Values, eager: Values) -> dict[Output, Gap]:
         """In the order of the backward pass."""
-        gaps, scale = {}, 0.0
+        gaps, scale, summed = {}, 0.0, dict[Output, float]()
         for y, gradient in self.backward(values, seeds) if seeds else ():
             if y in eager:
                 gaps[y] = gap_between(gradient, eager[y])
                 scale = max(scale, gaps[y].size)
-            else:
-                norm = float(np.linalg.norm(gradient.ravel("K")))
-                scale = max(scale, norm if math.isfinite(norm) else _largest(gradient))
+                continue
+            sizes = np.abs(gradient.ravel("K"), dtype=np.result_type(gradient.dtype, np.float32))
+            sizes = sizes if math.isfinite(sizes.sum()) else sizes[np.isfinite(sizes)].astype(float)
+            scale = max(scale, min(float(np.linalg.norm(sizes)), total := float(sizes.sum())))
+            for x in y._operation._inputs:  # as a bias does, it may add up many terms that cancel
+                summed[x] = summed.get(x, 0) + total / max(values[x].size, 1)
         for y in [y for y in eager if y not in gaps]:
             gaps[y] = gap_between(np.broadcast_to(y.dtype.type(0), eager[y].shape), eager[y])
-        return {y: gap for y, gap in gaps.items() if gap.exceeds(self.precision, scale)}
+        return {
+            y: gap
+            for y, gap in gaps.items()
+            if gap.exceeds(self.precision, max(scale, 4 * summed.get(y, 0)))
+        }
+
+    def beyond_noise(
+        self, wrong: dict[Output, Gap], values: Values, theirs: Backward
+    ) -> dict[Output, Gap]:
+        """Without the gradients that are rounding and nothing else, as those of the layers below
+        a norm can be. A seed that is larger by a hair rounds anew, and so shows how much."""
+        factor = 1 + self.precision.relative / 7
+        seeds, grads, run = theirs
+        larger = {y: np.asarray(seed * y.dtype.type(factor)) for y, seed in seeds.items()}
+        again = run(larger)
+        noise = {y: _largest(grads[y] - again[y] / factor) for y in wrong}
+        pairs = zip(self.backward(values, seeds), self.backward(values, larger), strict=False)
+        for (y, first), (_, second) in pairs:
+            if y in wrong:
+                noise[y] = max(noise[y], _largest(first - second / factor))
+        # A hook that is random, or counts its calls, would pass for any amount of noise.
+        most = max(map(_largest, (*seeds.values(), *grads.values()))) / 1000
+        return {y: gap for y, gap in wrong.items() if gap.largest > min(50 * noise[y], most)}
 
     def difference(
-        self, values: Values, eager: Values, ends: set[Output], seeds: Values, grads: Values
+        self, values: Values, eager: Values, ends: set[Output], theirs: Backward
     ) -> tuple[str, bool] | None:
         """What differs first, and whether that is worth a warning or only a note."""
+        seeds, grads, _ = theirs
         drifted = self.wrong_values(values, eager)
         if drifted:
             for y, gap in self.wrong_values(self.forward(eager), eager).items():
                 return f"The value of {_named(y)} differs from PyTorch's: {gap}.", True
         drifted_gradients = self.wrong_gradients(values, seeds, grads)
-        if drifted_gradients:
-            for y, gap in self.wrong_gradients(values | eager, seeds, grads).items():
+        wrong = self.wrong_gradients(values | eager, seeds, grads) if drifted_gradients else {}
+        if wrong or any(gap.share > self.precision.drift for gap in drifted_gradients.values()):
+            drifted_gradients = self.beyond_noise(drifted_gradients, values, theirs)
+        for y, gap in wrong.items():
+            if y in drifted_gradients:
                 return f"The gradient of {_named(y)} differs from PyTorch's: {gap}.", True
         found = [
-            ("value", y, gap) for y, gap in drifted.items() if y in ends or gap.largest == math.inf
+            ("value", y, gap)
+            for y, gap in drifted.items()
+            # An end that is 0 by design, as the mean of a norm's result, is all rounding.
+            if gap.largest == math.inf or (y in ends and gap.exceeds(self.precision, 10))
         ]
         found += [("gradient", y, gap) for y, gap in drifted_gradients.items()]
-        if not found:
+        if all(gap.share < self.precision.drift / 100 for _, _, gap in found):
             return None
         what, y, gap = max(found, key=lambda item: item[2].share)
         start = f" It first shows at {_named(next(iter(drifted)))}." if drifted else ""

@@ -35,13 +35,12 @@ class State(ExitStack):
         """Its attributes, what its lists and dicts hold, and its tensors."""
         if not self._is_new(id(module), module):
             return
-        for container in (vars(module), *vars(module).values()):
-            if isinstance(container, list | dict | set):
-                self.callback(_refill, container, copy.copy(container) if container else None)
-            elif isinstance(container, torch.Tensor):
-                self.keep_tensor(container)
-        for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
-            self.keep_tensor(tensor)
+        held = [vars(module), *vars(module).values()]
+        containers = [value for value in held if isinstance(value, list | dict | set)]
+        self.callback(_refill, containers, [copy.copy(c) if c else () for c in containers])
+        for value in (*held, *module.parameters(recurse=False), *module.buffers(recurse=False)):
+            if isinstance(value, torch.Tensor):
+                self.keep_tensor(value)
 
     def keep_tensor(self, tensor: torch.Tensor) -> None:
         """All but its numbers."""
@@ -51,7 +50,7 @@ class State(ExitStack):
         if hooks is None:
             self.callback(_drop_hooks, tensor)
         else:
-            self.callback(_refill, hooks, dict(hooks))
+            self.callback(_refill, [hooks], [dict(hooks)])
         self.callback(internals.set_version, tensor, internals.version(tensor))
         if tensor.is_leaf and not tensor.is_inference():
             self.callback(_put_back, tensor, tensor.data, tensor.requires_grad, tensor.grad)
@@ -64,9 +63,9 @@ class State(ExitStack):
                 self.callback(_write_back, data, data.clone())
 
 
-def _refill(container: Any, contents: Any) -> None:
-    container.clear()
-    if contents is not None:
+def _refill(containers: list[Any], before: list[Any]) -> None:
+    for container, contents in zip(containers, before, strict=True):
+        container.clear()
         (container.extend if isinstance(container, list) else container.update)(contents)
 
 

@@ -10,9 +10,11 @@ import torch
 from graphlab.core.errors import GraphlabError
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
-from graphlab.interop.torch.check import PRECISIONS, Check, Precision, Values
+from graphlab.interop.torch.check import PRECISIONS, Backward, Check, Precision, Values
 from graphlab.interop.torch.recorder import Recorder
 from graphlab.interop.torch.tensors import as_array, as_tensor, plain
+
+_NO_BACKWARD = Backward({}, {}, lambda seeds: {})
 
 
 class Recorded(NamedTuple):
@@ -76,20 +78,20 @@ def _compare(
     eager.update(seen)
     eager.update(zip(graph.outputs, map(as_array, recorded.results), strict=True))
     try:
-        seeds, grads = _eager_gradients(graph, recorded.results, trained)
+        backward = _eager_backward(graph, recorded.results, trained)
     except Exception as error:
-        seeds, grads = {}, {}
+        backward = _NO_BACKWARD
         message = f"The gradients are unchecked: PyTorch's own backward pass failed. {error}"
         differences.append((message, True))
-    difference = checker.difference(values, eager, {*graph.outputs, *seen}, seeds, grads)
+    difference = checker.difference(values, eager, {*graph.outputs, *seen}, backward)
     return [difference, *differences] if difference else differences
 
 
-def _eager_gradients(
+def _eager_backward(
     graph: Graph, results: list[torch.Tensor], trained: dict[Output, torch.Tensor]
-) -> tuple[Values, Values]:
-    """Gradients to start from, random but for a scalar loss's, and what PyTorch makes of them."""
-    rng, ys, seeds = np.random.default_rng(0), list[torch.Tensor](), dict[Output, np.ndarray]()
+) -> Backward:
+    """From random gradients for the outputs, but 1 for a scalar loss."""
+    rng, ys, seeds = np.random.default_rng(0), list[torch.Tensor](), Values()
     for output, result in zip(graph.outputs, results, strict=True):
         if result.requires_grad and output not in seeds:
             ys.append(plain(result))
@@ -98,17 +100,21 @@ def _eager_gradients(
             scaled = weights / weights.size if seeds else weights if weights.ndim else 1.0
             seeds[output] = np.asarray(scaled, output.dtype)
     if not ys or not trained:
-        return {}, {}
+        return _NO_BACKWARD
     leaves = [x.requires_grad_() if x.is_leaf else x for x in trained.values()]
-    for leaf in (x for x in leaves if x.is_leaf):
-        leaf.grad = None
-    with warnings.catch_warnings(action="ignore"):
-        given = [as_tensor(seed) for seed in seeds.values()]
-        grads = torch.autograd.grad(ys, leaves, given, retain_graph=True, allow_unused=True)
-    expected = {}
-    for output, leaf, grad in zip(trained, leaves, grads, strict=True):
-        if leaf.is_leaf and leaf.grad is not None:  # a custom backward has added to it directly
-            grad = leaf.grad if grad is None else grad + leaf.grad
-        zeros = np.broadcast_to(output.dtype.type(0), output.shape or ())  # type: ignore[arg-type]
-        expected[output] = zeros if grad is None else as_array(grad)
-    return seeds, expected
+
+    def run(seeds: Values) -> Values:
+        for leaf in (x for x in leaves if x.is_leaf):
+            leaf.grad = None
+        with warnings.catch_warnings(action="ignore"):
+            given = [as_tensor(seed) for seed in seeds.values()]
+            grads = torch.autograd.grad(ys, leaves, given, retain_graph=True, allow_unused=True)
+        found = {}
+        for output, leaf, grad in zip(trained, leaves, grads, strict=True):
+            if leaf.is_leaf and leaf.grad is not None:  # a custom backward has added to it
+                grad = leaf.grad if grad is None else grad + leaf.grad
+            zeros = np.broadcast_to(output.dtype.type(0), graph._stored[output].shape)
+            found[output] = zeros if grad is None else as_array(grad)
+        return found
+
+    return Backward(seeds, run(seeds), run)

@@ -5,7 +5,6 @@ import functools
 import random
 import subprocess
 import sys
-import warnings
 from collections import UserDict
 
 import numpy as np
@@ -212,9 +211,9 @@ def test_a_saved_graph_keeps_all_but_what_pytorch_runs(tmp_path):
     assert_close(debugger.grad("head.weight"), model.head.weight.grad, 1e-5)
     assert labels_of(debugger.wrt) == [name for name, _ in model.named_parameters()]
     graph = gl.from_torch(torch.lgamma, X)
-    with warnings.catch_warnings(action="ignore"):
+    with pytest.warns(gl.GraphlabWarning, match="PyTorch runs this graph's AtenLgamma nodes"):
         gl.save(graph, path)
-        graph = gl.load(path)
+    graph = gl.load(path)
     with pytest.raises(gl.UnsupportedOpError, match="AtenLgamma"):
         gl.Session(graph).run(graph.outputs[0])
 
@@ -223,6 +222,9 @@ def test_the_explorer_takes_a_model_or_a_function_of_tensors():
     model = Net()
     for lab in (gl.explore(model, X, LABELS), gl.explore(lambda x: model(x, LABELS), X)):
         assert lab.debugger.grad("head.weight").shape == (3, 6)
+    model.head.register_full_backward_hook(lambda module, ins, outs: None)
+    lab = gl.explore(lambda x: model(x.sort().values.lgamma(), LABELS), randn(5, 4, grad=True))
+    assert {"AtenSort", "Hook"} < set(types_in(lab.debugger.graph)) and not lab.debugger.error
     assert "body/2/relu" in gl.to_graphviz(model, X, LABELS).source
 
 
@@ -258,6 +260,33 @@ def test_a_gradient_that_differs_is_a_warning_that_names_the_parameter():
 
     with pytest.warns(gl.GraphlabWarning, match="gradient of 'weight' differs"):
         gl.from_torch(Model(4, 2), X)
+
+
+def test_a_hook_that_changes_from_call_to_call_is_not_taken_for_rounding():
+    x, calls = torch.ones(3, requires_grad=True), iter(range(1, 99))
+    x.register_hook(lambda grad: grad * next(calls))
+    with pytest.warns(gl.GraphlabWarning, match="gradient of 'x' differs"):
+        gl.from_torch(lambda x: x.sum(), x)
+
+
+def zero_by_design(seed):
+    """A model with gradients that are 0 but for rounding, and its input."""
+    rng = random.Random(seed)
+    width, size, batch = rng.choice([1, 2, 8]), rng.choice([3, 12, 40]), rng.choice([2, 5])
+    if seed % 4 == 0:
+        layer = nn.TransformerEncoderLayer(4 * width, 2, 8, batch_first=True)
+        return layer, torch.randn(batch, size, 4 * width) * rng.choice([1, 10])
+    norm = [nn.BatchNorm2d(width), nn.InstanceNorm2d(width), nn.GroupNorm(width, width)][seed % 3]
+    after = rng.choice([nn.Identity(), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.AdaptiveAvgPool2d(3)])
+    model = nn.Sequential(nn.Conv2d(2, 3, 1), nn.ConvTranspose2d(3, width, 3, 2), norm, after)
+    return model, torch.randn(batch, 2, size, size) * rng.choice([0.01, 1, 10])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_gradient_that_is_zero_by_design_raises_no_alarm(seed):
+    model, x = zero_by_design(seed)
+    loss = [lambda y: y, torch.sum, lambda y: y.square().mean()][seed // 10 % 3]
+    assert not gl.from_torch(lambda x: loss(model(x)), x)._notes
 
 
 def test_rounding_that_the_model_magnifies_is_called_so():

@@ -31,7 +31,7 @@ def eager(function, arguments):
 
 
 def same(found, wanted):
-    wanted = real(wanted).detach().numpy()
+    wanted = real(wanted).numpy(force=True)
     tolerance = 1e-7 if wanted.dtype == np.float64 else 1e-3
     size = np.abs(wanted[np.isfinite(wanted)].astype(float)).max(initial=1)
     return found.shape == wanted.shape and np.allclose(found, wanted, 0, tolerance * size, True)
