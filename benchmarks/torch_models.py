@@ -1,12 +1,13 @@
 """GPT-2 small and ResNet-18: import, self-check and a debugger's recording, against one eager
 forward and backward pass.
 
-Each way runs in a fresh process, on random weights. Times are the best of three; peak memory is
-the whole process's. Run with `python -m benchmarks.torch_models`.
+Each way runs in a fresh process, on random weights. Times are the best CPU time of five, on one
+thread; peak memory is the whole process's. Run with `python -m benchmarks.torch_models`.
 """
 
 import gc
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -55,17 +56,18 @@ def measure(name: str, way: str) -> list[float]:
     torch.manual_seed(0)
     model, inputs = MODELS[name]()
     times = []
-    for _ in range(3):
+    for _ in range(5):
         gc.collect()
-        start = time.perf_counter()
+        start = time.process_time()
         WAYS[way](model, inputs)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return [min(times), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20]
 
 
 def in_a_process(name: str, way: str) -> list[float]:
     command = [sys.executable, "-m", "benchmarks.torch_models", name, way]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    settings = {**os.environ, "OMP_NUM_THREADS": "1", "TRANSFORMERS_VERBOSITY": "error"}
+    return json.loads(subprocess.check_output(command, env=settings))
 
 
 def main() -> None:

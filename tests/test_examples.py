@@ -14,7 +14,11 @@ PRINTED = {
         "newton: 0.25000 -0.03125",
     ],
     "04-mixture-of-experts.ipynb": ["router: None", "expert 2: 0 rows, gradient of size 0.00"],
+    "05-saliency.ipynb": ["sees: military uniform", "49 ReLUs"],
+    "06-quantisation.ipynb": ["default: 0.0", "straight through: 0.2", "unseen digits"],
+    "07-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
 }
+TOO_LARGE_FOR_A_PICTURE = {"05-saliency.ipynb"}
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.name)
@@ -26,4 +30,5 @@ def test_the_notebook_runs_without_warnings(path, tmp_path):
     printed = "".join(output.get("text", "") for output in outputs)
     for expected in PRINTED[path.name]:
         assert expected in printed
-    assert any("image/svg+xml" in output.get("data", {}) for output in outputs)
+    picture = "image/png" if path.name in TOO_LARGE_FOR_A_PICTURE else "image/svg+xml"
+    assert any(picture in output.get("data", {}) for output in outputs)
