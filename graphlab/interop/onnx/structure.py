@@ -23,6 +23,9 @@ def checked_model(proto: Any) -> ir.Model:
         raise FormatError("it does not say which opset it is written in: it may be truncated")
     try:
         model = ir.serde.deserialize_model(proto)
+        # An input that is also an output has been given the output's type, which may say less.
+        for declared, value in zip(proto.graph.input, model.graph.inputs, strict=True):
+            ir.serde.deserialize_value_info_proto(declared, value)
         _Sizes(model).of(model.graph, ())
         for body in (model.graph, *(function.graph for function in model.functions.values())):
             body.sort()

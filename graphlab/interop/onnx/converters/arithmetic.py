@@ -137,7 +137,7 @@ def swish(node: Node, x: Output, *, alpha: float) -> Tensor:
     return ops.silu(x) if alpha == 1 else x * ops.sigmoid(x * alpha)
 
 
-@converts("Gemm", "Linear")
+@converts("Gemm", "Linear MatMul")
 def gemm(
     node: Node,
     a: Output,

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
+from graphlab.interop.onnx.converters.control import repeat
 from graphlab.interop.onnx.node import Node, converts, counting, one_of, rank, size, wide
 
 
@@ -24,9 +27,31 @@ def gather_nd(node: Node, x: Output, indices: Output, *, batch_dims: int = 0) ->
     return ops.gather_nd(x, indices, batch_dims)
 
 
-def _scatter(x: Output, find: Callable[[Tensor], Tensor], updates: Output, reduction: str) -> Any:
-    one_of("reduction", reduction, "none", "add", "max", "min", "mean")
+def _multiplied(node: Node, x: Output, places: Tensor, updates: Output) -> Tensor:
+    """In rounds, each of which writes to a place at most once."""
+    places, updates = ops.ravel(places), ops.ravel(updates)
+    numbers = ops.positions(places)
+
+    def step(i: Tensor, state: list[Tensor]) -> Any:
+        _, y, is_left = state
+        last = ops.scatter(
+            ops.full_like(y, -1, "int64"), places, ops.where(is_left, numbers, -1), "max"
+        )
+        factors = ops.concatenate([updates, np.ones(1, x.dtype)])
+        is_left = is_left & (ops.gather(ops.ravel(last), places) != numbers)
+        return [ops.any(is_left), y * ops.gather(factors, last), is_left], []
+
+    first = [node.graph.constant(True), x, ops.ones_like(places, bool)]
+    return repeat(node, step, first, stops_early=True)[0][1]
+
+
+def _scatter(
+    node: Node, x: Output, find: Callable[[Tensor], Tensor], updates: Output, reduction: str
+) -> Any:
+    one_of("reduction", reduction, "none", "add", "mul", "max", "min", "mean")
     places = find(ops.positions(x))
+    if reduction == "mul":
+        return _multiplied(node, x, places, updates)
     if reduction != "mean":
         return ops.scatter(x, places, updates, "set" if reduction == "none" else reduction)
     counts = ops.scatter(ops.ones_like(x, "int64"), places, 1, "add")
@@ -42,14 +67,14 @@ def _scatter(x: Output, find: Callable[[Tensor], Tensor], updates: Output, reduc
 def scatter_elements(
     node: Node, x: Output, indices: Output, updates: Output, *, axis: int, reduction: str = "none"
 ) -> Tensor:
-    return _scatter(x, lambda all: ops.gather_elements(all, indices, axis), updates, reduction)
+    return _scatter(node, x, lambda p: ops.gather_elements(p, indices, axis), updates, reduction)
 
 
 @converts("ScatterND", "Scatter")
 def scatter_nd(
     node: Node, x: Output, indices: Output, updates: Output, *, reduction: str = "none"
 ) -> Tensor:
-    return _scatter(x, lambda all: ops.gather_nd(all, indices), updates, reduction)
+    return _scatter(node, x, lambda p: ops.gather_nd(p, indices), updates, reduction)
 
 
 @converts("TensorScatter")

@@ -102,7 +102,7 @@ def negative_log_likelihood(
     return ops.sum(losses) / ops.sum(shares) if reduction == "mean" else ops.sum(losses)
 
 
-@converts("SoftmaxCrossEntropyLoss", "CrossEntropy")
+@converts("SoftmaxCrossEntropyLoss", "CrossEntropy NllLoss")
 def softmax_cross_entropy(
     node: Node,
     scores: Output,

@@ -144,4 +144,6 @@ def _run(
 
     x = in_order(x)
     last, (y,) = repeat(node, step, state, size(x, 0))
+    if lengths is not None:  # as in ONNX Runtime, a sequence of no steps ends in zeros
+        last = [ops.where(ops.expand_dims(lengths > 0, 1), end, 0) for end in last]
     return [in_order(y), *last]
