@@ -4,7 +4,6 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from graphlab.core.errors import DTypeError
-from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
@@ -16,12 +15,6 @@ class Route(NamedTuple):
     operations: list[Operation]
     """Last first, so that a node's gradient is complete when its turn comes."""
     tensors: set[Output]
-
-
-def outputs_of(graph: Graph, keys: Any) -> list[Output]:
-    """What to differentiate by, given as one output or name, or as several."""
-    several: Iterable[Any] = [keys] if isinstance(keys, Output | str) else keys
-    return [graph[key] for key in several]
 
 
 def find_route(loss: Output, wrt: Iterable[Output], fed: Container[Output] = ()) -> Route:

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphlab import ops
-from graphlab.autodiff.backward import find_route, outputs_of
+from graphlab.autodiff.backward import find_route
 from graphlab.autodiff.backward_graph import BackwardGraph, shaped_like, zeros
 from graphlab.autodiff.registry import GradientRegistry, as_registry
-from graphlab.autodiff.rule_set import RuleSet
+from graphlab.autodiff.rule_set import RuleSet, warn_if_unmatched
 from graphlab.core.errors import GraphError, ShapeError, unknown_name
 from graphlab.core.frames import ROOT, Frame
-from graphlab.core.graph import upstream
+from graphlab.core.graph import Graph, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.tensor_type import shapes_fit
-from graphlab.ops._dispatch import not_tracing
+from graphlab.core.tensor_type import is_known, shapes_fit
+from graphlab.ops._dispatch import not_tracing, tracing
 from graphlab.ops._routing import ROUTING
 from graphlab.runtime.needs import refuse_in_loop
 
@@ -43,11 +43,13 @@ def gradients(
     if unconnected not in ("none", "zero"):
         raise unknown_name("choice for unconnected", unconnected, ("none", "zero"))
     graph, rule_set = y.graph, as_registry(rules)._snapshot()
-    y, wrt = graph[y], outputs_of(graph, xs)
+    y, wrt = graph[y], graph._several(xs)
     frame = graph._context.frame or ROOT
     for tensor in (y, *wrt):
         if not frame.can_read(tensor.operation._home):
             refuse_in_loop(tensor, "given to gl.gradients")
+    if not tracing.get():  # else nodes are still to come, or to be named
+        warn_of_unmatched_nodes(rule_set, graph)
     route = find_route(y, wrt, _first_values(y, frame))
     with graph._lock:
         number, first = next(graph._gradient_scopes), graph._next_order
@@ -79,6 +81,13 @@ def gradients(
     return results
 
 
+def warn_of_unmatched_nodes(rule_set: RuleSet, graph: Graph) -> None:
+    """A choice for a whole op type may be meant for other graphs, but hardly one with `at=`."""
+    for place in rule_set.places():
+        if place.at is not None:
+            warn_if_unmatched(place, graph.operations)
+
+
 def _first_values(y: Output, frame: Frame) -> set[Output]:
     """A gradient that is taken inside a loop stays within the iteration."""
     nodes = upstream([y.operation]) if frame.depth else []
@@ -98,10 +107,20 @@ def _build(
     for x in wrt:
         with backward.on_behalf_of(x.operation):
             if x not in found and always:
-                found[x] = ops.zeros_like(x)
+                found[x] = ops.zeros_like(_never_dead(x))
             elif x in found and found[x] in backward.maybe_dead:
-                found[x] = shaped_like(ops.merge([found[x], ops.gate(zeros(x), y)])[0], x)
+                found[x] = shaped_like(
+                    ops.merge([found[x], ops.gate(zeros(_never_dead(x)), y)])[0], x
+                )
     return [found.get(x) for x in wrt]
+
+
+def _never_dead(x: Output) -> Output:
+    """For its shape. A weight with a control input is dead where its branch is not taken."""
+    operation = x.operation
+    if operation._is_leaf and operation._control_inputs and is_known(x.shape):
+        return ops.broadcast_to(x.graph.constant(0, x.dtype), x.shape)  # type: ignore[no-any-return]
+    return x
 
 
 def _seed(y: Output, seed: Any) -> Any:

@@ -1,13 +1,15 @@
 """Which rule is in force for a node, at one moment."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from graphlab.autodiff.library import library
 from graphlab.autodiff.rule import Rule
+from graphlab.core.errors import unknown_name
 from graphlab.core.operation import Operation
+from graphlab.core.source import warn
 from graphlab.core.spec import OpDefinition
 from graphlab.ops._conventions import default_gradient
 
@@ -35,6 +37,21 @@ def enclosing(name: str | None) -> Iterator[str | None]:
     yield None
 
 
+def warn_if_unmatched(place: Place, operations: Sequence[Operation]) -> None:
+    of_type = [operation.name for operation in operations if operation.type == place.op_type]
+    places = {at for name in of_type for at in enclosing(name)}
+    if not of_type:
+        types = sorted({operation.type for operation in operations if not operation._is_leaf})
+        warn(
+            f"The rule for {place.op_type} matches no node. "
+            f"This graph has: {', '.join(types) or 'no ops'}."
+        )
+    elif place.at not in places:
+        known = [at for at in places if at]
+        error = unknown_name(f"{place.op_type} node or scope with one", place.at, sorted(known))
+        warn(f"The rule for {place.op_type} matches no node. {error}")
+
+
 @dataclass(frozen=True)
 class RuleSet:
     """A registry and its ancestors, nearest first. A backward pass uses one from start to end."""
@@ -47,6 +64,10 @@ class RuleSet:
         for layer in reversed(self.layers[depth:]):
             rules.update(layer.registered.get(definition.spec.name, {}))
         return rules
+
+    def places(self) -> list[Place]:
+        """Where choices were made, but for those of `gl.rules`, which serves every graph."""
+        return [place for layer in self.layers[:-1] for place in layer.choices]
 
     def choice(self, op_type: str, at: str | None) -> tuple[int, Place] | None:
         """The choice that decides, and the depth of the registry that made it."""

@@ -30,6 +30,8 @@ from graphlab.core.tensor_type import (
 )
 from graphlab.core.topology import empty_topology
 
+Key = str | Output | Operation
+
 
 class Guard(NamedTuple):
     """A value that a traced function's Python code relied on."""
@@ -113,11 +115,9 @@ class Graph:
         """Put the nodes made in a `with` block under `name/`."""
         return self._building(scope=f"{self._context.scope}{_checked(name).strip('/')}/")
 
-    def control_dependencies(
-        self, operations: Iterable[Operation | Output]
-    ) -> AbstractContextManager[None]:
+    def control_dependencies(self, operations: Iterable[Key] | Key) -> AbstractContextManager[None]:
         """Make the nodes of a `with` block run after `operations`."""
-        added = [self.operation(item) for item in operations]
+        added = [output._operation for output in self._several(operations)]
         unique = dict.fromkeys([*self._context.control_inputs, *added])
         return self._building(control_inputs=tuple(unique))
 
@@ -141,10 +141,9 @@ class Graph:
         return self._outputs
 
     @outputs.setter
-    def outputs(self, outputs: Iterable[Output | str] | Output | str) -> None:
+    def outputs(self, outputs: Iterable[Key] | Key) -> None:
         self._check_open()
-        keys: Any = [outputs] if isinstance(outputs, Output | str) else outputs
-        self._outputs = OutputSequence(self[key] for key in keys)
+        self._outputs = OutputSequence(self._several(outputs))
 
     @property
     def variables(self) -> Mapping[str, Output]:
@@ -161,17 +160,18 @@ class Graph:
         self._check_open()
         return self._nx.copy(as_view=True)
 
-    def operation(self, name: str | Output | Operation) -> Operation:
+    def operation(self, name: Key) -> Operation:
         """The operation of this name, or the one behind an output."""
-        return self[name.outputs[0] if isinstance(name, Operation) else name].operation
+        return self[name].operation
 
-    def __getitem__(self, key: str | Output) -> Output:
-        """The output named "node" or "node:1"."""
+    def __getitem__(self, key: Key) -> Output:
+        """The output named "node" or "node:1". An operation stands for its first."""
         self._check_open()
+        key = key._outputs[0] if isinstance(key, Operation) else key
         if isinstance(key, Output):
             if key.graph is not self:
                 raise GraphError(f"{key!r} belongs to another graph.")
-            return key._current()
+            return self._still_here(key._current())
         if not isinstance(key, str):
             raise GraphError(f"Expected an Output or a node's name, not {key!r}.")
         if key in self._operations:
@@ -186,7 +186,7 @@ class Graph:
             raise unknown_name("output", key, [output.name for output in outputs])
         return outputs[int(index)]  # type: ignore[no-any-return]
 
-    def __contains__(self, key: str | Output) -> bool:
+    def __contains__(self, key: Key) -> bool:
         self._check_open()
         try:
             self[key]
@@ -216,6 +216,20 @@ class Graph:
     def _check_open(self) -> None:
         if self._closed:
             raise GraphClosedError("This graph has been closed.")
+
+    def _several(self, keys: Any) -> list[Output]:
+        """The outputs for one key, or for several."""
+        alone = isinstance(keys, Output | str) or not isinstance(keys, Iterable)
+        return [self[key] for key in ([keys] if alone else keys)]
+
+    def _still_here(self, tensor: Output) -> Output:
+        if not self._holds(tensor._operation):
+            raise GraphError(
+                f"{tensor._label!r} (made at {tensor._operation._source}) is no longer in the "
+                "graph: it was kept from a branch, a loop or a rule whose nodes were dropped. A "
+                "loop's functions may be called several times. Make it before the loop."
+            )
+        return tensor
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -266,6 +280,8 @@ class Graph:
         types: Sequence[TensorType],
         name: str | None,
     ) -> Operation:
+        for source in inputs:
+            self._still_here(source)
         innermost = current_region.get()
         if innermost and (region := region_of(self)):
             inputs = region.admit(inputs, each=definition.spec.name == "Merge")
@@ -328,6 +344,8 @@ class Graph:
                 self._unlist(operation)
                 output = operation._outputs[0]
                 self._stored.pop(output, None)
+                for guarded in operation._outputs if self._guards else ():
+                    self._guards.pop(guarded, None)
                 if operation._definition in (PLACEHOLDER, VARIABLE):
                     self._inputs = [x for x in self._inputs if x is not output]
                     self._variables = [x for x in self._variables if x is not output]
@@ -342,12 +360,17 @@ class Graph:
     def _rename(self, names: Mapping[Operation, str]) -> None:
         """Rename the newest nodes, given in creation order, before anyone else has seen them."""
         with self._lock:
+            older = (self._operations[n] for op in names for n in self._nx[op._name])
+            merges = {operation for operation in older if operation not in names}
             for operation in names:
                 self._unlist(operation)
             for operation, name in names.items():
                 self._insert(operation, name)
             for operation in names:
                 self._connect(operation)
+            for merge in merges:  # only a back edge leads to an older node
+                self._nx.remove_edges_from(list(self._nx.in_edges(merge._name, keys=True)))
+                self._connect(merge)
 
 
 @contextmanager

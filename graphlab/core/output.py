@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphlab.core.errors import SymbolicValueError
+from graphlab.core.regions import region_of
+from graphlab.core.source import user_source
 from graphlab.core.tensor_type import DType, Shape, TensorType
 
 if TYPE_CHECKING:
@@ -14,6 +16,11 @@ if TYPE_CHECKING:
     from graphlab.core.operation import Operation
 else:
     ArrayMethods = object
+
+_INDEXING = (
+    "To index a NumPy array by it, write gl.ops.getitem(array, i); "
+    "and for x[i : i + 3], x[i + np.arange(3)]."
+)
 
 
 class Output(ArrayMethods):
@@ -68,22 +75,28 @@ class Output(ArrayMethods):
         return self
 
     def _no_value(self, use: str, hint: str = "") -> SymbolicValueError:
+        reason = "which must be fetched by running it: gl.Session(graph).run(tensor)"
+        if region_of(self.graph):
+            reason = (
+                "which must be fetched by running it. Inside ops.cond and ops.while_loop no tensor "
+                "has numbers, even while tracing: work out beforehand what does not change there"
+            )
         return SymbolicValueError(
-            f"{use} needs real numbers, but {self._label!r} is a graph tensor, which must be "
-            f"fetched by running it: gl.Session(graph).run(tensor). {hint}".rstrip()
+            f"{use} at {user_source()} needs real numbers, but {self._label!r} is a graph tensor, "
+            f"{reason}. {hint}".rstrip()
         )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        raise self._no_value("A NumPy array")
+        raise self._no_value("A NumPy array", _INDEXING if self.dtype.kind in "iub" else "")
 
     def __bool__(self) -> bool:
-        raise self._no_value("A Python `if`", "To choose by value in a graph, use gl.ops.where.")
+        raise self._no_value("A Python `if`", "Choose with gl.ops.where or gl.ops.cond.")
 
     def __float__(self) -> float:
         raise self._no_value("float()")
 
     def __index__(self) -> int:
-        raise self._no_value("A count or an index")
+        raise self._no_value("A count, a slice or an index", _INDEXING)
 
     def __copy__(self) -> Output:
         return self

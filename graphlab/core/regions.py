@@ -47,13 +47,13 @@ class Region:
 
     @contextmanager
     def building(self) -> Iterator[None]:
-        with _current(self):
+        with building_in(self):
             yield
 
     def bring(self, tensor: Output) -> Output:
         """The tensor as it is known inside."""
         if tensor not in self.inside and tensor not in self._brought:
-            with _current(self.enclosing), tensor.graph._building(**self._settings):
+            with building_in(self.enclosing), tensor.graph._building(**self._settings):
                 self._brought[tensor] = self._way_in(tensor)
             self.inside.add(self._brought[tensor])
         return self._brought.get(tensor, tensor)
@@ -78,11 +78,15 @@ class Region:
                 region.inside.update(operation._outputs)
             region = region.enclosing
 
-    def discard(self) -> None:
-        """Take out what was made here. Enclosing regions keep what they brought in for it."""
-        for operation in reversed(self.made):
-            if operation._graph._holds(operation):
-                operation._graph._remove([operation])
+    def discard(self, graph: Graph) -> None:
+        """Take what was made here out of a graph. Enclosing regions keep what they brought in
+        for it, unless that was a leaf made here."""
+        stack = self.made.copy()
+        with graph._lock:
+            while stack:
+                if graph._holds(operation := stack.pop()):
+                    stack += map(graph._operations.__getitem__, graph._nx[operation._name])
+                    graph._remove([operation])
 
 
 def region_of(graph: Graph) -> Region | None:
@@ -94,7 +98,7 @@ def region_of(graph: Graph) -> Region | None:
 
 
 @contextmanager
-def _current(region: Region | None) -> Iterator[None]:
+def building_in(region: Region | None) -> Iterator[None]:
     token = current_region.set(region)
     try:
         yield

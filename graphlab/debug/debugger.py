@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import operator
+import numbers
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from graphlab.autodiff.backward import outputs_of
 from graphlab.autodiff.registry import GradientRegistry
-from graphlab.autodiff.rule_set import Place, enclosing
+from graphlab.autodiff.rule_set import Place, warn_if_unmatched
 from graphlab.backends import get_backend
 from graphlab.core.errors import (
     DTypeError,
@@ -17,15 +16,13 @@ from graphlab.core.errors import (
     GraphError,
     GraphlabError,
     GuardError,
-    unknown_name,
 )
-from graphlab.core.graph import Graph
+from graphlab.core.graph import Graph, Key
 from graphlab.core.listeners import Listeners
-from graphlab.core.operation import Operation
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.source import warn
-from graphlab.core.spec import definitions
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.debug.breakpoints import Breakpoint, Condition, make_breakpoint
 from graphlab.debug.forward import ForwardPass
 from graphlab.debug.plan import Plan
 from graphlab.debug.recording import Recording
@@ -33,9 +30,6 @@ from graphlab.debug.step import Step, for_user
 from graphlab.runtime import execute
 from graphlab.runtime.feeds import Feeds, checked_feeds, converted
 from graphlab.runtime.needs import refuse_unfed
-
-Key = Output | str
-Breakpoint = str | Callable[[Step], Any]
 
 
 class Debugger:
@@ -73,12 +67,14 @@ class Debugger:
                 f"A Debugger takes a Graph, not a {type(graph).__name__}. "
                 "For a function, make one with gl.trace(function, *arguments)."
             )
+        if not all(isinstance(limit, numbers.Real) for limit in (memory_budget, max_steps)):
+            raise GraphError("memory_budget and max_steps are numbers. For no limit, give np.inf.")
         self._backend = get_backend(backend)
         self._rules = GradientRegistry(rules)
         self._memory_budget, self._max_steps = memory_budget, max_steps
         self._wrt = None if wrt is None else _differentiable(graph, wrt)
         self._retrace: Callable[[Mapping[str, Array]], Graph] | None = None
-        self._breakpoints: list[tuple[Breakpoint, str | None]] = []
+        self._breakpoints: list[Breakpoint] = []
         self._listeners = Listeners()
         self._lock = threading.RLock()
         self._steps: tuple[Recording, tuple[Step, ...]] | None = None
@@ -86,9 +82,8 @@ class Debugger:
         self._latest = self._record(loss, self._own_copies(graph, feeds), None)
         self._position = len(self._latest.steps)
         self._rules._listeners.add(self._rules_changed)
-        for registry in list(self._rules._lineage())[1:-1]:  # gl.rules serves every graph
-            for place in registry._layer.choices:
-                self._warn_if_unmatched(place)
+        for place in self._latest.rule_set.places():
+            warn_if_unmatched(place, self._latest.plan.operations)
 
     @property
     def graph(self) -> Graph:
@@ -152,9 +147,9 @@ class Debugger:
     def seek(self, position: int) -> None:
         """Go to where this many steps are done."""
         count = len(self._latest.steps)
-        if not 0 <= operator.index(position) <= count:
-            raise GraphError(f"There is no position {position}: they go from 0 to {count}.")
-        self._position = operator.index(position)
+        if not (_is_count(position) and position <= count):
+            raise GraphError(f"There is no position {position!r}: they go from 0 to {count}.")
+        self._position = int(position)
         self._listeners.notify()
 
     def step(self) -> Step | None:
@@ -182,24 +177,18 @@ class Debugger:
         self.seek(len(self.steps))
         return None
 
-    def break_on(self, where: Breakpoint | Operation | Output, phase: str | None = None) -> None:
+    def break_on(self, where: Key | Condition, phase: str | None = None) -> None:
         """Make `run` stop at an op type, at a node, or where a function of the step is true;
         in both phases, unless one is given. At a leaf it stops when a gradient is sent there."""
-        if phase not in (None, "forward", "backward"):
-            raise unknown_name("phase", phase, ("forward", "backward"))
-        if isinstance(where, str) and where in definitions and where not in self.graph:
-            if all(operation.type != where for operation in self._latest.plan.operations):
-                warn(f"This graph has no {where} step, so the breakpoint will not be reached.")
-        elif isinstance(where, str) and where not in self.graph:
-            raise unknown_name("op type or node", where, [*definitions, *self.graph._operations])
-        elif not callable(where):
-            where = self.graph.operation(where).name
-        self._breakpoints = [*self._breakpoints, (where, phase)]
+        self._breakpoints = [*self._breakpoints, make_breakpoint(self._latest.plan, where, phase)]
         self._listeners.notify()
 
-    def clear_breakpoints(self, where: Breakpoint | None = None) -> None:
-        """Remove every breakpoint, or those set with this op type, node name or function."""
-        self._breakpoints = [b for b in self._breakpoints if where is not None and b[0] != where]
+    def clear_breakpoints(self, where: Key | Condition | None = None) -> None:
+        """Remove every breakpoint, or those set with this op type, node or function."""
+        if where is not None and not callable(where) and where in self.graph:
+            where = self.graph.operation(where).name
+        kept = [point for point in self._breakpoints if point.where != where]
+        self._breakpoints = [] if where is None else kept
         self._listeners.notify()
 
     def feed(self, feeds: Feeds) -> None:
@@ -280,51 +269,32 @@ class Debugger:
             )
         if iteration is None:
             return forward.key_at(output, self._position)
-        numbers = tuple(iteration) if isinstance(iteration, Iterable) else (iteration,)
-        if len(numbers) < (depth := output._operation._home.depth) or min(numbers, default=0) < 0:
+        turns = tuple(iteration) if isinstance(iteration, Iterable) else (iteration,)
+        if len(turns) < (depth := output._operation._home.depth) or not all(map(_is_count, turns)):
             raise GraphError(
                 f"{output._label!r} is in {depth} loop{'s' * (depth != 1)}. Give a number from 0 "
                 f"for each, not iteration={iteration!r}."
             )
-        return execute.key_of(output, tuple(map(operator.index, numbers)))
+        return execute.key_of(output, tuple(map(int, turns)))
 
     def _breaks_at(self, step: Step) -> bool:
-        operation = step.operation
-        names = {operation.name, operation.type}
-        if step.phase == "backward":
-            names.update(x._operation._name for x in operation._inputs if x._operation._is_leaf)
-        return any(
-            where(step) if callable(where) else where in names
-            for where, phase in self._breakpoints
-            if phase in (None, step.phase)
-        )
+        return any(point.is_hit(step) for point in self._breakpoints)
 
     def _rules_changed(self, place: Place | None) -> None:
         if not self.graph._closed:
             self._recording()
             if place:
-                self._warn_if_unmatched(place)
-
-    def _warn_if_unmatched(self, place: Place) -> None:
-        shown = self._latest.plan.operations
-        of_type = [operation.name for operation in shown if operation.type == place.op_type]
-        places = {at for name in of_type for at in enclosing(name)}
-        if not of_type:
-            types = sorted({operation.type for operation in shown if not operation._is_leaf})
-            warn(
-                f"The rule for {place.op_type} matches no node. "
-                f"This graph has: {', '.join(types) or 'no ops'}."
-            )
-        elif place.at not in places:
-            known = [at for at in places if at]
-            error = unknown_name(f"{place.op_type} node or scope with one", place.at, sorted(known))
-            warn(f"The rule for {place.op_type} matches no node. {error}")
+                warn_if_unmatched(place, self._latest.plan.operations)
 
 
 class WaitingDebugger(Debugger):
     """For a model that came without examples. A missing input is its `error`, until it is fed."""
 
     _waits_for_inputs = True
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and int(value) >= 0
 
 
 def _is_also_in(graph: Graph, output: Output) -> bool:
@@ -350,7 +320,7 @@ def _default_loss(graph: Graph) -> Output:
 
 
 def _differentiable(graph: Graph, wrt: Iterable[Key] | Key) -> list[Output]:
-    outputs = outputs_of(graph, wrt)
+    outputs = graph._several(wrt)
     for output in outputs:
         if not is_float(output):
             raise DTypeError(

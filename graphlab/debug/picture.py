@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import graphviz
 
 _VALUE, _GRADIENT, _BAD, _QUIET = "#1a6fc4", "#c2560c", "#c4188c", "#667085"
+_GREYED = {"color": "#e4e7ec", "fontcolor": "#98a2b3"}
 
 
 def to_graphviz(thing: Any, /, *args: Any, **kwargs: Any) -> graphviz.Digraph:
@@ -50,11 +51,15 @@ def to_graphviz(thing: Any, /, *args: Any, **kwargs: Any) -> graphviz.Digraph:
     ids = {operation: f"n{number}" for number, operation in enumerate(operations)}
     for operation, node in ids.items():
         style = "rounded" if operation._is_leaf else "solid"
-        dot.node(node, f"<{'<br/>'.join(_label(operation, debugger))}>", style=style)
+        dead = all(_is_dead(output, debugger) for output in operation.outputs)
+        label = f"<{'<br/>'.join(_label(operation, debugger))}>"
+        dot.node(node, label, style=style, **(_GREYED if dead else {}))
         for source in operation.inputs:
             if source.operation in ids:
                 port = str(source.index) if source.operation.num_outputs > 1 else None
-                dot.edge(ids[source.operation], node, taillabel=port)
+                back = "dashed" if source.operation._is("NextIteration") else None
+                greyed = _GREYED if dead or _is_dead(source, debugger) else {}
+                dot.edge(ids[source.operation], node, taillabel=port, style=back, **greyed)
         for control in operation.control_inputs:
             if control in ids:
                 dot.edge(ids[control], node, style="dotted")
@@ -68,6 +73,15 @@ def _structure(thing: Graph | Output) -> list[Operation]:
     return upstream([*forward, *(output.operation for output in thing.outputs)])
 
 
+def _is_dead(tensor: Output, debugger: Debugger | None) -> bool:
+    """Whether the forward pass is done, and has left a tensor without a value."""
+    if debugger is None:
+        return False
+    forward = debugger._recording().forward
+    done = not forward.error and debugger.position >= forward.length
+    return done and forward.key_at(tensor, debugger.position) not in forward.values
+
+
 def _text(text: str, colour: str | None = None) -> str:
     printable = "".join(character if character.isprintable() else " " for character in text)
     # Graphviz reads \N and its kin even in HTML labels.
@@ -78,7 +92,7 @@ def _text(text: str, colour: str | None = None) -> str:
 def _label(operation: Operation, debugger: Debugger | None) -> list[str]:
     title, name = node_title(operation)
     lines = [f"<b>{_text(title)}</b>" + (_text(f"  {name}", _QUIET) if name else "")]
-    for output in operation.outputs:
+    for output in operation.outputs[: 1 if operation._is("Merge") else None]:
         if output.shape != ():
             lines.append(_text(shape_phrase(output.shape), _QUIET))
         if debugger is None:
@@ -93,6 +107,9 @@ def _label(operation: Operation, debugger: Debugger | None) -> list[str]:
                 lines.append(_text(as_text(summary), colour if summary.finite else _BAD))
     if debugger:
         recording = debugger._recording()
+        position = min(debugger.position, recording.completed)
+        if isinstance(key := recording.forward.key_at(operation.outputs[0], position), tuple):
+            lines.append(_text(f"iteration {', '.join(map(str, key[1]))}", _QUIET))
         if (rule := recording.rules.get(operation)) and rule.name != "default":
             lines.append(_text(f"rule: {rule.name}", _QUIET))
         if recording.failed is operation:

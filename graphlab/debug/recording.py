@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+
 from graphlab.autodiff.backward import accumulate
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.rule_set import RuleSet
@@ -35,6 +37,7 @@ class Recording:
         self.completed = forward.completed
         """How many steps ran. If there is an error, the next step is the one that failed."""
         self._sent: dict[int, list[Array | None]] = {}
+        self._partial_sums: dict[Key, tuple[int, dict[Key, Array]]] = {}
         same_steps = previous and (
             previous.forward is forward or (previous.plan is plan and not plan.routed)
         )
@@ -124,16 +127,20 @@ class Recording:
             self.require(forward.length - 1)
             return self.gradients[key]
         senders = forward.senders.get(key, [])
-        arrived = [(index, slot) for index, slot in senders if index < position]
+        arrived = bisect.bisect_left(senders, (position, 0))
         if not arrived:
             return None
-        self.require(arrived[-1][0])
-        if len(arrived) == len(senders):
+        self.require(senders[arrived - 1][0])
+        if arrived == len(senders):
             return self.gradients.get(key)
-        sent = [self.contributions(index)[slot] for index, slot in arrived]
-        parts: list[Array] = [part for part in sent if part is not None]
+        # Go on from the sum that was last asked for, so that stepping through a loop is linear.
+        added, earlier = self._partial_sums.get(key, (0, {}))
+        added, total = (added, earlier.copy()) if added <= arrived else (0, {})
         with self.backend.computing():
-            return sum(parts[1:], parts[0]) if parts else None
+            for index, slot in senders[added:arrived]:
+                accumulate(total, [key], [self.contributions(index)[slot]])
+        self._partial_sums[key] = arrived, total
+        return total.get(key)
 
     def on_show(self, tensor: Output, position: int) -> tuple[Array | None, Array | None]:
         """A tensor's value and gradient for a picture, which stops short of a failure."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphlab import ops
-from graphlab.autodiff.gradients import gradients
+from graphlab.autodiff.gradients import gradients, warn_of_unmatched_nodes
 from graphlab.autodiff.registry import GradientRegistry, as_registry
 from graphlab.core.errors import DTypeError, GraphError, GuardError, ShapeError
 from graphlab.core.nested import flatten, map_nested
@@ -55,6 +55,11 @@ def value_and_grad(
         cache: Trace once per shape, dtype and rule set, and again when a guard fails, in place
             of running `fn` on every call. What `fn` closes over is then frozen.
     """
+    if not callable(fn):
+        raise GraphError(f"Only a function can be differentiated, not a {type(fn).__name__}.")
+    asked = argnums if isinstance(argnums, Sequence) else [argnums]
+    if not all(isinstance(position, int | np.integer) for position in asked):
+        raise GraphError(f"argnums takes the positions of arguments, not {argnums!r}.")
     derivative = _Derivative(fn, argnums, as_registry(rules))
 
     def both(*args: Any, **kwargs: Any) -> Any:
@@ -108,8 +113,9 @@ class _Derivative:
         with tracer.active():
             args, kwargs = map_arguments(self.fn, args, kwargs, as_input)
             # The other arrays stay the caller's own, but may be indexed by or written with tensors.
-            kwargs = {name: as_buffer(value) for name, value in kwargs.items()}
-            fetches = self.differentiate(tracer, tuple(map(as_buffer, args)), kwargs)
+            kwargs = {name: _watched(value) for name, value in kwargs.items()}
+            fetches = self.differentiate(tracer, _watched(args), kwargs)
+            warn_of_unmatched_nodes(self.rules._snapshot(), tracer.graph)
             tracer.compute([tensor for tensor in flatten(fetches) if tensor is not None])
             results = map_nested(
                 lambda _, t: t if t is None else tracer.value(t).copy()[()], fetches
@@ -208,6 +214,11 @@ class _Same:
         return other.value is self.value or (hashable and bool(other.value == self.value))
 
     __hash__ = None  # type: ignore[assignment]
+
+
+def _watched(value: Any) -> Any:
+    """A list or a dict is left as it is: the function may add to it."""
+    return tuple(map(_watched, value)) if type(value) is tuple else as_buffer(value)
 
 
 def _as_float(name: str, value: Any) -> Any:

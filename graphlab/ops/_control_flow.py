@@ -1,5 +1,6 @@
 """`cond` and `while_loop`: Python functions, built into a graph with the routing ops."""
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +21,7 @@ from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import DType, Tensor, TensorType, common_shape
 from graphlab.ops._define import endpoint
 from graphlab.ops._dispatch import apply, as_operand, has_output, not_tracing, tracing, type_of
-from graphlab.ops._routing import check_predicate, close_merge, loop_merge, route
+from graphlab.ops._routing import check_predicate, close_merge, common_dtype, loop_merge, route
 
 
 @endpoint("cond")
@@ -43,7 +44,7 @@ def cond(
     """
     predicate = _predicate(predicate, "cond")
     if not isinstance(predicate, Output):
-        return _call(true_fn if predicate else false_fn)
+        return _copied(_call(true_fn if predicate else false_fn))
     graph = predicate.graph
 
     @functools.cache
@@ -51,7 +52,7 @@ def cond(
         with not_tracing():
             return list(route("Switch", tensor, predicate, name=_after("switch", tensor)))
 
-    with _all_or_nothing():
+    with _all_or_nothing(graph):
         false, true = (Region(graph, _port(both_ways, port)) for port in (0, 1))
         with true.building():
             if_true = _call(true_fn)
@@ -121,15 +122,24 @@ def _in_python(test: Callable[..., Any], step: Callable[..., Any], variables: An
     """The last variables; or, as soon as a graph tensor turns up, its graph."""
     trial = Region()
     with trial.building():
-        found = variables
+        found = variables = _copied(variables)
         while not has_output(found):
             found = test(*variables)
             if not isinstance(found, Output):
                 if not found:
                     return variables
-                found = variables = step(*variables)
-    trial.discard()
-    return next(x.graph for x in map(as_operand, flatten(found)) if isinstance(x, Output))
+                found = variables = _copied(step(*variables))
+    graph = next(x.graph for x in map(as_operand, flatten(found)) if isinstance(x, Output))
+    trial.discard(graph)
+    return graph
+
+
+def _copied(nested: Any) -> Any:
+    """In a graph, a result or a loop variable is a tensor of its own. So here too, `+=` on one
+    must change no other array."""
+    if not any(isinstance(item, np.ndarray) for item in flatten(nested)):
+        return nested
+    return map_nested(lambda _, x: copy.copy(x) if isinstance(x, np.ndarray) else x, nested)
 
 
 class _Loop:
@@ -148,10 +158,10 @@ class _Loop:
         parent = graph._context.frame or innermost(operation._leads_to for operation in around)
         frame = graph._new_frame(self.name, parent)
         while exits is None:
-            with _all_or_nothing() as attempt:
+            with _all_or_nothing(graph) as attempt:
                 exits, types = self.attempt(frame, tensors, types, test, step)
             if exits is None:
-                attempt.discard()
+                attempt.discard(graph)
         return exits
 
     def attempt(
@@ -205,14 +215,14 @@ class _Loop:
 
 
 @contextmanager
-def _all_or_nothing() -> Iterator[Region]:
+def _all_or_nothing(graph: Graph) -> Iterator[Region]:
     """Leave no half-built branch or loop behind."""
     attempt = Region()
     try:
         with attempt.building():
             yield attempt
     except BaseException:
-        attempt.discard()
+        attempt.discard(graph)
         raise
 
 
@@ -253,7 +263,7 @@ def _tensors(nested: Any, graph: Graph) -> list[Tensor]:
 
 def _joined(a: TensorType, b: TensorType, what: str) -> TensorType:
     """The type of a tensor that is either of two. A Python number takes on the other's dtype."""
-    dtype = np.result_type(*(t.dtype.type().item() if t.weak else t.dtype for t in (a, b)))
+    dtype = common_dtype([a, b])
     if any(t.dtype != dtype and not t.weak for t in (a, b)):
         raise DTypeError(f"{what} must keep one dtype, not {a.dtype} and {b.dtype}. Cast one.")
     return TensorType(dtype, common_shape(a.shape, b.shape), a.weak and b.weak)

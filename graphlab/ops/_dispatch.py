@@ -154,7 +154,8 @@ def _add_node(
     if others:
         raise GraphError(
             f"{definition.spec.name} at {user_source()} mixes tensors of different graphs. "
-            "Was one kept from an earlier trace, or made in an earlier run of the cell?"
+            "Was one kept from an earlier trace, or made in an earlier run of the cell? "
+            "For gl.grad to work within a graph, give it a tensor, such as graph.constant(x)."
         )
     tracer = tracing.get()
     if tracer and tracer.graph is not graph:

@@ -19,9 +19,9 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Port, built_in
-from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, common_shape
+from graphlab.core.tensor_type import Array, DType, Shape, Tensor, TensorType, common_shape
 from graphlab.ops._define import Op, builtin, endpoint, no_gradient
-from graphlab.ops._dispatch import apply, as_operand, has_output, type_of
+from graphlab.ops._dispatch import apply, as_operand, has_output, tracing, type_of
 from graphlab.ops._samples import floats, sample
 
 ROUTING = ("Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond", "LoopSum")
@@ -36,6 +36,11 @@ def check_predicate(predicate: TensorType | Array) -> None:
             f"the predicate must be a scalar, not of shape {predicate.shape}. "
             "To choose element by element, use gl.ops.where"
         )
+
+
+def common_dtype(types: Iterable[TensorType]) -> DType:
+    """A Python number takes on the others' dtype."""
+    return np.result_type(*(t.dtype.type().item() if t.weak else t.dtype for t in types))
 
 
 def route(op_type: str, data: Any, *rest: Any, name: str | None = None, **attrs: Any) -> Tensor:
@@ -72,6 +77,8 @@ def switch_grad(op: Op, grad: Tensor) -> Tensor:
 def switch(data: Any, predicate: Any, *, name: str | None = None) -> tuple[Tensor, Tensor]:
     """On arrays, None stands for the dead port."""
     data, predicate = as_operand(data), as_operand(predicate)
+    if (tracer := tracing.get()) and not has_output([data, predicate]):
+        data = tracer.constant(data)  # the function goes on to compute with both ports
     if has_output([data, predicate]):
         return tuple(route("Switch", data, predicate, name=name))
     try:
@@ -117,6 +124,9 @@ def merge(inputs: Iterable[Any], *, name: str | None = None) -> tuple[Tensor, Te
         raise DTypeError(f"Merge at {user_source()} needs a list of tensors.")
     inputs = list(inputs)
     if has_output(inputs):
+        inputs = [as_operand(x) for x in inputs]
+        dtype = common_dtype([type_of(x) for x in inputs])
+        inputs = [ops.to_dtype(x, dtype) if type_of(x).weak else x for x in inputs]
         return tuple(apply(built_in["Merge"], inputs, {}, name))
     if all(value is None for value in inputs):
         raise DeadTensorError(f"Every input of the Merge at {user_source()} is dead.")

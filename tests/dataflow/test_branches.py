@@ -205,3 +205,18 @@ def test_raw_routing_can_be_traced():
         return ops.merge([np.sqrt(-false), true**2])[0]
 
     assert [gl.grad(function)(x) for x in (3.0, -4.0)] == [6, -0.25]
+
+
+def test_a_weight_that_dies_with_its_branch_gets_zeros(graph):
+    x = graph.variable("x", 1.0)
+    false, true = ops.switch(x, x > 0)
+    with graph.control_dependencies(ops.identity(false)):
+        w, unused = graph.variable("w", [1.0, 2.0]), graph.variable("unused", 1.0)
+    assert both_ways(ops.merge([ops.sum(w), true])[0], [w, unused, x]) == [[0, 0], 0, 1]
+
+
+def test_the_picture_greys_the_untaken_branch(graph):
+    x = graph.variable("x", 1.0)
+    y = ops.cond(x > 0, lambda: ops.sin(x), lambda: ops.cos(x))
+    greyed = [line for line in gl.to_graphviz(y).body if "label=<" in line and "fontcolor" in line]
+    assert ["cos" in line for line in greyed] == [True]

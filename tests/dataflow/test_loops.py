@@ -207,3 +207,23 @@ def test_a_session_keeps_an_iteration_only_for_a_backward_loop():
         tracemalloc.stop()
     assert peaks[0] < 1e6
     assert 20e6 < peaks[1] < 65e6
+
+
+def test_partial_sums_are_right_in_any_order_of_asking(power):
+    debugger = gl.Debugger(power, feeds={"n": 4}, memory_budget=0)
+    steps = enumerate(debugger.steps, 1)
+    stops = [i for i, step in steps if (step.operation.name, step.phase) == ("times", "backward")]
+    for done in (1, 3, 3, 2, 4, 1, 2):
+        debugger.seek(stops[done - 1])
+        assert debugger.grad("enter_w") == 24 * done
+
+
+def test_the_picture_names_the_iteration_and_dashes_the_back_edges(power):
+    debugger = gl.Debugger(power)
+    debugger.seek(0)
+    debugger.break_on("times")
+    debugger.run(), debugger.run()
+    body = gl.to_graphviz(debugger).body
+    (times,) = (line for line in body if "times" in line)
+    assert ">12<" in times and ">iteration 1<" in times
+    assert sum("dashed" in line for line in body) == 2

@@ -472,3 +472,27 @@ class TestFailures:
         debugger = gl.Debugger(gl.trace(np.sqrt, np.array([-1.0, 0.0])))
         assert debugger.error is None
         assert_array_equal(debugger.grad(debugger.graph.inputs[0]), [np.nan, np.inf])
+
+
+def test_an_operation_stands_for_its_output():
+    debugger = gl.Debugger(gl.trace(lambda x: np.sin(x * x), 2.0))
+    square = debugger.steps[0].operation
+    assert (debugger.value(square), debugger.grad(square)) == (4, np.cos(4.0))
+    debugger.break_on(square)
+    debugger.clear_breakpoints(square)
+    debugger.seek(0)
+    assert debugger.run() is None
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda graph: gl.Debugger(graph, max_steps=None),
+        lambda graph: gl.Debugger(graph, wrt=3),
+        lambda graph: gl.Debugger(graph).seek(0.5),
+        lambda graph: gl.Debugger(graph).value("x", iteration="last"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_refused(use):
+    with pytest.raises(gl.GraphError):
+        use(gl.trace(np.sin, 2.0))

@@ -237,3 +237,40 @@ def test_results_never_alias(cache):
         assert_array_equal(da, [7, 1, 1])
         assert_array_equal(db, [1, 1, 1])
         db[:] = 9
+
+
+def test_a_choice_at_no_node_warns():
+    def loss(x):
+        h = gl.ops.relu(x)
+        return gl.grad(np.sin)(x) + h
+
+    rules = gl.GradientRegistry()
+    rules.use("Round", "straight_through")  # for some other function
+    rules.use("Relu", "zero", at="h")
+    assert gl.grad(loss, rules=rules)(1.0) == -np.sin(1.0)
+    rules.use("Relu", "zero", at="hidden")
+    graph = gl.trace(loss, 1.0)
+    with pytest.warns(gl.GraphlabWarning, match="'hidden'"):
+        gl.grad(loss, rules=rules)(1.0)
+    with pytest.warns(gl.GraphlabWarning, match="'hidden'"):
+        gl.gradients(graph.outputs[0], "x", rules=rules)
+
+
+@pytest.mark.parametrize("arguments", [(3,), (np.sin, "x"), (np.sin, 0.0)])
+def test_what_is_no_function_or_position_is_refused(arguments):
+    with pytest.raises(gl.GraphError):
+        gl.grad(*arguments)
+
+
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+def test_a_shuffle_that_would_lose_rows_is_refused():
+    rng = np.random.default_rng(0)
+
+    def loss(x):
+        y = x * x
+        rng.shuffle(y)
+        return y.sum()
+
+    assert gl.grad(loss)(np.arange(4.0)).tolist() == [0, 2, 4, 6]
+    with pytest.raises(gl.GraphError, match="permutation"):
+        gl.grad(loss)(np.arange(8.0).reshape(4, 2))

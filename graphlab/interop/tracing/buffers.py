@@ -21,6 +21,7 @@ from graphlab import ops
 from graphlab.core.errors import GraphError, SymbolicValueError
 from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
+from graphlab.core.regions import region_of
 from graphlab.core.source import Source, user_source
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.interop.tracing.memory import is_array, key_of, owner_of
@@ -91,8 +92,9 @@ class Buffers:
         if (whole := self.whole(value)) is not None:
             return whole
         owner, traced = self._taken[id(owner_of(value))]
-        part = ops.getitem(traced, key_of(np.asarray(value), np.asarray(owner)))._current()
-        self._tracer.lay_out(part, np.asarray(value))
+        with self._tracer.outside():
+            part = ops.getitem(traced, key_of(np.asarray(value), np.asarray(owner)))._current()
+            self._tracer.lay_out(part, np.asarray(value))
         return Traced(self._tracer, part, traced, is_array=True)
 
     def refuse_stale(self, array: Array) -> None:
@@ -160,6 +162,8 @@ class Buffer(np.ndarray[Any, Any]):
 
     def __getitem__(self, key: Any) -> Any:
         if has_output(key):
+            if (tracer := tracing.get()) is None or region_of(tracer.graph):
+                return ops.getitem(self, key)
             fixed, tensors = split_key(key)
             if any(index.ndim or index.dtype == bool for index in tensors):
                 return ops.getitem(self, key)

@@ -4,12 +4,15 @@ An int argument is held as a float, so that `x=3` has a gradient. The function m
 it as an int, and so too `n - 1`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from graphlab.core.errors import DTypeError
+from graphlab.core.graph import upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.ops._routing import ROUTING
 
 LARGEST_EXACT = 2**53
 _KEEP_INTS = {"Add", "Sub", "Mul", "FloorDiv", "Mod", "Pow", "Neg", "Abs", "Copy"}
@@ -28,3 +31,16 @@ def gives_int(operation: Operation, ints: set[Output], value: Callable[[Output],
             "are traced as floats. Write int(n) where the argument is first used."
         )
     return operation.type != "Pow" or bool(value(inputs[1]) >= 0)
+
+
+def stays_int(tensor: Output, ints: set[Output], stored: Mapping[Output, Array]) -> bool:
+    """Likewise inside a branch or a loop, where only the nodes can tell."""
+
+    def is_int(source: Output) -> bool:
+        whole = source in stored and source._operation._definition is CONST
+        return source in ints or not is_float(source) or (whole and not (stored[source] % 1).any())
+
+    nodes = upstream([tensor._operation], stop_at=is_int)
+    return any(source in ints for node in nodes for source in node._inputs) and all(
+        node._is(*_KEEP_INTS - {"Pow"}, *ROUTING, "Cast") for node in nodes
+    )

@@ -57,7 +57,8 @@ def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
             return call_function(function, args, kwargs)
     elif function is not np.asarray:  # a creator, whose sizes may be int arguments
         args, kwargs = map_nested(
-            lambda _, v: _plain(tracer.integer(v)) if isinstance(v, Output) else v, (args, kwargs)
+            lambda _, v: _plain(tracer.whole_numbers(v)) if isinstance(v, Output) else v,
+            (args, kwargs),
         )
     result = function(*args, **kwargs)
     return as_buffer(result) if function.__name__ in _CREATORS else result

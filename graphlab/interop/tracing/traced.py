@@ -8,9 +8,12 @@ NumPy, a view shares its parent's elements: a write to either shows in the other
 from __future__ import annotations
 
 import math
+import opcode
 import operator
+import sys
 import threading
 from collections.abc import Callable
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -79,10 +82,10 @@ class Traced(Output):
             view = view._parent
         for child in reversed(stale):  # take each view again, from its parent's new value
             made = child._made_as._operation
-            with not_tracing():
+            with not_tracing(), self._tracer.outside():
                 again = apply(made._definition, [view._output, *made._inputs[1:]], made._attrs)
-            child._output = again[child._made_as._index] if type(again) is list else again
-            self._tracer.lay_out(child._output, self._tracer.value(child._made_as))
+                child._output = again[child._made_as._index] if type(again) is list else again
+                self._tracer.lay_out(child._output, self._tracer.value(child._made_as))
             child._root_seen, view = self._root._output, child
         return self._output
 
@@ -149,6 +152,8 @@ class Traced(Output):
     def __setitem__(self, key: Any, value: Any) -> None:
         if type(value) is Traced and value._parent is self and value._is_taken_by(key):
             return  # the end of y[i] += v: the view has already written through
+        if type(value) is Traced and value._parent is self:
+            _refuse_shuffle(sys._getframe(1))
         self._tracer.assign(self, key, value)
 
     def _is_taken_by(self, key: Any) -> bool:
@@ -221,13 +226,13 @@ class Traced(Output):
         )
 
     def __index__(self) -> int:
-        whole = self._tracer.integer(self) if self._type.shape == () else self
+        whole = self._tracer.whole_numbers(self) if self._type.shape == () else self
         if whole.ndim or is_float(whole) or (whole.dtype == bool and not self._type.weak):
             raise DTypeError(f"A traced {self._type} at {user_source()} is not an integer.")
         return int(self._tracer.fix(whole, "A count or an index"))
 
     def __int__(self) -> int:
-        whole = self._tracer.integer(self)
+        whole = self._tracer.whole_numbers(self)
         whole = call("Cast", whole, dtype=np.dtype(int)) if is_float(whole) else whole
         return int(self._tracer.fix(whole, "int()").item())
 
@@ -243,7 +248,7 @@ class Traced(Output):
         return int(ops.ceil(self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._tracer.fix(self._tracer.integer(self), "A NumPy array"), dtype)
+        return np.array(self._tracer.fix(self._tracer.whole_numbers(self), "A NumPy array"), dtype)
 
     def __hash__(self) -> int:
         """A number that is looked up in a dict or a set must find its equal."""
@@ -348,6 +353,17 @@ class Traced(Output):
         if tracing.get() is not self._tracer:
             return Output.__repr__(self)
         return f"Traced({self._tracer.value(self)})"
+
+
+def _refuse_shuffle(caller: FrameType) -> None:
+    """NumPy's shuffle swaps the rows of anything but its own array as views, and so loses some.
+    It is compiled, so all that shows of it is a write that comes from a call."""
+    code = caller.f_code
+    if "shuffle" in code.co_names and "CALL" in opcode.opname[code.co_code[caller.f_lasti]]:
+        raise GraphError(
+            f"Tracing cannot follow the shuffle at {user_source()}. "
+            "Write x = x[rng.permutation(len(x))]."
+        )
 
 
 def _in_place(name: str) -> Callable[[Traced, Any], Tensor]:

@@ -18,7 +18,7 @@ from graphlab.core.errors import DTypeError, GraphError, GraphlabError, Symbolic
 from graphlab.core.graph import Graph, Guard, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.regions import region_of
+from graphlab.core.regions import building_in, region_of
 from graphlab.core.source import user_source, warn
 from graphlab.core.spec import CONST, PLACEHOLDER
 from graphlab.core.tensor_type import (
@@ -31,7 +31,7 @@ from graphlab.core.tensor_type import (
     stored_array,
 )
 from graphlab.interop.tracing.buffers import Buffer, Buffers
-from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int
+from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int, stays_int
 from graphlab.interop.tracing.memory import laid_out, owner_of, place_in_memory
 from graphlab.interop.tracing.naming import Namer
 from graphlab.interop.tracing.numpy_stand_in import standing_in
@@ -42,7 +42,6 @@ from graphlab.runtime.needs import dead
 from graphlab.runtime.schedule import schedule
 
 _NUMPY = get_backend("numpy")
-_IN_REGION = "Inside ops.cond and ops.while_loop, tracing has no numbers either."
 
 
 class _OutsideLoops:
@@ -115,13 +114,22 @@ class Tracer:
                 self.lay_out(output, value)
         return Traced(self, output, is_array=is_array)
 
-    def refuse_shared(self, written: Output) -> None:
-        """Refuse a write that should show in another array, but cannot."""
+    @contextmanager
+    def outside(self) -> Iterator[None]:
+        """For a node that stands for an array from before the branch or loop being built."""
+        with building_in(None), self.graph._building(frame=None):
+            yield
+
+    def _refuse_write_in_region(self) -> None:
         if region_of(self.graph):
             raise GraphError(
                 f"{user_source()} writes into an array inside ops.cond or ops.while_loop, which "
                 "may run any number of times. Return a new array: gl.ops.setitem makes one."
             )
+
+    def refuse_shared(self, written: Output) -> None:
+        """Refuse a write that should show in another array, but cannot."""
+        self._refuse_write_in_region()
         if written in self.lent:
             raise GraphError(
                 f"{user_source()} writes into an array after a NumPy function that graphlab "
@@ -138,7 +146,7 @@ class Tracer:
         output = tensor._current()
         if output not in self._values:
             if region_of(self.graph) and type(tensor) is not Traced:
-                raise output._no_value("Python code", _IN_REGION)
+                raise output._no_value("Python code")
             self.compute([output])
             if output not in self._values:
                 raise dead(output)
@@ -236,12 +244,16 @@ class Tracer:
 
     def assign(self, target: Any, key: Any, value: Any) -> None:
         """target[key] = value, where any of the three is traced."""
+        self._refuse_write_in_region()
         target = self.follow(target)
         self._replace(target, ops.setitem(target, key, value))
 
     def _replace(self, target: Tensor, new: Tensor) -> Tensor:
         """Give an array a new value. Returns what stands for it from now on."""
         if not isinstance(target, Output):
+            if isinstance(new, Output) and region_of(self.graph):
+                self.buffers.leave_behind(target)
+                return new
             if not isinstance(new, Output) or not is_float(target):  # no gradient to lose
                 np.asarray(target)[...] = self.fix(new, "An assignment")
                 return target
@@ -297,7 +309,18 @@ class Tracer:
         ]
 
     def integer(self, value: Output) -> Any:
-        if not is_float(value):
+        if not (is_float(value) and region_of(self.graph)):
+            return self.whole_numbers(value)
+        # It may change from one iteration to the next, or be out of range if this is not run.
+        if type(value) is Traced:
+            is_int = value._current() in self.ints
+        else:
+            is_int = stays_int(value, self.ints, self.graph._stored)
+        return ops.cast(value, int) if is_int else self.whole_numbers(value)
+
+    def whole_numbers(self, value: Output) -> Any:
+        """Like `integer`, for Python code, which can do nothing with a node."""
+        if not is_float(value) or (type(value) is not Traced and region_of(self.graph)):
             return value
         sources, numbers = self.gradient_sources(value), self.value(value)
         from_ints = sources and self.ints.issuperset(sources)
@@ -309,7 +332,7 @@ class Tracer:
         return (self.fix(value, "An index") if from_ints else self.guard(value)).astype(int)
 
     def setting(self, value: Output) -> Any:
-        numbers = self.fix(self.integer(value), "An op's attribute", lambda s: s._type.weak)
+        numbers = self.fix(self.whole_numbers(value), "An op's attribute", lambda s: s._type.weak)
         return numbers.item() if numbers.ndim == 0 else numbers
 
     def _output_in(self, value: Any) -> Output | None:
