@@ -119,7 +119,9 @@ def _never_dead(x: Output) -> Output:
     """For its shape. A weight with a control input is dead where its branch is not taken."""
     operation = x.operation
     if operation._is_leaf and operation._control_inputs and is_known(x.shape):
-        return ops.broadcast_to(x.graph.constant(0, x.dtype), x.shape)  # type: ignore[no-any-return]
+        shape: Any = x.shape
+        zeros: Output = ops.broadcast_to(x.graph.constant(0, x.dtype), shape)
+        return zeros
     return x
 
 

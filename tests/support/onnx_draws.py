@@ -45,6 +45,11 @@ def whole_numbers(d):
 
 
 @draw
+def divide(d):
+    return "Div", [d.floats(3, 4), d.floats(4, low=0.5)], {}
+
+
+@draw
 def fmod(d):
     return "Mod", [d.floats(3, 4) * 4, d.floats(4)], {"fmod": 1}
 
