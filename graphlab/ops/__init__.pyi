@@ -2601,13 +2601,19 @@ def log2(x: Output, *, name: str | None = None) -> Output:
 def log2(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def log_softmax(
-    x: Output, axis: SupportsIndex | Iterable[SupportsIndex] | None = -1, *, name: str | None = None
+    x: Output,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
+    precise: bool = False,
+    *,
+    name: str | None = None,
 ) -> Output:
     """The logarithm of softmax, without underflow.
 
     Args:
         x: A tensor.
         axis: (int or ints or None) The axis that sums to 1. By default -1.
+        precise: (bool) Whether a sure class keeps its tiny result, as ONNX asks. PyTorch rounds
+            it to 0. By default False.
         name: A name for the node.
 
     Returns:
@@ -2618,6 +2624,7 @@ def log_softmax(
 def log_softmax(
     x: ArrayLike,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
+    precise: bool = False,
     *,
     name: str | None = None,
 ) -> Any: ...

@@ -218,10 +218,15 @@ def _pad(x: Array, widths: Array, fill: Array, mode: str) -> Array:
     if widths.shape != (x.ndim, 2):
         raise ShapeError(f"widths must have shape {(x.ndim, 2)}, not {widths.shape}.")
     pairs = widths.tolist()
-    x = x[tuple(slice(max(-before, 0), after if after < 0 else None) for before, after in pairs)]
+    if any(size + sum(pair) < 0 for size, pair in zip(x.shape, pairs, strict=True)):
+        raise ShapeError(f"widths of {pairs} cut more than there is.")
+    cut = tuple(slice(max(-before, 0), after if after < 0 else None) for before, after in pairs)
     pairs = [(max(before, 0), max(after, 0)) for before, after in pairs]
-    border = {"constant_values": fill.astype(x.dtype).item()} if mode == "constant" else {}
-    return xp.pad(x, pairs, mode, **border) if pairs else x
+    if not pairs:
+        return x
+    if mode == "constant":  # a cut may reach through x, into the border on its other side
+        return xp.pad(x, pairs, constant_values=fill.astype(x.dtype).item())[cut]
+    return xp.pad(x[cut], pairs, mode)
 
 
 def _infer_pad(x: TensorType, widths: TensorType, fill: TensorType, mode: str) -> Any:

@@ -16,6 +16,12 @@ from graphlab.ops._reductions import count, reduced_shape, reduction, unreduce
 from graphlab.ops._samples import floats, sample
 
 AXIS = Attribute("axis", "int or ints or None", -1, description="The axis that sums to 1.")
+PRECISE = Attribute(
+    "precise",
+    "bool",
+    False,
+    description="Whether a sure class keeps its tiny result, as ONNX asks. PyTorch rounds it to 0.",
+)
 SAMPLES = [
     sample(floats(3)),
     sample(floats(2, 3)),
@@ -38,9 +44,15 @@ def _softmax(x: Array, axis: Any) -> Array:
     return weights / xp.sum(weights, axis=axis, keepdims=True)
 
 
-def _log_softmax(x: Array, axis: Any) -> Array:
+def _log_softmax(x: Array, axis: Any, precise: bool = False) -> Array:
     shifted = x - _peak(x, axis)
-    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=axis, keepdims=True))
+    if not precise:
+        return shifted - xp.log(xp.sum(xp.exp(shifted), axis=axis, keepdims=True))
+    # The peak's own 1 stays out of the sum, where it would round a small rest away.
+    is_peak = shifted == 0
+    rest = xp.sum(xp.exp(shifted) - is_peak, axis=axis, keepdims=True)
+    ties = xp.sum(is_peak, axis=axis, keepdims=True) - 1
+    return shifted - xp.log1p(rest + ties.astype(rest.dtype))
 
 
 def _logsumexp(x: Array, axis: Any, keepdims: bool) -> Array:
@@ -50,7 +62,7 @@ def _logsumexp(x: Array, axis: Any, keepdims: bool) -> Array:
     return y if keepdims else xp.squeeze(y, axis)
 
 
-def _infer(x: TensorType, axis: Any) -> TensorType:
+def _infer(x: TensorType, axis: Any, **_: Any) -> TensorType:
     reduced_shape(x.shape, axis, keepdims=True)  # checks the axis
     return TensorType(float_dtype(x.dtype), x.shape)
 
@@ -75,9 +87,9 @@ def softmax_grad(op: Op, grad: Tensor) -> Tensor:
     "The logarithm of softmax, without underflow.",
     forward=in_floats(_log_softmax),
     infer=_infer,
-    optional=[AXIS],
+    optional=[AXIS, PRECISE],
     formula=("{grad} − exp({y}) × Σ {grad}",),
-    samples=SAMPLES,
+    samples=[*SAMPLES, sample(floats(2, 3), -1, True)],
 )
 def log_softmax_grad(op: Op, grad: Tensor) -> Tensor:
     return grad - ops.exp(op.y) * ops.sum(grad, op.axis, keepdims=True)

@@ -104,6 +104,7 @@ LOSSES = {
     "l1": lambda x: functional.l1_loss(x, randn(4, 3, seed=1)),
     "bce": lambda x: functional.binary_cross_entropy((30 * x).sigmoid(), (x > 0.5).float()),
     "logits": lambda x: functional.binary_cross_entropy_with_logits(9 * x, (x > 0.5).float()),
+    "log of a sure class": lambda x: (-(30 * x).log_softmax(1)).log(),
     "cosine": lambda x: functional.cosine_similarity(x, x.flip(0)).mean(),
 }
 

@@ -88,7 +88,7 @@ REFERENCES = {
     "last_writes": _last_writes,
     "leaky_relu": lambda x, slope=0.01: np.maximum(x, 0) + slope * np.minimum(x, 0),
     "linear_scan": _linear_scan,
-    "log_softmax": _in_floats(lambda x, axis=-1: np.log(_softmax(x, axis))),
+    "log_softmax": _in_floats(lambda x, axis=-1, precise=False: np.log(_softmax(x, axis))),
     "logsumexp": _in_floats(lambda x, **axes: np.log(np.exp(x).sum(**axes))),
     "norm": np.linalg.norm,
     "relu": lambda x: np.where(x > 0, x, 0),

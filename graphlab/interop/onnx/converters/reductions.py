@@ -116,7 +116,7 @@ def softmax(node: Node, x: Output, *, axis: int) -> Tensor:
 
 @converts("LogSoftmax", "LogSoftmax")
 def log_softmax(node: Node, x: Output, *, axis: int) -> Tensor:
-    return ops.log_softmax(x, _axes(node, x, axis))
+    return ops.log_softmax(x, _axes(node, x, axis), precise=True)
 
 
 @converts("Hardmax")
