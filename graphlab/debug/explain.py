@@ -1,7 +1,7 @@
 """Each step of a recording as a few lines of arithmetic."""
 
+import itertools
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ from graphlab.core.tensor_type import Array
 from graphlab.debug.local import formula_for, local_factor
 from graphlab.debug.recording import Recording
 from graphlab.debug.summary import (
-    Summary,
     gradient_text,
     name_of,
     number,
@@ -27,6 +26,7 @@ from graphlab.debug.summary import (
 )
 from graphlab.ops._index_key import key_text
 from graphlab.ops._routing import ROUTING
+from graphlab.runtime.execute import Visit
 
 MOST_LINES = 4
 MOST_TERMS = 4
@@ -47,23 +47,14 @@ class Line(NamedTuple):
     terms: list[Term]
 
 
-class Sent(NamedTuple):
-    """One contribution, and its tensor's gradient once it has been added."""
-
-    slot: int
-    amount: Summary
-    total: Summary
-
-
 class Explanation(NamedTuple):
     lines: list[Line]
-    sent: list[Sent]
 
 
-def explain(recording: Recording) -> Iterator[Explanation]:
-    """An explanation for each completed step, in order."""
-    explainer = _Explainer(recording)
-    for index in range(recording.completed):
+def explain(recording: Recording, steps: range | None = None) -> Iterator[Explanation]:
+    """An explanation for each of these consecutive steps that was completed; by default, all."""
+    explainer, steps = _Explainer(recording), steps or range(recording.completed)
+    for index in range(steps.start, min(steps.stop, recording.completed)):
         with recording.backend.computing():
             explanation = explainer.step(index)
         yield explanation
@@ -73,7 +64,7 @@ class _Explainer:
     def __init__(self, recording: Recording) -> None:
         self.recording, self.senders = recording, recording.forward.senders
         self.totals: dict[Any, Array] = {}
-        self.parts: dict[Any, list[Term]] = defaultdict(list)
+        self.parts: dict[Any, list[Term]] = {}
 
     def step(self, index: int) -> Explanation:
         self.visit = visit = self.recording.steps[index]
@@ -81,7 +72,7 @@ class _Explainer:
         if index >= self.recording.forward.length:
             return self.backward(index)
         if note := self.routing_note(visit.operation):
-            return Explanation([Line(None, [Term(note, role="note")])], [])
+            return Explanation([Line(None, [Term(note, role="note")])])
         return self.forward(visit.operation)
 
     def routing_note(self, operation: Operation) -> str | None:
@@ -129,7 +120,7 @@ class _Explainer:
         ]
         for output in operation.outputs[:MOST_TERMS]:
             terms.append(_term(self.values[output], f"value of {name_of(output)}", "value"))
-        return Explanation([Line(None, terms)], [])
+        return Explanation([Line(None, terms)])
 
     def backward(self, index: int) -> Explanation:
         recording = self.recording
@@ -137,20 +128,21 @@ class _Explainer:
         rule = recording.rules[operation]
         if rule is None or all(grad is None for grad in recording.upstream(self.visit)):
             note = f"No gradient reaches {operation.name}, so it sends none on."
-            return Explanation([Line(None, [Term(note, role="note")])], [])
+            return Explanation([Line(None, [Term(note, role="note")])])
         contributions = recording.contributions(index)
         slots = [i for i, key in enumerate(self.visit.inputs) if key in self.senders]
         lines = [self.chain_rule(operation, rule, i, contributions[i]) for i in slots[:MOST_LINES]]
         if len(slots) > MOST_LINES:
             lines.append(Line(None, [Term(f"and {len(slots) - MOST_LINES} more", role="note")]))
-        sent = [
-            self.add(operation, slot, grad)
-            for slot, grad in enumerate(contributions)
-            if grad is not None
-        ]
-        receivers = {self.visit.inputs[one.slot]: one.slot for one in sent[:MOST_LINES]}
-        lines += [self.sum_line(i, index) for key, i in receivers.items() if self.parts[key][1:]]
-        return Explanation(lines, sent)
+        receivers = {}
+        for slot, grad in enumerate(contributions):
+            if grad is not None and self.senders_to(slot)[1:]:
+                self.catch_up(slot, index)
+                self.add(self.visit, slot, grad)
+                receivers[self.visit.inputs[slot]] = slot
+        shown = list(receivers.items())[:MOST_LINES]
+        lines += [self.sum_line(slot, index) for key, slot in shown if self.parts[key][1:]]
+        return Explanation(lines)
 
     def chain_rule(self, operation: Operation, rule: Rule, slot: int, sent: Array | None) -> Line:
         """upstream × local = result; or upstream → rule → result, where it is no such product."""
@@ -215,15 +207,21 @@ class _Explainer:
             written = (rule.function.__doc__ or "").removesuffix(".")
         return Term(rule.name, written or f"rule for {operation.type}", "local")
 
-    def add(self, sender: Operation, slot: int, grad: Array) -> Sent:
-        source, iteration = self.visit.inputs[slot], self.visit.iteration
-        parts = self.parts[source]
+    def catch_up(self, slot: int, index: int) -> None:
+        """Add what a value got before the first step that is explained."""
+        if (key := self.visit.inputs[slot]) not in self.parts:
+            self.parts[key] = []
+            for step, earlier in itertools.takewhile(lambda s: s[0] < index, self.senders_to(slot)):
+                if (grad := self.recording.contributions(step)[earlier]) is not None:
+                    self.add(self.recording.steps[step], earlier, grad)
+
+    def add(self, sender: Visit, slot: int, grad: Array) -> None:
+        source, parts = sender.inputs[slot], self.parts[sender.inputs[slot]]
         if len(parts) == MOST_TERMS:
             parts[:] = [_term(self.totals[source], "earlier contributions", "gradient")]
-        turn = f" in iteration {iteration[-1]}" if iteration else ""
-        parts.append(_term(grad, f"from {sender.name}{turn}", "gradient"))
+        turn = f" in iteration {sender.iteration[-1]}" if sender.iteration else ""
+        parts.append(_term(grad, f"from {sender.operation.name}{turn}", "gradient"))
         self.totals[source] = self.totals[source] + grad if source in self.totals else grad
-        return Sent(slot, summarize(grad), summarize(self.totals[source]))
 
     def sum_line(self, slot: int, index: int) -> Line:
         source, label = self.visit.inputs[slot], name_of(self.visit.operation.inputs[slot])

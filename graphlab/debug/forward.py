@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
@@ -37,6 +38,7 @@ class ForwardPass:
         self.steps: list[Visit] = []
         """The forward steps, then the backward ones. A dead node takes none."""
         self.error: GraphlabError | None = None
+        self.seconds: dict[Operation, float] = defaultdict(float)
         with plan.graph._running(), backend.computing(), not_tracing():
             try:
                 self._run(previous, max_steps)
@@ -56,7 +58,7 @@ class ForwardPass:
 
     def _run(self, previous: ForwardPass | None, max_steps: int) -> None:
         plan, values, run = self.plan, self.values, Run(self.values, self.backend, self.plan.fed)
-        earlier = previous.values if previous else {}
+        earlier, took = (previous.values, previous.seconds) if previous else ({}, {})
         check_guards(plan.graph, self.feeds, self.backend)
         for operation in plan.leaves:
             if (output := operation._outputs[0]) not in values:
@@ -82,8 +84,11 @@ class ForwardPass:
             ):
                 for key in visit.outputs:
                     values.setdefault(key, earlier[key])
+                self.seconds[visit.operation] = took.get(visit.operation, 0)
             else:
+                start = time.perf_counter()
                 self._execute(run, visit)
+                self.seconds[visit.operation] += time.perf_counter() - start
         if plan.loss not in values:
             self.steps.append(_only_visit(plan.loss._operation))
             raise dead(plan.loss)

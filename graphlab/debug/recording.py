@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import bisect
+import time
+from collections import defaultdict
 
 from graphlab.autodiff.backward import accumulate
 from graphlab.autodiff.dispatch import send_back
@@ -38,6 +40,7 @@ class Recording:
         """How many steps ran. If there is an error, the next step is the one that failed."""
         self._sent: dict[int, list[Array | None]] = {}
         self._partial_sums: dict[Key, tuple[int, dict[Key, Array]]] = {}
+        self._seconds: dict[Operation, float] = defaultdict(float)
         same_steps = previous and (
             previous.forward is forward or (previous.plan is plan and not plan.routed)
         )
@@ -52,6 +55,10 @@ class Recording:
     def failed(self) -> Operation | None:
         return self.steps[self.completed].operation if self.error else None
 
+    def seconds_in(self, operation: Operation) -> float:
+        """How long a node took, forward and backward, when it was last computed."""
+        return self.forward.seconds.get(operation, 0) + self._seconds.get(operation, 0)
+
     def _run(self, previous: Recording | None, memory_budget: int) -> None:
         loss, senders = self.plan.loss, self.forward.senders
         self.gradients[loss] = self.backend.library.ones_like(self.values[loss])
@@ -65,8 +72,11 @@ class Recording:
                 and self._same_values(previous, visit)
             ):
                 sent = previous.contributions(index)
+                self._seconds[visit.operation] = previous._seconds[visit.operation]
             else:
+                start = time.perf_counter()
                 sent = self._send(visit)
+                self._seconds[visit.operation] += time.perf_counter() - start
                 changed.update(visit.inputs)
             accumulate(self.gradients, visit.inputs, sent)
             # A lone contribution is the gradient itself, and costs nothing to keep.

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from graphlab.backends import backend_of
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
@@ -14,12 +12,15 @@ from graphlab.ops._routing import ROUTING
 
 LISTED = 3
 """A vector up to this long is written out."""
+_CHUNK = 2**18
 
 
 class Summary(NamedTuple):
     text: str
     finite: bool = True
     is_norm: bool = False
+    size: float = 0.0
+    """The Euclidean norm of floats."""
 
 
 def number(value: float) -> str:
@@ -57,28 +58,41 @@ def shape_phrase(shape: Sequence[int | None] | None) -> str:
     return f"length {shape_text(shape)}" if shape and len(shape) == 1 else shape_text(shape)
 
 
+def norm_of(array: Array) -> float:
+    """The Euclidean norm, summed in float64. It is NaN or inf if an element is."""
+    backend, flat = backend_of([array]), array.reshape(-1)
+    xp = backend.library
+    parts = (flat[i : i + _CHUNK].astype(float, copy=False) for i in range(0, flat.size, _CHUNK))
+    squares = sum(float(xp.vdot(part, part)) for part in parts)
+    if 1e-250 < squares < math.inf or not flat.any():
+        return math.sqrt(squares)
+    # Scaled first, since the squares of exploding or vanishing gradients leave the float range.
+    with backend.computing():
+        largest = float(xp.abs(flat).max())
+        scaled = math.sqrt(float(xp.square(flat.astype(float) / largest).sum()))
+    return largest * scaled if math.isfinite(largest) else largest
+
+
 def summarize(array: Array) -> Summary:
     """A scalar or a short vector itself; else its count of NaN and inf; else its norm."""
     backend = backend_of([array])
     if array.ndim == 0 or (array.ndim == 1 and array.size <= LISTED):
-        host = backend.to_host(array)
-        items = ", ".join(map(number, host.ravel().tolist()))
-        return Summary(f"[{items}]" if array.ndim else items, bool(np.isfinite(host).all()))
+        numbers = backend.to_host(array).ravel().tolist()
+        items, size = ", ".join(map(number, numbers)), math.hypot(*numbers)
+        finite = all(map(math.isfinite, numbers))
+        return Summary(f"[{items}]" if array.ndim else items, finite, size=size)
     if array.size == 0:
         return Summary("empty")
     if array.dtype == bool:
         return Summary(f"{int(array.sum())} true")
     if array.dtype.kind != "f":
         return Summary(f"{number(int(array.min()))} to {number(int(array.max()))}")
-    xp = backend.library
-    counts = {"NaN": int(xp.isnan(array).sum()), "inf": int(xp.isinf(array).sum())}
-    if any(counts.values()):
-        return Summary(", ".join(f"{n} {kind}" for kind, n in counts.items() if n), finite=False)
-    # Scaled first, since the squares of exploding or vanishing gradients leave the float range.
-    largest = float(xp.abs(array).max()) or 1.0
-    with backend.computing():
-        norm = largest * math.sqrt(float(xp.square(array.astype(float) / largest).sum()))
-    return Summary(number(norm), is_norm=True)
+    if not math.isfinite(norm := norm_of(array)):
+        xp = backend.library
+        counts = {"NaN": int(xp.isnan(array).sum()), "inf": int(xp.isinf(array).sum())}
+        if any(counts.values()):
+            return Summary(", ".join(f"{n} {kind}" for kind, n in counts.items() if n), False)
+    return Summary(number(norm), is_norm=True, size=norm)
 
 
 def value_text(summary: Summary) -> str:

@@ -1,5 +1,5 @@
 // What the views are given. Python does all the mathematics, so numbers arrive as text.
-// widgets/graphlab_widgets/_view_data.py makes the same shapes.
+// wire.ts makes these shapes from what the kernel sends.
 
 export interface Tensor {
   node: number;
@@ -9,10 +9,12 @@ export interface Tensor {
 export interface GraphNode {
   name: string;
   type: string;
-  title: string;
-  /** The user's name for it, if it has one. */
-  label: string;
+  /** Its op's sign or function; null if its name is the better heading. */
+  title: string | null;
+  /** Whether its name stands beside the title. */
+  labelled: boolean;
   leaf: boolean;
+  isInput: boolean;
   /** A number written in the code, such as the 2 in `2 * x`. */
   literal: boolean;
   /** Whether it is a Switch, a Merge, or another op that only passes a tensor on. */
@@ -54,20 +56,32 @@ export interface Structure {
 
 export interface Summary {
   text: string;
-  finite: boolean;
+  /** Whether the text is a tensor's norm, and not its numbers. */
+  isNorm: boolean;
+  /** The Euclidean norm; null if it holds a NaN or an inf. */
+  size: number | null;
+  /** The share of its elements that are 0. */
+  zeros?: number | undefined;
 }
 
 /** One output in one iteration. */
-export interface Value extends Summary {
+export interface Value {
   shape: string;
-  /** Whether it has no numbers, as the port that a Switch did not take. */
-  dead: boolean;
-  /** Of a partition: how many rows went this way. */
-  rows: number | null;
+  /** Null if it has no numbers, as the port that a Switch did not take. */
+  value: Summary | null;
+  /** Once it is complete. */
+  gradient: Summary | null;
+  /** The sum so far, from each position at which a part arrives. */
+  arrivals: { at: number; total: Summary }[];
   /** The position from which it shows. */
   computedAt: number;
   /** The position from which its gradient is complete. */
   settledAt: number;
+  bytes: number;
+  /** How much the last swap changed its gradient, as a share of that gradient. */
+  change: number;
+  /** Of a partition: how many rows went this way. */
+  rows: number | undefined;
 }
 
 export interface Term {
@@ -84,14 +98,10 @@ export interface Line {
 export interface Step {
   node: number;
   iteration: number[];
+  /** What a backward step sent, by slot. */
+  sent: (Summary | undefined)[];
   /** Of a Merge: the slots that it did not take. */
-  skipped?: number[];
-}
-
-export interface Explanation {
-  lines: Line[];
-  /** `iteration` is that of the value which receives it. */
-  sent: { slot: number; iteration: string; amount: Summary; total: Summary }[];
+  skipped: number[] | undefined;
 }
 
 export interface Rule {
@@ -109,14 +119,21 @@ export interface Numbers {
   revision: number;
   /** By node, output and iteration: "" outside a loop, "2,0" in an inner one. */
   values: Record<string, Value>[][];
-  seed: Summary | null;
   /** The steps that can be visited: forward ones first. */
   steps: Step[];
   /** More than that, if a step failed or there are too many for the page. */
   stepCount: number;
   forwardSteps: number;
-  /** One for each step but a failed one. */
-  explanations: Explanation[];
+  /** How many steps have results: all that can be visited, but a failed one. */
+  completed: number;
+  /** By node and iteration: the place of its backward step. */
+  backwardSteps: Record<string, number>[];
+  /** For each loop, the places of the steps in it. */
+  loopSteps: number[][];
+  /** How long each node took. */
+  milliseconds: number[];
+  /** Whether the last change was a swap of rules. */
+  swapped: boolean;
   notes: string[];
   rules: Rule[];
   ruleOf: (number | null)[];
@@ -132,6 +149,8 @@ export interface Status {
   breakPositions: number[];
 }
 
+export type Colour = "gradient" | "value" | "change" | "time" | "memory";
+
 export interface State {
   structure: Structure;
   numbers: Numbers;
@@ -139,6 +158,11 @@ export interface State {
   position: number;
   selection: string | null;
   height: number;
+  direction: "right" | "down";
+  colour: Colour | null;
+  /** The arithmetic of some or all steps, from the step `first` on. */
+  explanations: { first: number; lines: Line[][] };
+  kernel: "ready" | "busy" | "gone";
 }
 
 /** The views' one way to the outside. */
@@ -149,6 +173,8 @@ export interface Source {
   select(node: string | null): void;
   /** A question about one tensor, and its answer with any binary parts. */
   askTensor<T>(args: object): Promise<[T, DataView[]]>;
+  display(options: Partial<Pick<State, "direction" | "colour">>): void;
+  choose(opType: string, name: string, at: string | null): Promise<unknown>;
   use(node: string, name: string): Promise<unknown>;
   pin(node: string, onlyHere: boolean): Promise<unknown>;
   /** Resolves to the reason if the code could not be made a rule. */

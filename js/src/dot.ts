@@ -1,5 +1,7 @@
 // To Graphviz and back. It is told only sizes and numbers, never a name.
-import type { Structure } from "./data";
+import type { State } from "./data";
+import type { Item, Scene } from "./scene";
+import type { Scope } from "./scopes";
 
 export interface Size {
   width: number;
@@ -10,11 +12,11 @@ export interface Box extends Size {
   x: number;
   y: number;
 }
+/** A box for each of a scene's items and frames, and Bézier points for each link. */
 export interface Layout extends Size {
   boxes: Box[];
-  loops: Box[];
-  /** Bézier points by `node:slot`. Control edges have the slots after the data inputs. */
-  edges: Map<string, Point[]>;
+  frames: Box[];
+  edges: Point[][];
 }
 
 const POINTS_PER_INCH = 72;
@@ -33,41 +35,51 @@ const portCount = (count: number) => (count > MOST_PORTS ? 1 : Math.max(count, 1
 /** Where the order of inputs does not matter, Graphviz may pick the one with fewer crossings. */
 const ANY_ORDER = new Set(["Add", "Mul", "Maximum", "Minimum"]);
 
-export function toDot({ nodes, loops }: Structure, sizes: Size[]): string {
+export function toDot(
+  { structure: { nodes }, direction }: Pick<State, "structure" | "direction">,
+  { items, links, frames }: Scene,
+  sizes: Size[],
+  headings: Size[],
+): string {
+  const [rankdir, out, into, side] =
+    direction === "right" ? ["LR", "e", "w", "n"] : ["TB", "s", "n", "e"];
+  const roomy = items.every((item) => item.kind === "node" && !item.folded.length);
   const lines = [
     "digraph {",
-    `rankdir=LR; nodesep=${inches(24)}; ranksep=${inches(54)};`,
-    loops.length ? "newrank=true;" : "", // or the ranks come out wrong around clusters
-    nodes.length > 300 ? "nslimit=2; mclimit=0.3;" : "",
+    `rankdir=${rankdir}; nodesep=${inches(24)}; ranksep=${inches(roomy ? 54 : 38)};`,
+    frames.length ? "newrank=true;" : "", // or the ranks come out wrong around clusters
+    items.length > 300 ? "nslimit=2; mclimit=0.3;" : "",
     "node [shape=record, fontsize=1, margin=0]; edge [dir=none];",
   ];
-  nodes.forEach((node, i) => {
+  const portsOf = (item?: Item): [ins: number, outs: number] => {
+    const node = item?.kind === "node" ? nodes[item.node] : undefined;
+    const fixed = node && item?.kind === "node" && !item.folded.length && !ANY_ORDER.has(node.type);
+    return [fixed ? portCount(node.inputs.length) : 1, portCount(node?.outputs.length ?? 1)];
+  };
+  const inside = new Map<Scope | null, string[]>([null, ...frames].map((frame) => [frame, []]));
+  items.forEach((item, i) => {
     const { width, height } = sizes[i] ?? { width: 1, height: 1 };
-    const ins = ANY_ORDER.has(node.type) ? 1 : portCount(node.inputs.length);
-    const outs = portCount(node.outputs.length);
+    const [ins, outs] = portsOf(item);
     const label = `{${ports("i", ins)}|${ports("o", outs)}}`;
     lines.push(`n${i} [label="${label}", width=${inches(width)}, height=${inches(height)}];`);
-    node.inputs.forEach((input, slot) => {
-      if (input.node >= i) {
-        // A loop's back edge. Given the other way round, it leaves the loop's nodes in their order.
-        lines.push(`n${i}:n -> n${input.node}:n [id="${i}:${slot}:back", weight=0];`);
-        return;
-      }
-      const from = input.output % portCount(nodes[input.node]?.outputs.length ?? 1);
-      lines.push(`n${input.node}:o${from}:e -> n${i}:i${slot % ins}:w [id="${i}:${slot}"];`);
-    });
-    node.controls.forEach((control, k) => {
-      lines.push(`n${control} -> n${i} [id="${i}:${node.inputs.length + k}"];`);
-    });
+    if (item.frame) inside.get(item.frame)?.push(`n${i};`);
   });
-  const cluster = (loop: number): string => {
-    const own = nodes.flatMap((node, i) => (node.loops.at(-1) === loop ? [`n${i};`] : []));
-    const inner = loops.flatMap(({ parent }, i) => (parent === loop ? [cluster(i)] : []));
-    // The blank label keeps room for ours.
-    const settings = 'label=" "; fontsize=14; margin=18;';
-    return `subgraph cluster${loop} { ${settings} ${[...own, ...inner].join(" ")} }`;
-  };
-  lines.push(...loops.flatMap(({ parent }, i) => (parent === null ? [cluster(i)] : [])));
+  links.forEach(({ from, to, output, slot, back, control }, i) => {
+    const [ins, outs] = [portsOf(items[to])[0], portsOf(items[from])[1]];
+    // A back edge is given the other way round, so that it leaves the loop's nodes in their order.
+    if (back) lines.push(`n${to}:${side} -> n${from}:${side} [id="${i}:back", weight=0];`);
+    else if (control) lines.push(`n${from}:${out} -> n${to}:${into} [id="${i}"];`);
+    else
+      lines.push(`n${from}:o${output % outs}:${out} -> n${to}:i${slot % ins}:${into} [id="${i}"];`);
+  });
+  // Inner frames come last, so they are complete when the outer ones are written.
+  for (const [i, frame] of [...frames.entries()].reverse()) {
+    const { width = 1, height = 1 } = headings[i] ?? {};
+    const room = `<table border="0" fixedsize="true" width="${width}" height="${height}"><tr><td></td></tr></table>`;
+    const body = inside.get(frame)?.join(" ");
+    const cluster = `subgraph cluster${i} { label=<${room}>; labeljust=l; margin=14; ${body} }`;
+    (inside.get(frame.parent) ?? lines).push(cluster);
+  }
   return `${lines.join("\n")}\n}`;
 }
 
@@ -77,49 +89,54 @@ interface GraphvizJson {
   edges?: { id: string; pos?: string }[];
 }
 
-export function fromGraphviz(json: string): Layout {
+export function fromGraphviz(json: string, direction: State["direction"]): Layout {
   const graph: GraphvizJson = JSON.parse(json);
   const [left = 0, bottom = 0, right = 0, top = 0] = graph.bb.split(",").map(Number);
   const point = (text: string): Point => {
     const [x = 0, y = 0] = text.split(",").map(Number);
     return [x - left, top - y]; // Graphviz counts y upwards
   };
-  const boxes: Box[] = [];
-  const loops: Box[] = [];
+  const layout: Layout = {
+    width: right - left,
+    height: top - bottom,
+    boxes: [],
+    frames: [],
+    edges: [],
+  };
   for (const object of graph.objects ?? []) {
-    if (object.bb) {
-      const [x0 = 0, y0 = 0, x1 = 0, y1 = 0] = object.bb.split(",").map(Number);
-      const box = { x: x0 - left, y: top - y1, width: x1 - x0, height: y1 - y0 };
-      loops[Number(object.name.slice("cluster".length))] = box;
-      continue;
+    const number = Number(object.name.replace(/\D+/, ""));
+    if (object.name.startsWith("cluster")) {
+      const [x0 = 0, y0 = 0, x1 = 0, y1 = 0] = object.bb?.split(",").map(Number) ?? [];
+      layout.frames[number] = { x: x0 - left, y: top - y1, width: x1 - x0, height: y1 - y0 };
+    } else {
+      const [x, y] = point(object.pos);
+      const width = Number(object.width) * POINTS_PER_INCH;
+      const height = Number(object.height) * POINTS_PER_INCH;
+      layout.boxes[number] = { x: x - width / 2, y: y - height / 2, width, height };
     }
-    const [x, y] = point(object.pos);
-    const width = Number(object.width) * POINTS_PER_INCH;
-    const height = Number(object.height) * POINTS_PER_INCH;
-    boxes[Number(object.name.slice(1))] = { x: x - width / 2, y: y - height / 2, width, height };
   }
-  const edges = new Map<string, Point[]>();
   for (const { id, pos } of graph.edges ?? []) {
-    const points = pos?.split(" ").map(point);
-    if (points) edges.set(id.replace(":back", ""), id.endsWith("back") ? points.reverse() : points);
+    if (!pos) throw new Error("Graphviz lost an edge");
+    const points = pos.split(" ").map(point);
+    layout.edges[Number.parseInt(id, 10)] = id.endsWith("back") ? points.reverse() : points;
   }
-  separateEnds([...edges.values()]);
-  return { width: right - left, height: top - bottom, boxes, loops, edges };
+  separateEnds(layout.edges, direction === "right" ? 1 : 0);
+  return layout;
 }
 
 /** Edges that end in one point are moved a little apart, so that each has its own arrowhead. */
-function separateEnds(edges: Point[][]): void {
+function separateEnds(edges: Point[][], across: 0 | 1): void {
   const byEnd = new Map<string, Point[][]>();
   for (const edge of edges) {
     const end = String(edge.at(-1));
-    byEnd.set(end, [...(byEnd.get(end) ?? []), edge]);
+    if (!byEnd.get(end)?.push(edge)) byEnd.set(end, [edge]);
   }
-  const height = (edge: Point[]) => (edge.at(-3)?.[1] ?? 0) + (edge.at(-4)?.[1] ?? 0);
+  const offset = (edge: Point[]) => (edge.at(-3)?.[across] ?? 0) + (edge.at(-4)?.[across] ?? 0);
   for (const group of byEnd.values()) {
     const gap = Math.min(14, 40 / group.length);
-    group.sort((a, b) => height(a) - height(b));
+    group.sort((a, b) => offset(a) - offset(b));
     group.forEach((edge, rank) => {
-      for (const point of edge.slice(-2)) point[1] += (rank - (group.length - 1) / 2) * gap;
+      for (const point of edge.slice(-2)) point[across] += (rank - (group.length - 1) / 2) * gap;
     });
   }
 }

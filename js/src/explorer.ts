@@ -1,69 +1,24 @@
 // The whole explorer: it puts the views together and repaints them when the source changes.
 import type { Source } from "./data";
-import { html } from "./dom";
+import { button, html } from "./dom";
+import graphStyle from "./graph.css";
 import { GraphView } from "./graph-view";
-import { Inspector } from "./inspector";
+import { highlightPaths, Inspector } from "./inspector";
+import { listenToKeys } from "./keys";
+import { Lens } from "./lens";
 import { Messages } from "./messages";
 import { Strip } from "./strip";
 import style from "./style.css";
 import tensorStyle from "./tensor.css";
-import { momentAt } from "./timeline";
+import { Moment } from "./timeline";
 import { Toolbar } from "./toolbar";
-
-const MOVES: Record<string, number> = {
-  ArrowLeft: -1,
-  ArrowRight: 1,
-  Home: -Infinity,
-  End: Infinity,
-};
+import { helpOverlay, Search, ViewMenu } from "./view-tools";
 
 /** Everything is cleaned up when the signal is aborted. */
 export function mountExplorer(parent: HTMLElement, source: Source, signal: AbortSignal): void {
-  const graph = new GraphView((node) => source.select(node), signal);
-  const toolbar = new Toolbar(source, graph.viewport.controls, signal);
-  const messages = new Messages(source);
-  const inspector = new Inspector(source, messages.attempt, paint, signal);
-  const strip = new Strip();
-  // Without these two attributes, JupyterLab takes the arrow keys to move between cells.
-  const root = html(
-    "div",
-    { class: "graphlab-explorer", tabindex: 0, "data-lm-suppress-shortcuts": "true" },
-    toolbar.element,
-    html("div", { class: "gl-body" }, graph.element, inspector.element),
-    messages.element,
-    strip.element,
-  );
-
-  function paint(): void {
-    const state = source.state();
-    const moment = momentAt(state.structure, state.numbers, state.position);
-    root.style.setProperty("--gl-height", `${state.height}px`);
-    root.classList.toggle("gl-empty", state.structure.nodes.length === 0);
-    root.classList.toggle("gl-unfed", state.status.unfed !== "");
-    for (const view of [toolbar, graph, inspector, messages, strip]) view.paint(state, moment);
-  }
-
-  root.addEventListener("keydown", (event) => {
-    const target = event.target as Element;
-    const modified = event.ctrlKey || event.metaKey || event.altKey;
-    if (modified || target.closest(".cm-editor, select")) return;
-    const move = MOVES[event.key];
-    if (move) toolbar.move(move);
-    else if (event.key === " " && !target.closest("button")) toolbar.togglePlay();
-    else if (event.key === "Escape" && source.state().selection) source.select(null);
-    else return;
-    event.preventDefault();
-    event.stopPropagation();
-  });
-  // After a mouse click on a toolbar button, space should play and not press it again.
-  toolbar.element.addEventListener(
-    "click",
-    (event) => event.detail && root.focus({ preventScroll: true }),
-  );
-
   // One kernel message can change several things. Paint once, when all have arrived.
   let queued = false;
-  source.onChange(() => {
+  const lens = new Lens(() => {
     if (queued) return;
     queued = true;
     queueMicrotask(() => {
@@ -71,7 +26,89 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
       if (!signal.aborted) paint();
     });
   });
-  parent.append(html("style", {}, style, tensorStyle), root);
+  let inspected = 0;
+  let revealed: string | null = null;
+
+  function onSelect(name: string | null, { shiftKey }: PointerEvent): void {
+    const [from, to] = [lens.numberOf(source.state().selection), lens.numberOf(name)];
+    if (shiftKey && from !== undefined && to !== undefined) highlightPaths(lens, from, to);
+    source.select(name);
+  }
+  const graph = new GraphView(lens, onSelect, signal);
+  const help = helpOverlay();
+  const actions = {
+    search: () => search.box.focus(),
+    help: () => help.toggleAttribute("hidden"),
+    fullWindow() {
+      // The top layer is above JupyterLab's panels, which would clip a fixed box.
+      const full = root.toggleAttribute("popover");
+      if (full) root.popover = "manual";
+      if (full) root.showPopover();
+      fullButton.setAttribute("aria-pressed", String(full));
+      menu.element.open = false;
+      root.focus();
+    },
+    leave() {
+      if (!help.hidden || menu.element.open) [help.hidden, menu.element.open] = [true, false];
+      else if (lens.highlight) lens.highlight = null;
+      else if (source.state().selection) source.select(null);
+      else if (root.popover) actions.fullWindow();
+      else return false;
+      lens.repaint();
+      return true;
+    },
+  };
+  const search = new Search(source, lens);
+  const fullButton = button("Full window", actions.fullWindow);
+  const [zoomOut, zoomIn, fit] = graph.viewport.controls;
+  const menu = new ViewMenu(source, lens, [
+    zoomOut,
+    zoomIn,
+    fullButton,
+    button("Help", actions.help),
+  ]);
+  const toolbar = new Toolbar(source, lens, [search.element, fit, menu.element], signal);
+  const messages = new Messages(source, lens);
+  const inspector = new Inspector(source, lens, messages.attempt, signal);
+  const strip = new Strip();
+  // Without these two attributes, JupyterLab takes the arrow keys to move between cells.
+  const root = html(
+    "div",
+    { class: "graphlab-explorer", tabindex: 0, "data-lm-suppress-shortcuts": "true" },
+    toolbar.element,
+    html("div", { class: "gl-body" }, graph.element, inspector.element, help),
+    messages.element,
+    strip.element,
+  );
+
+  function paint(): void {
+    const state = source.state();
+    const { structure, numbers, selection } = state;
+    const moment = new Moment(structure, numbers, state.position);
+    lens.use(structure);
+    const selected = lens.numberOf(selection);
+    if (selected !== undefined && selection !== revealed && !lens.keepClosed) lens.reveal(selected);
+    [revealed, lens.keepClosed] = [selection, false];
+    inspected = selected ?? moment.current ?? numbers.steps[0]?.node ?? 0;
+    inspector.node.settle(state);
+    root.style.setProperty("--gl-height", `${state.height}px`);
+    root.dataset.colour = state.colour ?? "";
+    root.classList.toggle("gl-empty", structure.nodes.length === 0);
+    root.classList.toggle("gl-unfed", state.status.unfed !== "");
+    for (const view of [toolbar, search, menu, graph, inspector, messages, strip]) {
+      view.paint(state, moment, inspected);
+    }
+  }
+
+  listenToKeys(root, [source, lens, toolbar, graph.viewport], () => inspected, actions);
+  root.addEventListener("click", ({ target, detail }) => {
+    if (!menu.element.contains(target as Node)) menu.element.open = false;
+    // After a mouse click on a toolbar button, space should play and not press it again.
+    const pressed = (target as Element).closest(".gl-toolbar > button");
+    if (detail && pressed) root.focus({ preventScroll: true });
+  });
+  source.onChange(lens.repaint);
+  parent.append(html("style", {}, style, graphStyle, tensorStyle), root);
   signal.addEventListener("abort", () => parent.replaceChildren());
   paint();
 }

@@ -1,33 +1,32 @@
-// The panel beside the graph: the selected node, or else the node of the current step.
+// The panel beside the graph. Its first tab has the selected node, or else the current step's.
 import type { Source, State } from "./data";
 import { button, html, setText } from "./dom";
-import { liveOutput } from "./node-view";
+import { between, downstream, upstream } from "./finding";
+import type { Lens } from "./lens";
 import { type Attempt, RulePanel } from "./rule-panel";
+import { RulesTab } from "./rules-tab";
+import { TableTab } from "./table-tab";
 import { TensorPanel } from "./tensor-panel";
-import { type Moment, readings, shapeText } from "./timeline";
-
-/** The selected node, or else that of the current step. */
-export function inspected({ structure, numbers, selection }: State, moment: Moment): number {
-  const selected = structure.nodes.findIndex((node) => node.name === selection);
-  return selected >= 0 ? selected : (moment.current ?? numbers.steps[0]?.node ?? 0);
-}
+import { shortened } from "./text";
+import type { Moment } from "./timeline";
 
 function remarkOn({ structure, numbers }: State, moment: Moment, index: number): string {
   const node = structure.nodes[index];
   if (!node) return "";
   const origin = structure.nodes[node.gradientOf ?? -1];
-  if (moment.dead[index]) return "It is on a way that was not taken, so it does not run.";
+  if (moment.isDead(index)) return "It is on a way that was not taken, so it does not run.";
   if (node.opaque) return "graphlab cannot run this op. Feed its output, or use gl.define_op.";
   if (origin) return `gl.gradients built it, for the gradient at ${origin.name}.`;
   if (node.outputs[0]?.fixed)
     return "It was used as a count or a setting, so it is fixed and has no gradient.";
   if (!node.leaf && numbers.ruleOf[index] === null)
     return "The backward pass does not go through this node.";
-  return node.runBy ? `${node.runBy} runs this op and gives its default gradient.` : "";
+  return "";
 }
 
-export class Inspector {
+class NodeTab {
   readonly element: HTMLElement;
+  readonly rule: RulePanel;
   private readonly name = html("b");
   private readonly kind = html("span", { class: "gl-quiet" });
   private readonly where = html("span", { class: "gl-quiet" });
@@ -36,68 +35,147 @@ export class Inspector {
   private readonly picker = html("select", { "aria-label": "Output" });
   private readonly follow: HTMLButtonElement;
   private readonly breakHere: HTMLButtonElement;
+  private readonly paths: HTMLButtonElement;
   private readonly tensors: TensorPanel;
-  private readonly rule: RulePanel;
-  private node = "";
+  private node = { name: "", index: 0 };
+  /** The node from which "Paths to…" waits for another. */
+  private start: number | null = null;
 
-  constructor(source: Source, attempt: Attempt, repaint: () => void, signal: AbortSignal) {
+  constructor(
+    source: Source,
+    private readonly lens: Lens,
+    attempt: Attempt,
+    signal: AbortSignal,
+  ) {
     this.tensors = new TensorPanel(source);
-    this.picker.addEventListener("change", repaint);
-    this.rule = new RulePanel(source, attempt, repaint, signal);
-    this.breakHere = button("Break here", () => attempt(() => source.toggleBreakpoint(this.node)), {
-      title: "Stop playing at this node",
-    });
+    this.picker.addEventListener("change", lens.repaint);
+    this.rule = new RulePanel(source, attempt, lens.repaint, signal);
+    const toggle = () => attempt(() => source.toggleBreakpoint(this.node.name));
+    this.breakHere = button("Break here", toggle, { title: "Stop playing at this node" });
     this.follow = button("Follow the steps", () => source.select(null), {
       title: "Show each step's node here (escape)",
     });
+    const lighting = (text: string, find: typeof upstream) =>
+      button(text, () => {
+        const label = `${text} of ${shortened(this.node.name)}`;
+        lens.highlight = { label, nodes: find(lens.structure.nodes, this.node.index) };
+        lens.repaint();
+      });
+    const wait = () => {
+      this.start = this.start === null ? this.node.index : null;
+      source.select(this.node.name);
+      lens.repaint();
+    };
+    this.paths = button("Paths to…", wait, { title: "Then select another node" });
+    const heading = html("div", { class: "gl-row" }, this.name, this.kind);
+    const line = html("p", {}, this.where, " ", this.code);
+    const lights = [lighting("Upstream", upstream), lighting("Downstream", downstream), this.paths];
     this.element = html(
-      "aside",
-      { class: "gl-inspector", "aria-label": "Inspector" },
-      html(
-        "section",
-        {},
-        html("div", { class: "gl-row" }, this.name, this.kind),
-        html("p", {}, this.where, " ", this.code),
-        this.remark,
-        this.picker,
-      ),
+      "div",
+      {},
+      html("section", {}, heading, line, this.remark, this.picker),
       this.rule.element,
       this.tensors.element,
-      html("section", { class: "gl-buttons" }, this.breakHere, this.follow),
+      html("section", { class: "gl-buttons" }, this.breakHere, ...lights, this.follow),
     );
   }
 
-  paint(state: State, moment: Moment): void {
-    const { structure, status, selection } = state;
-    const index = inspected(state, moment);
-    const node = structure.nodes[index];
-    this.element.hidden = !node;
+  /** Call before anything is painted, since it may change the highlight. */
+  settle({ selection }: State): void {
+    const end = this.lens.numberOf(selection);
+    if (this.start === null || end === undefined || end === this.start) return;
+    highlightPaths(this.lens, this.start, end);
+    this.start = null;
+  }
+
+  paint(state: State, moment: Moment, index: number): void {
+    const node = state.structure.nodes[index];
     if (!node) return;
-    this.node = node.name;
+    this.node = { name: node.name, index };
     if (this.picker.length !== node.outputs.length) {
       this.picker.replaceChildren(...node.outputs.map((_, i) => html("option", {}, `output ${i}`)));
     }
     this.picker.hidden = node.outputs.length < 2 || node.routes;
-    const output = node.routes ? liveOutput(state, moment, index) : this.picker.selectedIndex;
-    const shown = readings(structure, state.numbers, moment, index, output);
-    const stage = [shown.value.tone, shown.gradient.text, moment.sent.size, ...moment.iterations];
+    const output = node.routes ? moment.liveOutput(index) : this.picker.selectedIndex;
+    const [shown, shape] = [moment.readings(index, output), moment.shape(index, output)];
+    const arrived = moment.value(index, output)?.arrivals.filter(({ at }) => at <= moment.position);
+    const sent = node.inputs.some((_, slot) => moment.sent(index, slot));
+    const stage = [shown.value.tone, arrived?.length, sent, ...moment.iterations];
     this.tensors.show({
       id: [state.numbers.revision, index, output, ...stage].join(),
       node: node.name,
       output,
       position: moment.position,
-      scalar: shapeText(structure, moment, index, output) === "scalar",
+      scalar: shape === "scalar",
       ...shown,
     });
     this.rule.paint(state, index);
-    this.element.classList.toggle("gl-editing", this.rule.editing);
-    const { dtype = "" } = node.outputs[output] ?? {};
     setText(this.name, node.name);
-    setText(this.kind, `${node.type} · ${dtype} · ${shapeText(structure, moment, index, output)}`);
+    setText(this.kind, `${node.type} · ${node.outputs[output]?.dtype} · ${shape}`);
     setText(this.where, node.where);
     setText(this.code, node.code);
     setText(this.remark, remarkOn(state, moment, index));
-    this.follow.hidden = selection !== node.name;
-    this.breakHere.setAttribute("aria-pressed", String(status.breakNodes.includes(node.name)));
+    this.follow.hidden = state.selection !== node.name;
+    this.paths.setAttribute("aria-pressed", String(this.start !== null));
+    this.breakHere.setAttribute(
+      "aria-pressed",
+      String(state.status.breakNodes.includes(node.name)),
+    );
+  }
+}
+
+export function highlightPaths(lens: Lens, a: number, b: number): void {
+  const { nodes } = lens.structure;
+  const found = between(nodes, a, b);
+  const ends = [a, b].map((node) => shortened(nodes[node]?.name ?? "")).join(" and ");
+  const label = `${found.size ? "The paths" : "There is no path"} between ${ends}`;
+  lens.highlight = { label, nodes: found };
+}
+
+export class Inspector {
+  readonly element: HTMLElement;
+  readonly node: NodeTab;
+  private readonly tabs: { button: HTMLElement; panel: NodeTab | RulesTab | TableTab }[];
+  private readonly body = html("div", { class: "gl-panel", role: "tabpanel" });
+  private chosen = 0;
+
+  constructor(source: Source, lens: Lens, attempt: Attempt, signal: AbortSignal) {
+    this.node = new NodeTab(source, lens, attempt, signal);
+    const panels = {
+      Node: this.node,
+      Rules: new RulesTab(source, attempt, lens.repaint),
+      Table: new TableTab(source, lens),
+    };
+    this.tabs = Object.entries(panels).map(([name, panel], i) => {
+      const choose = () => {
+        this.chosen = i;
+        lens.repaint();
+      };
+      this.body.append(panel.element);
+      return { button: button(name, choose, { role: "tab" }), panel };
+    });
+    const bar = html(
+      "div",
+      { class: "gl-tabs", role: "tablist" },
+      ...this.tabs.map((tab) => tab.button),
+    );
+    this.element = html(
+      "aside",
+      { class: "gl-inspector", "aria-label": "Inspector" },
+      bar,
+      this.body,
+    );
+  }
+
+  paint(state: State, moment: Moment, index: number): void {
+    this.tabs.forEach(({ button, panel }, i) => {
+      button.setAttribute("aria-selected", String(i === this.chosen));
+      panel.element.hidden = i !== this.chosen;
+      // The node's tab may have the tensor viewer open.
+      if (i === this.chosen || panel === this.node) panel.paint(state, moment, index);
+    });
+    const { panel } = this.tabs[this.chosen] ?? {};
+    const wide = panel instanceof TableTab || (panel === this.node && this.node.rule.editing);
+    this.element.classList.toggle("gl-wide", wide);
   }
 }

@@ -1,18 +1,19 @@
 // One worker lays out every graph on the page, one at a time.
-import { fromGraphviz, type Layout } from "./dot";
 
 let worker: Worker | null = null;
 let queue: Promise<unknown> = Promise.resolve();
 let workerUrl: string | undefined;
 
-/** Aborting the signal gives the layout up, also in the middle. */
-export function layOut(dot: string, signal: AbortSignal): Promise<Layout> {
-  const result = queue.then(() => run(dot, signal));
+/** Graphviz's JSON. It gives up, also in the middle, at the signal or after some milliseconds. */
+export function layOut(dot: string, signal: AbortSignal, patience: number): Promise<string> {
+  const result = queue.then(() =>
+    run(dot, AbortSignal.any([signal, AbortSignal.timeout(patience)])),
+  );
   queue = result.catch(() => {});
   return result;
 }
 
-function run(dot: string, signal: AbortSignal): Promise<Layout> {
+function run(dot: string, signal: AbortSignal): Promise<string> {
   signal.throwIfAborted();
   workerUrl ??= URL.createObjectURL(new Blob([LAYOUT_WORKER], { type: "text/javascript" }));
   worker ??= new Worker(workerUrl, { type: "module" });
@@ -29,7 +30,5 @@ function run(dot: string, signal: AbortSignal): Promise<Layout> {
     running.onmessage = ({ data }) =>
       data.error ? fail(new Error(data.error)) : resolve(data.json);
     running.postMessage(dot);
-  })
-    .finally(() => finished.abort())
-    .then(fromGraphviz);
+  }).finally(() => finished.abort());
 }

@@ -1,6 +1,9 @@
 // Under the graph: notes, a rule's or an op's error, and requests that wait or fail.
 import type { Source, State } from "./data";
 import { button, html, setText } from "./dom";
+import type { Lens } from "./lens";
+
+const GONE = "The kernel was restarted. Stepping still works; run the cell again for the rest.";
 
 export class Messages {
   private readonly notes = html("p", { class: "gl-note" });
@@ -10,10 +13,25 @@ export class Messages {
   private readonly problem: HTMLElement;
   private readonly unfedText = html("span");
   private readonly unfed: HTMLElement;
+  private readonly highlightText = html("span");
+  private readonly highlight: HTMLElement;
   readonly element: HTMLElement;
   private waiting = 0;
 
-  constructor(source: Source) {
+  constructor(
+    source: Source,
+    private readonly lens: Lens,
+  ) {
+    const end = () => {
+      lens.highlight = null;
+      lens.repaint();
+    };
+    this.highlight = html(
+      "div",
+      { class: "gl-offer" },
+      this.highlightText,
+      button("Show all", end),
+    );
     this.restore = button("Restore previous rule", () => this.attempt(() => source.restore()));
     this.problem = html(
       "div",
@@ -23,11 +41,26 @@ export class Messages {
     );
     const random = button("Use random inputs", () => this.attempt(() => source.feedRandom()));
     this.unfed = html("div", { class: "gl-offer" }, this.unfedText, random);
-    this.element = html("div", {}, this.problem, this.unfed, this.request, this.notes);
+    this.element = html(
+      "div",
+      {},
+      this.problem,
+      this.unfed,
+      this.highlight,
+      this.request,
+      this.notes,
+    );
   }
 
-  paint({ structure, numbers, status: { problem, unfed } }: State): void {
-    setText(this.notes, [...structure.notes, ...numbers.notes].join("\n"));
+  paint({ structure, numbers, kernel, status: { problem, unfed } }: State): void {
+    const gone = kernel === "gone" ? [GONE] : [];
+    setText(this.notes, [...structure.notes, ...numbers.notes, ...gone].join("\n"));
+    const { highlight } = this.lens;
+    setText(
+      this.highlightText,
+      highlight ? `${highlight.label}: ${highlight.nodes.size} nodes.` : "",
+    );
+    this.highlight.hidden = !highlight;
     setText(this.unfedText, unfed);
     this.unfed.hidden = !unfed;
     setText(this.problemText, problem?.message ?? "");

@@ -1,7 +1,7 @@
 // The strip under the graph: the arithmetic of the step just done.
-import type { Line, Numbers, State } from "./data";
+import type { Line, State } from "./data";
 import { html } from "./dom";
-import { shortened } from "./node-view";
+import { shortened } from "./text";
 import type { Moment } from "./timeline";
 
 const note = (text: string, role: "note" | "bad" = "note"): Line => ({
@@ -9,12 +9,15 @@ const note = (text: string, role: "note" | "bad" = "note"): Line => ({
   terms: [{ text, caption: "", role }],
 });
 
-function linesAt({ structure, numbers }: State, { position, current }: Moment): Line[] {
+function linesAt({ structure, numbers, explanations }: State, moment: Moment): Line[] {
+  const { position, current } = moment;
   if (current === null) {
     return numbers.stepCount ? [note("Only the inputs have values. Step forward to begin.")] : [];
   }
   const failed = `The recording ends here: ${structure.nodes[current]?.name} failed.`;
-  return numbers.explanations[position - 1]?.lines ?? [note(failed, "bad")];
+  if (position > numbers.completed) return [note(failed, "bad")];
+  const waiting = `${structure.nodes[current]?.name}: its arithmetic is on the way from the kernel.`;
+  return explanations.lines[position - 1 - explanations.first] ?? [note(waiting)];
 }
 
 function drawLine({ of, terms }: Line, loss: string): HTMLElement {
@@ -34,19 +37,16 @@ function drawLine({ of, terms }: Line, loss: string): HTMLElement {
 
 export class Strip {
   readonly element = html("div", { class: "gl-strip", role: "status", "aria-label": "This step" });
-  private shown: [Numbers, number] | null = null;
+  private shown: [State["explanations"], number] | null = null;
 
   paint(state: State, moment: Moment): void {
-    if (this.shown?.[0] === state.numbers && this.shown[1] === moment.position) return;
-    if (this.shown?.[0] !== state.numbers) {
+    if (this.shown?.[0] === state.explanations && this.shown[1] === moment.position) return;
+    if (this.shown?.[0] !== state.explanations) {
       // Room for the tallest step, so that the notebook below does not jump.
-      const most = state.numbers.explanations.reduce(
-        (n, step) => Math.max(n, step.lines.length),
-        1,
-      );
+      const most = state.explanations.lines.reduce((n, step) => Math.max(n, step.length), 1);
       this.element.style.setProperty("--lines", String(Math.min(most, 3)));
     }
-    this.shown = [state.numbers, moment.position];
+    this.shown = [state.explanations, moment.position];
     const lines = linesAt(state, moment).map((line) => drawLine(line, state.structure.loss));
     this.element.replaceChildren(...lines);
   }

@@ -1,16 +1,27 @@
 // Stepping: the buttons, the slider, and playing.
 import type { Source, State } from "./data";
 import { button, html, setText, svg } from "./dom";
-import { iterationText, lastPosition, type Moment, momentAt, positionText } from "./timeline";
+import type { Lens } from "./lens";
+import { stepInto, stepOut, stepOver } from "./stepping";
+import { iterationText, Moment, positionText } from "./timeline";
 
 const ICONS = {
   start: "M3 3.5v9M13.5 8H6m3-3L6 8l3 3",
   back: "M13 8H3.5m3.5-3.5L3.5 8 7 11.5",
   forward: "M3 8h9.5M9 4.5 12.5 8 9 11.5",
   end: "M13 3.5v9M2.5 8H10M7 5l3 3-3 3",
+  over: "M2.5 9a5.5 5 0 0 1 11 0m0 0-2.7-1.6M13.5 9l1-3M8 12.4v.2",
+  into: "M8 2v7.5M5 6.5l3 3 3-3M8 13.2v.2",
+  out: "M8 9.5V2M5 5l3-3 3 3M8 13.2v.2",
   play: "M4 3v10l9-5z",
   pause: "M4 3h2.5v10H4zm5.5 0H12v10H9.5z",
 };
+const BY_SCOPE = {
+  over: { find: stepOver, key: "shift + →" },
+  into: { find: stepInto, key: "↓" },
+  out: { find: stepOut, key: "↑" },
+};
+type ScopeStep = keyof typeof BY_SCOPE;
 /** Milliseconds per step. The backward steps are the ones to read. */
 const PACE = { forward: 450, backward: 1000 };
 
@@ -24,10 +35,12 @@ export class Toolbar {
   private readonly playIcon = svg("path", { d: ICONS.play });
   private readonly playText = html("span", {}, "Play");
   private readonly playButton: HTMLButtonElement;
+  private readonly scopeButtons: HTMLElement[];
   private timer: number | undefined;
 
   constructor(
     private readonly source: Source,
+    private readonly lens: Lens,
     extras: HTMLElement[],
     signal: AbortSignal,
   ) {
@@ -42,6 +55,12 @@ export class Toolbar {
       "aria-pressed": "false",
       title: "Play or pause (space)",
     });
+    this.scopeButtons = (Object.keys(BY_SCOPE) as ScopeStep[]).map((how) =>
+      button(icon(svg("path", { d: ICONS[how] })), () => this.byScope(how), {
+        "aria-label": `Step ${how}`,
+        title: `Step ${how} (${BY_SCOPE[how].key})`,
+      }),
+    );
     this.playButton.append(this.playText);
     this.slider.addEventListener("input", () => {
       this.pause();
@@ -55,6 +74,7 @@ export class Toolbar {
       this.playButton,
       stepper("Step forward", ICONS.forward, "→", 1),
       stepper("To end", ICONS.end, "End", Infinity),
+      ...this.scopeButtons,
       this.slider,
       this.text,
       ...extras,
@@ -76,6 +96,12 @@ export class Toolbar {
     this.slider.style.setProperty("--done", percent(position));
     this.slider.classList.toggle("gl-forward", position <= numbers.forwardSteps);
     setText(this.text, text);
+    for (const control of this.scopeButtons) control.hidden = !this.lens.tree.scopes.length;
+  }
+
+  byScope(how: ScopeStep): void {
+    const { position } = this.moment();
+    this.move(BY_SCOPE[how].find(this.source.state().numbers, this.lens, position) - position);
   }
 
   move(by: number): void {
@@ -114,12 +140,12 @@ export class Toolbar {
 
   private moment(): Moment {
     const { structure, numbers, position } = this.source.state();
-    return momentAt(structure, numbers, position);
+    return new Moment(structure, numbers, position);
   }
 
   private atEnd(): boolean {
     const { numbers, position } = this.source.state();
-    return position >= lastPosition(numbers);
+    return position >= numbers.steps.length;
   }
 
   private advance(by: number): void {

@@ -2,6 +2,8 @@
 import { button, html } from "./dom";
 import type { Box, Size } from "./dot";
 
+type OnClick = (target: Element, event: PointerEvent) => void;
+
 export interface Camera {
   x: number;
   y: number;
@@ -43,20 +45,26 @@ export function revealing(camera: Camera, box: Box, content: Size, view: Size): 
 
 export class Viewport {
   readonly element = html("div", { class: "gl-viewport" });
-  readonly controls: HTMLElement[];
+  readonly controls: [HTMLElement, HTMLElement, HTMLElement];
   private readonly canvas = html("div", { class: "gl-canvas" });
   private camera: Camera = { x: 0, y: 0, scale: 1 };
   private content: Size = { width: 1, height: 1 };
   /** Boxes to keep in view, the most wanted last. */
   private focus: Box[] = [];
+  /** Asking the element would make the browser lay the page out in the middle of a step. */
+  private measured: Size = { width: 0, height: 0 };
   private movedByUser = false;
 
-  constructor(onClick: (target: Element) => void, signal: AbortSignal) {
+  constructor(
+    onClick: OnClick,
+    private readonly onMove: () => void,
+    signal: AbortSignal,
+  ) {
     this.element.append(this.canvas);
     this.controls = [
       button("−", () => this.zoom(1 / 1.25), { "aria-label": "Zoom out", title: "Zoom out" }),
       button("+", () => this.zoom(1.25), { "aria-label": "Zoom in", title: "Zoom in" }),
-      button("Fit", () => this.move(fitted(this.content, this.size()), true), {
+      button("Fit", () => this.fit(), {
         title: "Show the whole graph",
       }),
     ];
@@ -68,7 +76,11 @@ export class Viewport {
       this.element.scrollTo(0, 0);
       if (scrollLeft || scrollTop) this.pan(-scrollLeft, -scrollTop);
     });
-    const resizes = new ResizeObserver(() => this.movedByUser || this.firstView());
+    const resizes = new ResizeObserver(() => {
+      this.measured = { width: this.element.clientWidth, height: this.element.clientHeight };
+      if (this.movedByUser) onMove();
+      else this.firstView();
+    });
     resizes.observe(this.element);
     signal.addEventListener("abort", () => resizes.disconnect());
   }
@@ -77,6 +89,41 @@ export class Viewport {
     this.canvas.replaceChildren(picture);
     [this.content, this.focus, this.movedByUser] = [size, focus, false];
     this.firstView();
+  }
+
+  /** A new picture of the same graph, in which a box has moved: it keeps its place on screen. */
+  replace(picture: Element, size: Size, before: Box, after: Box): void {
+    const { x, y, scale } = this.camera;
+    this.canvas.replaceChildren(picture);
+    this.content = size;
+    const middle = (box: Box) => box.y + box.height / 2;
+    const kept = {
+      x: x + (before.x - after.x) * scale,
+      y: y + (middle(before) - middle(after)) * scale,
+      scale,
+    };
+    // But its heading must stay in view, so that it can be closed again.
+    const top = kept.y + after.y * scale;
+    const hidden = Math.max(0, MARGIN - top);
+    const left = Math.max(0, MARGIN - kept.x - after.x * scale);
+    this.move({ x: kept.x + left, y: kept.y + hidden, scale }, true);
+  }
+
+  fit(): void {
+    this.move(fitted(this.content, this.size()), true);
+  }
+
+  /** The part of the picture that can be seen. */
+  inView(): Box {
+    const { x, y, scale } = this.camera;
+    const { width, height } = this.size();
+    return { x: -x / scale, y: -y / scale, width: width / scale, height: height / scale };
+  }
+
+  centreOn(x: number, y: number): void {
+    const { scale } = this.camera;
+    const { width, height } = this.size();
+    this.move({ x: width / 2 - x * scale, y: height / 2 - y * scale, scale }, true);
   }
 
   follow(focus: Box[]): void {
@@ -101,7 +148,7 @@ export class Viewport {
   }
 
   private size(): Size {
-    return { width: this.element.clientWidth, height: this.element.clientHeight };
+    return this.measured;
   }
 
   private move(camera: Camera, byUser = false): void {
@@ -112,13 +159,14 @@ export class Viewport {
     }
     // A CSS transform moves the picture without drawing it again.
     this.canvas.style.transform = `translate(${camera.x}px, ${camera.y}px) scale(${camera.scale})`;
+    this.onMove();
   }
 
-  private pan(dx: number, dy: number): void {
+  pan(dx: number, dy: number): void {
     this.move({ ...this.camera, x: this.camera.x + dx, y: this.camera.y + dy }, true);
   }
 
-  private zoom(factor: number, atX = this.size().width / 2, atY = this.size().height / 2): void {
+  zoom(factor: number, atX = this.size().width / 2, atY = this.size().height / 2): void {
     const { x, y, scale } = this.camera;
     const smallest = Math.min(0.2, fitted(this.content, this.size()).scale);
     const change = Math.min(3, Math.max(smallest, scale * factor)) / scale;
@@ -139,7 +187,7 @@ export class Viewport {
     event.preventDefault();
   }
 
-  private drag(down: PointerEvent, onClick: (target: Element) => void): void {
+  private drag(down: PointerEvent, onClick: OnClick): void {
     if (down.button !== 0) return;
     const done = new AbortController();
     const { signal } = done;
@@ -153,7 +201,7 @@ export class Viewport {
     };
     const onEnd = (event: PointerEvent) => {
       done.abort();
-      if (!dragging && event.type === "pointerup") onClick(down.target as Element);
+      if (!dragging && event.type === "pointerup") onClick(down.target as Element, event);
     };
     window.addEventListener("pointermove", onMove, { signal });
     window.addEventListener("pointerup", onEnd, { signal });

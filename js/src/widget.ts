@@ -1,7 +1,8 @@
 // The one file that knows about anywidget: a live kernel as the views' Source.
 import type { AnyModel, RenderProps } from "@anywidget/types";
-import type { Source } from "./data";
+import type { Source, State } from "./data";
 import { mountExplorer } from "./explorer";
+import { decoder } from "./wire";
 
 interface Reply {
   id: string;
@@ -9,9 +10,34 @@ interface Reply {
   error?: string;
 }
 
-const TRAITS = ["_structure", "_numbers", "_status", "_position", "_selection", "height"];
+const TRAITS = [
+  ...["_structure", "_numbers", "_explanations", "_status"],
+  ...["position", "selection", "height", "direction", "colour"],
+];
+/** A kernel is always briefly busy, as when it answers us. */
+const LONG_BUSY = 1500;
 
-function kernelSource(model: AnyModel): Source {
+interface Kernel {
+  statusChanged: Record<"connect" | "disconnect", (slot: Slot) => void>;
+}
+type Slot = (sender: unknown, status: string) => void;
+
+/** JupyterLab's widget manager has the kernel. Other front ends' may not. */
+function watchKernel(model: AnyModel, signal: AbortSignal, tell: (is: State["kernel"]) => void) {
+  const kernel = (model.widget_manager as { kernel?: Kernel | null } | undefined)?.kernel;
+  let timer: number | undefined;
+  const slot: Slot = (_, status) => {
+    clearTimeout(timer);
+    if (status === "busy") timer = window.setTimeout(() => tell("busy"), LONG_BUSY);
+    else tell(["restarting", "autorestarting", "dead"].includes(status) ? "gone" : "ready");
+  };
+  kernel?.statusChanged.connect(slot);
+  signal.addEventListener("abort", () => kernel?.statusChanged.disconnect(slot));
+}
+
+function kernelSource(model: AnyModel, signal: AbortSignal): Source {
+  const decode = decoder();
+  let kernel: State["kernel"] = "ready";
   const waiting = new Map<string, (reply: Reply, buffers: DataView[]) => void>();
   model.on("msg:custom", (reply: Reply, buffers: DataView[]) => {
     waiting.get(reply.id)?.(reply, buffers);
@@ -22,6 +48,7 @@ function kernelSource(model: AnyModel): Source {
     // Replies go to every view in every tab, so a counter would not tell them apart.
     const id = Math.random().toString(36).slice(2);
     return new Promise((resolve, reject) => {
+      if (kernel === "gone") return reject(new Error("The kernel has been restarted."));
       waiting.set(id, (reply, buffers) =>
         reply.error ? reject(new Error(reply.error)) : resolve([reply.result as T, buffers]),
       );
@@ -32,23 +59,34 @@ function kernelSource(model: AnyModel): Source {
 
   function set(trait: string, value: unknown) {
     model.set(trait, value);
-    model.save_changes();
+    if (kernel !== "gone") model.save_changes();
   }
 
   return {
     state: () => ({
-      structure: model.get("_structure"),
-      numbers: model.get("_numbers"),
+      ...decode(model.get("_structure"), model.get("_numbers"), model.get("_explanations")),
       status: model.get("_status"),
-      position: model.get("_position"),
-      selection: model.get("_selection"),
+      position: model.get("position"),
+      selection: model.get("selection"),
       height: model.get("height"),
+      direction: model.get("direction"),
+      colour: model.get("colour"),
+      kernel,
     }),
     onChange(listener) {
       for (const trait of TRAITS) model.on(`change:${trait}`, listener);
+      watchKernel(model, signal, (is) => {
+        if (kernel === "gone" || kernel === is) return;
+        kernel = is;
+        listener();
+      });
     },
-    seek: (position) => set("_position", position),
-    select: (node) => set("_selection", node),
+    seek: (position) => set("position", position),
+    select: (node) => set("selection", node),
+    display(options) {
+      for (const [trait, value] of Object.entries(options)) set(trait, value);
+    },
+    choose: (op_type, name, at) => ask("choose", { op_type, name, at }),
     askTensor: (args) => exchange("tensors", args),
     use: (node, name) => ask("use", { node, name }),
     pin: (node, only_here) => ask("pin", { node, only_here }),
@@ -62,5 +100,5 @@ function kernelSource(model: AnyModel): Source {
 }
 
 export function render({ model, el, signal }: RenderProps): void {
-  if (!signal.aborted) mountExplorer(el, kernelSource(model), signal);
+  if (!signal.aborted) mountExplorer(el, kernelSource(model, signal), signal);
 }

@@ -1,55 +1,78 @@
 import { Graphviz } from "@hpcc-js/wasm-graphviz";
 import { expect, test } from "vitest";
-import type { GraphNode } from "../src/data";
-import { fromGraphviz, toDot } from "../src/dot";
-import { looping, node, structure } from "./fixture";
+import type { State, Structure } from "../src/data";
+import { type Box, fromGraphviz, toDot } from "../src/dot";
+import { Lens } from "../src/lens";
+import { plainLayout } from "../src/plain-layout";
+import { chain, graphOf, looping, node, structure } from "./fixture";
 
-async function layOut(nodes: GraphNode[], loops = structure.loops) {
-  const dot = toDot(
-    { ...structure, nodes, loops },
-    nodes.map(() => ({ width: 80, height: 60 })),
-  );
-  return { dot, ...fromGraphviz((await Graphviz.load()).layout(dot, "json", "dot")) };
+async function layOut(graph: Structure, direction: State["direction"] = "right") {
+  const lens = new Lens(() => {});
+  lens.use(graph);
+  const { scene } = lens;
+  const sizes = scene.items.map(() => ({ width: 80, height: 60 }));
+  const headings = scene.frames.map(() => ({ width: 200, height: 14 }));
+  const dot = toDot({ structure: graph, direction }, scene, sizes, headings);
+  const layout = fromGraphviz((await Graphviz.load()).layout(dot, "json", "dot"), direction);
+  const into = (node: number, slot: number) =>
+    layout.edges[scene.links.findIndex(({ edges }) => String(edges[0]) === `${node},${slot}`)] ??
+    [];
+  return { dot, scene, layout, into, plain: plainLayout(scene, sizes, direction) };
 }
 
-test("every edge runs from its source's right side to its node's left side", async () => {
-  const { boxes, edges } = await layOut(structure.nodes);
-  expect(edges.size).toBe(6);
-  structure.nodes.forEach(({ inputs }, index) => {
-    expect(boxes[index]?.width).toBeCloseTo(80, 0);
-    inputs.forEach((input, slot) => {
-      const points = edges.get(`${index}:${slot}`);
-      expect(Math.abs(Number(points?.[0]?.[0]) - Number(boxes[input.node]?.x) - 80)).toBeLessThan(
-        3,
-      );
-      expect(Math.abs(Number(points?.at(-1)?.[0]) - Number(boxes[index]?.x))).toBeLessThan(3);
-    });
-  });
-});
+test.each(["right", "down"] as const)(
+  "going %s, edges join their boxes' sides",
+  async (direction) => {
+    const { scene, layout, plain } = await layOut(structure, direction);
+    const [axis, start, length] =
+      direction === "right" ? ([0, "x", 80] as const) : ([1, "y", 60] as const);
+    expect(scene.links).toHaveLength(6);
+    for (const { boxes, edges } of [layout, plain]) {
+      scene.links.forEach(({ from, to }, i) => {
+        const [first, last] = [edges[i]?.[0]?.[axis], edges[i]?.at(-1)?.[axis]].map(Number) as [
+          number,
+          number,
+        ];
+        expect(Math.abs(first - Number(boxes[from]?.[start]) - length)).toBeLessThan(3);
+        expect(Math.abs(last - Number(boxes[to]?.[start]))).toBeLessThan(3);
+        expect(last).toBeGreaterThan(first);
+      });
+    }
+  },
+);
 
 test("the first operand enters above the second, and no two edges end in one point", async () => {
-  const { edges } = await layOut(structure.nodes);
-  const end = (id: string) => Number(edges.get(id)?.at(-1)?.[1]);
-  expect(end("3:0")).toBeLessThan(end("3:1"));
-  expect(Math.abs(end("4:0") - end("4:1"))).toBeGreaterThan(8);
+  const { into } = await layOut(structure);
+  const end = (node: number, slot: number) => Number(into(node, slot).at(-1)?.[1]);
+  expect(end(3, 0)).toBeLessThan(end(3, 1));
+  expect(Math.abs(end(4, 0) - end(4, 1))).toBeGreaterThan(8);
 });
 
 test("a loop is framed, and its back edge runs from right to left", async () => {
-  const { boxes, loops, edges } = await layOut(looping.nodes, looping.loops);
-  const [outside, merge, next] = boxes.map((box) => box.x);
-  expect([outside, loops[0]?.x, merge, next]).toEqual(
-    [outside, loops[0]?.x, merge, next].sort((a, b) => Number(a) - Number(b)),
-  );
-  expect(Number(edges.get("1:1")?.[0]?.[0])).toBeGreaterThan(Number(next));
-  expect(Number(edges.get("1:1")?.at(-1)?.[0])).toBeLessThan(Number(next));
+  const { layout, into } = await layOut(looping);
+  const [outside, merge, next] = layout.boxes.map((box) => box.x);
+  const lefts = [outside, layout.frames[0]?.x, merge, next].map(Number);
+  expect(lefts).toEqual(lefts.toSorted((a, b) => a - b));
+  expect(Number(into(1, 1)[0]?.[0])).toBeGreaterThan(Number(next));
+  expect(Number(into(1, 1).at(-1)?.[0])).toBeLessThan(Number(next));
+});
+
+test("an inner frame lies in its outer one, and is as wide as its heading", async () => {
+  const { layout } = await layOut(chain(["a/one", "a/b/two", "a/b/three"]), "down");
+  const [outer, inner] = layout.frames as [Box, Box];
+  expect(inner.width).toBeGreaterThan(200);
+  expect(inner.x).toBeGreaterThan(outer.x);
+  expect(inner.y + inner.height).toBeLessThan(outer.y + outer.height);
 });
 
 test("names never reach Graphviz", async () => {
-  const { dot, boxes } = await layOut([node('"]; secret {', [])]);
+  const { dot, layout } = await layOut(
+    graphOf([node('secret"]; {/a', []), node('secret"]; {/b', [])]),
+  );
   expect(dot).not.toContain("secret");
-  expect(boxes).toHaveLength(1);
+  expect(layout.boxes).toHaveLength(2);
 });
 
 test("an empty graph has an empty layout", async () => {
-  expect((await layOut([])).boxes).toEqual([]);
+  expect((await layOut(graphOf([]))).layout.boxes).toEqual([]);
 });

@@ -1,14 +1,16 @@
 // loss = 3 * x + x * x at x = 2, written out by hand: x gets 2 + 2 and then 3.
-import type { Explanation, GraphNode, Numbers, Structure, Value } from "../src/data";
+import type { GraphNode, Structure } from "../src/data";
+import { decodeNumbers, type WireNumbers } from "../src/wire";
 
 export function node(name: string, inputs: number[], more: Partial<GraphNode> = {}): GraphNode {
   const output = { dtype: "float64", shape: "scalar", fixed: false };
   return {
     name,
     type: name === "loss" ? "Add" : "Sub",
-    title: name,
-    label: "",
+    title: null,
+    labelled: false,
     leaf: inputs.length === 0,
+    isInput: name === "x",
     literal: false,
     routes: false,
     runBy: null,
@@ -25,68 +27,84 @@ export function node(name: string, inputs: number[], more: Partial<GraphNode> = 
   };
 }
 
-const text = (value: string) => ({ text: value, finite: true });
-
-export function value(shown: string, computedAt: number, settledAt: number): Value {
-  return { ...text(shown), shape: "scalar", dead: false, rows: null, computedAt, settledAt };
-}
-
-const sending = (...sent: [slot: number, amount: number, total: number][]): Explanation => ({
-  lines: [],
-  sent: sent.map(([slot, amount, total]) => ({
-    slot,
-    iteration: "",
-    amount: text(`${amount}`),
-    total: text(`∇ ${total}`),
-  })),
-});
-
-export const structure: Structure = {
-  nodes: [
-    node("x", []),
-    node("three", []),
-    node("triple", [1, 0]),
-    node("square", [0, 0]),
-    node("loss", [2, 3]),
-  ],
+export const graphOf = (nodes: GraphNode[]): Structure => ({
+  nodes,
   loops: [],
   loss: "loss",
   notes: [],
-};
+});
 
-export const numbers: Numbers = {
+/** An input, and then a node of each name, one after another. */
+export const chain = (names: string[]) =>
+  graphOf([node("x", []), ...names.map((name, i) => node(name, [i]))]);
+
+const cell = (size: number): [string, number, number] => [String(size), 0, size];
+
+export function value(
+  [index, iteration]: [number, string],
+  [size, gradient]: [number, number?],
+  [computedAt, settledAt]: [number, number],
+): WireNumbers["values"][0] {
+  const sent = gradient === undefined ? null : cell(gradient);
+  return [index, 0, iteration, "scalar", computedAt, settledAt, cell(size), sent, 8, 0];
+}
+
+export const structure = graphOf([
+  node("x", []),
+  node("three", []),
+  node("triple", [1, 0]),
+  node("square", [0, 0]),
+  node("loss", [2, 3]),
+]);
+
+export const wire: WireNumbers = {
   revision: 1,
   values: [
-    value("2", 0, 6),
-    value("3", 0, 4),
-    value("6", 1, 4),
-    value("4", 2, 4),
-    value("10", 3, 4),
-  ].map((only) => [{ "": only }]),
-  seed: text("∇ 1"),
-  steps: [2, 3, 4, 4, 3, 2].map((index) => ({ node: index, iteration: [] })),
+    value([0, ""], [2, 7], [0, 6]),
+    value([1, ""], [3], [0, 4]),
+    value([2, ""], [6, 1], [1, 4]),
+    value([3, ""], [4, 1], [2, 4]),
+    value([4, ""], [10, 1], [3, 4]),
+  ],
+  steps: [
+    [2, [], []],
+    [3, [], []],
+    [4, [], []],
+    [
+      4,
+      [],
+      [
+        [0, 2],
+        [1, 3],
+      ],
+    ],
+    [
+      3,
+      [],
+      [
+        [0, 0, cell(2), cell(2)],
+        [1, 0, cell(2), cell(4)],
+      ],
+    ],
+    [2, [], [[1, 0, cell(3), cell(7)]]],
+  ],
   stepCount: 6,
   forwardSteps: 3,
-  explanations: [
-    sending(),
-    sending(),
-    sending(),
-    sending([0, 1, 1], [1, 1, 1]),
-    sending([0, 2, 2], [1, 2, 4]),
-    sending([1, 3, 7]),
-  ],
+  completed: 6,
+  milliseconds: [],
+  swapped: false,
   notes: [],
   rules: [],
   ruleOf: [],
 };
+export const numbers = decodeNumbers(structure, wire);
 
-/** A loop of a Merge and one more node, which is dead in the second iteration. */
+/** A loop of a Merge and one more node. */
 export const looping: Structure = {
-  ...structure,
-  nodes: [
+  ...graphOf([
     node("x", []),
     node("merge", [0, 2], { loops: [0], depth: 1 }),
     node("next", [1], { loops: [0], depth: 1 }),
-  ],
+  ]),
   loops: [{ name: "while", parent: null }],
 };

@@ -1,39 +1,22 @@
 import { expect, test } from "vitest";
-import { momentAt, positionText, readings } from "../src/timeline";
-import { looping, numbers, structure, value } from "./fixture";
+import { Moment, positionText } from "../src/timeline";
+import { decodeNumbers, type WireNumbers } from "../src/wire";
+import { looping, numbers, structure, value, wire } from "./fixture";
 
-function shown(position: number, node: number, from = numbers): string[] {
-  const { value, gradient } = readings(
+function shown(position: number, node: number, from = wire): string[] {
+  const { value, gradient } = new Moment(
     structure,
-    from,
-    momentAt(structure, from, position),
-    node,
-    0,
-  );
+    decodeNumbers(structure, from),
+    position,
+  ).readings(node, 0);
   return [value.text, gradient.text];
 }
 
-const failingAt = (step: number) => ({
-  ...numbers,
-  steps: numbers.steps.slice(0, step + 1),
-  explanations: numbers.explanations.slice(0, step),
-});
-
-test("a loop's nodes all show the iteration of the last step", () => {
-  const run = {
-    ...numbers,
-    values: [
-      [{ "": value("1", 0, 3) }],
-      [{ "0": value("1", 1, 3), "1": value("2", 3, 3) }],
-      [{ "0": value("2", 2, 3) }],
-    ],
-    steps: [0, 0, 1].map((turn, step) => ({ node: 1 + (step % 2), iteration: [turn] })),
-  };
-  const texts = [1, 2, 3].map((position) => {
-    const moment = momentAt(looping, run, position);
-    return [1, 2].map((node) => readings(looping, run, moment, node, 0).value.text).join();
-  });
-  expect(texts).toEqual(["1,…", "1,2", "2,dead"]);
+const silent = wire.steps.map(([node]): WireNumbers["steps"][0] => [node, [], []]);
+const failingAt = (step: number): WireNumbers => ({
+  ...wire,
+  steps: [...wire.steps.slice(0, step), ...silent.slice(step, step + 1)],
+  completed: step,
 });
 
 test("a value shows from its own step on", () => {
@@ -50,17 +33,37 @@ test("a partial sum says that more is to come", () => {
 });
 
 test("a constant has no gradient line, and a tensor that nothing reached says none", () => {
-  const silent = { ...numbers, explanations: numbers.steps.map(() => ({ lines: [], sent: [] })) };
   expect(shown(6, 1)[1]).toBe("");
-  expect(shown(6, 0, silent)[1]).toBe("∇ none");
+  expect(shown(6, 0, { ...wire, steps: silent })[1]).toBe("∇ none");
 });
 
 test("after a failed step, nothing later shows, and nothing is called none", () => {
-  const failed = failingAt(4);
-  expect(momentAt(structure, failed, 6)).toMatchObject({ position: 5, current: 3 });
-  expect(shown(6, 0, failed)).toEqual(["2", "∇ …"]);
-  const early = { ...failingAt(1), seed: null };
-  expect(shown(6, 3, early)[0]).toBe("…");
+  const failed = new Moment(structure, decodeNumbers(structure, failingAt(4)), 6);
+  expect([failed.position, failed.current]).toEqual([5, 3]);
+  expect(shown(6, 0, failingAt(4))).toEqual(["2", "∇ …"]);
+  expect(shown(6, 3, failingAt(1))[0]).toBe("…");
+});
+
+test("a loop's nodes all show the iteration of the last step", () => {
+  const run = decodeNumbers(looping, {
+    ...wire,
+    values: [
+      value([0, ""], [1], [0, 3]),
+      value([1, "0"], [1], [1, 3]),
+      value([2, "0"], [2], [2, 3]),
+      value([1, "1"], [2], [3, 3]),
+    ],
+    steps: [
+      [1, [0], []],
+      [2, [0], []],
+      [1, [1], []],
+    ],
+  });
+  const texts = [1, 2, 3].map((position) => {
+    const moment = new Moment(looping, run, position);
+    return [1, 2].map((node) => moment.readings(node, 0).value.text).join();
+  });
+  expect(texts).toEqual(["1,…", "1,2", "2,dead"]);
 });
 
 test("each phase counts its own steps", () => {

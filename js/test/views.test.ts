@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { cellColour } from "../src/heatmap";
-import { shortened } from "../src/node-view";
+import { shortened } from "../src/text";
 import { fitted, revealing } from "../src/viewport";
 
 const view = { width: 600, height: 400 };

@@ -11,7 +11,7 @@ import pytest
 
 import graphlab as gl
 
-pytest.importorskip("anywidget")
+ipywidgets = pytest.importorskip("ipywidgets")
 
 DOUBLE = "def double(op, grad):\r\n    return 2 * grad"
 
@@ -114,11 +114,12 @@ def test_the_code_that_the_editor_opens_with_changes_no_gradient():
     rng = np.random.default_rng(0)
     lab = gl.explore(mixed, rng.normal(size=(2, 3)), rng.normal(size=(3, 4)))
     expected = lab.debugger.grad("w")
-    for index, node in enumerate(lab._structure["nodes"]):
-        if (rule := lab._numbers["ruleOf"][index]) is not None:
-            code = lab._numbers["rules"][rule]["startingCode"]
-            assert ask(lab, "apply", node=node["name"], code=code)["result"] is None, code
-            assert lab.rules.active(node["type"]).name.startswith("my_")
+    for index, node in enumerate(lab.debugger.graph.operations):
+        numbers = json.loads(lab._numbers)
+        if (rule := numbers["ruleOf"][index]) is not None:
+            code = numbers["rules"][rule]["startingCode"]
+            assert ask(lab, "apply", node=node.name, code=code)["result"] is None, code
+            assert lab.rules.active(node.type).name.startswith("my_")
             np.testing.assert_allclose(lab.debugger.grad("w"), expected, rtol=1e-12)
 
 
@@ -151,11 +152,47 @@ def test_a_large_heatmap_keeps_its_one_nan_and_its_outlier():
     assert gradient["largest"] == 1
 
 
-def test_a_loss_that_is_no_scalar_and_a_graph_too_large_to_draw_say_so():
-    assert "seeded with ones" in gl.explore(np.tanh, np.ones(3))._structure["notes"][0]
+def test_a_loss_that_is_no_scalar_and_a_graph_too_large_to_draw_say_so(monkeypatch):
+    assert "seeded with ones" in gl.explore(np.tanh, np.ones(3))._numbers
+    monkeypatch.setattr("graphlab_widgets._structure.MOST_NODES", 2000)
     large = gl.explore(lambda x: sum([x] * 2100), 1.0)
-    assert "at most 2,000" in large._structure["notes"][0]
+    assert "at most 2,000" in large._structure
     assert large.debugger.grad("x") == 2100
+
+
+def test_position_and_selection_are_traits_that_python_can_set_and_link(lab):
+    slider = ipywidgets.IntSlider(max=9)
+    ipywidgets.link((lab, "position"), (slider, "value"))
+    slider.value = 1
+    assert (lab.debugger.position, lab.debugger.grad("x")) == (1, None)
+    lab.set_state({"position": 3, "selection": "h"})
+    assert (slider.value, lab.debugger.position, lab.selected.type) == (3, 3, "Relu")
+    with pytest.raises(gl.UnknownNameError):
+        lab.selection = "nope"
+
+
+def test_a_choice_for_a_scope_overrides_those_inside_it_and_is_one_undo():
+    graph = gl.Graph()
+    y = graph.variable("x", 1.0)
+    for name in ("a/one", "a/two", "b"):
+        y = gl.ops.identity(y, name=name)
+    lab = gl.explore(y)
+    lab.rules.use("Identity", "zero", at="a/one")
+    ask(lab, "choose", op_type="Identity", name="reversed", at="a")
+    assert [lab.debugger.grad(name) for name in ("a/two", "a/one", "x")] == [1, -1, 1]
+    ask(lab, "undo")
+    assert lab.debugger.grad("x") is None
+
+
+def test_a_long_run_is_explained_around_the_position_with_the_sums_so_far():
+    lab = gl.explore(lambda x: sum([x] * 700), 1.0)
+    for position, total in ((1400, "700"), (1000, "300")):
+        lab.position = position
+        lab._updates.flush()
+        sent = json.loads(lab._explanations)
+        assert len(sent["lines"]) <= 500
+        _, terms = sent["lines"][position - 1 - sent["first"]][-1]
+        assert terms[-1][0] == total
 
 
 def test_without_widgets_there_is_a_table_and_a_picture(lab):

@@ -1,5 +1,6 @@
 """The widget: it keeps the page in step with a debugger."""
 
+import json
 import os
 from typing import Any
 
@@ -8,16 +9,23 @@ import traitlets
 
 from graphlab.autodiff.registry import GradientRegistry
 from graphlab.core.errors import GraphlabError, RuleError
+from graphlab.core.operation import Operation
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
 from graphlab.debug.thing import as_debugger
-from graphlab_widgets import _view_data
+from graphlab_widgets import _reruns
 from graphlab_widgets._bundle import Bundle, read_static
 from graphlab_widgets._fallback import static_views
 from graphlab_widgets._gestures import Gestures
+from graphlab_widgets._numbers import Numbers
 from graphlab_widgets._rule_editing import notebook_namespace
+from graphlab_widgets._structure import structure
 from graphlab_widgets._tensors import Tensors
 from graphlab_widgets._throttle import Throttle
+
+_COLOURS = ["gradient", "value", "change", "time", "memory"]
+_GESTURES = ("use", "choose", "pin", "apply", "undo", "restore", "toggle_breakpoint", "feed_random")
+_ALL_EXPLAINED, _AHEAD = 1000, 250  # steps
 
 
 class Explorer(anywidget.AnyWidget):
@@ -28,6 +36,11 @@ class Explorer(anywidget.AnyWidget):
         editable: Whether code typed into the page may run in the kernel. By default it may,
             except under Voilà. Choosing among existing rules is always possible.
         height: Of the graph, in pixels.
+        direction: Which way the forward pass runs on the page: "right" or "down".
+        colour: What tints the nodes: "gradient", "value", "change", "time", "memory" or None.
+
+    These four are traits, as are `position` and `selection`, the name of the selected node. All
+    can be set, observed and linked.
     """
 
     _esm = read_static("loader.js")
@@ -35,14 +48,18 @@ class Explorer(anywidget.AnyWidget):
     # Not synced, so that the page cannot change it.
     editable = traitlets.Bool()
     height = traitlets.Int(400, min=160).tag(sync=True)
+    direction = traitlets.Enum(["right", "down"], "right").tag(sync=True)
+    colour = traitlets.Enum(_COLOURS, None, allow_none=True).tag(sync=True)
+    position = traitlets.Int().tag(sync=True)
+    selection = traitlets.Unicode(None, allow_none=True).tag(sync=True)
 
-    # These hold enough to redraw any step, since only traits survive a page reload.
+    # These hold enough to redraw any step, since only traits survive a page reload. The large
+    # ones are JSON text, which ipywidgets need not walk through.
     _bundle = traitlets.Unicode().tag(sync=True)
-    _structure = traitlets.Dict().tag(sync=True)
-    _numbers = traitlets.Dict().tag(sync=True)
+    _structure = traitlets.Unicode().tag(sync=True)
+    _numbers = traitlets.Unicode().tag(sync=True)
+    _explanations = traitlets.Unicode().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
-    _position = traitlets.Int().tag(sync=True)
-    _selection = traitlets.Unicode(None, allow_none=True).tag(sync=True)
 
     def __init__(
         self,
@@ -51,22 +68,28 @@ class Explorer(anywidget.AnyWidget):
         *args: Any,
         editable: bool | None = None,
         height: int = 400,
+        direction: str = "right",
+        colour: str | None = None,
         **kwargs: Any,
     ) -> None:
         self._debugger = as_debugger(thing, *args, **kwargs)
         self._gestures = Gestures(self._debugger)
         self._tensors = Tensors(self._debugger)
-        self._sent: Recording | None = None
+        self._sent: Numbers | None = None
+        self._revision, self._explained = 0, range(0)
         self._updates = Throttle(self._update)
-        self._busy = False
+        self._busy = self._updating = False
         editable = not _under_voila() if editable is None else editable
-        super().__init__(editable=editable, height=height, _bundle=Bundle.reference())
+        options = {"height": height, "direction": direction, "colour": colour}
+        super().__init__(editable=editable, **options, _bundle=Bundle.reference())
         self._updates.flush()
         self.on_msg(self._answer)
         self.observe(self._changed, "editable")
+        self.observe(self._moved, "position")
         self._debugger._listeners.add(self._changed)
         for registry in self._debugger.rules._lineage():
             registry._listeners.add(self._changed)
+        _reruns.note(self)
 
     @property
     def debugger(self) -> Debugger:
@@ -77,12 +100,29 @@ class Explorer(anywidget.AnyWidget):
         """This explorer's own rules. Changing them repaints it."""
         return self._debugger.rules
 
-    def set_state(self, sync_data: dict[str, Any]) -> None:
-        """Called with what the page has changed."""
-        super().set_state(sync_data)
-        if "_position" in sync_data:
-            last = len(self._debugger._latest.steps)
-            self._debugger.seek(min(max(sync_data["_position"], 0), last))
+    @property
+    def selected(self) -> Operation | None:
+        """The node that is selected on the page."""
+        graph, name = self._debugger.graph, self.selection
+        return graph.operation(name) if name is not None and name in graph else None
+
+    def close(self) -> None:
+        """Take it off the page, and free what it held for the page."""
+        super().close()
+        self._sent = None
+        self._structure = self._numbers = self._explanations = ""
+
+    @traitlets.validate("selection")
+    def _known_node(self, proposal: Any) -> str | None:
+        return proposal.value and self._debugger.graph.operation(proposal.value).name
+
+    @traitlets.validate("position")
+    def _within_steps(self, proposal: Any) -> int:
+        return min(max(int(proposal.value), 0), len(self._debugger._latest.steps))
+
+    def _moved(self, change: Any) -> None:
+        if not self._updating and change.new != self._debugger.position:
+            self._debugger.seek(change.new)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
@@ -99,16 +139,33 @@ class Explorer(anywidget.AnyWidget):
         if self.comm is None or debugger.graph._closed:
             return
         with debugger._lock, self.hold_sync():
-            recording = debugger._recording()
-            if self._sent is None or self._sent.plan is not recording.plan:
-                self._structure = _view_data.structure(recording.plan)
-            if self._sent is not recording:
+            recording, sent = debugger._recording(), self._sent
+            if sent is None or sent.recording.plan is not recording.plan:
+                self._structure = _as_json(structure(recording.plan))
+            if sent is None or sent.recording is not recording:
                 # Numbered, since a tensor can change while its summary stays the same.
-                revision = self._numbers.get("revision", 0) + 1
-                self._numbers = {**_view_data.numbers(recording), "revision": revision}
-            self._sent = recording
+                self._sent = sent = Numbers(recording, sent)
+                self._revision, self._explained = self._revision + 1, range(0)
+                self._numbers = _as_json({**sent.data, "revision": self._revision})
+                sent.data = {}
+            self._explain_around(min(debugger.position, sent.length), sent)
             self._status = self._current_status(recording)
-            self._position = debugger.position
+            self._updating = True
+            try:
+                self.position = debugger.position
+            finally:
+                self._updating = False
+
+    def _explain_around(self, position: int, numbers: Numbers) -> None:
+        """Send the arithmetic ahead: of every step, or of those near the position."""
+        length, had = numbers.length, self._explained
+        near = range(max(position - _AHEAD // 2, 0), min(position + _AHEAD // 2, length))
+        if not had or near.start < had.start or near.stop > had.stop:
+            reach = length if length <= _ALL_EXPLAINED else _AHEAD
+            self._explained = range(max(position - reach, 0), min(position + reach, length))
+            lines = numbers.explanations(self._explained) if length else []
+            sent = {"revision": self._revision, "first": self._explained.start, "lines": lines}
+            self._explanations = _as_json(sent)
 
     def _current_status(self, recording: Recording) -> dict[str, Any]:
         debugger, problem = self._debugger, None
@@ -160,17 +217,13 @@ class Explorer(anywidget.AnyWidget):
             names = [name for name, value in notebook_namespace().items() if value is self]
             name = next((name for name in names if not name.startswith("_")), "lab")
             return self._gestures.python(**arguments, explorer_name=name)
-        if kind not in (
-            "use",
-            "pin",
-            "apply",
-            "undo",
-            "restore",
-            "toggle_breakpoint",
-            "feed_random",
-        ):
+        if kind not in _GESTURES:
             raise GraphlabError(f"The explorer has no request called {kind!r}.")
         return getattr(self._gestures, kind)(**arguments)
+
+
+def _as_json(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def _under_voila() -> bool:

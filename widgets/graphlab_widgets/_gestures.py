@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from graphlab.autodiff.rule_set import Layer
+from graphlab.autodiff.rule_set import Layer, enclosing
 from graphlab.core.errors import GraphlabError, RuleError
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import is_float
@@ -33,6 +33,15 @@ class Gestures:
         """Choose a rule wherever this node's present one was chosen."""
         operation = self.debugger.graph.operation(node)
         self.rules.use(operation.type, name, at=self._at(operation))
+
+    def choose(self, op_type: str, name: str, at: str | None) -> None:
+        """Choose a rule for every node of a type that lies in a scope, or anywhere."""
+        scopes = {place.at for place in self.rules._layer.choices if place.op_type == op_type}
+        with self._as_one_change():
+            for inner in scopes - {at}:  # or they would go on deciding for their nodes
+                if at in enclosing(inner):
+                    self.rules.reset(op_type, at=inner)
+            self.rules.use(op_type, name, at=at)
 
     def pin(self, node: str, only_here: bool) -> None:
         """Give a node a choice of its own, or take that away."""

@@ -46,8 +46,10 @@ def _typed_code(rule: Rule) -> str | None:
     return "".join(linecache.getlines(file)) if file.startswith(_FILE_PREFIX) else None
 
 
-def display_source(rule: Rule) -> str:
+def display_source(rule: Rule, operation: Operation) -> str:
     """A rule's code without its decorators, and ours without annotations and docstring."""
+    if rule.name == "default" and (library := operation._definition.foreign):
+        return f"# {library} computes it."
     source = _typed_code(rule)
     if source is None:
         source = rule.source
@@ -62,7 +64,7 @@ def display_source(rule: Rule) -> str:
 def starting_code(rule: Rule | None, operation: Operation) -> str:
     """What the editor opens with: code that runs as it is and does what the rule does."""
     name = "my_" + re.sub(r"\W", "_", operation.type.lower())
-    source = display_source(rule) if rule else ""
+    source = display_source(rule, operation) if rule else ""
     if rule and _typed_code(rule):
         return source
     if rule and source.startswith("def ") and not (rule.raw or rule.inputs):

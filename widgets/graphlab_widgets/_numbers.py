@@ -1,0 +1,166 @@
+"""A recording as plain data for the page: enough to draw any step. js/src/wire.ts reads it."""
+
+import functools
+import math
+from collections import Counter
+from typing import Any
+
+from graphlab.autodiff.rule import Rule
+from graphlab.core.operation import Operation
+from graphlab.core.tensor_type import Array
+from graphlab.debug.explain import explain
+from graphlab.debug.recording import Recording
+from graphlab.debug.summary import Summary, norm_of, shape_phrase, summarize
+from graphlab.runtime.execute import Key, tensor_of
+from graphlab_widgets._rule_editing import chosen_at, display_source, starting_code
+from graphlab_widgets._structure import Json, drawn
+
+MOST_STEPS = 200_000
+_shape_phrase = functools.lru_cache(maxsize=1024)(shape_phrase)
+
+
+class Numbers:
+    """Takes over the summaries of the arrays that the one `before` has too."""
+
+    def __init__(self, recording: Recording, before: "Numbers | None") -> None:
+        self.recording, self.number = recording, drawn(recording.plan)
+        self._known = before._cells if before else {}
+        self._cells: dict[int, tuple[Array, list[Any]]] = {}  # it holds them, so that ids stay
+        visited = self.number and not recording.plan.unfed
+        self.length = min(recording.completed + 1, len(recording.steps), MOST_STEPS) * bool(visited)
+        """How many steps the page can visit."""
+        swapped = before and before.recording.forward is recording.forward
+        with recording.backend.computing():
+            self.data = self._describe(before.recording if before and swapped else None)
+        self._known = {}
+
+    def explanations(self, steps: range) -> list[Any]:
+        lines = (step.lines for step in explain(self.recording, steps))
+        return [[[line.of, line.terms] for line in step] for step in lines]
+
+    def _describe(self, before: Recording | None) -> Json:
+        recording, forward, loss = self.recording, self.recording.forward, self.recording.plan.loss
+        shown = forward.computed_at.items() if self.number else ()
+        keys = [k for k, at in shown if at <= MOST_STEPS and tensor_of(k)._operation in self.number]
+        row_of = {key: row for row, key in enumerate(keys)}
+        notes = []
+        if self.length and loss in recording.values and recording.values[loss].ndim:
+            notes.append(
+                f"{loss._label} is not a scalar, so its gradient is seeded with ones: "
+                "these are the gradients of its sum."
+            )
+        if self.length and len(recording.steps) > MOST_STEPS:
+            notes.append(f"The page has the first {MOST_STEPS:,} steps; the .debugger has all.")
+        totals: dict[Key, Array] = {}
+        return {
+            "values": [self._value(key, before) for key in keys],
+            "steps": [self._step(index, row_of, totals) for index in range(self.length)],
+            "stepCount": len(recording.steps) if self.length else 0,
+            "forwardSteps": forward.length if self.number else 0,
+            "completed": min(recording.completed, self.length),
+            "milliseconds": [_rounded(1e3 * recording.seconds_in(op)) for op in self.number],
+            "swapped": before is not None,
+            "notes": notes,
+            **_rules(recording, list(self.number)),
+        }
+
+    def _cell(self, array: Array | None) -> list[Any] | None:
+        """An array's text, whether that is its norm, its norm, and its share of zeros."""
+        if array is None:
+            return None
+        if id(array) not in self._cells:
+            self._cells[id(array)] = self._known.get(id(array)) or (array, self._measured(array))
+        return self._cells[id(array)][1]
+
+    def _measured(self, array: Array) -> list[Any]:
+        zeros = array.size - int(self.recording.backend.library.count_nonzero(array))
+        return [*_brief(summarize(array)), _rounded(zeros / (array.size or 1))]
+
+    def _value(self, key: Key, before: Recording | None) -> list[Any]:
+        recording, forward, tensor = self.recording, self.recording.forward, tensor_of(key)
+        value, gradient = recording.values.get(key), recording.gradients.get(key)
+        senders = None if key is recording.plan.loss else forward.senders.get(key)
+        settled = senders[-1][0] + 1 if senders else min(forward.length + 1, len(forward.steps))
+        partitioned = value is not None and tensor._operation._is("DynamicPartition")
+        return [
+            self.number[tensor._operation],
+            tensor._index,
+            ",".join(map(str, key[1])) if isinstance(key, tuple) else "",
+            _shape_phrase(tensor._type.shape if value is None else value.shape),
+            forward.computed_at[key],
+            settled,
+            self._cell(value),
+            self._cell(gradient) if settled <= recording.completed or not senders else None,
+            sum(array.nbytes for array in (value, gradient) if array is not None),
+            _change(before.gradients.get(key), gradient) if before else 0,
+            *([len(recording.values[key])] if partitioned else []),
+        ]
+
+    def _step(self, index: int, row_of: dict[Key, int], totals: dict[Key, Array]) -> list[Any]:
+        """What it sent to which value; where that is one part of several, also the sum so far."""
+        recording, visit, sends = self.recording, self.recording.steps[index], list[Any]()
+        backward = recording.forward.length <= index < recording.completed
+        for slot, sent in enumerate(recording.contributions(index) if backward else ()):
+            if sent is not None and (key := visit.inputs[slot]) is not None:
+                sends.append([slot, row_of[key]])
+                if len(recording.forward.senders[key]) > 1:
+                    totals[key] = totals[key] + sent if key in totals else sent
+                    sends[-1] += [_brief(summarize(sent)), _brief(summarize(totals[key]))]
+                    if recording.forward.senders[key][-1] == (index, slot):
+                        del totals[key]
+        skipped = [slot for slot, key in enumerate(visit.inputs) if key is None]
+        row = [self.number[visit.operation], visit.iteration, sends]
+        return [*row, skipped] if skipped else row
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.4g}")
+
+
+def _brief(summary: Summary) -> list[Any]:
+    """JSON has no NaN: a size of null stands for one that is not finite."""
+    size = _rounded(min(summary.size, 1e308)) if summary.finite else None
+    return [summary.text, int(summary.is_norm), size]
+
+
+def _change(old: Array | None, new: Array | None) -> float:
+    """The size of the difference, as a share of the larger gradient's."""
+    if old is None or new is None or old is new:
+        return int(old is not new)
+    difference = norm_of(new - old)
+    if not math.isfinite(difference):
+        return int(not ((old == new) | ((old != old) & (new != new))).all())
+    return _rounded(difference and difference / max(norm_of(old), norm_of(new)))
+
+
+def _note(rule: Rule, operation: Operation) -> str:
+    if rule._builtin or (rule.name == "default" and operation._definition.foreign):
+        return rule.function.__doc__ or ""
+    return "Surrogate: not the true derivative." if rule.surrogate else ""
+
+
+def _rules(recording: Recording, operations: list[Operation]) -> Json:
+    """Each node's entry in a table of rules, so that many nodes can share one source text."""
+    rule_set = recording.rule_set
+    counts = Counter(operation._definition.spec.name for operation in operations)
+    table: dict[Any, Json] = {}
+    entries: list[int | None] = []
+    for operation in operations:
+        if operation not in recording.rules:
+            entries.append(None)
+            continue
+        rule, at = recording.rules[operation], chosen_at(rule_set, operation)
+        key = operation._definition, rule, at
+        if key not in table:
+            table[key] = {
+                "index": len(table),
+                "name": rule and rule.name,
+                "note": _note(rule, operation) if rule else "",
+                "source": display_source(rule, operation) if rule else "",
+                "startingCode": starting_code(rule, operation),
+                "choices": list(rule_set.available(operation._definition)),
+                "at": at,
+                "nodesOfType": counts[operation.type],
+            }
+        entries.append(table[key]["index"])
+    return {"rules": list(table.values()), "ruleOf": entries}

@@ -1,0 +1,52 @@
+"""Letting go of the explorers that a rerun cell has left behind.
+
+ipywidgets keeps every widget until it is closed, and IPython every cell's result. With a model's
+recording in each, rerunning a cell would fill the memory.
+"""
+
+import gc
+import sys
+import weakref
+from typing import Any
+
+from ipywidgets.widgets import widget as widgets
+
+_made: list[tuple[str, int, weakref.ref[Any]]] = []
+"""Each explorer, with its cell and the number of that cell's run."""
+
+
+def note(explorer: Any) -> None:
+    """Call with each new explorer. Those of its cell's earlier runs go, unless still in use."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    cell = getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")
+    if shell is None or not cell:
+        return
+    stale = [(run, old) for at, run, old in _made if at == cell and run != shell.execution_count]
+    for _, reference in stale:
+        _loosen(reference(), shell)
+    if stale:
+        gc.collect()  # a widget closes itself as it goes
+    for _, reference in stale:
+        if (kept := reference()) is not None and kept.comm:
+            widgets._instances[kept.model_id] = kept  # a reloaded page asks for these
+    _made[:] = [entry for entry in _made if entry[2]() is not None]
+    _made.append((cell, shell.execution_count, weakref.ref(explorer)))
+
+
+def _loosen(explorer: Any, shell: Any) -> None:
+    """Drop the references that the user did not make."""
+    if explorer is None:
+        return
+    results = shell.user_ns.get("Out", {})
+    for run in [run for run, result in results.items() if result is explorer]:
+        del results[run]
+        for namespace in (shell.user_ns, shell.user_ns_hidden):
+            namespace.pop(f"_{run}", None)
+    for name in ("_", "__", "___"):
+        for namespace in (shell.user_ns, shell.user_ns_hidden, vars(shell.displayhook)):
+            if namespace.get(name) is explorer and getattr(shell.displayhook, name) is explorer:
+                namespace[name] = ""
+    if explorer.comm:
+        widgets._instances.pop(explorer.model_id, None)
+        handle = weakref.WeakMethod(explorer._handle_msg)
+        explorer.comm.on_msg(lambda message: (method := handle()) and method(message))

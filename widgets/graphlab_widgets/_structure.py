@@ -1,0 +1,108 @@
+"""A plan as plain data for the page: what no swap or feed changes. js/src/wire.ts reads it."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from graphlab.core.frames import Frame
+from graphlab.core.operation import Operation
+from graphlab.core.spec import CONST, PLACEHOLDER
+from graphlab.debug.plan import Plan
+from graphlab.debug.summary import node_title, shape_phrase
+from graphlab.ops._routing import ROUTING
+from graphlab.runtime.opaque import lacks_kernel
+
+MOST_NODES = 100_000
+Json = dict[str, Any]
+
+
+def drawn(plan: Plan) -> dict[Operation, int]:
+    """The nodes on the page, which refers to them by these numbers."""
+    operations = plan.operations if len(plan.operations) <= MOST_NODES else []
+    return {operation: number for number, operation in enumerate(operations)}
+
+
+def structure(plan: Plan) -> Json:
+    """A large graph has few kinds of node and few lines of code, so each is listed once."""
+    number, notes = drawn(plan), list(plan.graph._notes)
+    if not number:
+        notes.append(
+            f"This graph has {len(plan.operations):,} nodes, and the explorer takes at most "
+            f"{MOST_NODES:,}. Its .debugger works as usual."
+        )
+    elif not plan.route.operations and not plan.loss._operation._is_leaf:
+        notes.append(f"{plan.loss._label} depends on no float input, so there is no backward pass.")
+    frames = dict.fromkeys(frame for operation in number for frame in operation._frame.loops)
+    loops = {frame: index for index, frame in enumerate(frames)}
+    kinds, nodes = _Kinds(plan, loops), []
+    sources = {source: i for i, source in enumerate(dict.fromkeys(op._source for op in number))}
+    for operation in number:
+        given = () if operation in plan.leaves else operation._inputs
+        row = [
+            operation._name,
+            kinds.number_of(operation),
+            sources[operation._source],
+            [[number[x._operation], x._index] for x in given],
+        ]
+        if operation._control_inputs or operation._forward:
+            row.append([number[c] for c in operation._control_inputs if c in number])
+            row.append(operation._forward and number.get(operation._forward))
+        nodes.append(row)
+    return {
+        "nodes": nodes,
+        "kinds": kinds.listed,
+        "sources": [{"where": str(source), "code": source.text} for source in sources],
+        "loops": [{"name": f.name, "parent": f.parent and loops.get(f.parent)} for f in loops],
+        "loss": plan.loss._label,
+        "notes": notes,
+    }
+
+
+class _Kinds:
+    def __init__(self, plan: Plan, loops: dict[Frame, int]) -> None:
+        self.plan, self.loops = plan, loops
+        self.has_gradient = {*plan.wrt, *plan.route.tensors}
+        self.given = {*plan.leaves, *plan.unfed}
+        self.listed: list[Json] = []
+        self._numbers: dict[Hashable, int] = {}
+
+    def number_of(self, operation: Operation) -> int:
+        title, label = node_title(operation)
+        heading = None if title == operation._name else title, bool(label)
+        roles = tuple(
+            (y._type, y is self.plan.loss, y in self.plan.graph._fixed, y in self.has_gradient)
+            for y in operation._outputs
+        )
+        leaf = operation in self.given
+        key = operation._definition, operation._named, operation._frame, heading, leaf, roles
+        if key not in self._numbers:
+            self._numbers[key] = len(self.listed)
+            self.listed.append(self._describe(operation, *heading, leaf, roles))
+        return self._numbers[key]
+
+    def _describe(
+        self, operation: Operation, title: str | None, labelled: bool, leaf: bool, roles: Any
+    ) -> Json:
+        literal = operation._definition is CONST and not operation._named
+        return {
+            "type": operation.type,
+            "title": title,
+            "labelled": labelled,
+            "leaf": leaf,
+            "isInput": operation._definition is PLACEHOLDER,
+            "literal": literal and operation.outputs[0].shape == (),
+            "routes": operation._is(*ROUTING),
+            "runBy": operation._definition.foreign,
+            "opaque": lacks_kernel(operation),
+            "loops": [self.loops[frame] for frame in operation._frame.loops],
+            "depth": operation._home.depth,
+            "outputs": [
+                {
+                    "dtype": str(type_.dtype),
+                    "shape": shape_phrase(type_.shape),
+                    "isLoss": is_loss,
+                    "fixed": fixed,
+                    "hasGradient": has_gradient,
+                }
+                for type_, is_loss, fixed, has_gradient in roles
+            ],
+        }
