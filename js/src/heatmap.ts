@@ -13,7 +13,7 @@ export interface Heatmap {
   cells: Float64Array;
 }
 
-type Colour = [red: number, green: number, blue: number, alpha: number];
+export type Colour = [red: number, green: number, blue: number, alpha: number];
 
 const POSITIVE = { value: [42, 125, 210], gradient: [226, 108, 20] } as const;
 const NEGATIVE = { value: [150, 145, 135], gradient: [16, 150, 150] } as const;
@@ -30,7 +30,7 @@ export function cellColour(value: number, largest: number, of: Heatmap["of"]): C
   return [red, green, blue, Math.abs(value) / (largest || 1)];
 }
 
-const css = ([red, green, blue, alpha]: Colour, strength = 1) =>
+export const css = ([red, green, blue, alpha]: Colour, strength = 1) =>
   `rgb(${red} ${green} ${blue} / ${alpha * strength})`;
 
 function printed(map: Heatmap, texts: string[]): HTMLElement {

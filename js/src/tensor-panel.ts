@@ -1,20 +1,11 @@
-// The inspector's value and gradient. Heatmaps come from the kernel, one request at a time.
+// The inspector's value and gradient. Small heatmaps, and the way into the tensor viewer.
 import type { Source } from "./data";
-import { html, setClasses, setText } from "./dom";
+import { button, html, setClasses, setText } from "./dom";
 import { drawHeatmap, type Heatmap, isNarrow } from "./heatmap";
-import type { Reading } from "./timeline";
+import { PARTS, Requests, type Wanted } from "./tensor-data";
+import { TensorViewer } from "./tensor-viewer";
 
-/** The tensor on show. */
-export interface Wanted {
-  /** It changes whenever the numbers do. */
-  id: string;
-  node: string;
-  output: number;
-  position: number;
-  scalar: boolean;
-  value: Reading;
-  gradient: Reading;
-}
+export type { Wanted };
 
 function part(name: string) {
   const [reading, map] = [html("span"), html("div", { class: "gl-heatmap" })];
@@ -30,59 +21,83 @@ function part(name: string) {
 export class TensorPanel {
   private readonly parts = { value: part("value"), gradient: part("gradient") };
   private readonly message = html("small", { class: "gl-quiet" });
+  private readonly opener = button("Open tensor viewer", () => this.open(), { class: "gl-opener" });
   readonly element = html(
     "section",
     {},
     this.parts.value.element,
     this.parts.gradient.element,
+    this.opener,
     this.message,
   );
-  private wanted: Wanted | null = null;
-  private asking = false;
+  private readonly requests: Requests;
+  private viewer: TensorViewer | null = null;
+  private latest: Wanted | null = null;
+  private asked: Wanted | null = null;
 
-  constructor(private readonly source: Source) {}
+  constructor(private readonly source: Source) {
+    this.requests = new Requests(source, (message) => setText(this.message, message));
+  }
 
   show(wanted: Wanted): void {
-    for (const of of ["value", "gradient"] as const) {
+    this.latest = wanted;
+    if (this.viewer) {
+      this.viewer.show(wanted); // it covers this panel, which catches up when it closes
+      return;
+    }
+    for (const of of PARTS) {
       setText(this.parts[of].reading, wanted[of].text || "not needed");
       setClasses(this.parts[of].reading, `gl-${wanted[of].tone}`);
     }
     this.element.hidden = wanted.scalar; // it is on the node itself, and needs no second place
-    if (wanted.id === this.wanted?.id) return;
-    const sameTensor = this.wanted?.node === wanted.node && this.wanted.output === wanted.output;
-    this.wanted = wanted;
+    if (wanted.id === this.asked?.id) return;
+    const sameTensor = this.asked?.node === wanted.node && this.asked.output === wanted.output;
+    this.asked = wanted;
     // Never leave an old picture beside new numbers; but keep its room, so that nothing jumps.
     for (const { map } of Object.values(this.parts)) {
       if (sameTensor) map.classList.add("gl-stale");
       else map.replaceChildren();
     }
-    if (!this.element.hidden) void this.fetch();
+    if (wanted.scalar) return;
+    this.requests.ask<Heatmap[]>("heatmaps", wanted, {}, (found, buffers) => {
+      if (wanted === this.asked) this.draw(found, buffers);
+    });
   }
 
-  private async fetch(): Promise<void> {
-    if (this.asking || !this.wanted) return;
-    const asked = this.wanted;
-    this.asking = true;
-    const slow = setTimeout(() => setText(this.message, "Waiting for the kernel…"), 500);
-    let [maps, message]: [Heatmap[], string] = [[], ""];
-    try {
-      const { node, output, position } = asked;
-      const [found, buffers] = await this.source.askTensor<Heatmap[]>({ node, output, position });
-      maps = found.map((map, i) => {
-        const at = (_: unknown, cell: number) => buffers[i]?.getFloat64(cell * 8, true) ?? 0;
-        return { ...map, cells: Float64Array.from({ length: map.rows * map.columns }, at) };
-      });
-    } catch (error) {
-      message = error instanceof Error ? error.message : String(error);
-    }
-    clearTimeout(slow);
-    this.asking = false;
-    setText(this.message, message);
-    if (asked !== this.wanted) return this.fetch();
+  private draw(found: Heatmap[], buffers: DataView[]): void {
+    const maps = found.map((map, i) => {
+      const at = (_: unknown, cell: number) => buffers[i]?.getFloat64(cell * 8, true) ?? 0;
+      return { ...map, cells: Float64Array.from({ length: map.rows * map.columns }, at) };
+    });
     this.element.classList.toggle("gl-paired", maps.some(isNarrow));
     for (const [of, { map }] of Object.entries(this.parts)) {
       map.replaceChildren(...maps.filter((one) => one.of === of).map(drawHeatmap));
       map.classList.remove("gl-stale");
     }
+  }
+
+  private open(): void {
+    const root = this.element.closest<HTMLElement>(".graphlab-explorer");
+    const body = root?.querySelector(".gl-body");
+    if (!root || !body || !this.latest || this.viewer) return;
+    const listening = new AbortController();
+    const close = () => {
+      listening.abort();
+      this.viewer?.close();
+      this.viewer = null;
+      if (this.latest) this.show(this.latest);
+      (this.opener.offsetParent ? this.opener : root).focus({ preventScroll: true });
+    };
+    // On the root, since a click on the toolbar takes the focus out of the viewer.
+    const onEscape = (event: KeyboardEvent) => {
+      if (event.key !== "Escape") return;
+      event.preventDefault();
+      event.stopPropagation();
+      close();
+    };
+    root.addEventListener("keydown", onEscape, { capture: true, signal: listening.signal });
+    this.viewer = new TensorViewer(this.source, close);
+    this.viewer.open(body);
+    this.viewer.show(this.latest);
   }
 }

@@ -1,0 +1,53 @@
+// Which axis of a tensor runs which way. Along every other axis, one index is shown.
+
+export const ROLES = ["rows", "columns", "facets"] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Axes extends Record<Role, number | null> {
+  /** The axis of red, green and blue. */
+  colours: number | null;
+  image: boolean;
+}
+
+const NONE: Axes = { rows: null, columns: null, facets: null, colours: null, image: false };
+
+/** The last axes that are longer than 1; but an image's channels are its facets. */
+function asHeatmap(shape: number[]): Axes {
+  const long = [...shape.keys()].filter((axis) => shape[axis] !== 1);
+  const [columns = null, rows = null, facets = null] = long.reverse();
+  const [height = 0, width = 0, last] = shape.slice(-3);
+  if (last === 3 && Math.min(height, width) >= 8)
+    return { ...NONE, rows: facets, columns: rows, facets: columns };
+  return { ...NONE, rows, columns, facets };
+}
+
+/** The ways in which a tensor of this shape can be shown, by name. */
+export function views(shape: number[]): Map<string, Axes> {
+  const found = new Map([["Heatmap", asHeatmap(shape)]]);
+  const rank = shape.length;
+  if (rank === 2) found.set("Grey image", { ...NONE, rows: 0, columns: 1, image: true });
+  if (rank < 3) return found;
+  for (const [order, channels, rows] of [
+    ["first", rank - 3, rank - 2],
+    ["last", rank - 1, rank - 3],
+  ] as const) {
+    if (shape[rows] === 1 || shape[rows + 1] === 1) continue;
+    const grey = { ...NONE, rows, columns: rows + 1, image: true };
+    if (shape[channels] === 3) found.set(`RGB, channels ${order}`, { ...grey, colours: channels });
+    found.set(`Grey, channels ${order}`, grey);
+  }
+  return found;
+}
+
+/** Give an axis a role. If it had another, the two trade places. */
+export function assigned(axes: Axes, role: Role, axis: number | null): Axes {
+  const next = { ...axes };
+  const other = ROLES.find((name) => axis !== null && axes[name] === axis);
+  if (other) next[other] = axes[role];
+  if (axis === axes.colours) next.colours = null;
+  next[role] = axis;
+  return next;
+}
+
+export const along = (values: number[], axis: number | null, otherwise: number) =>
+  values[axis ?? -1] ?? otherwise;

@@ -1,0 +1,109 @@
+// What the kernel tells the tensor viewer, and the queue through which it is asked.
+import type { Source, Term } from "./data";
+import type { Reading } from "./timeline";
+
+// widgets/graphlab_widgets/_tile.py has the same four.
+export const MOST_CELLS = 400_000;
+export const LEVEL = { full: 125, infinite: 126, nan: 127 } as const;
+
+export const PARTS = ["value", "gradient"] as const;
+export type Part = (typeof PARTS)[number];
+export type Range = [start: number, stop: number];
+
+/** The tensor on show. */
+export interface Wanted {
+  /** It changes whenever the numbers do. */
+  id: string;
+  node: string;
+  output: number;
+  position: number;
+  scalar: boolean;
+  value: Reading;
+  gradient: Reading;
+}
+
+export interface Census {
+  dtype: string;
+  counts: Record<"NaN" | "inf" | "zero", number>;
+  places: Partial<Record<"NaN" | "inf" | "largest", number[]>>;
+  low: string;
+  high: string;
+  bins: number[];
+}
+
+export type Outline = { shape: number[] | null } & Partial<Record<Part, Census>>;
+
+export interface TileRequest {
+  ranges: Range[];
+  axes: [
+    facets: number | null,
+    colours: number | null,
+    rows: number | null,
+    columns: number | null,
+  ];
+  /** How many rows and columns one cell covers. */
+  block: [number, number];
+  scale: string;
+  image: boolean;
+  numbers: boolean;
+}
+
+export interface Tile {
+  of: Part;
+  request: TileRequest;
+  legend: { low: string; high: string; negative: boolean; floor: string | null };
+  texts: string[] | null;
+  /** Each cell's place on the legend, by facet, colour, row and column. */
+  levels: Int8Array;
+}
+
+export interface Picked {
+  readings: Term[];
+  lines: Term[][];
+}
+
+/** One request at a time. Of those of one kind that wait their turn, only the newest is sent. */
+export class Requests {
+  private readonly waiting = new Map<string, () => Promise<void>>();
+  private busy = false;
+
+  constructor(
+    private readonly source: Pick<Source, "askTensor">,
+    private readonly say: (message: string) => void,
+  ) {}
+
+  ask<T>(
+    kind: string,
+    { node, output, position }: Wanted,
+    details: object,
+    use: (answer: T, buffers: DataView[]) => void,
+  ): void {
+    const args = { ask: kind, node, output, position, ...details };
+    this.waiting.set(kind, async () => use(...(await this.source.askTensor<T>(args))));
+    void this.work();
+  }
+
+  /** Drop what has not been sent. */
+  forget(): void {
+    this.waiting.clear();
+  }
+
+  private async work(): Promise<void> {
+    if (this.busy) return;
+    this.busy = true;
+    let failure = "";
+    for (const [kind, request] of this.waiting) {
+      this.waiting.delete(kind);
+      const slow = setTimeout(() => this.say("Waiting for the kernel…"), 500);
+      try {
+        await request();
+        if (kind === "outline" || kind === "heatmaps") failure = ""; // it was about older numbers
+      } catch (error) {
+        failure = error instanceof Error ? error.message : String(error);
+      }
+      clearTimeout(slow);
+      this.say(failure);
+    }
+    this.busy = false;
+  }
+}

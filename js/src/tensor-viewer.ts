@@ -1,0 +1,273 @@
+// The full view of one tensor, laid over the graph. Its value and gradient share one camera.
+import type { Source } from "./data";
+import { button, html, setText } from "./dom";
+import { type Axes, along, views } from "./tensor-axes";
+import { AxisControls, option } from "./tensor-controls";
+import {
+  type Outline,
+  PARTS,
+  type Part,
+  type Picked,
+  Requests,
+  type Tile,
+  type TileRequest,
+  type Wanted,
+} from "./tensor-data";
+import { drawPicked, inView } from "./tensor-element";
+import { type Moves, onKeys, onPointer } from "./tensor-gestures";
+import { Pane } from "./tensor-pane";
+import { both, type Camera, FITTED, type Pair, Scene } from "./tensor-scene";
+
+const HINT = "arrows pick · + − zoom · enter numbers · 0 fit · drag to pan";
+
+/** Two tiles with the same key are parts of one picture, so one can stand in for the other. */
+function pictureKey({ ranges, axes, image }: TileRequest): string {
+  return JSON.stringify([axes, image, ranges.filter((_, axis) => !axes.includes(axis))]);
+}
+
+export class TensorViewer implements Moves {
+  readonly element: HTMLElement;
+  private readonly name = html("b");
+  private readonly kind = html("span", { class: "gl-quiet" });
+  private readonly scale = html(
+    "select",
+    { "aria-label": "Colour scale" },
+    option("whole", "Colours: whole tensor"),
+    option("view", "Colours: in view"),
+    option("log", "Colours: logarithmic"),
+  );
+  private readonly controls = new AxisControls(
+    (axes) => this.arrange(axes),
+    (index) => this.pick(index),
+  );
+  private readonly panes = PARTS.map((of) => new Pane(of, (index) => this.goTo(index)));
+  private readonly stage = html(
+    "div",
+    { class: "gl-panes", tabindex: 0, role: "application", "aria-label": `Elements: ${HINT}` },
+    ...this.panes.map((pane) => pane.element),
+  );
+  private readonly range = html("span");
+  private readonly message = html("span", { class: "gl-message", role: "status" });
+  private readonly picked = html("div", {
+    class: "gl-picked",
+    role: "status",
+    "aria-label": "Picked element",
+  });
+  private readonly resizes = new ResizeObserver(() => this.update());
+  private readonly requests: Requests;
+
+  private wanted: Wanted | null = null;
+  /** What the pictures are of. It lags behind `wanted` until the kernel has answered. */
+  private shown: Wanted | null = null;
+  private drawable = false;
+  private shape: number[] = [];
+  private axes: Axes | null = null;
+  private index: number[] = [];
+  private camera: Camera = FITTED;
+  private tiles: Tile[] = [];
+  private asked = { tile: "", element: "" };
+
+  constructor(source: Source, close: () => void) {
+    this.requests = new Requests(source, (message) => setText(this.message, message));
+    const header = html(
+      "header",
+      {},
+      html("span", { class: "gl-heading" }, this.name, " ", this.kind),
+      this.scale,
+      button("−", () => this.zoom(1 / 2), { "aria-label": "Zoom out of the tensor" }),
+      button("+", () => this.zoom(2), { "aria-label": "Zoom into the tensor" }),
+      button("Numbers", () => this.toNumbers(), { title: "Zoom to the picked element (enter)" }),
+      button("Whole", () => this.fit(), { title: "Zoom out all the way (0)" }),
+      button("Close", close, { "aria-label": "Close tensor viewer", title: "Close (escape)" }),
+    );
+    const hint = html("span", { class: "gl-keys" }, HINT);
+    this.element = html(
+      "div",
+      { class: "gl-viewer", role: "dialog", "aria-label": "Tensor viewer", tabindex: -1 },
+      header,
+      this.controls.element,
+      this.stage,
+      html("div", { class: "gl-caption" }, this.range, this.message, hint),
+      this.picked,
+    );
+    this.element.addEventListener("keydown", (event) => {
+      if (!event.ctrlKey && !event.metaKey) event.stopPropagation();
+    });
+    this.scale.addEventListener("change", () => this.update());
+    onKeys(this.stage, this);
+    for (const pane of this.panes)
+      onPointer(pane.picture.element, this, (point) => this.click(pane, point));
+  }
+
+  open(parent: Element): void {
+    parent.append(this.element);
+    for (const pane of this.panes) this.resizes.observe(pane.picture.element);
+    this.stage.focus({ preventScroll: true });
+  }
+
+  close(): void {
+    this.wanted = null;
+    this.requests.forget();
+    this.resizes.disconnect();
+    this.element.remove();
+  }
+
+  show(wanted: Wanted): void {
+    if (wanted.id === this.wanted?.id && wanted.position === this.wanted.position) return;
+    this.wanted = wanted;
+    this.element.classList.add("gl-behind");
+    this.requests.forget();
+    this.requests.ask<Outline>("outline", wanted, {}, (outline) => {
+      if (wanted === this.wanted) this.describe(wanted, outline);
+    });
+  }
+
+  private describe(wanted: Wanted, outline: Outline): void {
+    const { shape, value } = outline;
+    const focused = this.element.contains(document.activeElement);
+    // The place is kept through a run of tensors of one shape, as along elementwise ops.
+    if (shape && (!this.axes || shape.join() !== this.shape.join())) {
+      [this.shape, this.index, this.camera] = [shape, shape.map(() => 0), FITTED];
+      this.axes = views(shape).get("Heatmap") ?? null;
+      this.controls.build(shape);
+    }
+    this.drawable = !!shape && !shape.includes(0);
+    this.controls.element.hidden = !this.drawable || !shape?.length;
+    setText(this.name, wanted.output ? `${wanted.node}:${wanted.output}` : wanted.node);
+    this.name.title = wanted.node;
+    setText(this.kind, shape ? `${value?.dtype} · ${shape.join(" × ") || "scalar"}` : "");
+    for (const pane of this.panes) {
+      const [census, { text }] = [outline[pane.of], wanted[pane.of]];
+      const missing = text.endsWith("…") ? `No ${pane.of} yet.` : `It has no ${pane.of}.`;
+      const absence = !census ? missing : this.drawable ? "" : "It has no elements.";
+      pane.describe(census, census && text.endsWith("+ …") ? "so far" : "", absence);
+    }
+    if (focused && !this.element.contains(document.activeElement)) this.stage.focus();
+    [this.shown, this.tiles, this.asked] = [wanted, [], { tile: "", element: "" }];
+    this.picked.replaceChildren();
+    this.element.classList.remove("gl-behind");
+    if (this.axes) this.controls.show(this.axes, this.index);
+    this.update();
+  }
+
+  private scene(): Scene | null {
+    const { clientHeight = 0, clientWidth = 0 } = this.panes[0]?.picture.element ?? {};
+    if (!this.drawable || !this.axes || !clientWidth) return null;
+    return new Scene(this.shape, this.axes, this.index, this.camera, [clientHeight, clientWidth]);
+  }
+
+  /** Draw what is at hand, and ask for what is missing. */
+  private update(): void {
+    const [scene, { shown, index }] = [this.scene(), this];
+    const request = scene?.request(this.scale.value);
+    const fits = (tile: Tile) => request && pictureKey(tile.request) === pictureKey(request);
+    this.tiles = this.tiles.filter(fits);
+    for (const pane of this.panes) {
+      const tile = this.tiles.find(({ of }) => of === pane.of);
+      pane.draw(scene, tile);
+    }
+    setText(this.range, request && this.shape.length ? inView(request, this.shape) : "");
+    if (!request || !shown || shown !== this.wanted) return;
+    const asked = { tile: JSON.stringify(request), element: JSON.stringify(index) };
+    const before = this.asked;
+    this.asked = asked;
+    if (asked.tile !== before.tile)
+      this.requests.ask<Tile[]>("tile", shown, request, (parts, buffers) => {
+        if (shown !== this.wanted) return;
+        this.tiles = parts.map((part, i) => {
+          const { buffer, byteOffset, byteLength } = buffers[i] as DataView;
+          return { ...part, request, levels: new Int8Array(buffer, byteOffset, byteLength) };
+        });
+        this.update();
+      });
+    if (asked.element !== before.element)
+      this.requests.ask<Picked>("element", shown, { index }, (picked) => {
+        if (shown === this.wanted) this.picked.replaceChildren(...drawPicked(index, picked));
+      });
+  }
+
+  private look(camera: Camera | undefined): void {
+    this.camera = camera ?? this.camera;
+    this.update();
+  }
+
+  private arrange(axes: Axes): void {
+    this.axes = axes;
+    this.controls.show(axes, this.index);
+    this.look(FITTED);
+  }
+
+  private pick(index: number[]): void {
+    this.index = index;
+    if (this.axes) this.controls.show(this.axes, index);
+    this.look(this.scene()?.revealing());
+  }
+
+  private goTo(index: number[]): void {
+    this.index = index;
+    this.toNumbers();
+  }
+
+  private click({ of, picture }: { of: Part; picture: Pane["picture"] }, point: Pair): void {
+    const [scene, { shown }] = [this.scene(), this];
+    const hit = scene && (picture.markAt(point, scene) ?? scene.under(point));
+    const tile = this.tiles.find((one) => one.of === of);
+    if (!scene || !hit || !shown || !tile) return;
+    const { block } = tile.request;
+    const from = both((way) => Math.floor(hit.place[way] / block[way]) * block[way]);
+    const first = scene.indexAt(from, hit.facet);
+    const last = scene.indexAt(
+      both((way) => from[way] + block[way] - 1),
+      hit.facet,
+    );
+    const ranges = first.map((start, axis) =>
+      axis === scene.axes.colours ? [0, 3] : [start, (last[axis] ?? start) + 1],
+    );
+    if (ranges.every(([start = 0, stop]) => stop === start + 1)) this.pick(first);
+    else
+      this.requests.ask<number[]>("worst", shown, { of, ranges }, (index) => {
+        if (shown === this.wanted) this.pick(index);
+      });
+  }
+
+  pan(by: Pair): void {
+    const scene = this.scene();
+    if (!scene) return;
+    const { size, start } = scene.camera;
+    this.look({ size, start: both((way) => start[way] + by[way] / scene.cell[way]) });
+  }
+
+  zoom(factor: number, point?: Pair): void {
+    const scene = this.scene();
+    if (!scene) return;
+    const [picked, { start }] = [scene.plane(this.index), scene.camera];
+    const middle = both((way) => {
+      const into = picked[way] + 0.5 - start[way];
+      return start[way] + (into >= 0 && into <= scene.span(way) ? into : scene.span(way) / 2);
+    });
+    this.look(scene.zoomed(factor, (point && scene.under(point)?.place) ?? middle));
+  }
+
+  walk(by: Pair, far: boolean, facets = 0): void {
+    const scene = this.scene();
+    if (!scene) return;
+    const now = scene.plane(this.index);
+    const stride = (way: 0 | 1) => (far ? Math.ceil(scene.span(way) / 2) : 1);
+    const place = both((way) => now[way] + by[way] * stride(way));
+    this.pick(scene.indexAt(place, along(this.index, scene.axes.facets, 0) + facets));
+  }
+
+  fit(): void {
+    this.look(FITTED);
+  }
+
+  toNumbers(): void {
+    const scene = this.scene();
+    if (!scene) return;
+    if (!scene.printed) {
+      this.axes = { ...scene.axes, facets: null, colours: null, image: false };
+      this.camera = { size: Infinity, start: [0, 0] };
+    }
+    this.pick(this.index);
+  }
+}
