@@ -21,6 +21,7 @@ from graphlab.debug.summary import (
     op_title,
     shape_phrase,
     shape_text,
+    short,
     summarize,
     value_text,
 )
@@ -92,7 +93,7 @@ class _Explainer:
         if operation._is("LoopCond"):
             return f"{x}, so the loop {'goes on' if self.values[source] else 'ends'}."
         return {
-            "Merge": f"{operation.name} takes its input {slot}, {x}.",
+            "Merge": f"{short(operation.name)} takes its input {slot}, {x}.",
             "Enter": f"{x} enters the loop.",
             "NextIteration": f"{x} goes round to the next iteration.",
             "Exit": f"{x} leaves the loop.",
@@ -112,7 +113,7 @@ class _Explainer:
             if definition.builtin:
                 arguments = arguments.replace("{indices}", "[{key}]")
             template = f"{op_title(operation)}({arguments})"
-        written = [operation.name, self.fill(template, operation)]
+        written = [short(operation.name), self.fill(template, operation)]
         if all(self.values[t].ndim == 0 for t in (*operation.inputs, *operation.outputs)):
             written.append(self.fill(template, operation, with_numbers=True))
         terms = [
@@ -127,7 +128,7 @@ class _Explainer:
         operation = self.visit.operation
         rule = recording.rules[operation]
         if rule is None or all(grad is None for grad in recording.upstream(self.visit)):
-            note = f"No gradient reaches {operation.name}, so it sends none on."
+            note = f"No gradient reaches {short(operation.name)}, so it sends none on."
             return Explanation([Line(None, [Term(note, role="note")])])
         contributions = recording.contributions(index)
         slots = [i for i, key in enumerate(self.visit.inputs) if key in self.senders]
@@ -170,7 +171,7 @@ class _Explainer:
         terms, arrived = [], self.recording.upstream(self.visit)
         for output, grad in zip(operation.outputs, arrived, strict=True):
             if grad is not None and grad.ndim == 0:
-                caption = f"upstream, ∂{self.recording.plan.loss._label}/∂{name_of(output)}"
+                caption = f"upstream, ∂{name_of(self.recording.plan.loss)}/∂{name_of(output)}"
                 terms.append(_term(grad, caption, "gradient"))
             elif grad is not None:
                 term = _term(grad, "upstream", "gradient")
@@ -220,7 +221,7 @@ class _Explainer:
         if len(parts) == MOST_TERMS:
             parts[:] = [_term(self.totals[source], "earlier contributions", "gradient")]
         turn = f" in iteration {sender.iteration[-1]}" if sender.iteration else ""
-        parts.append(_term(grad, f"from {sender.operation.name}{turn}", "gradient"))
+        parts.append(_term(grad, f"from {short(sender.operation.name)}{turn}", "gradient"))
         self.totals[source] = self.totals[source] + grad if source in self.totals else grad
 
     def sum_line(self, slot: int, index: int) -> Line:
@@ -261,7 +262,7 @@ class _Explainer:
                 names[port.name] = _listing(text) if port.iterable else text
         if "key" in names and operation._definition.builtin:
             names["key"] = key_text(operation.attrs["key"], texts[-1])
-        return _fill(template, {**names, "grad": f"∇{operation.name}"})
+        return _fill(template, {**names, "grad": f"∇{short(operation.name)}"})
 
     def text(self, tensor: Output, as_number: bool) -> str:
         operation = tensor.operation

@@ -1,6 +1,7 @@
 """Numbers and tensors as short text."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from graphlab.ops._routing import ROUTING
 
 LISTED = 3
 """A vector up to this long is written out."""
+_LONGEST_NAME = 22
 _CHUNK = 2**18
 
 
@@ -86,10 +88,12 @@ def summarize(array: Array) -> Summary:
     if array.dtype == bool:
         return Summary(f"{int(array.sum())} true")
     if array.dtype.kind != "f":
-        return Summary(f"{number(int(array.min()))} to {number(int(array.max()))}")
+        low, high = number(int(array.min())), number(int(array.max()))
+        return Summary(f"all {low}" if array.min() == array.max() else f"{low} to {high}")
     if not math.isfinite(norm := norm_of(array)):
         xp = backend.library
-        counts = {"NaN": int(xp.isnan(array).sum()), "inf": int(xp.isinf(array).sum())}
+        found = {"NaN": xp.isnan(array), "inf": array == math.inf, "−inf": array == -math.inf}
+        counts = {kind: int(where.sum()) for kind, where in found.items()}
         if any(counts.values()):
             return Summary(", ".join(f"{n} {kind}" for kind, n in counts.items() if n), False)
     return Summary(number(norm), is_norm=True, size=norm)
@@ -105,7 +109,15 @@ def gradient_text(summary: Summary) -> str:
 
 def name_of(tensor: Output) -> str:
     """In a step, a Switch has only the one output that it took."""
-    return tensor.operation.name if tensor.operation._is("Switch") else tensor._label
+    return short(tensor.operation.name if tensor.operation._is("Switch") else tensor._label)
+
+
+def short(name: str) -> str:
+    """A long name's last scopes, for a formula."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    tail = name[1 - _LONGEST_NAME :]
+    return "…" + re.sub(r"^[^/.]*(\.(?=.)|(?=/.))", "", tail)
 
 
 def op_title(operation: Operation) -> str:

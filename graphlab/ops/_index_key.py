@@ -45,8 +45,9 @@ def _tidy(part: Any) -> Any:
     if isinstance(part, list | tuple | range) and not part:
         index = index.astype(int)
     if index.dtype.kind == "f":
+        hint = " If it comes from an int argument n, write int(n)." if tracing.get() else ""
         raise DTypeError(
-            f"An index at {user_source()} is {index.dtype}; it must be integer or bool."
+            f"An index at {user_source()} is {index.dtype}; it must be integer or bool.{hint}"
         )
     if isinstance(index, Output) or not isinstance(index, np.ndarray):
         return index

@@ -69,6 +69,8 @@ export interface Value {
   shape: string;
   /** Null if it has no numbers, as the port that a Switch did not take. */
   value: Summary | null;
+  /** Whether all that is not finite in it is −inf, and the loss is finite all the same. */
+  masks: boolean;
   /** Once it is complete. */
   gradient: Summary | null;
   /** The sum so far, from each position at which a part arrives. */

@@ -4,7 +4,7 @@ import { setClasses, setText, svg } from "./dom";
 import type { Point } from "./dot";
 import type { Paint } from "./graph-view";
 import type { Link, Scene } from "./scene";
-import type { Ruler } from "./text";
+import { counted, type Ruler } from "./text";
 
 /** A wider one would cover the nodes. The strip has the amount too. */
 const WIDEST_TAG = 62;
@@ -65,7 +65,7 @@ export class EdgeView {
     const lit = lens.highlight?.nodes;
     if (this.label) {
       const rows = moment.computed(source, output)?.rows;
-      const text = rows === undefined ? this.port : `${rows} row${rows === 1 ? "" : "s"}`;
+      const text = rows === undefined ? this.port : counted(rows, "row");
       setText(this.label, sent ? "" : text); // the tag takes its place
     }
     setClasses(

@@ -34,7 +34,7 @@ export class Legend {
     this.ends[0],
     this.ramp,
     this.ends[1],
-    html("span", { class: "gl-bad" }, " ✕ NaN or inf"),
+    html("span", { class: "gl-bad" }, "■ NaN or inf"),
   );
   private readonly hint = html("span", { class: "gl-hint" });
   readonly element = html("div", { class: "gl-legend" }, this.plain, this.scale, this.hint);

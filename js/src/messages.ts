@@ -2,6 +2,7 @@
 import type { Source, State } from "./data";
 import { button, html, setText } from "./dom";
 import type { Lens } from "./lens";
+import { counted } from "./text";
 
 const GONE = "The kernel was restarted. Stepping still works; run the cell again for the rest.";
 
@@ -58,7 +59,7 @@ export class Messages {
     const { highlight } = this.lens;
     setText(
       this.highlightText,
-      highlight ? `${highlight.label}: ${highlight.nodes.size} nodes.` : "",
+      highlight ? `${highlight.label}: ${counted(highlight.nodes.size, "node")}.` : "",
     );
     this.highlight.hidden = !highlight;
     setText(this.unfedText, unfed);

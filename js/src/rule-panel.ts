@@ -3,6 +3,7 @@ import type { EditorView } from "@codemirror/view";
 import type { GraphNode, Rule, Source, State } from "./data";
 import { button, html, setText } from "./dom";
 import { createEditor } from "./editor";
+import { counted } from "./text";
 
 /** Runs a request, and shows that it is under way or has failed. */
 export type Attempt = (request: () => Promise<unknown>) => void;
@@ -99,7 +100,7 @@ export class RulePanel {
       this.copied.replaceChildren();
     }
     this.shown = { node, rule };
-    const count = `${rule.nodesOfType} node${rule.nodesOfType === 1 ? "" : "s"}`;
+    const count = counted(rule.nodesOfType, "node");
     const place = rule.at === node.name ? "this node" : `in ${rule.at}`;
     setText(this.heading, `Rule for ${node.type}`);
     setText(this.reach, `(${rule.at === null ? count : place})`);
@@ -130,6 +131,7 @@ export class RulePanel {
     const code = this.drafts.get(node.type) ?? rule.startingCode;
     this.editor = createEditor(this.editorBox, code, () => this.applyCode());
     this.source.select(node.name);
+    this.editorBox.hidden = false; // at once, or it could not take the focus
     this.repaint();
     this.editor.dispatch({ selection: { anchor: code.length } });
     this.editor.focus();
@@ -139,6 +141,7 @@ export class RulePanel {
     this.drafts.delete(this.shown?.node.type ?? "");
     this.removeEditor();
     this.repaint();
+    this.edit.hidden = false;
     this.edit.focus();
   }
 

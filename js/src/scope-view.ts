@@ -5,12 +5,12 @@ import type { Box, Size } from "./dot";
 import type { Paint, Part } from "./graph-view";
 import { type Amount, measureOf, shade, sizeText, together } from "./measures";
 import { isScope, type Scope } from "./scopes";
-import { type Ruler, shortened } from "./text";
+import { counted, type Ruler, shortened } from "./text";
 import { iterationText } from "./timeline";
 
 const PADDING = 9;
 const MOST_BARS = 16;
-const LONGEST_TITLE = 26;
+const LONGEST_TITLE = 29;
 
 const at = ({ x, y }: Box) => `translate(${x} ${y})`;
 
@@ -29,8 +29,8 @@ export class ScopeView implements Part {
     measure: Ruler,
   ) {
     this.title = `▸ ${shortened(scope.title, LONGEST_TITLE)}`;
-    this.count = `${scope.ops.toLocaleString("en")} op${scope.ops === 1 ? "" : "s"}`;
-    const width = Math.max(measure(this.title, "bold"), measure("‖∇‖ ≤ 8.8e−8", "small"));
+    this.count = scope.ops ? counted(scope.ops, "op") : counted(scope.nodes.length, "tensor");
+    const width = Math.max(measure(this.title, "bold"), measure("max ‖∇‖ 8.8e−8", "small"));
     this.size = { width: Math.ceil(width) + 2 * PADDING, height: 76 };
     const parts = scope.children.map((child) => (isScope(child) ? child.nodes : [child]));
     const each = Math.ceil(parts.length / MOST_BARS);
@@ -85,7 +85,7 @@ export class ScopeView implements Part {
     const isBad = paint.isBad(this, this.scope.nodes);
     const { all } = this.measured;
     const arrived = shade(gradients, all, reached) !== null;
-    const size = arrived ? `‖∇‖ ≤ ${sizeText(all.size)}` : Number.isNaN(all.size) ? "" : "∇ …";
+    const size = arrived ? `max ‖∇‖ ${sizeText(all.size)}` : Number.isNaN(all.size) ? "" : "∇ …";
     setText(this.gradient, isBad ? "NaN or inf" : size);
     setClasses(
       this.gradient,

@@ -1,6 +1,7 @@
 // The tree of scopes: from the nodes' names and loops, with more groups where those leave too many
 // things side by side.
 import type { GraphNode, Structure } from "./data";
+import { shortened } from "./text";
 
 export interface Scope {
   /** Unique, and the same after the tree is made again. */
@@ -21,6 +22,8 @@ export const SMALL = 150;
 const MOST_CHILDREN = 40;
 const CHUNKS = 6;
 const LOOSE_RUN = 4;
+/** Beside scopes this many times its size, a scope is as loose as a node. */
+const DWARFED = 50;
 const FEWEST_REPEATS = 3;
 /** With more inputs than this, they are weights. */
 const MOST_INPUTS = 8;
@@ -52,7 +55,11 @@ export class Tree {
     });
     this.root = this.fromPaths(paths(nodes, loops.length), loops);
     this.root.children = this.root.children.map((child) => this.tidied(child, this.root));
-    if (nodes.length > SMALL) this.regroup(this.root);
+    if (nodes.length > SMALL) {
+      const unused = this.takeUnused();
+      this.regroup(this.root);
+      this.root.children.push(...unused);
+    }
     this.finish(this.root);
   }
 
@@ -104,11 +111,25 @@ export class Tree {
     return only === undefined || others.length || child.loop !== null ? child : only;
   }
 
+  /** Leaves that no node reads, such as batch norm's running statistics, in a scope of their own. */
+  private takeUnused(): Scope[] {
+    const read = new Set(this.nodes.flatMap(({ inputs }) => inputs.map(({ node }) => node)));
+    const isUnused = (child: Child) =>
+      !isScope(child) && this.nodes[child]?.leaf && !read.has(child);
+    const unused = this.root.children.filter(isUnused);
+    if (unused.length < LOOSE_RUN) return [];
+    this.root.children = this.root.children.filter((child) => !isUnused(child));
+    return [this.chunked(scope("(unused)", "unused", unused))];
+  }
+
   private regroup(at: Scope): void {
     for (const child of at.children.filter(isScope)) this.regroup(child);
     this.groupRepeats(at);
     if (at.children.some(isScope)) {
-      const loose = (child: Child) => !isScope(child) && !this.nodes[child]?.leaf;
+      const loose = (child: Child) =>
+        isScope(child)
+          ? child.ops * DWARFED < at.ops && child.ops < LOOSE_RUN
+          : !this.nodes[child]?.leaf;
       at.children = runs(at.children, (a, b) => loose(a) && loose(b)).flatMap((run) =>
         run.length < LOOSE_RUN ? run : [this.chunked(this.range(at, run))],
       );
@@ -152,7 +173,10 @@ export class Tree {
     const name = (child: Child = 0) =>
       isScope(child) ? child.name : (this.nodes[child]?.name ?? "");
     const ends = [name(run[0]), name(run.at(-1))];
-    const title = ends.map((end) => end.slice(end.lastIndexOf("/") + 1)).join(" … ");
+    const [first = [], last = []] = ends.map((end) => end.split("/"));
+    const differs = first.findIndex((segment, i) => segment !== last[i]);
+    const brief = (path: string[]) => (path.at(differs) ?? "").replace(/_output_\d+$/, "");
+    const title = [first, last].map((path) => shortened(brief(path), 13)).join(" … ");
     const own = ends.join(" … ");
     return this.counted(scope(own === at.name ? `${own} ` : own, title, run));
   }

@@ -22,7 +22,8 @@ export function ruler(fontFamily: string): Ruler {
 export function shortened(name: string, longest = LONGEST_NAME): string {
   const letters = [...name];
   if (letters.length <= longest) return name;
-  return `${letters.slice(0, 8).join("")}…${letters.slice(9 - longest).join("")}`;
+  const head = Math.min(8, longest >> 1);
+  return `${letters.slice(0, head).join("")}…${letters.slice(head + 1 - longest).join("")}`;
 }
 
 /** A name without the part that the frames around it already say. */
@@ -35,3 +36,6 @@ export function within(name: string, frames: { name: string }[]): string {
   }
   return name;
 }
+
+export const counted = (count: number, thing: string) =>
+  `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;

@@ -121,7 +121,7 @@ export class Moment {
   /** The lines that a node shows for one of its outputs. */
   readings(node: number, output: number): { value: Reading; gradient: Reading } {
     if (this.isDead(node, output)) return { value: pending("dead"), gradient: pending("") };
-    const value = this.computed(node, output)?.value;
+    const { value, masks } = this.computed(node, output) ?? {};
     const { hasGradient, fixed, isLoss } = this.structure.nodes[node]?.outputs[output] ?? {};
     const arrived = this.gradient(node, output);
     const cutShort = this.numbers.completed < this.numbers.forwardSteps;
@@ -134,7 +134,7 @@ export class Moment {
     } else if (!hasGradient) {
       gradient = pending(fixed ? "fixed" : "");
     }
-    const tone = value?.size === null ? "bad" : "value";
+    const tone = value?.size === null && !masks ? "bad" : "value";
     return { value: value ? { text: valueText(value), tone } : pending("…"), gradient };
   }
 }

@@ -61,6 +61,9 @@ const summary = (cell?: Cell | null): Summary | null =>
 
 export function decodeNumbers({ nodes, loops }: Structure, wire: WireNumbers): Numbers {
   const values = nodes.map((node) => node.outputs.map((): Record<string, Value> => ({})));
+  const spoilt = wire.values.some(
+    (row) => nodes[row[0]]?.outputs[row[1]]?.isLoss && row[6]?.[2] === null,
+  );
   const rows = wire.values.map((row) => {
     const [node, output, iteration, shape, computedAt, settledAt, , , bytes, change, count] = row;
     const [value, gradient] = [summary(row[6]), summary(row[7])];
@@ -68,7 +71,8 @@ export function decodeNumbers({ nodes, loops }: Structure, wire: WireNumbers): N
     const arrivals = seeded ? [{ at: settledAt, total: gradient }] : [];
     const made = { shape, value, gradient, arrivals, computedAt, settledAt, bytes, change };
     const all = values[node]?.[output] ?? {};
-    all[iteration] = Object.assign(made, { rows: count });
+    const masks = !spoilt && value?.size === null && !/NaN|(^|[^−])inf/.test(value.text);
+    all[iteration] = Object.assign(made, { rows: count, masks });
     return made;
   });
   const backwardSteps = nodes.map((): Record<string, number> => ({}));

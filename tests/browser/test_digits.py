@@ -65,6 +65,7 @@ def test_step_and_swap_relu_in_the_digits_notebook(lab):
         view.click("Undo")
         shows_gradient_norm(view.node("image"), w1 @ at_z["guided"])
 
+        view.click("Fit")
         view.node("image").click()
         expect(view.root.get_by_role("img", name="Heatmap of the value")).to_be_visible()
         heatmap = view.root.get_by_role("img", name="Heatmap of the gradient")

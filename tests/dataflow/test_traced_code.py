@@ -63,7 +63,6 @@ def in_range(x, n):
     [
         (counts_down, 2, [0, 1, 1, 0]),
         (offset, 3, [0, 0, 1, 1]),
-        (stride, 3, [1, 0, 0, 1]),
         (in_range, 7, [0, 0, 0, 1]),
     ],
 )
@@ -72,25 +71,36 @@ def test_an_index_may_come_from_an_int_argument(function, n, grad):
     assert gl.Debugger(gl.trace(function, X, 1), feeds={"n": n}).grad("x").tolist() == grad
 
 
+def test_an_int_argument_as_a_stride_is_told_the_way():
+    with pytest.raises(gl.DTypeError, match=r"must be integer.*int\(n\)"):
+        gl.trace(stride, X, 3)
+    assert_every_way_gives(lambda x, n: stride(x, int(n)), (X, 3), 5, [1, 0, 0, 1])
+
+
 @pytest.mark.parametrize("index", [lambda i, n: i + n / 2, lambda i, n: i + n * 0.5])
 def test_a_fraction_is_no_index(index):
     with pytest.raises(gl.DTypeError, match="must be integer"):
         gl.trace(lambda x, n: repeat(2, lambda i, s: s + x[index(i, n)], x[0]), X, 3)
 
 
-def test_adding_in_place_changes_only_the_loop_variable():
+def test_adding_in_place_to_a_plain_array_is_told_the_way():
     start = np.zeros(4)
 
-    def loss(w):
+    def loss(w, in_place):
         def step(i, total):
             extra = np.zeros(4)
             extra += w
+            if not in_place:
+                return total + w * extra
             total += w * extra
             return total
 
         return repeat(3, step, start).sum()
 
-    assert_every_way_gives(loss, (X,), 90, [6, 12, 18, 24])
+    assert loss(X, True) == 90
+    with pytest.raises(gl.GraphError, match=r"Write a = a \+ b"):
+        gl.trace(loss, X, True)
+    assert_every_way_gives(loss, (X, False), 90, [6, 12, 18, 24])
     assert not start.any()
 
 
