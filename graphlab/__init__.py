@@ -40,6 +40,7 @@ from graphlab.ops._define import define_op
 from graphlab.runtime.session import Session
 
 if TYPE_CHECKING:
+    from graphlab.debug.checking import RuleCheck, check_gradients
     from graphlab.interop.files import load, save
     from graphlab.interop.onnx.importer import from_onnx
     from graphlab.interop.tensorflow.importer import from_graph_def
@@ -48,6 +49,8 @@ if TYPE_CHECKING:
 
 # These load ipywidgets or an importer, so only when they are wanted.
 _LAZY = {
+    "RuleCheck": "graphlab.debug.checking",
+    "check_gradients": "graphlab.debug.checking",
     "Explorer": "graphlab_widgets",
     "from_graph_def": "graphlab.interop.tensorflow.importer",
     "load": "graphlab.interop.files",
@@ -82,6 +85,7 @@ __all__ = [
     "Output",
     "Port",
     "Rule",
+    "RuleCheck",
     "RuleError",
     "Session",
     "ShapeError",
@@ -89,6 +93,7 @@ __all__ = [
     "SymbolicValueError",
     "UnknownNameError",
     "UnsupportedOpError",
+    "check_gradients",
     "define_op",
     "explore",
     "from_graph_def",

@@ -1,0 +1,181 @@
+"""Does a rule agree with finite differences along one direction?
+
+For an upstream gradient u and a direction v, a true rule g has  g(u) · v = u · (f(x + hv) −
+f(x − hv)) / 2h.  That costs a few runs of the node, however large its tensors. The work is in
+knowing how far to trust the right side. Each element of f gets an error bar, and those near a
+kink or drowned in rounding are left out, by making u zero there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Array
+from graphlab.debug.checking.point import FLOAT32, Moves, Point
+
+TOLERANCE = 1e-4
+"""By how much of itself a gradient may be off, where rounding does not ask for more."""
+SIGMAS = 5
+"""u has random signs, so errors add in squares. This many times their root is never reached."""
+FAR = 2.618
+"""Where the outer points lie, in steps. Rounded results seldom fit this ratio by chance."""
+
+
+class Slopes(NamedTuple):
+    """Of each result along a direction."""
+
+    slope: Array
+    error: Array
+    roughness: float
+    """The largest error that neither rounding nor a slope explains."""
+
+
+class Trial(NamedTuple):
+    """The two sides of the equation, at one step."""
+
+    by_rule: float
+    measured: float
+    tolerance: float
+    size: float
+    """What either side would be, were there no cancellation by chance."""
+
+    @property
+    def gap(self) -> float:
+        return abs(self.by_rule - self.measured)
+
+    @property
+    def agrees(self) -> bool:
+        return self.gap <= self.tolerance
+
+
+class Outcome(NamedTuple):
+    against: Trial | None
+    """The clearest disagreement, if it holds up."""
+    blur: float
+    """The share of the gradient by which the rule could be off, unseen."""
+    kinked: bool
+
+
+def norm(array: Array) -> float:
+    largest = float(np.abs(array).max(initial=0))
+    return largest * float(np.linalg.norm(array / largest)) if 0 < largest < np.inf else largest
+
+
+def unit_steps(x: Array, eps: float) -> Array:
+    """How far each element moves in a step of 1. Small ones keep their sign, so that log and
+    ReLU stay smooth; large ones move little, since sin(1000) is no flatter than sin(1)."""
+    size = np.where(np.isfinite(x), np.abs(x), 0)
+    typical = float(size.sum()) / max(int(np.count_nonzero(size)), 1) or 1.0
+    steps = np.maximum(np.minimum(np.where(x == 0, typical, size), 1), size * eps ** (1 / 3))
+    return np.where(np.isfinite(x), steps, 0)
+
+
+def slopes_along(point: Point, direction: Moves, step: float) -> Slopes:
+    far_left, left, right, far_right = (
+        point.forward({x: v * (t * step) for x, v in direction.items()}) - point.y
+        for t in (-FAR, -1, 1, FAR)
+    )
+    near, far = (right - left) / 2, (far_right - far_left) / (2 * FAR)
+    # What a parabola through the middle three points misses of the outer two.
+    misfit = 2 * np.abs(far - near) + 2 * np.abs((far_right + far_left) / FAR**2 - (right + left))
+    change = near + (near - far) / (FAR**2 - 1)  # Richardson's extrapolation
+
+    finite, size = np.isfinite(point.y), np.abs(point.y)
+    rounding = point.eps * size + (point.eps > FLOAT32) * 2.0**-24  # float16 underflows early
+    # A result that stands still may be rounded inside the kernel, as log(1 + 1e-20) is.
+    still = (near == 0) & (misfit == 0)
+    inner_eps = point.eps if point.operation._definition.builtin else max(point.eps, FLOAT32)
+    rounding = np.where(still, inner_eps * np.maximum(size, 1), rounding)
+    # Among many noisy elements, some fit by luck.
+    usual_misfit = _median(misfit[np.isfinite(misfit) & ~still])
+
+    noise = 16 * (rounding + point.eps * _median(size[finite]))
+    rough = finite & ~(misfit <= np.maximum(0.1 * np.abs(near), noise))
+    roughness = float(np.where(np.isnan(misfit), np.inf, misfit)[rough].max(initial=0))
+    error = np.where(still, 0, np.maximum(misfit, usual_misfit)) + rounding
+    return Slopes(change / step, error / step, roughness / step)
+
+
+def _median(values: Array) -> float:
+    return float(np.median(values[:: values.size // 1000 + 1])) if values.size else 0.0
+
+
+class Direction:
+    """One choice of u and v, tried at as many steps as it takes."""
+
+    def __init__(
+        self, point: Point, upstream: Array, sent: dict[Output, list[Array]], direction: Moves
+    ) -> None:
+        self.point, self.upstream, self.sent, self.direction = point, upstream, sent, direction
+        self.longest = max(float(np.abs(v).max(initial=0)) for v in direction.values())
+        self.unit = norm(upstream) * self.longest
+        """Either side of the equation, for slopes of about 1."""
+
+    def outcome(self) -> Outcome:
+        trials: list[Trial] = []
+        roughness: list[float] = []
+        for step in self._steps():
+            slopes = slopes_along(self.point, self.direction, step)
+            roughness.append(slopes.roughness)
+            if trial := self._trial(slopes, step):
+                trials.append(trial)
+            settled = any(t.agrees and self._blur(t) < 0.02 for t in trials)
+            if settled and (len(roughness) > 1 or not roughness[0]):
+                break
+        # A step may be too long for a fine staircase, or too short for a kernel's rounding. So
+        # it takes two steps to speak against a rule, and none that sees far better and agrees.
+        agreeing = [trial for trial in trials if trial.agrees]
+        sharpest = min((trial.tolerance for trial in agreeing), default=np.inf)
+        against = [trial for trial in trials if trial.tolerance < trial.gap < 4 * sharpest]
+        clearest = max(against, key=lambda t: t.gap / (t.tolerance or 1e-300), default=None)
+        return Outcome(
+            clearest if len(against) > 1 else None,
+            min(map(self._blur, agreeing), default=1.0),
+            # A curve straightens as the step shrinks. A kink does not.
+            roughness[0] > 0 and roughness[1] >= roughness[0] / 2,
+        )
+
+    def _steps(self) -> Iterator[float]:
+        eps, y = self.point.eps, self.point.y
+        usual, ratio = eps ** (1 / 3), eps ** (-1 / 12)
+        yield from (usual * ratio**power for power in (0, -2, -1, 1, 2, -3, 3))
+        # An input that is tiny beside the result must move by far more than itself.
+        for reach in sorted({1.0, float(np.abs(y[np.isfinite(y)]).max(initial=1))}):
+            if reach > self.longest * ratio**2:
+                yield from (usual * ratio**power * reach / self.longest for power in (0, 1))
+
+    def _blur(self, trial: Trial) -> float:
+        if trial.size > trial.tolerance:
+            return trial.tolerance / trial.size
+        # Both sides are zero, as far as can be seen. How far is that, beside a slope of 1?
+        return min(1.0, 100 * trial.tolerance / self.unit)
+
+    def _trial(self, slopes: Slopes, step: float) -> Trial | None:
+        point, (slope, error, _) = self.point, slopes
+        kept = np.isfinite(slope) & np.isfinite(error)
+        if (clear := kept & (error < 0.1 * np.abs(slope))).any():
+            kept &= clear | (error < 0.1 * _median(np.abs(slope[clear])))
+        if not kept.any():
+            return None
+        upstream = np.where(kept, self.upstream, 0)
+        sent = self.sent if kept.all() else point.backward(upstream)
+        by_rule = size = shifted = lost = 0.0
+        for x, v in self.direction.items():
+            for term in sent[x]:
+                term = np.where(v == 0, 0, term)
+                by_rule, size = by_rule + float(np.vdot(term, v)), size + norm(term * v)
+                ulp = point.eps * np.where(v == 0, 0, np.abs(point.x[x]))
+                shifted += norm(term * ulp)
+                lost += abs(float(np.vdot(term, np.where(np.abs(v) * step < 2 * ulp, v, 0))))
+        measured = upstream[kept] * slope[kept]
+        size = max(size, norm(measured), abs(by_rule))
+        # The moved inputs are rounded too, before the kernel sees them. A short move is lost.
+        noise = norm(upstream[kept] * error[kept]) + shifted / (2 * step)
+        rule_rounding = 8 * max(point.eps, float(point.recorded_type.eps))
+        tolerance = SIGMAS * noise + lost + max(TOLERANCE, rule_rounding) * size
+        trial = Trial(by_rule, float(measured.sum()), tolerance, size)
+        return trial if np.isfinite(trial).all() else None
