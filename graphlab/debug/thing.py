@@ -22,6 +22,10 @@ def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
         return thing
     if isinstance(thing, str | os.PathLike):
         thing = load(thing)
+    if isinstance(thing, Graph) and not thing.operations:  # a debugger needs a loss
+        thing = Graph()
+        thing.constant([], name="nothing")
+        thing._notes.append("This graph has no nodes.")
     if isinstance(thing, Graph | Output):
         graph, loss = (thing, None) if isinstance(thing, Graph) else (thing.graph, thing)
         feeds = _feeds(graph, args, kwargs)

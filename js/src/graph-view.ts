@@ -218,7 +218,8 @@ export class GraphView {
     this.lens.anchor = null;
     const { width, height } = layout;
     const drawing = svg("svg", { width, height, "aria-label": "Graph" });
-    for (const { element } of [...frames, ...edges, ...parts]) drawing.append(element);
+    for (const { backdrop } of frames) drawing.append(backdrop);
+    for (const { element } of [...edges, ...frames, ...parts]) drawing.append(element);
     drawing.append(this.tags);
     this.minimap.show(layout);
     const after = this.boxOf(anchor);

@@ -110,7 +110,9 @@ export function setHeat(element: SVGElement, heat: number | null): void {
 }
 
 export class FrameView {
-  readonly element = svg("g");
+  /** It goes under the edges, and the heading over them. */
+  readonly backdrop = svg("rect", { rx: 10 });
+  readonly element = svg("g", { class: "gl-heading" });
   readonly size: Size;
   private readonly title: string;
   private readonly iteration = svg("tspan", { class: "gl-label" });
@@ -127,13 +129,13 @@ export class FrameView {
 
   place(box: Box): void {
     const { element, scope } = this;
-    element.setAttribute("class", scope.loop === null ? "gl-frame" : "gl-frame gl-loop");
+    setClasses(this.backdrop, "gl-frame", scope.loop !== null && "gl-loop");
+    for (const [name, value] of Object.entries(box)) this.backdrop.setAttribute(name, `${value}`);
     element.setAttribute("transform", at(box));
     if (scope.loop !== null) element.setAttribute("data-loop", scope.title);
     const label = svg("tspan", { class: "gl-title" }, this.title);
     const button = { role: "button", "aria-expanded": "true", "aria-label": scope.name };
     element.append(
-      svg("rect", { width: box.width, height: box.height, rx: 10 }),
       svg("text", { x: 12, y: 19, "data-node": scope.name, ...button }, label, " ", this.iteration),
     );
   }

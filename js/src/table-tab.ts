@@ -3,7 +3,6 @@ import type { Numbers, Source, State, Summary, Value } from "./data";
 import { button, html, setText } from "./dom";
 import type { Lens } from "./lens";
 import { sizeText, valuesOf } from "./measures";
-import { shortened } from "./text";
 
 const MOST_ROWS = 200;
 
@@ -25,7 +24,7 @@ interface Row {
 }
 type Column = [heading: string, key: (row: Row) => number, text: (row: Row) => string];
 const COLUMNS: Column[] = [
-  ["Node", (row) => -row.node, (row) => shortened(row.name, 30)],
+  ["Node", (row) => -row.node, (row) => row.name],
   ["Shape", (row) => row.value?.bytes ?? -1, (row) => row.value?.shape ?? ""],
   ["‖value‖", (row) => sizeOf(row.value?.value), (row) => norm(row.value?.value)],
   ["zeros", (row) => row.value?.value?.zeros ?? -1, (row) => share(row.value?.value)],
@@ -83,7 +82,9 @@ export class TableTab {
 
   private draw(row: Row): HTMLElement {
     const [name = "", ...rest] = COLUMNS.map(([, , text]) => text(row));
-    const go = button(name, () => this.source.select(row.name), { title: row.name });
+    const go = button(html("bdi", {}, name), () => this.source.select(row.name), {
+      title: row.name,
+    });
     const cell = (text: string) =>
       html("td", /NaN|inf/.test(text) ? { class: "gl-bad" } : {}, text);
     return html("tr", {}, html("th", {}, go), ...rest.map(cell));

@@ -142,9 +142,10 @@ export class Viewport {
     if (!size.width) return;
     const whole = fitted(this.content, size);
     const scale = 0.85;
+    const x = Math.max(MARGIN, (size.width - this.content.width * scale) / 2);
     const y = Math.max(MARGIN, (size.height - FOOT - this.content.height * scale) / 2);
     this.canvas.classList.remove("gl-gliding");
-    this.move(whole.scale >= READABLE ? whole : this.withFocus({ x: MARGIN, y, scale }));
+    this.move(whole.scale >= READABLE ? whole : this.withFocus({ x, y, scale }));
   }
 
   private size(): Size {

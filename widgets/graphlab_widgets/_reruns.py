@@ -46,6 +46,8 @@ def _loosen(explorer: Any, shell: Any) -> None:
         for namespace in (shell.user_ns, shell.user_ns_hidden, vars(shell.displayhook)):
             if namespace.get(name) is explorer and getattr(shell.displayhook, name) is explorer:
                 namespace[name] = ""
+    if getattr(shell.last_execution_result, "result", None) is explorer:
+        shell.last_execution_result.result = None
     if explorer.comm:
         widgets._instances.pop(explorer.model_id, None)
         handle = weakref.WeakMethod(explorer._handle_msg)
