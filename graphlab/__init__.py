@@ -10,6 +10,7 @@ from graphlab.autodiff.rule import Rule
 from graphlab.core.errors import (
     BackendError,
     DeadTensorError,
+    DiagnosisError,
     DTypeError,
     FeedError,
     FormatError,
@@ -41,6 +42,7 @@ from graphlab.runtime.session import Session
 
 if TYPE_CHECKING:
     from graphlab.debug.checking import RuleCheck, check_gradients
+    from graphlab.debug.diagnosis import Finding, Report, diagnose
     from graphlab.interop.files import load, save
     from graphlab.interop.onnx.importer import from_onnx
     from graphlab.interop.tensorflow.importer import from_graph_def
@@ -49,6 +51,9 @@ if TYPE_CHECKING:
 
 # These load ipywidgets or an importer, so only when they are wanted.
 _LAZY = {
+    "Finding": "graphlab.debug.diagnosis",
+    "Report": "graphlab.debug.diagnosis",
+    "diagnose": "graphlab.debug.diagnosis",
     "RuleCheck": "graphlab.debug.checking",
     "check_gradients": "graphlab.debug.checking",
     "Explorer": "graphlab_widgets",
@@ -67,8 +72,10 @@ __all__ = [
     "DTypeError",
     "DeadTensorError",
     "Debugger",
+    "DiagnosisError",
     "Explorer",
     "FeedError",
+    "Finding",
     "FormatError",
     "GradientRegistry",
     "Graph",
@@ -84,6 +91,7 @@ __all__ = [
     "Operation",
     "Output",
     "Port",
+    "Report",
     "Rule",
     "RuleCheck",
     "RuleError",
@@ -95,6 +103,7 @@ __all__ = [
     "UnsupportedOpError",
     "check_gradients",
     "define_op",
+    "diagnose",
     "explore",
     "from_graph_def",
     "from_onnx",

@@ -75,6 +75,10 @@ class MissingGradientError(GraphlabError, LookupError):
     """An op type has no gradient rule."""
 
 
+class DiagnosisError(GraphlabError):
+    """A diagnosis found an error. `Report.raise_for_errors` raises it."""
+
+
 class BackendError(GraphlabError):
     """The array library that was asked for cannot be used."""
 

@@ -1,0 +1,232 @@
+"""Broadcasts that pair each example with every other, where element by element was meant."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from graphlab.backends import xp
+from graphlab.debug.diagnosis.evidence import RESHAPES, Evidence
+from graphlab.debug.diagnosis.finding import Finding
+from graphlab.debug.diagnosis.flow import Flow
+from graphlab.debug.diagnosis.wording import also_at, function_of
+from graphlab.runtime.execute import Key, tensor_of
+
+_REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Norm", "Std", "Var", "LogSumExp", "Prod")
+
+
+class Mismatch(NamedTuple):
+    step: int
+    a: Key
+    b: Key
+    message: str
+    fix: str
+    is_fault: bool
+
+
+def find_broadcasts(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
+    pairs = {}
+    for step in range(len(evidence.visits)):
+        if _combines(evidence, step) and flow.any_matters(evidence.outputs(step)):
+            pairs[step] = _operands(evidence, step)
+    outer = {step: found for step, keys in pairs.items() if (found := _outer(evidence, keys))}
+    tables = {y for step in outer for y in evidence.outputs(step)}
+    groups: dict[Hashable, list[Mismatch]] = defaultdict(list)
+    first_of: dict[Key, Hashable] = {}
+    for step, keys in pairs.items():
+        if step in outer:
+            mismatch = _of_outer(evidence, flow, step, *outer[step], tables, outer)
+        else:
+            mismatch = _of_lost_axis(evidence, step, keys)
+        if mismatch:
+            # One misshapen tensor that is used in several places is one cause.
+            roots = [_root(evidence, key) for key in (mismatch.a, mismatch.b)]
+            known = (first_of[root] for root in roots if root in first_of)
+            cause = next(known, evidence.site(evidence.operation(step)))
+            first_of.update(dict.fromkeys(roots, cause))
+            groups[cause].append(mismatch)
+    for group in groups.values():
+        first = next((mismatch for mismatch in group if mismatch.is_fault), group[0])
+        operation, result = evidence.operation(first.step), evidence.outputs(first.step)[0]
+        others = (evidence.operation(mismatch.step) for mismatch in group)
+        yield evidence.finding(
+            "broadcast",
+            "warning" if first.is_fault else "note",
+            first.step,
+            backward=False,
+            title=f"Shapes are broadcast the wrong way at {operation._name}"
+            if first.is_fault
+            else f"{operation._name} works on all pairs",
+            message=first.message,
+            fix=first.fix,
+            tensor=tensor_of(result),
+            consequences=also_at(others, operation),
+            reached=evidence.descendants([result], lambda key: key in flow.matters),
+        )
+
+
+def _combines(evidence: Evidence, step: int) -> bool:
+    operation, inputs = evidence.operation(step), evidence.inputs(step)
+    if len(inputs) < 2:
+        return False
+    expanded = sum(evidence.made_by(key, "BroadcastTo") for _, key in inputs) > 1
+    return operation._definition.elementwise or operation._is("BinaryCrossEntropy") or expanded
+
+
+def _operands(evidence: Evidence, step: int) -> list[Key]:
+    """As the user gave them: a loss such as mse_loss expands its arguments first."""
+    source, keys = evidence.operation(step)._source, []
+    for _, key in evidence.inputs(step):
+        while evidence.made_by(key, "BroadcastTo", "Cast"):
+            before = evidence.made_at[key]
+            if evidence.operation(before)._source != source or "expand" in source.text:
+                break
+            key = evidence.input(before)
+        keys += [key] * (evidence.values[key].size > 1)
+    return keys
+
+
+def _outer(evidence: Evidence, keys: list[Key]) -> tuple[Key, Key] | None:
+    """Two operands that have the same shape but for axes of length 1, and are not lined up."""
+    for a, b in ((a, b) for a in keys for b in keys):
+        one, other = evidence.values[a].shape, evidence.values[b].shape
+        same = [n for n in one if n != 1] == [n for n in other if n != 1]
+        if same and len(one) >= len(other) and _size(one, other) > evidence.values[a].size:
+            return a, b
+    return None
+
+
+def _size(one: tuple[int, ...], other: tuple[int, ...]) -> int:
+    return int(np.prod(np.broadcast_shapes(one, other)))
+
+
+def _root(evidence: Evidence, key: Key) -> Key:
+    """The value that this one is made of, element by element."""
+    while key in evidence.made_at:
+        step, size = evidence.made_at[key], evidence.values[key].size
+        operation = evidence.operation(step)
+        sources = [x for _, x in evidence.inputs(step) if evidence.values[x].size > 1]
+        moves = operation._definition.elementwise or operation._is("GetItem", *RESHAPES)
+        if not moves or len(sources) != 1 or evidence.values[sources[0]].size != size:
+            break
+        key = sources[0]
+    return key
+
+
+def _was_given_an_axis(evidence: Evidence, key: Key) -> bool:
+    """Whether the user wrote x[:, None], unsqueeze or the like for this operand."""
+    key = evidence.behind(key) if evidence.made_by(key, "Cast") else key
+    if not evidence.made_by(key, "ExpandDims", "GetItem", "Reshape", "Transpose", "SwapAxes"):
+        return False
+    before = evidence.values[evidence.input(evidence.made_at[key])]
+    return bool(before.size == evidence.values[key].size and evidence.values[key].ndim > 1)
+
+
+def _of_outer(
+    evidence: Evidence,
+    flow: Flow,
+    step: int,
+    a: Key,
+    b: Key,
+    tables: set[Key],
+    outer: dict[int, tuple[Key, Key]],
+) -> Mismatch | None:
+    if _root(evidence, a) is _root(evidence, b):  # a tensor against itself can only mean pairs
+        return None
+    shapes = [evidence.values[key].shape for key in (a, b, evidence.outputs(step)[0])]
+    written = [_was_given_an_axis(evidence, key) for key in (a, b)]
+    if all(written) or _uses_pairs(evidence, flow, step, tables):
+        return None
+    is_fault = True
+    if any(written) or len(shapes[0]) == len(shapes[1]):
+        # That may be meant, unless it is an error against fixed targets, or a weighting.
+        is_fit = sum(key in flow.sources for key in (a, b)) < 2 or evidence.guessed
+        has_self_pairs = any(_root(evidence, x) is _root(evidence, y) for x, y in outer.values())
+        is_fault = is_fit and not has_self_pairs and _is_plain_error(evidence, flow, step)
+    labels = [tensor_of(key)._label for key in (a, b)]
+    message = (
+        f"{function_of(evidence.operation(step))} gets {labels[0]} of shape {shapes[0]} and "
+        f"{labels[1]} of shape {shapes[1]}, and makes {shapes[2]}: each element meets every other, "
+        "not only its partner."
+    )
+    message += " The loss then only adds them all up." if is_fault else " Is that meant?"
+    fix = f"Give both one shape: squeeze {labels[0]} to {shapes[1]}, or reshape {labels[1]}."
+    return Mismatch(step, a, b, message, fix, is_fault)
+
+
+def _uses_pairs(evidence: Evidence, flow: Flow, step: int, tables: set[Key]) -> bool:
+    """Whether anything later tells the pairs apart: a mask of pairs, a softmax, a product."""
+    result = evidence.outputs(step)[0]
+    size = evidence.values[result].size
+
+    def is_table(key: Key) -> bool:
+        return key in flow.matters and evidence.values[key].size == size
+
+    if result is evidence.loss or any(
+        evidence.values[key].size == size and not evidence.made_by(key, "BroadcastTo")
+        for _, key in evidence.inputs(step)
+    ):
+        return result is not evidence.loss
+    alike = set(evidence.descendants(tables, is_table))
+    for key in evidence.descendants([result], is_table):
+        for user, _ in evidence.users.get(key, ()):
+            operation = evidence.operation(user)
+            if not flow.any_matters(evidence.outputs(user)):
+                continue
+            others = [x for _, x in evidence.inputs(user) if is_table(x) and x not in alike]
+            if any(not evidence.made_by(x, "BroadcastTo") for x in others):
+                return True
+            is_plain = operation._definition.elementwise or operation._definition.foreign
+            if not (
+                is_plain or operation._is("Sum", "Mean", "Norm", "BinaryCrossEntropy", *RESHAPES)
+            ):
+                return True
+    return False
+
+
+def _is_plain_error(evidence: Evidence, flow: Flow, step: int) -> bool:
+    """Whether it is a product, or a difference that is squared, and goes straight to the loss."""
+    operation, result = evidence.operation(step), evidence.outputs(step)[0]
+    if not operation._is("Sub", "Add"):
+        return result in flow.terms
+    users = [user for user, _ in evidence.users.get(result, ())]
+    errors = [user for user in users if evidence.operation(user)._is("Square", "Pow", "Abs", "Mul")]
+    return any(evidence.outputs(user)[0] in flow.terms for user in errors)
+
+
+def _of_lost_axis(evidence: Evidence, step: int, keys: list[Key]) -> Mismatch | None:
+    """`x / x.sum(axis=1)` runs if x is square, but gives each column a row's sum."""
+    for whole, part in ((a, b) for a in keys for b in keys):
+        x, reduced = evidence.values[whole], _root(evidence, part)
+        if not evidence.made_by(reduced, *_REDUCTIONS) or evidence.values[part].ndim >= x.ndim:
+            continue
+        reduction = evidence.operation(evidence.made_at[reduced])
+        of, axis = evidence.input(evidence.made_at[reduced]), reduction._attrs["axis"]
+        if axis is None or _root(evidence, of) is not _root(evidence, whole):
+            continue
+        kept = [1 if i in np.atleast_1d(axis) % x.ndim else n for i, n in enumerate(x.shape)]
+        shape = evidence.values[part].shape
+        lined_up = [1] * (x.ndim - len(shape)) + list(shape)
+        is_as_made = (
+            shape == evidence.values[reduced].shape and evidence.values[of].shape == x.shape
+        )
+        if not is_as_made or lined_up == kept or _is_symmetric(x):
+            continue
+        labels = [tensor_of(key)._label for key in (whole, part)]
+        return Mismatch(
+            step,
+            whole,
+            part,
+            f"{labels[1]} is the {function_of(reduction)} of {labels[0]} along axis {axis}, which "
+            f"it has lost. So it lines up as {tuple(lined_up)} and not as {tuple(kept)}, and each "
+            "result goes to the wrong elements. That runs only because two sizes are equal.",
+            f"Pass keepdim=True (keepdims in NumPy) to {function_of(reduction)}.",
+            True,
+        )
+    return None
+
+
+def _is_symmetric(x: np.ndarray) -> bool:
+    """Then rows and columns have the same sums, as in normalising an adjacency matrix."""
+    return x.ndim == 2 and x.shape[0] == x.shape[1] and bool(xp.allclose(x, x.T))

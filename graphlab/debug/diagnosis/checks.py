@@ -1,0 +1,89 @@
+"""Running every check on a recording, and keeping one finding per cause."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+from graphlab.core.listeners import Listeners
+from graphlab.debug.debugger import Debugger
+from graphlab.debug.diagnosis.broadcast import find_broadcasts
+from graphlab.debug.diagnosis.depth import find_drift
+from graphlab.debug.diagnosis.disconnected import find_disconnected
+from graphlab.debug.diagnosis.evidence import Evidence
+from graphlab.debug.diagnosis.finding import KINDS, SEVERITIES, Finding
+from graphlab.debug.diagnosis.flow import Flow
+from graphlab.debug.diagnosis.non_finite import find_non_finite
+from graphlab.debug.diagnosis.report import Report
+from graphlab.debug.diagnosis.rules import find_wrong_rules
+from graphlab.debug.diagnosis.saturation import find_saturation
+from graphlab.debug.diagnosis.zeros import find_zeros
+from graphlab.debug.thing import as_debugger
+from graphlab.ops._dispatch import not_tracing
+
+_OF_SIZES = ("exploding", "zero-gradient", "vanishing")
+
+
+def diagnose(thing: Any, /, *args: Any, **kwargs: Any) -> Report:
+    """Where a gradient went wrong, why, and how to fix it.
+
+    `thing` is a debugger, a graph, an output or a path, with any feeds; or a function or a
+    PyTorch module followed by its arguments. A debugger is left as it was, also by feeds.
+    """
+    if isinstance(thing, Debugger):
+        with thing._lock:
+            thing = copy.copy(thing)  # recordings never change, so the two can share theirs
+        thing._listeners = Listeners()
+    debugger = as_debugger(thing, *args, **kwargs)
+    recording = debugger._recording()
+    with debugger.graph._running(), recording.backend.computing(), not_tracing():
+        evidence = Evidence(debugger)
+        findings, unchecked = _run_checks(debugger, evidence)
+        kept = _one_per_cause(evidence, findings)
+    checked = tuple(kind for kind in KINDS if kind not in unchecked)
+    return Report(kept, checked, unchecked, recording.error)
+
+
+def _run_checks(debugger: Debugger, evidence: Evidence) -> tuple[list[Finding], dict[str, str]]:
+    """The findings, and the kinds that could not be looked for, with the reason."""
+    recording = evidence.recording
+    if recording.plan.unfed:
+        return [], dict.fromkeys(KINDS, "There are no numbers: give the inputs.")
+    findings = list(find_non_finite(evidence))
+    if recording.forward.error:
+        return findings, dict.fromkeys(KINDS[1:], "The forward pass did not finish.")
+    flow = Flow(evidence)
+    wrong, doubt = find_wrong_rules(debugger, evidence)
+    unchecked = {"wrong-rule": doubt} if doubt else {}
+    findings += [*wrong, *find_broadcasts(evidence, flow), *find_disconnected(evidence, flow)]
+    if recording.error or not evidence.parameters:
+        why = "The backward pass did not finish." if recording.error else "Nothing has a gradient."
+        return findings, unchecked | dict.fromkeys(("non-finite-gradient", *_OF_SIZES), why)
+    if not all(evidence.is_finite(evidence.gradients.get(x)) for x in evidence.parameters):
+        why = "Gradients with NaN or inf have no size to judge."
+        return findings, unchecked | dict.fromkeys(_OF_SIZES, why)
+    drifts = list(find_drift(evidence, flow))
+    faded = {node for drift in drifts if drift.kind == "vanishing" for node in drift.reached}
+    findings += [*drifts, *find_zeros(evidence, flow, faded), *find_saturation(evidence, flow)]
+    return findings, unchecked
+
+
+def _one_per_cause(evidence: Evidence, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    kept: list[Finding] = []
+    for finding in sorted(findings, key=_rank):
+        if not any(_explains(evidence, earlier, finding) for earlier in kept):
+            kept.append(finding)
+    return tuple(kept)
+
+
+def _rank(finding: Finding) -> tuple[int, int]:
+    return SEVERITIES.index(finding.severity), KINDS.index(finding.kind)
+
+
+def _explains(evidence: Evidence, cause: Finding, other: Finding) -> bool:
+    """Whether a finding is only another symptom of one that ranks above it."""
+    if evidence.site(cause.operation) == evidence.site(other.operation):
+        return other.kind in _OF_SIZES or (cause.kind, other.kind) == ("wrong-rule", "disconnected")
+    # The layers that blow gradients up blow values up too, and so saturate what follows them.
+    is_later = other.operation._order > cause.operation._order
+    saturates = other.operation._is("Softmax", "Sigmoid", "Tanh") and other.kind in _OF_SIZES
+    return cause.kind == "exploding" and saturates and is_later

@@ -1,0 +1,313 @@
+"""Parameters, and terms of the loss, that no gradient passes between."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from pathlib import PurePath
+
+from graphlab.core.output import Output
+from graphlab.core.source import Source
+from graphlab.core.spec import PLACEHOLDER
+from graphlab.core.tensor_type import is_float
+from graphlab.debug.diagnosis.evidence import PRODUCTS, Evidence
+from graphlab.debug.diagnosis.finding import Finding, Severity
+from graphlab.debug.diagnosis.flow import STAIRS, Cut, Flow
+from graphlab.debug.diagnosis.wording import also_at, function_of, placed
+from graphlab.runtime.execute import Key, tensor_of
+
+KIND = "disconnected"
+
+
+def find_disconnected(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
+    if not evidence.parameters:
+        yield _nothing_trained(evidence)
+        return
+    unexplained = [x for x in evidence.parameters if x not in flow.live]
+    untaught = [x for x in evidence.parameters if x in flow.live and x not in flow.taught]
+    groups: dict[Hashable, list[Cut]] = defaultdict(list)
+    for cut in sorted(flow.cuts, key=lambda cut: _rank(evidence, flow, cut)):
+        if cut.escaped or flow.any_matters(cut.results) or _is_handed_over(evidence, cut):
+            groups[_source(evidence, cut) if cut.escaped else _site(evidence, cut)].append(cut)
+    for cuts in groups.values():
+        behind = 0
+        for cut in cuts:
+            behind |= flow.sources[cut.key]
+        starved = [x for x in unexplained if flow.bits[x] & behind]
+        unexplained = [x for x in unexplained if not flow.bits[x] & behind]
+        is_fitted = any(y in flow.sees_data for y in _after(evidence, flow, cuts) & flow.matters)
+        decayed = [x for x in untaught if flow.bits[x] & behind and is_fitted]
+        untaught = [x for x in untaught if not (flow.bits[x] & behind and is_fitted)]
+        if finding := _of_cuts(evidence, flow, cuts, starved, decayed):
+            yield finding
+    yield from _unused(evidence, flow, unexplained)
+
+
+def _site(evidence: Evidence, cut: Cut) -> Hashable:
+    return evidence.site(evidence.operation(cut.step))
+
+
+def _source(evidence: Evidence, cut: Cut) -> Source:
+    if cut.escaped:
+        return evidence.graph._guards[tensor_of(cut.key)].source
+    return evidence.operation(cut.step)._source
+
+
+def _is_discrete(evidence: Evidence, cut: Cut) -> bool:
+    return not cut.escaped and not any(is_float(evidence.values[y]) for y in cut.results)
+
+
+def _is_handed_over(evidence: Evidence, cut: Cut) -> bool:
+    """Whether it gives whole numbers that Python goes on with, as `argmax().item()` does."""
+    return any(y in evidence.graph._guards for y in cut.results)
+
+
+def _rank(evidence: Evidence, flow: Flow, cut: Cut) -> int:
+    """Of several cuts behind one parameter, the likeliest mistake comes first."""
+    if not flow.any_matters(cut.results):
+        return 2 if cut.escaped else 3
+    return int(_is_discrete(evidence, cut))
+
+
+def _after(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> set[Key]:
+    return set(evidence.descendants((y for cut in cuts for y in cut.results), lambda key: True))
+
+
+def _dead_part(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> tuple[list[Key], list[int]]:
+    """What is computed from these cuts and carries no gradient, and the steps at which that
+    joins something that does."""
+
+    def is_dead(key: Key) -> bool:
+        return key in flow.matters and (key not in flow.live or key not in evidence.made_at)
+
+    dead = evidence.descendants((y for cut in cuts for y in cut.results if is_dead(y)), is_dead)
+    steps = dict.fromkeys(step for key in dead for step, _ in evidence.users.get(key, ()))
+    return dead, [step for step in steps if not flow.live.isdisjoint(evidence.outputs(step))]
+
+
+def _is_dead_term(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
+    """Whether it is added to the loss and does nothing else, and so only moves the number."""
+    if _is_idiom(evidence, flow, cut) or cut.key in flow.live:
+        return False
+    dead, joins = _dead_part(evidence, flow, [cut])
+    if _is_discrete(evidence, cut):  # a piecewise formula has such terms, one per element
+        joined = [key for step in joins for _, key in evidence.inputs(step) if key in set(dead)]
+        if any(evidence.values[key].size > 1 for key in joined):
+            return False
+    sums = [s for s in joins if flow.is_sum(s) and not flow.terms.isdisjoint(evidence.outputs(s))]
+    return bool(joins) and sums == joins
+
+
+def _is_idiom(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
+    """`x + (y - x).detach()` and `x - x.max().detach()`: it cuts what goes by it anyway."""
+    if cut.escaped:
+        return False
+    near = [cut.key]
+    for _ in range(3):
+        steps = [evidence.made_at[key] for key in near if evidence.made_by(key, "Sub", "Max")]
+        near = [cut.key, *(key for step in steps for _, key in evidence.inputs(step))]
+    for result in cut.results:
+        for step, _ in evidence.users.get(result, ()):
+            beside = {key for _, key in evidence.inputs(step)} & flow.live
+            if evidence.operation(step)._is("Add", "Sub") and not beside.isdisjoint(near):
+                return True
+    # Rounding inside such an idiom is behind a second cut, which is the one that counts.
+    users = [step for y in cut.results for step, _ in evidence.users.get(y, ())]
+    onward = set(
+        evidence.descendants(cut.results, lambda y: not evidence.made_by(y, "StopGradient"))
+    )
+    return bool(users) and evidence.loss not in onward
+
+
+def _is_target(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> bool:
+    """Whether a network's output is only what another's is compared with, as a teacher's is."""
+    _, joins = _dead_part(evidence, flow, cuts)
+    if not joins or not all(cut.key in flow.sees_data for cut in cuts):
+        return False
+    for step in joins:
+        operation, inputs = evidence.operation(step), [key for _, key in evidence.inputs(step)]
+        is_log = any(evidence.made_by(key, "LogSoftmax", "Log") for key in inputs)
+        compares = operation._is("Sub", "CrossEntropy", "BinaryCrossEntropy")
+        if not (compares or (operation._is("Mul") and is_log) or flow.is_sum(step)):
+            return False
+    later = evidence.descendants((y for s in joins for y in evidence.outputs(s)), lambda key: True)
+    is_compared = not all(
+        flow.terms.issuperset(evidence.outputs(s)) and flow.is_sum(s) for s in joins
+    )
+    feeds_a_layer = any(evidence.made_by(key, *PRODUCTS) for key in later)
+    return (
+        is_compared
+        and not feeds_a_layer
+        and not all(evidence.operation(step)._is("Add") for step in joins)
+    )
+
+
+def _of_cuts(
+    evidence: Evidence, flow: Flow, cuts: list[Cut], starved: list[Output], decayed: list[Output]
+) -> Finding | None:
+    dead_terms = [cut for cut in cuts if _is_dead_term(evidence, flow, cut)]
+    harmed = [cut for cut in cuts if any(flow.sources[cut.key] & flow.bits[x] for x in starved)]
+    cut = (harmed or dead_terms or cuts)[0]
+    operation, source = evidence.operation(cut.step), _source(evidence, cut)
+    message, fix = _explain(evidence, flow, cut)
+    consequences = []
+    if starved:
+        consequences.append(f"No gradient reaches {evidence.parameters_text(starved)}.")
+    if decayed:
+        names = evidence.parameters_text(decayed)
+        consequences.append(f"Only terms that do not see the data send a gradient to {names}.")
+    if dead_terms:
+        join = evidence.operation(_dead_part(evidence, flow, dead_terms[:1])[1][0])
+        consequences.append(f"The term added at {placed(join)} moves the loss, but no gradient.")
+    severity: Severity = "warning" if consequences else "note"
+    is_stair = operation._is(*STAIRS) and not cut.escaped
+    if not flow.live and flow.any_matters(cut.results):
+        severity = "error"
+        consequences.append("The loss has no gradient at all.")
+    elif evidence.guessed and not dead_terms and not is_stair:
+        severity = "note"  # an argument that is compared, or held fixed, is likely to be data
+    elif starved and not dead_terms and not is_stair and _is_target(evidence, flow, cuts):
+        severity = "note"
+        fix = f"If it is a fixed target, freeze its parameters to say so. If not: {fix}"
+    if severity == "note":
+        is_plain = _is_discrete(evidence, cut) or not flow.any_matters(cut.results)
+        if not starved and (is_plain or is_library(source) or _is_idiom(evidence, flow, cut)):
+            return None
+        if evidence.guessed and is_plain:
+            return None
+        message += " Is that meant?"
+    label = tensor_of(cut.key)._label
+    behind = evidence.ancestors([c.key for c in cuts], lambda key: key in flow.sources)
+    others = (evidence.operation(other.step) for other in cuts if not other.escaped)
+    nodes = [evidence.operation(other.step) for other in cuts]
+    return evidence.finding(
+        KIND,
+        severity,
+        cut.step,
+        source=source,
+        title=f"The gradient stops at {label if cut.escaped else operation._name}",
+        message=message,
+        fix=fix,
+        tensor=tensor_of(cut.key),
+        consequences=[*consequences, *also_at(others, operation)],
+        reached=[key for key in behind if key not in flow.live],
+        remedy=None
+        if cut.escaped or _is_discrete(evidence, cut)
+        else evidence.remedy(nodes, "straight_through"),
+    )
+
+
+def _explain(evidence: Evidence, flow: Flow, cut: Cut) -> tuple[str, str]:
+    """Why no gradient passes, and the fix."""
+    operation, label = evidence.operation(cut.step), tensor_of(cut.key)._label
+    name, rule = function_of(operation), evidence.recording.rule_set.rule_for(operation)
+    if cut.escaped:
+        return (
+            f"The numbers of {label} are handed to Python or NumPy here, and what is made of "
+            "them is a constant.",
+            "Keep it a tensor: leave out .item(), float() and .numpy(), and use tensor ops.",
+        )
+    if _is_discrete(evidence, cut):
+        return (
+            f"{name} turns {label} into {operation._outputs[0].dtype}, which has no gradient.",
+            "Use a smooth form (softmax for argmax, sigmoid for a threshold), or pass the "
+            "gradient straight through: soft + (hard - soft).detach().",
+        )
+    if rule and not (rule._builtin and rule.name == "default"):
+        return (
+            f"The rule {rule.name!r} of {name} sends nothing to {label}.",
+            "Return a gradient for that input, or choose another rule.",
+        )
+    if operation._is(*STAIRS):
+        return (
+            f"{name} is flat between its steps, so it sends 0 to {label} whatever its value.",
+            f"Pass the gradient straight through: x + ({name}(x) - x).detach().",
+        )
+    if evidence.made_by(cut.key, "Stack") and "tensor/" in operation._name:
+        return (
+            "A new tensor is made of a list of tensors here, which copies only their numbers.",
+            "Join them with torch.stack.",
+        )
+    if evidence.graph._trained is None:
+        return f"{label} is treated as a constant from here on.", "Remove the stop_gradient."
+    return (
+        f"{label} is treated as a constant from here on: it is detached, read through .data, "
+        "wrapped in a new tensor, or computed without grad mode.",
+        "Use the tensor itself, outside no_grad. To hold a layer fixed and still pass gradients "
+        "through it, call requires_grad_(False) on its parameters.",
+    )
+
+
+def is_library(source: Source) -> bool:
+    """Whether a line is in an installed package, where the user cannot have slipped."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(source.file).parts)
+
+
+def _nothing_trained(evidence: Evidence) -> Finding:
+    loss = evidence.loss._operation
+    return Finding(
+        KIND,
+        "warning",
+        loss,
+        loss._source,
+        title="Nothing asks for a gradient",
+        message="No parameter or input is differentiated by, so there is no backward pass.",
+        fix="Call requires_grad_() on what should learn, or name it in the Debugger's wrt=.",
+        tensor=evidence.loss,
+    )
+
+
+def _unused(evidence: Evidence, flow: Flow, parameters: list[Output]) -> Iterator[Finding]:
+    """Parameters that the loss does not depend on at all."""
+    groups: dict[Key | None, list[Output]] = defaultdict(list)
+    ends = [key for key in flow.sources if key in evidence.made_at and key not in flow.matters]
+    ends.sort(key=lambda key: (key not in evidence.graph.outputs, -evidence.made_at[key]))
+    for x in parameters:
+        groups[next((key for key in ends if flow.sources[key] & flow.bits[x]), None)].append(x)
+    for end, group in groups.items():
+        yield _never_used(evidence, group) if end is None else _dropped(evidence, flow, end, group)
+
+
+def _never_used(evidence: Evidence, parameters: list[Output]) -> Finding:
+    leaf, names = parameters[0]._operation, evidence.parameters_text(parameters)
+    finding = Finding(
+        KIND,
+        "warning",
+        leaf,
+        leaf._source,
+        title=f"{leaf._name} is not used",
+        message=f"The loss does not depend on {names}, so no gradient arrives there.",
+        fix="Use it in the forward pass: is another layer called in its place? Else remove it.",
+        tensor=parameters[0],
+        reached=tuple(x._operation for x in parameters[1:]),
+    )
+    if all(x in evidence.plan.route.tensors for x in parameters):
+        message = f"For these inputs no branch that uses {names} is taken. Is that meant?"
+        fix = "If it should learn, check that some inputs take that branch."
+        return dataclasses.replace(finding, severity="note", message=message, fix=fix)
+    if evidence.guessed and leaf._definition is PLACEHOLDER:
+        message = f"{finding.message} Is that meant?"
+        return dataclasses.replace(finding, severity="note", message=message)
+    return finding
+
+
+def _dropped(evidence: Evidence, flow: Flow, end: Key, parameters: list[Output]) -> Finding:
+    step, label = evidence.made_at[end], tensor_of(end)._label
+    is_returned = end in evidence.graph.outputs
+    is_routed = all(x in evidence.plan.route.tensors for x in parameters)
+    harmless = is_returned or is_routed or is_library(evidence.operation(step)._source)
+    message = f"{label} is computed here, but the loss does not depend on it."
+    if is_returned:
+        message = f"{label} is an output, but the loss, {evidence.loss._label}, does not use it."
+    elif is_routed:
+        message = f"For these inputs no branch that uses {label} is taken."
+    return evidence.finding(
+        KIND,
+        "note" if harmless else "warning",
+        step,
+        title=f"{label} does not reach the loss",
+        message=message + " Is that meant?" * harmless,
+        fix="Pass the result on, or add it to the loss. If it is not needed, freeze or remove it.",
+        tensor=tensor_of(end),
+        consequences=[f"No gradient reaches {evidence.parameters_text(parameters)}."],
+        reached=evidence.ancestors([end], lambda key: key in flow.sources and key not in flow.live),
+    )

@@ -1,0 +1,185 @@
+"""Which values depend on which parameters, and where that dependence carries no gradient."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from graphlab.backends import xp
+from graphlab.core.spec import CONST, PLACEHOLDER, by_port
+from graphlab.core.tensor_type import is_float
+from graphlab.debug.diagnosis.evidence import RESHAPES, Evidence
+from graphlab.runtime.execute import Key, tensor_of
+
+STAIRS = ("Round", "Floor", "Ceil", "Trunc", "Sign", "FloorDiv")
+_READ_NO_NUMBERS = ("Shape", "Size", "Positions", "IsNan", "IsInf", "IsFinite", "NoOp", "Assert")
+_SUMS = ("Add", "Sub", "Neg", "Sum", "Mean", "Stack", "Concat", *RESHAPES)
+
+
+class Cut(NamedTuple):
+    """A use of a value that sends it no gradient."""
+
+    step: int
+    key: Key
+    """The value, which depends on parameters."""
+    results: list[Key]
+    """What is computed from it there."""
+    escaped: bool = False
+    """Whether its numbers were handed to Python. Then `step` is the one that made it."""
+
+
+class Flow:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.bits = {x: 1 << place for place, x in enumerate(evidence.parameters)}
+        self.sources: dict[Key, int] = dict(self.bits.items())
+        """The parameters that each value is differentiable by, as a set of bits."""
+        self.cuts: list[Cut] = []
+        self._passes: dict[int, list[Key]] = defaultdict(list)
+        for step in range(len(evidence.visits)):
+            self._follow(step)
+        self.cuts += self._escapes()
+        self.live: set[Key] = {evidence.loss} if evidence.loss in self.sources else set()
+        """The values through which a gradient gets from the loss to a parameter."""
+        self.matters: set[Key] = {evidence.loss}
+        """The values that the loss depends on, in any way."""
+        comes_back = {cut.key: cut.results for cut in self.cuts if cut.escaped}
+        for step in reversed(range(len(evidence.visits))):
+            outputs = evidence.outputs(step)
+            self.matters.update(y for y in outputs if self.any_matters(comes_back.get(y, [])))
+            if self.any_matters(outputs):
+                self.matters.update(key for _, key in self._read(step))
+            if not self.live.isdisjoint(outputs):
+                self.live.update(self._passes.get(step, ()))
+
+    def any_matters(self, keys: list[Key]) -> bool:
+        return not self.matters.isdisjoint(keys)
+
+    def _read(self, step: int) -> list[tuple[int, Key]]:
+        """The inputs whose numbers an op's result depends on."""
+        operation, inputs = self.evidence.operation(step), self.evidence.inputs(step)
+        if operation._is(*_READ_NO_NUMBERS):
+            return []
+        if operation._definition.foreign and operation.type == "Hook":  # the rest it closes over
+            return inputs[: len(operation._outputs)]
+        ports = operation._definition.spec.inputs
+        if operation._definition.builtin and ports and ports[-1].name == "like":
+            like = by_port(ports, operation._inputs)[-1]
+            return inputs[: -len(like) if ports[-1].iterable else -1]
+        return inputs
+
+    def _follow(self, step: int) -> None:
+        evidence = self.evidence
+        outputs = evidence.outputs(step)
+        for slot, key in self._read(step):
+            if key not in self.sources:
+                continue
+            if self._is_cut(step, slot):
+                self.cuts.append(Cut(step, key, outputs))
+                continue
+            self._passes[step].append(key)
+            for y in outputs:
+                if is_float(evidence.values[y]):
+                    self.sources[y] = self.sources.get(y, 0) | self.sources[key]
+
+    def _is_cut(self, step: int, slot: int) -> bool:
+        evidence, operation = self.evidence, self.evidence.operation(step)
+        if not any(map(is_float, operation._outputs)):
+            return True
+        rule = evidence.recording.rule_set.rule_for(operation)
+        if rule is None:
+            return False
+        if rule._builtin and rule.name == "default":
+            overwritten = operation._is("Overwrite") and slot == 1
+            return overwritten or operation._is("StopGradient", *STAIRS)
+        if step in evidence.backward and any(g is not None for g in evidence.upstream(step)):
+            return evidence.sent_norms(step)[slot] is None
+        return False
+
+    def _escapes(self) -> Iterator[Cut]:
+        """Where Python got a value's numbers, and the leaves as which they seem to come back."""
+        evidence, guards = self.evidence, self.evidence.graph._guards
+        lines = defaultdict(list)
+        for tensor, guard in guards.items():
+            if tensor in self.sources and tensor in evidence.users | evidence.made_at:
+                lines[guard.source].append(tensor)
+        leaves = [y for leaf in evidence.plan.leaves for y in leaf._outputs] if lines else []
+        leaves = [y for y in leaves if y._operation._definition is not PLACEHOLDER and is_float(y)]
+        for source, tensors in lines.items():
+            for tensor in tensors:
+                again = [y for y in leaves if self._is_made_of(y, tensor, tensors)]
+                if not again and tensor._type.shape == ():
+                    same_line = [y for y in leaves if y._operation._source == source]
+                    again = [y for y in same_line if self._is_computed(y)]
+                if tensor in evidence.made_at:
+                    yield Cut(evidence.made_at[tensor], tensor, list(again), escaped=True)
+                elif again and again[0] in evidence.users:
+                    yield Cut(evidence.users[again[0]][0][0], tensor, list(again), escaped=True)
+
+    def _is_computed(self, leaf: Key) -> bool:
+        """Whether a constant has more digits than a person would have typed."""
+        value = self.evidence.values[leaf]
+        return value.size > 0 and not _is_short(float(xp.abs(value).max()))
+
+    def _is_made_of(self, leaf: Key, tensor: Key, fellows: Sequence[Key]) -> bool:
+        """Whether a leaf holds a value's numbers; or a round multiple of their sum or mean over
+        the values that one line handed over, as in `0.01 * sum(x.item() for x in terms)`."""
+        values = self.evidence.values
+        mine, given = values[leaf], values[tensor]
+        if leaf is tensor or not (mine.size in (1, given.size) and self._is_computed(leaf)):
+            return False
+        if mine.size == given.size and bool((mine.ravel() == given.ravel()).all()):
+            return True
+        if mine.size > 1 or tensor_of(leaf)._operation._definition is not CONST:
+            return False
+        total = sum(float(values[key].sum()) for key in fellows)
+        count = sum(values[key].size for key in fellows)
+        ratio = float(mine.sum()) / total if total else math.nan
+        return _is_short(ratio, 2) or _is_short(ratio * count, 2)
+
+    @cached_property
+    def terms(self) -> set[Key]:
+        """The values that the loss is a weighted sum of, down to the last sums."""
+        evidence = self.evidence
+        found: set[Key] = {evidence.loss}
+        for step in reversed(range(len(evidence.visits))):
+            if not found.isdisjoint(evidence.outputs(step)) and self.is_sum(step):
+                found.update(key for _, key in evidence.inputs(step))
+        return found
+
+    def is_sum(self, step: int) -> bool:
+        """Whether an op only adds things up, or weights them by a fixed number."""
+        evidence, operation = self.evidence, self.evidence.operation(step)
+        if not operation._is("Mul", "Div"):
+            return operation._is(*_SUMS)
+        inputs = [key for _, key in evidence.inputs(step)]
+        return any(map(self.is_fixed_number, inputs[1:] if operation._is("Div") else inputs))
+
+    def is_fixed_number(self, key: Key) -> bool:
+        leaf = self.evidence.behind(key)
+        is_leaf = leaf not in self.evidence.made_at and self.evidence.values[leaf].size == 1
+        return is_leaf and (leaf not in self.sources or tensor_of(leaf)._type.weak)
+
+    @cached_property
+    def sees_data(self) -> set[Key]:
+        """The values that depend on an input that is no parameter."""
+        evidence = self.evidence
+        data = [x for x in evidence.graph.inputs if x not in self.bits and x in evidence.values]
+        data = [x for x in data if evidence.values[x].size > 1]
+        return set(evidence.descendants(data, lambda key: True))
+
+    @cached_property
+    def taught(self) -> set[Key]:
+        """The values whose gradient has to do with the data, unlike that of a weight decay."""
+        evidence, found = self.evidence, set[Key]()
+        for step in reversed(range(len(evidence.visits))):
+            outputs = [y for y in evidence.outputs(step) if y in self.live]
+            is_join = self.is_sum(step) and not self.terms.isdisjoint(outputs)
+            if any(y in found or (y in self.sees_data and not is_join) for y in outputs):
+                found.update(self._passes.get(step, ()))
+        return found
+
+
+def _is_short(value: float, digits: int = 4) -> bool:
+    return math.isfinite(value) and math.isclose(value, float(f"{value:.{digits}g}"), rel_tol=1e-6)

@@ -1,0 +1,29 @@
+"""Faults after public bug reports. The kinds and the `# culprit` marks are model-labelled."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+import graphlab as gl
+
+CASES = sorted((Path(__file__).parents[2] / "cases/gradient_bugs").glob("*.py"))
+pytestmark = pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
+
+
+def serious(build):
+    fn, inputs = build()
+    return [finding for finding in gl.diagnose(fn, *inputs).findings if finding.severity != "note"]
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+def test_one_finding_at_the_culprit_and_none_once_it_is_fixed(path):
+    case = runpy.run_path(str(path))
+    found = serious(case["build"])
+    if case["KIND"] is None:
+        assert found == []
+        return
+    assert [finding.kind for finding in found] == [case["KIND"]]
+    if "# culprit" in path.read_text():
+        assert found[0].source.text.endswith("# culprit")
+    assert serious(case["build_fixed"]) == []
