@@ -27,6 +27,7 @@ function remarkOn({ structure, numbers }: State, moment: Moment, index: number):
 class NodeTab {
   readonly element: HTMLElement;
   readonly rule: RulePanel;
+  readonly tensors: TensorPanel;
   private readonly name = html("b");
   private readonly kind = html("span", { class: "gl-quiet" });
   private readonly where = html("span", { class: "gl-quiet" });
@@ -36,7 +37,6 @@ class NodeTab {
   private readonly follow: HTMLButtonElement;
   private readonly breakHere: HTMLButtonElement;
   private readonly paths: HTMLButtonElement;
-  private readonly tensors: TensorPanel;
   private node = { name: "", index: 0 };
   /** The node from which "Paths to…" waits for another. */
   private start: number | null = null;
@@ -47,7 +47,7 @@ class NodeTab {
     attempt: Attempt,
     signal: AbortSignal,
   ) {
-    this.tensors = new TensorPanel(source);
+    this.tensors = new TensorPanel(source, lens.repaint);
     this.picker.addEventListener("change", lens.repaint);
     this.rule = new RulePanel(source, attempt, lens.repaint, signal);
     const toggle = () => attempt(() => source.toggleBreakpoint(this.node.name));
@@ -96,6 +96,7 @@ class NodeTab {
       this.picker.replaceChildren(...node.outputs.map((_, i) => html("option", {}, `output ${i}`)));
     }
     this.picker.hidden = node.outputs.length < 2 || node.routes;
+    this.picker.selectedIndex = this.tensors.outputSought(node.name) ?? this.picker.selectedIndex;
     const output = node.routes ? moment.liveOutput(index) : this.picker.selectedIndex;
     const [shown, shape] = [moment.readings(index, output), moment.shape(index, output)];
     const arrived = moment.value(index, output)?.arrivals.filter(({ at }) => at <= moment.position);

@@ -11,12 +11,16 @@ export interface Axes extends Record<Role, number | null> {
 
 const NONE: Axes = { rows: null, columns: null, facets: null, colours: null, image: false };
 
+const longAxes = (shape: number[]) => [...shape.keys()].filter((axis) => shape[axis] !== 1);
+
 /** The last axes that are longer than 1; but an image's channels are its facets. */
 function asHeatmap(shape: number[]): Axes {
-  const long = [...shape.keys()].filter((axis) => shape[axis] !== 1);
-  const [columns = null, rows = null, facets = null] = long.reverse();
+  const [columns = null, rows = null, facets = null] = longAxes(shape).reverse();
+  // A vector runs down, where more of its numbers fit; but a matrix of one row stays a row.
+  if (rows === null && (shape.length === 1 || shape.at(-1) === 1))
+    return { ...NONE, rows: columns };
   const [height = 0, width = 0, last] = shape.slice(-3);
-  if (last === 3 && Math.min(height, width) >= 8)
+  if (facets !== null && last === 3 && Math.min(height, width) >= 8)
     return { ...NONE, rows: facets, columns: rows, facets: columns };
   return { ...NONE, rows, columns, facets };
 }
@@ -27,14 +31,16 @@ export function views(shape: number[]): Map<string, Axes> {
   const rank = shape.length;
   if (rank === 2) found.set("Grey image", { ...NONE, rows: 0, columns: 1, image: true });
   if (rank < 3) return found;
+  const batch = longAxes(shape.slice(0, -3)).at(-1) ?? null;
   for (const [order, channels, rows] of [
     ["first", rank - 3, rank - 2],
     ["last", rank - 1, rank - 3],
   ] as const) {
     if (shape[rows] === 1 || shape[rows + 1] === 1) continue;
-    const grey = { ...NONE, rows, columns: rows + 1, image: true };
-    if (shape[channels] === 3) found.set(`RGB, channels ${order}`, { ...grey, colours: channels });
-    found.set(`Grey, channels ${order}`, grey);
+    const image = { ...NONE, rows, columns: rows + 1, facets: batch, image: true };
+    if (shape[channels] === 3) found.set(`RGB, channels ${order}`, { ...image, colours: channels });
+    const facets = shape[channels] === 1 ? batch : channels;
+    found.set(`Grey, channels ${order}`, { ...image, facets });
   }
   return found;
 }

@@ -7,7 +7,10 @@ export const MOST_CELLS = 400_000;
 export const LEVEL = { full: 125, infinite: 126, nan: 127 } as const;
 
 export const PARTS = ["value", "gradient"] as const;
-export type Part = (typeof PARTS)[number];
+/** A gradient, on either side of the last swap of rules. */
+export const COMPARED = ["before", "after", "difference"] as const;
+export type Part = (typeof PARTS)[number] | (typeof COMPARED)[number];
+export const hueOf = (part: Part) => (part === "value" ? part : "gradient");
 export type Range = [start: number, stop: number];
 
 /** The tensor on show. */
@@ -20,6 +23,15 @@ export interface Wanted {
   scalar: boolean;
   value: Reading;
   gradient: Reading;
+  /** Whether to show the parts that are COMPARED. */
+  compare?: boolean;
+}
+
+/** One element of a node's output. */
+export interface Spot {
+  node: string;
+  output: number;
+  index: number[];
 }
 
 export interface Census {
@@ -31,7 +43,9 @@ export interface Census {
   bins: number[];
 }
 
-export type Outline = { shape: number[] | null } & Partial<Record<Part, Census>>;
+export type Outline = { shape: number[] | null; iteration: number[] } & Partial<
+  Record<Part, Census>
+>;
 
 export interface TileRequest {
   ranges: Range[];
@@ -74,11 +88,11 @@ export class Requests {
 
   ask<T>(
     kind: string,
-    { node, output, position }: Wanted,
+    { node, output, position, compare }: Wanted,
     details: object,
     use: (answer: T, buffers: DataView[]) => void,
   ): void {
-    const args = { ask: kind, node, output, position, ...details };
+    const args = { ask: kind, node, output, position, compare, ...details };
     this.waiting.set(kind, async () => use(...(await this.source.askTensor<T>(args))));
     void this.work();
   }

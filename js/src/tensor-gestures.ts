@@ -10,6 +10,8 @@ export interface Moves {
   walk(by: Pair, far: boolean, facets?: number): void;
   fit(): void;
   toNumbers(): void;
+  /** Through the debugger's steps. */
+  step(by: number): void;
 }
 
 const ARROWS: Record<string, Pair> = {
@@ -32,6 +34,7 @@ export function onKeys(element: HTMLElement, moves: Moves): void {
     else if (key === "+" || key === "=") moves.zoom(2);
     else if (key === "-") moves.zoom(1 / 2);
     else if (key === "0") moves.fit();
+    else if (key === "," || key === ".") moves.step(key === "," ? -1 : 1);
     else if (key === "Enter" && target === element) moves.toNumbers();
     else return;
     event.preventDefault();

@@ -1,7 +1,7 @@
-// The value's or the gradient's half of the viewer: its counts, picture, legend and histogram.
+// One part of the viewer, such as the value's: its counts, picture, legend and histogram.
 import { button, html, setText, svg } from "./dom";
 import { css } from "./heatmap";
-import { type Census, LEVEL, type Part, type Tile } from "./tensor-data";
+import { type Census, hueOf, LEVEL, type Part, type Tile } from "./tensor-data";
 import { levelColour, mark, Picture, strengthOf } from "./tensor-picture";
 import type { Scene } from "./tensor-scene";
 
@@ -19,7 +19,7 @@ function histogram({ bins, low, high }: Census, of: Part): Element[] {
     return svg("rect", { x: x + 0.08, y: 1 - height, width: 0.84, height }, title);
   });
   const frame = { viewBox: `0 0 ${bins.length} 1`, preserveAspectRatio: "none", role: "img" };
-  const name = { class: `gl-${of}`, "aria-label": `Histogram of the ${of}` };
+  const name = { class: `gl-${hueOf(of)}`, "aria-label": `Histogram of the ${of}` };
   const ends = bins.length > 1 ? labels(low, "log count", high) : labels("", `only ${low}`, "");
   return [svg("svg", { ...frame, ...name }, ...bars), ends];
 }
@@ -44,7 +44,7 @@ export class Pane {
   private readonly note = html("span", { class: "gl-quiet" });
   private readonly counts = html("span", { class: "gl-counts" });
   private readonly notice = html("p", { class: "gl-absent" });
-  private readonly legend = html("div", { class: "gl-ramp", title: "The colour scale" });
+  private readonly legend = html("div", { class: "gl-colour-bar", title: "The colour scale" });
   private readonly histogram = html("div", { class: "gl-histogram", title: "The whole tensor" });
   readonly element: HTMLElement;
 
@@ -53,10 +53,11 @@ export class Pane {
     private readonly goTo: (index: number[]) => void,
   ) {
     this.picture.element.append(this.notice);
+    const title = html("b", { class: `gl-${hueOf(of)}` }, of);
     this.element = html(
       "div",
       { class: "gl-pane", role: "group", "aria-label": `The ${of}` },
-      html("header", {}, html("b", { class: `gl-${of}` }, of), " ", this.note, " ", this.counts),
+      html("header", {}, title, " ", this.note, " ", this.counts),
       this.picture.element,
       html("footer", {}, this.legend, this.histogram),
     );
@@ -70,7 +71,7 @@ export class Pane {
     this.counts.replaceChildren();
     if (!census || absence) return;
     const { counts, places } = census;
-    for (const kind of ["NaN", "inf"] as const) {
+    for (const kind of census.dtype.includes("float") ? (["NaN", "inf"] as const) : []) {
       const [place, text] = [places[kind], `${counted(counts[kind])} ${kind}`];
       const jump = place && button(text, () => this.goTo(place), { title: "Go to the first" });
       jump?.prepend(svg("svg", { width: 13, height: 13 }, mark(kind === "NaN", [6.5, 6.5])));

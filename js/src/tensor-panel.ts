@@ -2,10 +2,10 @@
 import type { Source } from "./data";
 import { button, html, setClasses, setText } from "./dom";
 import { drawHeatmap, type Heatmap, isNarrow } from "./heatmap";
-import { PARTS, Requests, type Wanted } from "./tensor-data";
+import { PARTS, Requests, type Spot, type Wanted } from "./tensor-data";
 import { TensorViewer } from "./tensor-viewer";
 
-export type { Wanted };
+export type { Spot, Wanted };
 
 function part(name: string) {
   const [reading, map] = [html("span"), html("div", { class: "gl-heatmap" })];
@@ -21,26 +21,52 @@ function part(name: string) {
 export class TensorPanel {
   private readonly parts = { value: part("value"), gradient: part("gradient") };
   private readonly message = html("small", { class: "gl-quiet" });
-  private readonly opener = button("Open tensor viewer", () => this.open(), { class: "gl-opener" });
+  private readonly opener = button("Open tensor viewer", () => this.openLatest(false));
+  private readonly comparer = button("Before and after", () => this.openLatest(true), {
+    title: "The gradient before and after the last swap of rules, and the difference",
+  });
   readonly element = html(
     "section",
     {},
+    html("p", { class: "gl-openers" }, this.opener, this.comparer),
     this.parts.value.element,
     this.parts.gradient.element,
-    this.opener,
     this.message,
   );
   private readonly requests: Requests;
   private viewer: TensorViewer | null = null;
   private latest: Wanted | null = null;
   private asked: Wanted | null = null;
+  private sought: Spot | null = null;
 
-  constructor(private readonly source: Source) {
+  constructor(
+    private readonly source: Source,
+    private readonly repaint: () => void,
+  ) {
     this.requests = new Requests(source, (message) => setText(this.message, message));
+    for (const { map } of Object.values(this.parts))
+      map.addEventListener("click", () => this.openLatest(false));
+  }
+
+  /**
+   * Select a node, and open the viewer on one of its outputs, zoomed to an element. The numbers are
+   * those of the position, so seek first; in a loop, the position also says which iteration.
+   */
+  openAt(spot: Spot): void {
+    this.sought = spot;
+    this.source.select(spot.node);
+    this.open()?.seek(spot);
+    this.viewer?.compare(false);
+    this.repaint();
+  }
+
+  /** The output that `openAt` is waiting to be shown, if it is this node's. */
+  outputSought(node: string): number | undefined {
+    return this.sought?.node === node ? this.sought.output : undefined;
   }
 
   show(wanted: Wanted): void {
-    this.latest = wanted;
+    [this.latest, this.sought] = [wanted, null];
     if (this.viewer) {
       this.viewer.show(wanted); // it covers this panel, which catches up when it closes
       return;
@@ -49,7 +75,11 @@ export class TensorPanel {
       setText(this.parts[of].reading, wanted[of].text || "not needed");
       setClasses(this.parts[of].reading, `gl-${wanted[of].tone}`);
     }
-    this.element.hidden = wanted.scalar; // it is on the node itself, and needs no second place
+    this.comparer.hidden = !this.source.state().numbers.swapped || !wanted.gradient.text;
+    // A scalar is on the node itself, and needs no second place.
+    for (const element of [this.parts.value.element, this.parts.gradient.element, this.opener])
+      element.hidden = wanted.scalar;
+    this.element.hidden = wanted.scalar && this.comparer.hidden;
     if (wanted.id === this.asked?.id) return;
     const sameTensor = this.asked?.node === wanted.node && this.asked.output === wanted.output;
     this.asked = wanted;
@@ -76,17 +106,24 @@ export class TensorPanel {
     }
   }
 
-  private open(): void {
+  private openLatest(comparing: boolean): void {
+    this.open()?.compare(comparing);
+    if (this.latest) this.show(this.latest);
+  }
+
+  private open(): TensorViewer | null {
     const root = this.element.closest<HTMLElement>(".graphlab-explorer");
     const body = root?.querySelector(".gl-body");
-    if (!root || !body || !this.latest || this.viewer) return;
+    this.viewer?.focus();
+    if (!root || !body || this.viewer) return this.viewer;
+    const from = document.activeElement as HTMLElement | null;
     const listening = new AbortController();
     const close = () => {
       listening.abort();
       this.viewer?.close();
       this.viewer = null;
       if (this.latest) this.show(this.latest);
-      (this.opener.offsetParent ? this.opener : root).focus({ preventScroll: true });
+      (from?.offsetParent && root.contains(from) ? from : root).focus({ preventScroll: true });
     };
     // On the root, since a click on the toolbar takes the focus out of the viewer.
     const onEscape = (event: KeyboardEvent) => {
@@ -98,6 +135,7 @@ export class TensorPanel {
     root.addEventListener("keydown", onEscape, { capture: true, signal: listening.signal });
     this.viewer = new TensorViewer(this.source, close);
     this.viewer.open(body);
-    this.viewer.show(this.latest);
+    this.viewer.focus();
+    return this.viewer;
   }
 }

@@ -2,7 +2,7 @@
 import { html, svg } from "./dom";
 import { type Colour, cellColour } from "./heatmap";
 import { along } from "./tensor-axes";
-import { LEVEL, type Part, type Tile } from "./tensor-data";
+import { hueOf, LEVEL, type Part, type Tile } from "./tensor-data";
 import { both, type Pair, type Scene, ticks, tileRanges } from "./tensor-scene";
 
 /** Past this many marks of a kind, the colour alone is plain to see. */
@@ -10,9 +10,10 @@ const MOST_MARKS = 120;
 const MARK = 12; // pixels
 
 export function levelColour(level: number, of: Part, image: boolean): Colour {
-  if (level > LEVEL.full) return cellColour(level === LEVEL.nan ? Number.NaN : Infinity, 1, of);
+  const hue = hueOf(of);
+  if (level > LEVEL.full) return cellColour(level === LEVEL.nan ? Number.NaN : Infinity, 1, hue);
   const grey = 127.5 * (1 + level / LEVEL.full);
-  return image ? [grey, grey, grey, 1] : cellColour(level, LEVEL.full, of);
+  return image ? [grey, grey, grey, 1] : cellColour(level, LEVEL.full, hue);
 }
 
 /** Printed numbers need a paler ground. */
@@ -104,7 +105,7 @@ export class Picture {
       const [y, x] = corner;
       const frame = { x, y, height: scene.box[0], width: scene.box[1] };
       const inside = svg("svg", frame);
-      this.overlay.append(svg("rect", { ...frame, class: "gl-frame" }), inside);
+      this.overlay.append(svg("rect", { ...frame, class: "gl-border" }), inside);
       if (this.sheet?.bad[facet - this.sheet.firstFacet]) {
         this.paint(scene, this.sheet, facet, corner);
         if (scene.printed) inside.append(...this.numbers(scene, this.sheet, facet));

@@ -18,7 +18,7 @@ export const FITTED: Camera = { size: 0, start: [0, 0] };
 const LARGEST_CELL: Pair = [26, 68];
 const PRINTED_CELL: Pair = [15, 52];
 const TICKS: Pair = [16, 42];
-const FACET_GAP: Pair = [16, 6];
+const FACET_GAP: Pair = [16, 10];
 const SMALLEST_FACET = 44;
 const MOST_FACETS = 64;
 

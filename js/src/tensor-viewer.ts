@@ -4,11 +4,13 @@ import { button, html, setText } from "./dom";
 import { type Axes, along, views } from "./tensor-axes";
 import { AxisControls, option } from "./tensor-controls";
 import {
+  COMPARED,
   type Outline,
   PARTS,
   type Part,
   type Picked,
   Requests,
+  type Spot,
   type Tile,
   type TileRequest,
   type Wanted,
@@ -16,13 +18,27 @@ import {
 import { drawPicked, inView } from "./tensor-element";
 import { type Moves, onKeys, onPointer } from "./tensor-gestures";
 import { Pane } from "./tensor-pane";
-import { both, type Camera, FITTED, type Pair, Scene } from "./tensor-scene";
+import { both, type Camera, clamp, FITTED, type Pair, Scene } from "./tensor-scene";
+import { iterationText } from "./timeline";
 
-const HINT = "arrows pick · + − zoom · enter numbers · 0 fit · drag to pan";
+const HINT = "arrows pick · + − zoom · enter numbers · 0 whole · , . step · drag to pan";
+/** These keep the meaning that they have on the graph. */
+const EXPLORER_KEYS = [" ", "[", "]", "f"];
 
 /** Two tiles with the same key are parts of one picture, so one can stand in for the other. */
 function pictureKey({ ranges, axes, image }: TileRequest): string {
   return JSON.stringify([axes, image, ranges.filter((_, axis) => !axes.includes(axis))]);
+}
+
+/** Why a pane has nothing to draw. */
+function absence(of: Part, wanted: Wanted, outline: Outline): string {
+  if (outline[of]) return outline.shape?.includes(0) ? "It has no elements." : "";
+  if (wanted.value.text === "dead") return "It is on a way that was not taken.";
+  if (of === "value") return "No value yet.";
+  if (of !== "after" && outline.after && !outline.difference)
+    return "A rule failed before the swap, so it is not known.";
+  if (wanted.gradient.text.endsWith("…") && !outline.difference) return "No gradient yet.";
+  return of === "before" ? "It had no gradient." : "It has no gradient.";
 }
 
 export class TensorViewer implements Moves {
@@ -40,12 +56,19 @@ export class TensorViewer implements Moves {
     (axes) => this.arrange(axes),
     (index) => this.pick(index),
   );
-  private readonly panes = PARTS.map((of) => new Pane(of, (index) => this.goTo(index)));
-  private readonly stage = html(
-    "div",
-    { class: "gl-panes", tabindex: 0, role: "application", "aria-label": `Elements: ${HINT}` },
-    ...this.panes.map((pane) => pane.element),
+  private readonly comparer = button("Before and after", () => this.compare(!this.comparing), {
+    title: "The gradient before and after the last swap of rules, and the difference",
+  });
+  private readonly allPanes = [...PARTS, ...COMPARED].map(
+    (of) => new Pane(of, (index) => this.goTo(index)),
   );
+  private panes: Pane[] = [];
+  private readonly stage = html("div", {
+    class: "gl-panes",
+    tabindex: 0,
+    role: "application",
+    "aria-label": `Elements: ${HINT}`,
+  });
   private readonly range = html("span");
   private readonly message = html("span", { class: "gl-message", role: "status" });
   private readonly picked = html("div", {
@@ -59,6 +82,9 @@ export class TensorViewer implements Moves {
   private wanted: Wanted | null = null;
   /** What the pictures are of. It lags behind `wanted` until the kernel has answered. */
   private shown: Wanted | null = null;
+  private comparing = false;
+  /** An element to pick as soon as its tensor is on show. */
+  private awaited: Spot | null = null;
   private drawable = false;
   private shape: number[] = [];
   private axes: Axes | null = null;
@@ -67,12 +93,16 @@ export class TensorViewer implements Moves {
   private tiles: Tile[] = [];
   private asked = { tile: "", element: "" };
 
-  constructor(source: Source, close: () => void) {
+  constructor(
+    private readonly source: Source,
+    close: () => void,
+  ) {
     this.requests = new Requests(source, (message) => setText(this.message, message));
     const header = html(
       "header",
       {},
       html("span", { class: "gl-heading" }, this.name, " ", this.kind),
+      this.comparer,
       this.scale,
       button("−", () => this.zoom(1 / 2), { "aria-label": "Zoom out of the tensor" }),
       button("+", () => this.zoom(2), { "aria-label": "Zoom into the tensor" }),
@@ -80,10 +110,10 @@ export class TensorViewer implements Moves {
       button("Whole", () => this.fit(), { title: "Zoom out all the way (0)" }),
       button("Close", close, { "aria-label": "Close tensor viewer", title: "Close (escape)" }),
     );
-    const hint = html("span", { class: "gl-keys" }, HINT);
+    const hint = html("span", { class: "gl-viewer-keys" }, HINT);
     this.element = html(
       "div",
-      { class: "gl-viewer", role: "dialog", "aria-label": "Tensor viewer", tabindex: -1 },
+      { class: "gl-viewer gl-blank", role: "dialog", "aria-label": "Tensor viewer", tabindex: -1 },
       header,
       this.controls.element,
       this.stage,
@@ -91,17 +121,21 @@ export class TensorViewer implements Moves {
       this.picked,
     );
     this.element.addEventListener("keydown", (event) => {
-      if (!event.ctrlKey && !event.metaKey) event.stopPropagation();
+      if (!event.ctrlKey && !event.metaKey && !EXPLORER_KEYS.includes(event.key))
+        event.stopPropagation();
     });
     this.scale.addEventListener("change", () => this.update());
     onKeys(this.stage, this);
-    for (const pane of this.panes)
+    for (const pane of this.allPanes)
       onPointer(pane.picture.element, this, (point) => this.click(pane, point));
   }
 
   open(parent: Element): void {
     parent.append(this.element);
-    for (const pane of this.panes) this.resizes.observe(pane.picture.element);
+    for (const pane of this.allPanes) this.resizes.observe(pane.picture.element);
+  }
+
+  focus(): void {
     this.stage.focus({ preventScroll: true });
   }
 
@@ -112,9 +146,19 @@ export class TensorViewer implements Moves {
     this.element.remove();
   }
 
-  show(wanted: Wanted): void {
-    if (wanted.id === this.wanted?.id && wanted.position === this.wanted.position) return;
+  show(next: Wanted): void {
+    const { swapped } = this.source.state().numbers;
+    this.comparing &&= swapped;
+    this.comparer.hidden = !swapped;
+    this.comparer.setAttribute("aria-pressed", String(this.comparing));
+    if (next.id === this.wanted?.id && this.comparing === this.wanted.compare) {
+      this.wanted.position = next.position; // the pictures hold, but the arithmetic may not
+      if (this.shown === this.wanted) this.arrive();
+      return;
+    }
+    const wanted = { ...next, compare: this.comparing };
     this.wanted = wanted;
+    if (!this.shown) this.entitle(wanted);
     this.element.classList.add("gl-behind");
     this.requests.forget();
     this.requests.ask<Outline>("outline", wanted, {}, (outline) => {
@@ -122,8 +166,24 @@ export class TensorViewer implements Moves {
     });
   }
 
+  compare(comparing: boolean): void {
+    this.comparing = comparing;
+    if (this.wanted) this.show(this.wanted);
+  }
+
+  /** Pick an element, and zoom to its number, once `show` is given its tensor. */
+  seek(spot: Spot): void {
+    this.awaited = spot;
+  }
+
+  private entitle({ node, output }: Wanted): void {
+    setText(this.name, output ? `${node}:${output}` : node);
+    this.name.title = node;
+  }
+
   private describe(wanted: Wanted, outline: Outline): void {
-    const { shape, value } = outline;
+    const { shape } = outline;
+    const { dtype } = outline.value ?? outline.after ?? outline.before ?? {};
     const focused = this.element.contains(document.activeElement);
     // The place is kept through a run of tensors of one shape, as along elementwise ops.
     if (shape && (!this.axes || shape.join() !== this.shape.join())) {
@@ -133,21 +193,39 @@ export class TensorViewer implements Moves {
     }
     this.drawable = !!shape && !shape.includes(0);
     this.controls.element.hidden = !this.drawable || !shape?.length;
-    setText(this.name, wanted.output ? `${wanted.node}:${wanted.output}` : wanted.node);
-    this.name.title = wanted.node;
-    setText(this.kind, shape ? `${value?.dtype} · ${shape.join(" × ") || "scalar"}` : "");
-    for (const pane of this.panes) {
-      const [census, { text }] = [outline[pane.of], wanted[pane.of]];
-      const missing = text.endsWith("…") ? `No ${pane.of} yet.` : `It has no ${pane.of}.`;
-      const absence = !census ? missing : this.drawable ? "" : "It has no elements.";
-      pane.describe(census, census && text.endsWith("+ …") ? "so far" : "", absence);
+    this.entitle(wanted);
+    const kind = shape ? [dtype, shape.join(" × ") || "scalar"] : [];
+    setText(this.kind, [...kind, iterationText(outline.iteration)].filter(Boolean).join(" · "));
+    const parts: readonly Part[] = wanted.compare
+      ? COMPARED
+      : wanted.gradient.text
+        ? PARTS
+        : ["value"];
+    if (this.panes.length !== parts.length) {
+      this.panes = this.allPanes.filter(({ of }) => parts.includes(of));
+      this.stage.replaceChildren(...this.panes.map((pane) => pane.element));
     }
-    if (focused && !this.element.contains(document.activeElement)) this.stage.focus();
+    for (const pane of this.panes) {
+      const census = outline[pane.of];
+      const partial = census && pane.of !== "value" && wanted.gradient.text.endsWith("+ …");
+      pane.describe(census, partial ? "so far" : "", absence(pane.of, wanted, outline));
+    }
+    if (focused && !this.element.contains(document.activeElement)) this.focus();
     [this.shown, this.tiles, this.asked] = [wanted, [], { tile: "", element: "" }];
     this.picked.replaceChildren();
-    this.element.classList.remove("gl-behind");
+    this.element.classList.remove("gl-behind", "gl-blank");
     if (this.axes) this.controls.show(this.axes, this.index);
-    this.update();
+    this.arrive();
+  }
+
+  private arrive(): void {
+    const { awaited, shown, shape } = this;
+    const here = awaited?.node === shown?.node && awaited?.output === shown?.output;
+    if (!awaited || !here || !this.drawable) this.update();
+    else {
+      this.awaited = null;
+      this.goTo(shape.map((size, axis) => clamp(awaited.index[axis] ?? 0, 0, size - 1)));
+    }
   }
 
   private scene(): Scene | null {
@@ -168,7 +246,7 @@ export class TensorViewer implements Moves {
     }
     setText(this.range, request && this.shape.length ? inView(request, this.shape) : "");
     if (!request || !shown || shown !== this.wanted) return;
-    const asked = { tile: JSON.stringify(request), element: JSON.stringify(index) };
+    const asked = { tile: JSON.stringify(request), element: `${index} at ${shown.position}` };
     const before = this.asked;
     this.asked = asked;
     if (asked.tile !== before.tile)
@@ -255,6 +333,11 @@ export class TensorViewer implements Moves {
     const stride = (way: 0 | 1) => (far ? Math.ceil(scene.span(way) / 2) : 1);
     const place = both((way) => now[way] + by[way] * stride(way));
     this.pick(scene.indexAt(place, along(this.index, scene.axes.facets, 0) + facets));
+  }
+
+  step(by: number): void {
+    const { position, numbers } = this.source.state();
+    this.source.seek(clamp(position + by, 0, numbers.steps.length));
   }
 
   fit(): void {

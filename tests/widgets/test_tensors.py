@@ -141,7 +141,7 @@ def test_an_empty_tensor_one_still_to_come_and_an_index_outside():
     with pytest.raises(gl.GraphlabError, match="has no part"):
         ask(debugger, "y", "element", index=[0, 0])
     debugger.seek(0)
-    assert ask(debugger, "y", "outline")[0] == {"shape": None}
+    assert ask(debugger, "y", "outline")[0] == {"shape": None, "iteration": []}
 
 
 def test_a_broadcast_input_gets_one_term_of_a_sum(backend):

@@ -27,6 +27,10 @@ class Census:
     def largest(self) -> float:
         return max(abs(self.low), abs(self.high))
 
+    def joined(self, other: "Census") -> "Census":
+        """Only the range of the two together, for one colour scale."""
+        return Census(low=min(self.low, other.low), high=max(self.high, other.high))
+
     @property
     def worst(self) -> list[int]:
         """The index of the element that stands for all of them in an overview."""

@@ -109,7 +109,7 @@ class Explorer(anywidget.AnyWidget):
     def close(self) -> None:
         """Take it off the page, and free what it held for the page."""
         super().close()
-        self._sent = None
+        self._sent, self._tensors = None, Tensors(self._debugger)
         self._structure = self._numbers = self._explanations = ""
 
     @traitlets.validate("selection")
@@ -199,7 +199,8 @@ class Explorer(anywidget.AnyWidget):
         try:
             arguments = request.get("arguments", {})
             if request.get("kind") == "tensors":
-                reply["result"], cells = self._tensors.answer(**arguments)
+                before = self._sent.before_swap if self._sent else None
+                reply["result"], cells = self._tensors.answer(**arguments, before=before)
             else:
                 reply["result"] = self._perform(request.get("kind"), arguments)
         except Exception as error:

@@ -30,8 +30,9 @@ class Numbers:
         self.length = min(recording.completed + 1, len(recording.steps), MOST_STEPS) * bool(visited)
         """How many steps the page can visit."""
         swapped = before and before.recording.forward is recording.forward
+        self.before_swap = before.recording if before and swapped else None
         with recording.backend.computing():
-            self.data = self._describe(before.recording if before and swapped else None)
+            self.data = self._describe(self.before_swap)
         self._known = {}
 
     def explanations(self, steps: range) -> list[Any]:

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from graphlab.backends import Backend
+from graphlab.backends import Backend, get_backend
 from graphlab.core.errors import GraphlabError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.debug.debugger import Debugger
+from graphlab.debug.explain import Term
 from graphlab.debug.recording import Recording
+from graphlab.runtime.execute import Key
 from graphlab_widgets._census import Census, describe, take_census
 from graphlab_widgets._element import chain_rule, term
 from graphlab_widgets._heatmap import heatmap
@@ -36,8 +38,7 @@ class _Part:
 
 
 class _Shown(NamedTuple):
-    tensor: Output
-    position: int
+    question: tuple[str, int, bool]
     parts: dict[str, _Part]
 
 
@@ -48,39 +49,74 @@ class Tensors:
         self._last: WeakKeyDictionary[Recording, _Shown] = WeakKeyDictionary()
 
     def answer(
-        self, node: str, output: int, position: int, ask: str = "heatmaps", **details: Any
+        self,
+        node: str,
+        output: int,
+        position: int,
+        ask: str = "heatmaps",
+        compare: bool = False,
+        before: Recording | None = None,
+        **details: Any,
     ) -> Answer:
-        """About a tensor's value and gradient, as of the page's position."""
+        """About a tensor's value and gradient, as of the page's position. To `compare` is to ask
+        about its gradient `before` the last swap, after it, and their difference."""
         recording = self.debugger._recording()
         tensor = self.debugger.graph.operation(node).outputs[output]
-        parts = self._parts(recording, tensor, position)
+        if compare and not (before and before.forward is recording.forward):
+            raise GraphlabError("The last change was no swap of rules: there is nothing to compare.")
+        before, position = before if compare else None, min(position, recording.completed)
         with recording.backend.computing():
+            parts = self._parts(recording, before, tensor, position)
             match ask:
                 case "heatmaps":
                     return _heatmaps(parts)
                 case "outline":
-                    return _outline(parts), []
+                    return _outline(parts, recording.forward.key_at(tensor, position)), []
                 case "tile":
                     return _tile(parts, **details)
                 case "worst":
                     return _worst(parts, **details), []
                 case "element":
-                    return _element(parts, recording, tensor, position, **details), []
+                    return _element(parts, recording, before, tensor, position, **details), []
         raise GraphlabError(f"There is no question about a tensor called {ask!r}.")
 
-    def _parts(self, recording: Recording, tensor: Output, position: int) -> dict[str, _Part]:
+    def _parts(
+        self, recording: Recording, before: Recording | None, tensor: Output, position: int
+    ) -> dict[str, _Part]:
+        # By name, since an output's == is elementwise.
+        question = tensor.name, position, before is not None
         last = self._last.get(recording)
-        if last and last.tensor is tensor and last.position == position:
+        if last and last.question == question:
             return last.parts
         known = {id(part.array): part for part in last.parts.values()} if last else {}
-        arrays = zip(("value", "gradient"), recording.on_show(tensor, position), strict=True)
+        value, gradient = recording.on_show(tensor, position)
+        arrays = {"value": value, "gradient": gradient}
+        if before:
+            arrays = _compared(before, before.forward.key_at(tensor, position), position, gradient)
         parts = {
-            of: known.get(id(array)) or _Part(array, recording.backend)
-            for of, array in arrays
+            of: known.setdefault(id(array), _Part(array, recording.backend))
+            for of, array in arrays.items()
             if array is not None
         }
-        self._last[recording] = _Shown(tensor, position, parts)
+        self._last[recording] = _Shown(question, parts)
         return parts
+
+
+def _compared(
+    before: Recording, key: Key, position: int, new: Array | None
+) -> dict[str, Array | None]:
+    """A gradient that one side lacks counts as 0. A NaN or inf that both have is no change."""
+    try:
+        old = before.gradient(key, position)
+    except GraphlabError:  # a rule failed on the way here
+        return {"after": new}
+    if old is None or new is None:
+        return {"before": old, "after": new, "difference": new if old is None else 0 - old}
+    xp = before.backend.library
+    wide = xp.promote_types(new.dtype, "float32")  # a difference of float16s can overflow
+    difference = xp.asarray(new.astype(wide, copy=False) - old)
+    xp.copyto(difference, 0, where=(old == new) | (xp.isnan(old) & xp.isnan(new)))
+    return {"before": old, "after": new, "difference": difference}
 
 
 def _heatmaps(parts: dict[str, _Part]) -> Answer:
@@ -89,9 +125,10 @@ def _heatmaps(parts: dict[str, _Part]) -> Answer:
     return described, [cells for _, cells in maps.values()]
 
 
-def _outline(parts: dict[str, _Part]) -> dict[str, Any]:
+def _outline(parts: dict[str, _Part], key: Key) -> dict[str, Any]:
     shape = next((list(part.array.shape) for part in parts.values()), None)
-    return {"shape": shape, **{of: part.description for of, part in parts.items()}}
+    described = {of: part.description for of, part in parts.items()}
+    return {"shape": shape, "iteration": key[1] if isinstance(key, tuple) else (), **described}
 
 
 def _tile(
@@ -103,11 +140,16 @@ def _tile(
     image: bool,
     numbers: bool,
 ) -> Answer:
+    tiles = {of: cells_of(p.array, p.backend, ranges, axes, block) for of, p in parts.items()}
+    spans = {
+        of: take_census(cells, get_backend("numpy")) if scale == "view" else parts[of].census
+        for of, cells in tiles.items()
+    }
+    if "before" in spans and "after" in spans:  # or a gradient that doubled would look the same
+        spans["before"] = spans["after"] = spans["before"].joined(spans["after"])
     described, buffers = [], []
-    for of, part in parts.items():
-        cells = cells_of(part.array, part.backend, ranges, axes, block)
-        census = None if scale == "view" else part.census
-        legend, levels = coloured(cells, census, scale == "log", image and of == "value")
+    for of, cells in tiles.items():
+        legend, levels = coloured(cells, spans[of], scale == "log", image and of == "value")
         texts = printed(cells) if numbers and max(block) == 1 else None
         described.append({"of": of, "legend": legend, "texts": texts})
         buffers.append(levels)
@@ -124,6 +166,7 @@ def _worst(parts: dict[str, _Part], of: str, ranges: Ranges) -> list[int]:
 def _element(
     parts: dict[str, _Part],
     recording: Recording,
+    before: Recording | None,
     tensor: Output,
     position: int,
     index: Sequence[int],
@@ -131,8 +174,13 @@ def _element(
     readings = []
     for of, part in parts.items():
         host = part.backend.to_host(region(part.array, [(i, i + 1) for i in index])).ravel()[0]
-        short = term(host.item(), of, of)
+        short = term(host.item(), of, "value" if of == "value" else "gradient")
         every_digit = str(host).replace("-", "−").replace("nan", "NaN").removesuffix(".0")
         readings.append({**short._asdict(), "text": every_digit})
     lines = chain_rule(recording, tensor, position, index) if parts else []
+    if before and parts and before.completed >= position:
+        old = chain_rule(before, tensor, position, index)
+        if old != lines:
+            sides = ("before", old), ("after", lines)
+            lines = [[Term(side, role="note"), *line] for side, some in sides for line in some]
     return {"readings": readings, "lines": [[t._asdict() for t in line] for line in lines]}

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from graphlab.backends import Backend, get_backend
+from graphlab.backends import Backend
 from graphlab.core.errors import GraphlabError
 from graphlab.core.tensor_type import Array
 from graphlab.debug.summary import number
-from graphlab_widgets._census import Census, fraction, take_census
+from graphlab_widgets._census import Census, fraction
 from graphlab_widgets._heatmap import cut_down
 
 # js/src/tensor-data.ts has the same four.
@@ -48,14 +48,12 @@ def cells_of(
 
 
 def coloured(
-    cells: Array, census: Census | None, log: bool, brightness: bool
+    cells: Array, census: Census, log: bool, brightness: bool
 ) -> tuple[dict[str, Any], bytes]:
     """The legend, and each cell's place on it from −FULL to FULL.
 
-    The scale is centred on 0, unless it is an image's brightness. It spans the census, or else
-    these cells.
+    The scale spans the census. It is centred on 0, unless it is an image's brightness.
     """
-    census = census or take_census(cells, get_backend("numpy"))
     numbers, largest = cells.astype(float), float(census.largest)
     low, high = (census.low, census.high) if brightness else (-census.largest, census.largest)
     log = log and not brightness and largest > 0
