@@ -32,6 +32,7 @@ bench: $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.saving
 	$(BIN)/python -m benchmarks.torch_models
 	$(BIN)/python -m benchmarks.explorer
+	$(BIN)/python -m benchmarks.tiles
 
 screenshots: $(BUNDLE) test-tools
 	$(BIN)/python -m scripts.screenshots

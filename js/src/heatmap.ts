@@ -3,6 +3,7 @@ import { html } from "./dom";
 
 export interface Heatmap {
   of: "value" | "gradient";
+  shape: number[];
   rows: number;
   columns: number;
   /** How many rows and columns of the tensor one cell covers. */
@@ -33,7 +34,16 @@ export function cellColour(value: number, largest: number, of: Heatmap["of"]): C
 export const css = ([red, green, blue, alpha]: Colour, strength = 1) =>
   `rgb(${red} ${green} ${blue} / ${alpha * strength})`;
 
-function printed(map: Heatmap, texts: string[]): HTMLElement {
+/** The index of the element at a place in row-major order. */
+export function unravelled(place: number, shape: number[]): number[] {
+  const stride = (axis: number) => shape.slice(axis + 1).reduce((a, b) => a * b, 1);
+  return shape.map((size, axis) => Math.floor(place / stride(axis)) % size);
+}
+
+/** Open the viewer; on an element, if one was clicked. */
+type Open = (index?: number[]) => void;
+
+function printed(map: Heatmap, texts: string[], open: Open): HTMLElement {
   const grid = html("div", { class: "gl-cells" });
   grid.style.gridTemplateColumns = `repeat(${map.columns}, 1fr)`;
   map.cells.forEach((value, i) => {
@@ -41,12 +51,13 @@ function printed(map: Heatmap, texts: string[]): HTMLElement {
     const finite = Number.isFinite(value);
     cell.style.background = css(cellColour(value, map.largest, map.of), finite ? 0.55 : 1);
     if (!finite) cell.style.color = Number.isNaN(value) ? "#fff" : "#000";
+    cell.addEventListener("click", () => open(unravelled(i, map.shape)));
     grid.append(cell);
   });
   return grid;
 }
 
-function painted(map: Heatmap): HTMLElement {
+function painted(map: Heatmap, open: Open): HTMLElement {
   const { rows, columns, cells } = map;
   const canvas = html("canvas", { width: columns, height: rows, role: "img" });
   canvas.setAttribute("aria-label", `Heatmap of the ${map.of}`);
@@ -69,6 +80,7 @@ function painted(map: Heatmap): HTMLElement {
     const place = `row ${row * down}, column ${column * across}${down * across > 1 ? " onwards" : ""}`;
     canvas.title = `${place}: ${Number(cells[row * columns + column]?.toPrecision(4))}`;
   });
+  canvas.addEventListener("click", () => open());
   return canvas;
 }
 
@@ -78,8 +90,8 @@ function swatch(colour: Colour, text: string): HTMLElement {
   return html("span", {}, chip, text, " ");
 }
 
-export function drawHeatmap(map: Heatmap): HTMLElement {
-  if (map.texts) return printed(map, map.texts);
+export function drawHeatmap(map: Heatmap, open: Open): HTMLElement {
+  if (map.texts) return printed(map, map.texts, open);
   const { cells, of, largestText } = map;
   const scale = html("small", { class: "gl-scale", title: "The ends of the colour scale" });
   if (cells.some((value) => value < 0))
@@ -90,5 +102,5 @@ export function drawHeatmap(map: Heatmap): HTMLElement {
   if (cells.some((value) => Math.abs(value) === Infinity)) scale.append(swatch(INFINITE, "inf"));
   if (map.block[0] * map.block[1] > 1)
     scale.append(`a cell: the largest of ${map.block.join(" × ")}`);
-  return html("div", {}, painted(map), scale);
+  return html("div", {}, painted(map, open), scale);
 }

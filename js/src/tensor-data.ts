@@ -2,8 +2,8 @@
 import type { Source, Term } from "./data";
 import type { Reading } from "./timeline";
 
-// widgets/graphlab_widgets/_tile.py has the same four.
-export const MOST_CELLS = 400_000;
+// widgets/graphlab_widgets/_tile.py has the same four. At a byte a cell, three parts are under 1 MB.
+export const MOST_CELLS = 300_000;
 export const LEVEL = { full: 125, infinite: 126, nan: 127 } as const;
 
 export const PARTS = ["value", "gradient"] as const;
@@ -84,6 +84,7 @@ export class Requests {
   constructor(
     private readonly source: Pick<Source, "askTensor">,
     private readonly say: (message: string) => void,
+    private readonly onBusy: (busy: boolean) => void = () => {},
   ) {}
 
   ask<T>(
@@ -105,6 +106,7 @@ export class Requests {
   private async work(): Promise<void> {
     if (this.busy) return;
     this.busy = true;
+    this.onBusy(true);
     let failure = "";
     for (const [kind, request] of this.waiting) {
       this.waiting.delete(kind);
@@ -119,5 +121,6 @@ export class Requests {
       this.say(failure);
     }
     this.busy = false;
+    this.onBusy(false);
   }
 }

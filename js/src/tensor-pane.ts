@@ -54,6 +54,7 @@ export class Pane {
   ) {
     this.picture.element.append(this.notice);
     const title = html("b", { class: `gl-${hueOf(of)}` }, of);
+    if (of === "difference") title.title = "after − before";
     this.element = html(
       "div",
       { class: "gl-pane", role: "group", "aria-label": `The ${of}` },
@@ -71,11 +72,14 @@ export class Pane {
     this.counts.replaceChildren();
     if (!census || absence) return;
     const { counts, places } = census;
-    for (const kind of census.dtype.includes("float") ? (["NaN", "inf"] as const) : []) {
+    if (census.dtype.includes("float") && !places.NaN && !places.inf)
+      this.counts.append(html("span", {}, "all finite,"), " ");
+    for (const kind of ["NaN", "inf"] as const) {
       const [place, text] = [places[kind], `${counted(counts[kind])} ${kind}`];
-      const jump = place && button(text, () => this.goTo(place), { title: "Go to the first" });
-      jump?.prepend(svg("svg", { width: 13, height: 13 }, mark(kind === "NaN", [6.5, 6.5])));
-      this.counts.append(jump ?? html("span", {}, text), " ");
+      if (!place) continue;
+      const jump = button(text, () => this.goTo(place), { title: "Go to the first" });
+      jump.prepend(svg("svg", { width: 13, height: 13 }, mark(kind === "NaN", [6.5, 6.5])));
+      this.counts.append(jump, " ");
     }
     const zeros = `${counted(counts.zero)} ${counts.zero === 1 ? "zero" : "zeros"}`;
     this.counts.append(html("span", {}, zeros), " ");

@@ -44,8 +44,6 @@ export class TensorPanel {
     private readonly repaint: () => void,
   ) {
     this.requests = new Requests(source, (message) => setText(this.message, message));
-    for (const { map } of Object.values(this.parts))
-      map.addEventListener("click", () => this.openLatest(false));
   }
 
   /**
@@ -90,18 +88,22 @@ export class TensorPanel {
     }
     if (wanted.scalar) return;
     this.requests.ask<Heatmap[]>("heatmaps", wanted, {}, (found, buffers) => {
-      if (wanted === this.asked) this.draw(found, buffers);
+      if (wanted === this.asked) this.draw(wanted, found, buffers);
     });
   }
 
-  private draw(found: Heatmap[], buffers: DataView[]): void {
+  private draw({ node, output }: Wanted, found: Heatmap[], buffers: DataView[]): void {
     const maps = found.map((map, i) => {
       const at = (_: unknown, cell: number) => buffers[i]?.getFloat64(cell * 8, true) ?? 0;
       return { ...map, cells: Float64Array.from({ length: map.rows * map.columns }, at) };
     });
+    const open = (index?: number[]) =>
+      index ? this.openAt({ node, output, index }) : this.openLatest(false);
     this.element.classList.toggle("gl-paired", maps.some(isNarrow));
     for (const [of, { map }] of Object.entries(this.parts)) {
-      map.replaceChildren(...maps.filter((one) => one.of === of).map(drawHeatmap));
+      map.replaceChildren(
+        ...maps.filter((one) => one.of === of).map((one) => drawHeatmap(one, open)),
+      );
       map.classList.remove("gl-stale");
     }
   }

@@ -1,13 +1,13 @@
 // One pane's picture: colours on a canvas; numbers, marks and ticks above it, in the theme's ink.
 import { html, svg } from "./dom";
-import { type Colour, cellColour } from "./heatmap";
+import { type Colour, cellColour, css } from "./heatmap";
 import { along } from "./tensor-axes";
 import { hueOf, LEVEL, type Part, type Tile } from "./tensor-data";
 import { both, type Pair, type Scene, ticks, tileRanges } from "./tensor-scene";
 
-/** Past this many marks of a kind, the colour alone is plain to see. */
-const MOST_MARKS = 120;
-const MARK = 12; // pixels
+/** Too many cells for marks get dots. Past that many, their colour alone is plain to see. */
+const [MOST_MARKS, MOST_DOTS] = [120, 4000];
+const [MARK, DOT, LETTER] = [12, 4, 6.6]; // pixels
 
 export function levelColour(level: number, of: Part, image: boolean): Colour {
   const hue = hueOf(of);
@@ -131,6 +131,13 @@ export class Picture {
     context.imageSmoothingEnabled = false;
     const from = (facet - sheet.firstFacet) * rows;
     context.drawImage(sheet.bitmap, 0, from, columns, rows, x + left, y + top, size[1], size[0]);
+    const bad = sheet.bad[facet - sheet.firstFacet] ?? [];
+    if (Math.min(...scene.cell) < DOT && bad.length * scene.facets.length <= MOST_DOTS)
+      for (const { nan, cell } of bad) {
+        const [down, across] = scene.offset(sheet.middle(cell, scene.extent));
+        context.fillStyle = css(levelColour(nan ? LEVEL.nan : LEVEL.infinite, "value", false));
+        context.fillRect(x + across - DOT / 2, y + down - DOT / 2, DOT, DOT);
+      }
     context.restore();
   }
 
@@ -140,12 +147,15 @@ export class Picture {
     return (sheet.tile.texts ?? []).slice(first, first + area).flatMap((text, cell) => {
       const [y, x] = scene.offset(sheet.middle(cell, scene.extent));
       // A number that is cut off would read as another.
-      const half = [5, Math.min(text.length * 3.3, scene.cell[1] / 2 - 0.01)] as const;
+      const width = Math.min(text.length * LETTER, scene.cell[1] - 4);
+      const half = [5, width / 2] as const;
       if (y < half[0] || x < half[1] || y > scene.box[0] - half[0] || x > scene.box[1] - half[1])
         return [];
       const level = sheet.tile.levels[first + cell];
       const kind = level === LEVEL.nan ? "gl-on-nan" : level === LEVEL.infinite ? "gl-on-inf" : "";
-      return svg("text", { x, y, class: `gl-number ${kind}` }, text);
+      const squeezed = { textLength: width, lengthAdjust: "spacingAndGlyphs" };
+      const fit = width < text.length * LETTER ? squeezed : {};
+      return svg("text", { x, y, class: `gl-number ${kind}`, ...fit }, text);
     });
   }
 

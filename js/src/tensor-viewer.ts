@@ -35,8 +35,8 @@ function absence(of: Part, wanted: Wanted, outline: Outline): string {
   if (outline[of]) return outline.shape?.includes(0) ? "It has no elements." : "";
   if (wanted.value.text === "dead") return "It is on a way that was not taken.";
   if (of === "value") return "No value yet.";
-  if (of !== "after" && outline.after && !outline.difference)
-    return "A rule failed before the swap, so it is not known.";
+  if ((outline.before || outline.after) && !outline.difference)
+    return "It is not known, since a rule failed.";
   if (wanted.gradient.text.endsWith("…") && !outline.difference) return "No gradient yet.";
   return of === "before" ? "It had no gradient." : "It has no gradient.";
 }
@@ -97,13 +97,15 @@ export class TensorViewer implements Moves {
     private readonly source: Source,
     close: () => void,
   ) {
-    this.requests = new Requests(source, (message) => setText(this.message, message));
+    this.requests = new Requests(
+      source,
+      (message) => setText(this.message, message),
+      (busy) => this.stage.setAttribute("aria-busy", String(busy)),
+    );
     const header = html(
       "header",
       {},
       html("span", { class: "gl-heading" }, this.name, " ", this.kind),
-      this.comparer,
-      this.scale,
       button("−", () => this.zoom(1 / 2), { "aria-label": "Zoom out of the tensor" }),
       button("+", () => this.zoom(2), { "aria-label": "Zoom into the tensor" }),
       button("Numbers", () => this.toNumbers(), { title: "Zoom to the picked element (enter)" }),
@@ -115,7 +117,7 @@ export class TensorViewer implements Moves {
       "div",
       { class: "gl-viewer gl-blank", role: "dialog", "aria-label": "Tensor viewer", tabindex: -1 },
       header,
-      this.controls.element,
+      html("div", { class: "gl-axes" }, this.controls.element, this.scale, this.comparer),
       this.stage,
       html("div", { class: "gl-caption" }, this.range, this.message, hint),
       this.picked,
@@ -192,7 +194,7 @@ export class TensorViewer implements Moves {
       this.controls.build(shape);
     }
     this.drawable = !!shape && !shape.includes(0);
-    this.controls.element.hidden = !this.drawable || !shape?.length;
+    this.controls.element.hidden = this.scale.hidden = !this.drawable || !shape?.length;
     this.entitle(wanted);
     const kind = shape ? [dtype, shape.join(" × ") || "scalar"] : [];
     setText(this.kind, [...kind, iterationText(outline.iteration)].filter(Boolean).join(" · "));
@@ -258,10 +260,13 @@ export class TensorViewer implements Moves {
         });
         this.update();
       });
-    if (asked.element !== before.element)
-      this.requests.ask<Picked>("element", shown, { index }, (picked) => {
-        if (shown === this.wanted) this.picked.replaceChildren(...drawPicked(index, picked));
-      });
+    if (asked.element === before.element) return;
+    this.picked.classList.add("gl-outdated");
+    this.requests.ask<Picked>("element", shown, { index }, (picked) => {
+      if (shown !== this.wanted) return;
+      this.picked.replaceChildren(...drawPicked(index, picked));
+      this.picked.classList.toggle("gl-outdated", asked.element !== this.asked.element);
+    });
   }
 
   private look(camera: Camera | undefined): void {

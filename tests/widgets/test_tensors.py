@@ -77,16 +77,16 @@ def test_a_huge_matrix_is_neither_copied_nor_sent_and_its_one_nan_is_found():
     everything = [[0, 50_257], [0, 768]]
     options = {"axes": [None, None, 0, 1], "scale": "whole", "image": False, "numbers": False}
     tracemalloc.start()
-    _, buffers = ask(debugger, "x", "tile", ranges=everything, block=[100, 1], **options)
+    _, buffers = ask(debugger, "x", "tile", ranges=everything, block=[200, 1], **options)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 4
     assert sum(map(len, buffers)) < 1_000_000
-    levels = np.frombuffer(buffers[0], np.int8).reshape(503, 768)
-    assert np.argwhere(levels == 127).tolist() == [[313, 5]]
-    cell = [[31_300, 31_400], [5, 6]]
+    levels = np.frombuffer(buffers[0], np.int8).reshape(252, 768)
+    assert np.argwhere(levels == 127).tolist() == [[156, 5]]
+    cell = [[31_200, 31_400], [5, 6]]
     assert ask(debugger, "x", "worst", of="value", ranges=cell)[0] == [31_337, 5]
-    with pytest.raises(gl.GraphlabError, match="at most 400,000 cells"):
+    with pytest.raises(gl.GraphlabError, match="at most 300,000 cells"):
         ask(debugger, "x", "tile", ranges=everything, block=[1, 1], **options)
 
 
@@ -152,7 +152,7 @@ def test_a_broadcast_input_gets_one_term_of_a_sum(backend):
     )
     assert arithmetic(debugger, [1, 2]) == ["3 × 30 = 90", "3 × 6 = 18 → 24"]
     to_a, to_b = lines(debugger, [1, 2])
-    assert to_a[2]["caption"] == "local, b at b = 30"
+    assert to_a[2]["caption"] == "local, b"
     assert to_a[-1]["caption"] == "sent to a[1, 2]"
     assert to_b[-1]["caption"] == "sent to b[2], the sum of 2 such terms"
 
@@ -261,3 +261,72 @@ def test_a_swap_frees_the_gradient_that_was_on_show():
     assert debugger.grad("x").tolist() == [1, 1, 1]
     gc.collect()
     assert old() is None
+
+
+def compared(debugger, before, question, node="x", **details):
+    tensors = Tensors(debugger)
+    return tensors.answer(node, 0, debugger.position, question, True, before, **details)
+
+
+def readings(debugger, before, index, node="x"):
+    found = compared(debugger, before, "element", node, index=index)[0]["readings"]
+    return {reading["caption"]: reading["text"] for reading in found}
+
+
+def test_before_and_after_share_a_scale_and_the_difference_has_its_own(backend):
+    weights = np.array([4.0, -1.0, 2.0])
+    debugger = recorded(
+        lambda x: (gl.ops.relu(x, name="y") * weights).sum(), backend, x=np.array([-1.0, 2, 3])
+    )
+    before = debugger._recording()
+    debugger.rules.use("Relu", "straight_through")
+    view = {"ranges": [[0, 3]], "axes": [None, None, 0, None], "block": [1, 1], "image": False}
+    for scale in ("whole", "view"):
+        parts, buffers = compared(debugger, before, "tile", **view, scale=scale, numbers=True)
+        assert {part["of"]: part["texts"] for part in parts} == {
+            "before": ["0", "−1", "2"],
+            "after": ["4", "−1", "2"],
+            "difference": ["4", "0", "0"],
+        }
+        levels = [np.frombuffer(buffer, np.int8).tolist() for buffer in buffers]
+        assert levels == [[0, -31, 62], [125, -31, 62], [125, 0, 0]]
+    old, new = compared(debugger, before, "element", "y", index=[0])[0]["lines"]
+    assert [old[0]["text"], old[-1]["text"]] == ["before", "0"]
+    assert [new[0]["text"], new[-1]["text"]] == ["after", "4"]
+
+
+def test_a_difference_invents_no_nan_and_no_overflow():
+    weights = np.array([np.inf, np.nan, 60_000], np.float16)
+    debugger = recorded(lambda x: (gl.ops.relu(x) * weights).sum(), x=np.ones(3, np.float16))
+    before = debugger._recording()
+    debugger.rules.use("Relu", "reversed")
+    differences = [readings(debugger, before, [i])["difference"] for i in range(3)]
+    assert differences == ["−inf", "0", "−120000"]
+    debugger.rules.use("Relu", "straight_through")
+    assert readings(debugger, before, [0]) == {"before": "inf", "after": "inf", "difference": "0"}
+
+
+def test_a_side_with_no_gradient_counts_as_zero_but_one_that_failed_does_not():
+    debugger = recorded(lambda x: gl.ops.relu(x) * 3.0, x=2.0)
+    default = debugger._recording()
+    debugger.rules.use("Relu", "zero")
+    assert readings(debugger, default, []) == {"before": "3", "difference": "−3"}
+    stopped = debugger._recording()
+    debugger.rules.register("Relu", lambda op, grad: 1 / 0, name="broken")
+    failed = debugger._recording()
+    assert readings(debugger, default, []) == {"before": "3"}
+    debugger.rules.use("Relu", "default")
+    assert readings(debugger, stopped, []) == {"after": "3", "difference": "3"}
+    assert readings(debugger, failed, []) == {"after": "3"}
+    debugger.feed({"x": 5.0})
+    with pytest.raises(gl.GraphlabError, match="nothing to compare"):
+        readings(debugger, default, [])
+
+
+def test_a_comparison_is_of_the_sums_so_far():
+    debugger = recorded(lambda x: (gl.ops.relu(x) + gl.ops.abs(x)).sum(), x=np.ones(2))
+    before = debugger._recording()
+    debugger.rules.use("Abs", "reversed")
+    assert readings(debugger, before, [1]) == {"before": "2", "after": "0", "difference": "−2"}
+    debugger.step_back()
+    assert readings(debugger, before, [1]) == {"before": "1", "after": "−1", "difference": "−2"}

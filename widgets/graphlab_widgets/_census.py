@@ -11,7 +11,7 @@ from graphlab.core.tensor_type import Array
 from graphlab.debug.summary import number
 
 BINS = 32
-_PIECE = 2**20  # elements
+_PIECE = 2**17  # elements
 
 
 @dataclass
@@ -66,15 +66,19 @@ def describe(array: Array, census: Census, backend: Backend) -> dict[str, Any]:
     whole = array.dtype.kind != "f" and high - low < BINS  # a bin for each whole number
     bins = np.zeros(int(high - low) + 1 if whole or low == high else BINS, int)
     for _, piece in _pieces(array):
-        finite = piece[xp.isfinite(piece)] if census.places.keys() - {"largest"} else piece.ravel()
+        is_finite = xp.isfinite(piece)
+        finite = piece.ravel() if is_finite.all() else piece[is_finite]
         if len(bins) == 1 or not finite.size:
             bins += finite.size
             continue
         if whole:
             place = finite.astype(int) - np.array(low).astype(int).item()
         else:
-            place = xp.minimum(fraction(finite, low, high) * BINS, BINS - 1).astype(int)
-        bins += backend.to_host(xp.bincount(place, minlength=len(bins)))
+            place = fraction(finite, low, high)
+            place *= BINS
+        counts = backend.to_host(xp.bincount(place.astype(int), minlength=len(bins)))
+        bins += counts[: len(bins)]
+        bins[-1] += counts[len(bins) :].sum()  # the greatest number ends the last bin
     return {
         "dtype": str(array.dtype),
         "counts": census.counts,
@@ -88,7 +92,11 @@ def describe(array: Array, census: Census, backend: Backend) -> dict[str, Any]:
 def fraction(array: Array, low: float, high: float) -> Array:
     """How far from low to high each number lies. Scaled first, as high − low can overflow."""
     unit = float(max(abs(low), abs(high))) or 1.0
-    return (array.astype(float) / unit - low / unit) / (high / unit - low / unit or 1.0)
+    result = array.astype(float)
+    result /= unit
+    result -= low / unit
+    result /= high / unit - low / unit or 1.0
+    return result
 
 
 def _pieces(array: Array, origin: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Array]]:

@@ -74,6 +74,8 @@ class _Element:
         upstream, caption = term(arrived, "upstream", "gradient"), f"sent to {self.label(source)}"
         formula = formula_for(self.operation, rule, slot)
         whole = self.fill(formula.whole) if formula else ""
+        if rule._builtin and rule.surrogate:  # its docstring reads better than its code
+            whole = (rule.function.__doc__ or "").removeprefix("Surrogate: ").rstrip(".")
         through = [upstream, Term("→"), Term(rule.name, whole or "rule", "local"), Term("→")]
         if sent is None:
             return [*through, Term("nothing", caption, "note")]
@@ -166,7 +168,8 @@ class _Element:
         """The numbers that a formula's tensors have here."""
         used = [t for port, t in self.ports().items() if f"{{{port}}}" in template]
         known = [f"{self.name(t)} = {self.number_of(t)}" for t in used if not self.is_literal(t)]
-        return f" at {', '.join(dict.fromkeys(known))}" if known else ""
+        bare = re.fullmatch(r"\{\w+\}", template)  # the factor is that number
+        return f" at {', '.join(dict.fromkeys(known))}" if known and not bare else ""
 
 
 def _note(text: str) -> list[list[Term]]:

@@ -27,6 +27,7 @@ def heatmap(array: Array, backend: Backend) -> tuple[dict[str, Any], bytes]:
     printed = len(host) <= _PRINTED_ROWS and host.shape[1] <= _PRINTED_COLUMNS
     largest = float(np.abs(cells[np.isfinite(cells)]).max(initial=0))
     description = {
+        "shape": array.shape,
         "rows": len(cells),
         "columns": cells.shape[1],
         "block": block,

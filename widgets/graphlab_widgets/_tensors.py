@@ -1,6 +1,7 @@
 """What the page can ask about one tensor's numbers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -63,15 +64,18 @@ class Tensors:
         recording = self.debugger._recording()
         tensor = self.debugger.graph.operation(node).outputs[output]
         if compare and not (before and before.forward is recording.forward):
-            raise GraphlabError("The last change was no swap of rules: there is nothing to compare.")
-        before, position = before if compare else None, min(position, recording.completed)
+            raise GraphlabError(
+                "The last change was no swap of rules: there is nothing to compare."
+            )
+        before = before if compare else None
         with recording.backend.computing():
             parts = self._parts(recording, before, tensor, position)
             match ask:
                 case "heatmaps":
                     return _heatmaps(parts)
                 case "outline":
-                    return _outline(parts, recording.forward.key_at(tensor, position)), []
+                    key = recording.forward.key_at(tensor, min(position, recording.completed))
+                    return _outline(parts, key), []
                 case "tile":
                     return _tile(parts, **details)
                 case "worst":
@@ -89,10 +93,11 @@ class Tensors:
         if last and last.question == question:
             return last.parts
         known = {id(part.array): part for part in last.parts.values()} if last else {}
-        value, gradient = recording.on_show(tensor, position)
-        arrays = {"value": value, "gradient": gradient}
         if before:
-            arrays = _compared(before, before.forward.key_at(tensor, position), position, gradient)
+            arrays = _compared(before, recording, tensor, position)
+        else:
+            value, gradient = recording.on_show(tensor, position)
+            arrays = {"value": value, "gradient": gradient}
         parts = {
             of: known.setdefault(id(array), _Part(array, recording.backend))
             for of, array in arrays.items()
@@ -103,20 +108,23 @@ class Tensors:
 
 
 def _compared(
-    before: Recording, key: Key, position: int, new: Array | None
+    before: Recording, after: Recording, tensor: Output, position: int
 ) -> dict[str, Array | None]:
     """A gradient that one side lacks counts as 0. A NaN or inf that both have is no change."""
-    try:
-        old = before.gradient(key, position)
-    except GraphlabError:  # a rule failed on the way here
-        return {"after": new}
+    xp = after.backend.library
+    key, sides = after.forward.key_at(tensor, position), dict[str, Array | None]()
+    for of, recording in (("before", before), ("after", after)):
+        with suppress(GraphlabError):  # a rule failed on the way here, so it is not known
+            sides[of] = recording.gradient(key, position)
+    old, new = sides.get("before"), sides.get("after")
+    if len(sides) < 2:
+        return sides
     if old is None or new is None:
-        return {"before": old, "after": new, "difference": new if old is None else 0 - old}
-    xp = before.backend.library
+        return {**sides, "difference": new if old is None else xp.asarray(0 - old)}
     wide = xp.promote_types(new.dtype, "float32")  # a difference of float16s can overflow
     difference = xp.asarray(new.astype(wide, copy=False) - old)
-    xp.copyto(difference, 0, where=(old == new) | (xp.isnan(old) & xp.isnan(new)))
-    return {"before": old, "after": new, "difference": difference}
+    difference[(old == new) | (xp.isnan(old) & xp.isnan(new))] = 0
+    return {**sides, "difference": difference}
 
 
 def _heatmaps(parts: dict[str, _Part]) -> Answer:
@@ -178,7 +186,7 @@ def _element(
         every_digit = str(host).replace("-", "−").replace("nan", "NaN").removesuffix(".0")
         readings.append({**short._asdict(), "text": every_digit})
     lines = chain_rule(recording, tensor, position, index) if parts else []
-    if before and parts and before.completed >= position:
+    if before and parts and position <= min(before.completed, recording.completed):
         old = chain_rule(before, tensor, position, index)
         if old != lines:
             sides = ("before", old), ("after", lines)

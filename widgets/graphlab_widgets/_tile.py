@@ -14,7 +14,7 @@ from graphlab_widgets._census import Census, fraction
 from graphlab_widgets._heatmap import cut_down
 
 # js/src/tensor-data.ts has the same four.
-MOST_CELLS = 400_000
+MOST_CELLS = 300_000
 FULL, INFINITE, NAN = 125, 126, 127
 
 _MOST_PRINTED = 5_000
