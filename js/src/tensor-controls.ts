@@ -8,7 +8,7 @@ const NAMES: Record<Role, string> = { rows: "Rows", columns: "Columns", facets: 
 export const option = (value: string | number, text: string) => html("option", { value }, text);
 
 export class AxisControls {
-  readonly element = html("div", { class: "gl-pickers" });
+  readonly element = html("div", { class: "gl-axes" });
   private readonly view = html("select", { "aria-label": "View" });
   private readonly pickers = new Map<Role, HTMLSelectElement>();
   private inputs: HTMLInputElement[] = [];

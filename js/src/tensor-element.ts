@@ -16,7 +16,7 @@ function drawTerm({ text, caption, role }: Term): HTMLElement {
 }
 
 export function drawPicked(index: number[], { readings, lines }: Picked): HTMLElement[] {
-  const place = html("b", {}, index.length ? `[${index.join(", ")}] ` : "");
+  const place = index.length ? html("b", {}, `[${index.join(", ")}] `) : "";
   const numbers = readings.map(({ text, caption, role }) =>
     html("span", {}, `${caption} `, html("b", { class: `gl-${role}` }, text), " "),
   );

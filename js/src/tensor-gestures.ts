@@ -6,7 +6,7 @@ export interface Moves {
   pan(by: Pair): void;
   /** About a point in the pane, or else about the picked element. */
   zoom(factor: number, point?: Pair): void;
-  /** Move the picked element by rows and columns, or by most of a screen, and by facets. */
+  /** Move the picked element by rows, columns and facets; if `far`, by half screens and pages. */
   walk(by: Pair, far: boolean, facets?: number): void;
   fit(): void;
   toNumbers(): void;
@@ -28,7 +28,7 @@ export function onKeys(element: HTMLElement, moves: Moves): void {
     const arrow = ARROWS[key];
     if (arrow) moves.walk(arrow, event.shiftKey);
     else if (key === "PageUp" || key === "PageDown")
-      moves.walk([0, 0], false, key === "PageUp" ? -1 : 1);
+      moves.walk([0, 0], event.shiftKey, key === "PageUp" ? -1 : 1);
     else if (key === "Home" || key === "End")
       moves.walk(key === "Home" ? [-Infinity, -Infinity] : [Infinity, Infinity], false);
     else if (key === "+" || key === "=") moves.zoom(2);

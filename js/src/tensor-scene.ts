@@ -59,6 +59,8 @@ export class Scene {
   readonly camera: Camera;
   /** The page of facets that holds the picked element. */
   readonly facets: { facet: number; corner: Pair }[];
+  /** How many facets a full page has. */
+  readonly page: number;
   readonly printed: boolean;
 
   constructor(
@@ -84,6 +86,7 @@ export class Scene {
     this.printed =
       !axes.image && this.cell[0] >= PRINTED_CELL[0] && this.cell[1] >= PRINTED_CELL[1];
     const page = Math.min(grid[0] * grid[1], MOST_FACETS);
+    this.page = page;
     const first = Math.floor(along(index, axes.facets, 0) / page) * page;
     this.facets = Array.from({ length: Math.min(page, count - first) }, (_, i) => {
       const place = [Math.floor(i / grid[1]), i % grid[1]] as const;

@@ -70,6 +70,12 @@ export class TensorViewer implements Moves {
     "aria-label": `Elements: ${HINT}`,
   });
   private readonly range = html("span");
+  private readonly pager = html(
+    "span",
+    { class: "gl-pager", hidden: "" },
+    button("‹", () => this.walk([0, 0], true, -1), { "aria-label": "Earlier facets" }),
+    button("›", () => this.walk([0, 0], true, 1), { "aria-label": "Later facets" }),
+  );
   private readonly message = html("span", { class: "gl-message", role: "status" });
   private readonly picked = html("div", {
     class: "gl-picked",
@@ -88,6 +94,8 @@ export class TensorViewer implements Moves {
   private drawable = false;
   private shape: number[] = [];
   private axes: Axes | null = null;
+  /** The axes as they were chosen. Zooming to numbers puts facets and colours aside. */
+  private chosen: Axes | null = null;
   private index: number[] = [];
   private camera: Camera = FITTED;
   private tiles: Tile[] = [];
@@ -106,20 +114,26 @@ export class TensorViewer implements Moves {
       "header",
       {},
       html("span", { class: "gl-heading" }, this.name, " ", this.kind),
-      button("−", () => this.zoom(1 / 2), { "aria-label": "Zoom out of the tensor" }),
-      button("+", () => this.zoom(2), { "aria-label": "Zoom into the tensor" }),
-      button("Numbers", () => this.toNumbers(), { title: "Zoom to the picked element (enter)" }),
-      button("Whole", () => this.fit(), { title: "Zoom out all the way (0)" }),
-      button("Close", close, { "aria-label": "Close tensor viewer", title: "Close (escape)" }),
+      html(
+        "span",
+        { class: "gl-tools" },
+        this.comparer,
+        this.scale,
+        button("−", () => this.zoom(1 / 2), { "aria-label": "Zoom out of the tensor" }),
+        button("+", () => this.zoom(2), { "aria-label": "Zoom into the tensor" }),
+        button("Numbers", () => this.toNumbers(), { title: "Zoom to the picked element (enter)" }),
+        button("Whole", () => this.fit(), { title: "Zoom out all the way (0)" }),
+        button("Close", close, { "aria-label": "Close tensor viewer", title: "Close (escape)" }),
+      ),
     );
     const hint = html("span", { class: "gl-viewer-keys" }, HINT);
     this.element = html(
       "div",
       { class: "gl-viewer gl-blank", role: "dialog", "aria-label": "Tensor viewer", tabindex: -1 },
       header,
-      html("div", { class: "gl-axes" }, this.controls.element, this.scale, this.comparer),
+      this.controls.element,
       this.stage,
-      html("div", { class: "gl-caption" }, this.range, this.message, hint),
+      html("div", { class: "gl-caption" }, this.pager, this.range, this.message, hint),
       this.picked,
     );
     this.element.addEventListener("keydown", (event) => {
@@ -190,7 +204,7 @@ export class TensorViewer implements Moves {
     // The place is kept through a run of tensors of one shape, as along elementwise ops.
     if (shape && (!this.axes || shape.join() !== this.shape.join())) {
       [this.shape, this.index, this.camera] = [shape, shape.map(() => 0), FITTED];
-      this.axes = views(shape).get("Heatmap") ?? null;
+      this.axes = this.chosen = views(shape).get("Heatmap") ?? null;
       this.controls.build(shape);
     }
     this.drawable = !!shape && !shape.includes(0);
@@ -247,6 +261,7 @@ export class TensorViewer implements Moves {
       pane.draw(scene, tile);
     }
     setText(this.range, request && this.shape.length ? inView(request, this.shape) : "");
+    this.pager.hidden = !scene || scene.page >= along(this.shape, scene.axes.facets, 1);
     if (!request || !shown || shown !== this.wanted) return;
     const asked = { tile: JSON.stringify(request), element: `${index} at ${shown.position}` };
     const before = this.asked;
@@ -275,7 +290,7 @@ export class TensorViewer implements Moves {
   }
 
   private arrange(axes: Axes): void {
-    this.axes = axes;
+    this.axes = this.chosen = axes;
     this.controls.show(axes, this.index);
     this.look(FITTED);
   }
@@ -337,7 +352,12 @@ export class TensorViewer implements Moves {
     const now = scene.plane(this.index);
     const stride = (way: 0 | 1) => (far ? Math.ceil(scene.span(way) / 2) : 1);
     const place = both((way) => now[way] + by[way] * stride(way));
-    this.pick(scene.indexAt(place, along(this.index, scene.axes.facets, 0) + facets));
+    this.pick(
+      scene.indexAt(
+        place,
+        along(this.index, scene.axes.facets, 0) + facets * (far ? scene.page : 1),
+      ),
+    );
   }
 
   step(by: number): void {
@@ -346,7 +366,7 @@ export class TensorViewer implements Moves {
   }
 
   fit(): void {
-    this.look(FITTED);
+    if (this.chosen) this.arrange(this.chosen);
   }
 
   toNumbers(): void {

@@ -56,11 +56,13 @@ def test_by_keyboard_in_a_narrow_cell_from_rank_six_down_to_one_elements_arithme
         )
     )
     expect(viewer.numbers("value")).to_have_text([str(x * x) for x in range(15, 30)])
-    viewer.press("Shift+Tab", "Shift+Tab", "ArrowUp")  # past the colours, to the last index
+    viewer.press("Shift+Tab", "ArrowUp")  # in the last index
     expect(viewer.picked).to_contain_text("[0, 0, 0, 1, 1, 2] value 400")
     viewer.choose("Rows", "0")
     expect(viewer.numbers("value")).to_have_text([str(x * x) for x in (18, 19, 20, 378, 379, 380)])
     assert viewer.root.evaluate("root => root.scrollWidth <= root.clientWidth")
+    viewer.choose("Facets", "2")
+    expect(viewer.pane("value").locator(".gl-facet")).to_have_text(["0", "1", "2", "3"])
     viewer.press("Escape")
     expect(viewer.root).to_have_count(0)
     expect(view.button("Open tensor viewer")).to_be_focused()
@@ -93,6 +95,19 @@ def test_a_batch_of_images_has_its_colours(notebook, order, axes):
     expect(viewer.pane("value").locator(".gl-colour-bar")).to_have_text("0 1")
     corners = [[float(frame.get_attribute(way)) + 9 for way in "xy"] for frame in frames.all()]
     assert [canvas.evaluate(PIXEL, at) for at in corners] == [[255, 0, 0, 255], [0, 0, 255, 255]]
+
+
+def test_facets_have_pages_and_come_back_after_the_numbers(notebook):
+    viewer = Viewer(explore(notebook, "x = np.ones((500, 7, 7))"))
+    labels = viewer.pane("value").locator(".gl-facet")
+    page = labels.count()
+    viewer.press("Shift+PageDown", "Enter")
+    expect(viewer.picked).to_contain_text(f"[{page}, 0, 0]")
+    expect(labels).to_have_count(0)
+    viewer.press("0")
+    expect(labels).to_have_text([str(i) for i in range(page, 2 * page)])
+    viewer.root.get_by_role("button", name="Earlier facets").click()
+    expect(labels.first).to_have_text("0")
 
 
 def test_empty_scalar_and_boolean_tensors(notebook):
