@@ -39,6 +39,7 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
   const actions = {
     search: () => search.box.focus(),
     help: () => help.toggleAttribute("hidden"),
+    viewTensor: () => inspector.node.tensors.openLatest(false),
     fullWindow() {
       // The top layer is above JupyterLab's panels, which would clip a fixed box.
       const full = root.toggleAttribute("popover");

@@ -8,6 +8,7 @@ export interface Actions {
   search(): void;
   help(): void;
   fullWindow(): void;
+  viewTensor(): void;
   /** Returns whether there was anything to leave. */
   leave(): boolean;
 }
@@ -60,6 +61,7 @@ export function listenToKeys(
     "/": actions.search,
     "?": actions.help,
     f: actions.fullWindow,
+    t: actions.viewTensor,
     Escape: actions.leave,
   };
   root.addEventListener("keydown", (event) => {

@@ -108,7 +108,8 @@ export class TensorPanel {
     }
   }
 
-  private openLatest(comparing: boolean): void {
+  /** Open the viewer on the tensor that this panel has. */
+  openLatest(comparing: boolean): void {
     this.open()?.compare(comparing);
     if (this.latest) this.show(this.latest);
   }

@@ -28,6 +28,7 @@ const HELP = [
   ["Shift + click", "Highlight the paths from the selected node"],
   ["W A S D, drag", "Pan"],
   ["+ − 0, Ctrl + wheel", "Zoom in, zoom out, fit"],
+  ["T", "Open the tensor viewer"],
   ["F", "Full window"],
   ["Escape", "Close this, end a highlight, or clear the selection"],
 ];

@@ -98,8 +98,11 @@ def test_a_batch_of_images_has_its_colours(notebook, order, axes):
 
 
 def test_facets_have_pages_and_come_back_after_the_numbers(notebook):
-    viewer = Viewer(explore(notebook, "x = np.ones((500, 7, 7))"))
+    view = explore(notebook, "x = np.ones((500, 7, 7))")
+    view.root.press("t")
+    viewer = Viewer(view, opener=None)
     labels = viewer.pane("value").locator(".gl-facet")
+    expect(labels.first).to_have_text("0")
     page = labels.count()
     viewer.press("Shift+PageDown", "Enter")
     expect(viewer.picked).to_contain_text(f"[{page}, 0, 0]")
@@ -139,7 +142,7 @@ def test_it_opens_on_a_clicked_element_and_compares_across_a_swap(notebook):
     expect(compare).to_be_hidden()
 
 
-def test_it_follows_a_loop_and_says_when_the_kernel_is_busy(notebook):
+def test_it_follows_a_loop_and_says_when_the_kernel_is_busy(notebook, tmp_path):
     y = "gl.ops.while_loop(lambda v: v.sum() < 50, np.square, x)"
     view = explore(notebook, "x = np.array([1.0, 3.0])", y=y)
     notebook.run(
@@ -152,9 +155,16 @@ def test_it_follows_a_loop_and_says_when_the_kernel_is_busy(notebook):
     expect(viewer.pane("value")).to_contain_text("No value yet.")
     viewer.press(".")
     expect(viewer.numbers("value")).to_have_text(["1", "81"])
-    notebook.run("time.sleep(1.5)", wait=False)
-    view.click("To end")
-    expect(viewer.root).to_contain_text("Waiting for the kernel")
+    done = tmp_path / "done"
+    notebook.run(
+        f"import os\nwhile not os.path.exists({str(done)!r}): time.sleep(0.05)", wait=False
+    )
+    try:
+        view.click("To end")
+        expect(viewer.root).to_contain_text("Waiting for the kernel")
+        expect(viewer.root.get_by_role("application")).to_have_css("opacity", "0.2")
+    finally:
+        done.touch()
     expect(viewer.numbers("gradient")).to_have_text(["6", "54"])
     expect(viewer.root).to_contain_text("iteration 0")
     expect(viewer.root).not_to_contain_text("Waiting for the kernel")
