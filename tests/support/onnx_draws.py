@@ -66,6 +66,11 @@ def activation(d):
 
 
 @draw
+def selu(d):
+    return "Selu", [d.tensor()], {}
+
+
+@draw
 def clip(d):
     bounds = d.of({"min": -0.5}, {"max": 0.5}, {"min": -1.0, "max": 0.2})
     if d.flag():

@@ -15,6 +15,7 @@ from graphlab.core.spec import LEAVES
 from graphlab.core.tensor_type import TensorType
 from graphlab.interop.onnx import dtypes, schemas
 from graphlab.interop.onnx.node import CannotRun, Node
+from graphlab.interop.onnx.structure import subgraphs
 from graphlab.interop.onnx.tensors import declared_shape, lacking
 from graphlab.ops._opaque import opaque, users_types
 from graphlab.ops._routing import ROUTING
@@ -27,7 +28,8 @@ def opaque_node(
     node: Node, inputs: Sequence[Any], attributes: Mapping[str, ir.Attr], reason: str
 ) -> list[Output]:
     state, source = node.state, node.source
-    tensors = [x for x in flatten([getattr(x, "items", x) for x in inputs]) if x is not None]
+    used = [*inputs, *_captured(node, attributes)]
+    tensors = [x for x in flatten([getattr(x, "items", x) for x in used]) if x is not None]
     op_type = f"{source.domain}.{node.type}" if node.type in _RESERVED else node.type
     values = {}
     for name, attribute in attributes.items():
@@ -59,6 +61,20 @@ def opaque_node(
         elif not value.dtype:
             state.guessed.add(output)
     return outputs[: node.count]
+
+
+def _captured(node: Node, attributes: Mapping[str, ir.Attr]) -> list[Any]:
+    """What its subgraphs read from around them. Without these inputs it would seem that no
+    gradient is due to them, and not that it cannot be had."""
+    found: dict[Any, Any] = {}
+    for attribute in attributes.values():
+        for body in subgraphs([attribute]):
+            around = attribute.meta["around"].values
+            read = [x for inner in body.all_nodes() for x in inner.inputs]
+            read += [x for part in (body, *body.subgraphs()) for x in part.outputs]
+            for x in filter(None, read):
+                found[x] = node.state.initializers.get(x, around.get(x.name))
+    return list(found.values())
 
 
 def _inferred(node: Node, inputs: Sequence[Any], attributes: Any) -> dict[Any, ir.Value]:

@@ -1,7 +1,6 @@
 """Single ops with random settings against ONNX Runtime: with their settings and sizes known at
 import, and again with both left to the run."""
 
-import collections
 import itertools
 import subprocess
 import sys
@@ -66,14 +65,14 @@ def test_the_table_names_real_ops_on_both_sides():
 
 
 def test_an_op_can_become_a_type_that_is_named_for_it():
-    made = collections.defaultdict(set)
+    became = {}
     for draw, seed in itertools.product(DRAWS, range(20)):
         op_type, inputs, settings = draw(Draw(seed))
-        graph = gl.from_onnx(one_node(op_type, inputs, **settings)[0])
-        made[op_type].update(node.type for node in graph.operations)
-    for op_type, types in made.items():
         named = {ours for ours in NAMES if op_type in NAMES[ours]}
-        assert not named or named & types, op_type
+        if named and not became.get(op_type):
+            graph = gl.from_onnx(one_node(op_type, inputs, **settings)[0])
+            became[op_type] = named & {node.type for node in graph.operations}
+    assert became and not [op_type for op_type, ours in became.items() if not ours]
 
 
 def test_the_names_need_no_extra():

@@ -59,6 +59,20 @@ def test_each_name_finds_its_tensor(names, tmp_path):
     assert [t.operation.name for t in (*graph.inputs, *graph.outputs)] == [x, y]
 
 
+def test_scopes_and_lines_from_metadata():
+    model = parsed("g (float[2,3] x) => (y) { h = Relu(x) y = Neg(h) }")
+    trace = (
+        'File "/home/net.py", line 12, in forward\n    h = self.block(x)\n'
+        '  File "/lib/site-packages/torch/nn/modules/activation.py", line 99, in forward\n    pass'
+    )
+    props = model.graph.node[0].metadata_props
+    props.add(key="pkg.torch.onnx.name_scopes", value="['', 'block', 'block.1', 'relu']")
+    props.add(key="pkg.torch.onnx.stack_trace", value=trace)
+    node = gl.from_onnx(model)["h"].operation
+    assert node.name == "block/1/h"
+    assert (str(node.source), node.source.text) == ("net.py:12", "h = self.block(x)")
+
+
 def test_an_output_may_be_an_input_or_be_listed_twice():
     graph = gl.from_onnx(parsed("g (float[2,3] x) => (x, y, y) { y = Neg(x) }"))
     np.testing.assert_array_equal(run(graph, {"x": X}), [X, -X, -X])
@@ -112,6 +126,20 @@ SCAN = """g (float[N,3] x) => (float[N] total, float[N,3] y) {
 }"""
 
 
+APPENDING = """g (float[2,3] x, int64 n) => (float[?,?,?] y, float[2,?] z, float[?,2,3] all) {
+    start = SequenceConstruct(x)
+    list, last, all = Loop(n, "", start, x) <body = b (int64 i, bool c, seq(float[2,3]) s,
+        float[2,3] h) => (bool d, seq(float[2,3]) more, float[2,3] next, float[2,3] item) {
+        d = Identity(c)
+        next = Sin(h)
+        item = Mul(h, x)
+        more = SequenceInsert(s, next)
+    }>
+    y = ConcatFromSequence <axis = -1, new_axis = 1> (list)
+    z = ConcatFromSequence <axis = 1> (list)
+}"""
+
+
 def _feeds(**more):
     return {"x": X, **{name: np.array(value) for name, value in more.items()}}
 
@@ -123,8 +151,9 @@ def _feeds(**more):
         (LOOP, [_feeds(n=9, go=True), _feeds(n=2, go=True)]),
         (GROWING, [_feeds(n=3), _feeds(n=0)]),
         (SCAN, [_feeds(), {"x": X[:1]}]),
+        (APPENDING, [_feeds(n=3), _feeds(n=1)]),
     ],
-    ids=["If", "Loop", "nested", "Scan"],
+    ids=["If", "Loop", "nested", "Scan", "appending"],
 )
 def test_control_flow(text, feed_sets, tmp_path):
     model = parsed(text, opset=17)
@@ -141,6 +170,27 @@ def test_a_loop_that_never_starts(feeds):
     y, items = run(gl.from_onnx(parsed(LOOP)), feeds)
     np.testing.assert_array_equal(y, X)
     assert items.shape == (0, 0, 3)
+
+
+def test_a_refused_loop_does_not_say_that_what_it_reads_has_no_gradient():
+    text = """g (float[2,3] x, float w) => (float y) <float v = {2}> {
+        y = Loop("", "", w) <body = b (int64 i, bool c, float h) => (bool d, float next) {
+            d = Identity(c)
+            total = ReduceSum <keepdims = 0> (x)
+            next = Sum(h, total, v)
+        }>
+    }"""
+    debugger = gl.Debugger(gl.from_onnx(parsed(text)), feeds={"x": X, "w": 1})
+    for name in "xwv":
+        with pytest.raises(gl.UnsupportedOpError, match="never ends"):
+            debugger.grad(name)
+
+
+@pytest.mark.parametrize("change", ["SequenceErase(s)", "SequenceInsert(s, next, i)"])
+def test_a_loop_may_only_append_to_a_sequence(change):
+    graph = gl.from_onnx(parsed(APPENDING.replace("SequenceInsert(s, next)", change)))
+    with pytest.raises(gl.UnsupportedOpError, match="one more item in each iteration"):
+        run(graph, _feeds(n=1))
 
 
 def test_values_and_initializers_of_subgraphs_are_found():

@@ -73,7 +73,7 @@ def test_an_export_has_pytorchs_values_and_gradients(kind, shape, dynamo, tmp_pa
     assert_like_eager(model, reloaded(graph, tmp_path), (3, *shape[1:]))
 
 
-@pytest.mark.parametrize("dynamo", [False, True])
+@pytest.mark.parametrize("dynamo", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_an_export_keeps_its_scopes_and_lines(dynamo, tmp_path):
     _, graph = exported(Images, (2, 2, 7, 7), tmp_path, dynamo)
     (relu,), (tanh,) = ([n for n in graph.operations if n.type == t] for t in ("Relu", "Tanh"))
@@ -92,9 +92,10 @@ def test_an_export_keeps_its_scopes_and_lines(dynamo, tmp_path):
         assert tanh.source.text.startswith("return self.head(")
 
 
-def test_the_light_models_load():
+@pytest.mark.parametrize("count", [2, pytest.param(9, marks=pytest.mark.slow)])
+def test_the_light_models_load(count):
     assert len(LIGHT) == 9
-    for path in LIGHT:
+    for path in LIGHT[-count:]:
         graph = gl.load(path)
         assert all(node._definition.builtin for node in graph.operations)
         assert all(None not in y.shape for node in graph.operations for y in node.outputs)

@@ -10,6 +10,7 @@ from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, TensorType
+from graphlab.interop.onnx.converters.sequences import Growing, Grown, known_items
 from graphlab.interop.onnx.node import CannotRun, Node, converts, scalar, size
 
 MAX_LOOP_DEPTH = 6
@@ -92,26 +93,43 @@ def repeat(
     return last, stacks
 
 
-@converts("Loop", "Enter Exit NextIteration LoopCond")
-def loop(node: Node, count: Any = None, condition: Any = None, *state: Output, body: Any) -> Any:
+def _appended(result: Any, origin: object) -> Output:
+    if not (isinstance(result, Growing) and result.origin is origin and len(result.items) == 1):
+        raise CannotRun("a sequence that it carries must get one more item in each iteration")
+    return result.items[0]
+
+
+@converts("Loop", "Enter Exit NextIteration LoopCond", takes="sequences")
+def loop(node: Node, count: Any = None, condition: Any = None, *state: Any, body: Any) -> Any:
+    """What is appended to a sequence is collected, as a scan output is."""
     if count is None and condition is None:
         raise CannotRun("with neither a trip count nor a condition, it never ends")
     if not len(state) <= len(body.body.outputs) - 1 == node.count:
         raise FormatError(f"its body must give a condition and its {node.count} outputs")
 
+    lists = {at: Growing([], object()) for at, x in enumerate(state) if not isinstance(x, Output)}
+    slots = [at for at in range(len(state)) if at not in lists]
+    before = [known_items(state[at]) for at in lists]
+
     def step(i: Tensor, carried: list[Tensor]) -> Any:
-        again, *results = _tensors(node, body(node, "body", i, *carried))
-        return [scalar(again), *results[: len(state)]], results[len(state) :]
+        given = dict(zip(slots, carried[1:], strict=True)) | lists
+        again, *results = body(node, "body", i, carried[0], *map(given.get, range(len(state))))
+        again, *following = _tensors(node, [again, *(results[at] for at in slots)])
+        appended = [_appended(results[at], lists[at].origin) for at in lists]
+        return [scalar(again), *following], _tensors(node, [*appended, *results[len(state) :]])
 
     first = node.graph.constant(True) if condition is None else scalar(condition)
     last, stacks = repeat(
         node,
         step,
-        [first, *state],
+        [first, *(state[at] for at in slots)],
         None if count is None else scalar(count),
         stops_early=condition is not None,
     )
-    return [*last[1:], *stacks]
+    found: dict[int, Any] = dict(zip(slots, last[1:], strict=True))
+    for at, items, stack in zip(lists, before, stacks, strict=False):
+        found[at] = Grown([*items, stack])
+    return [*map(found.get, range(len(state))), *stacks[len(lists) :]]
 
 
 @converts("Scan")

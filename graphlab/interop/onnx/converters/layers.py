@@ -102,7 +102,7 @@ def negative_log_likelihood(
     return ops.sum(losses) / ops.sum(shares) if reduction == "mean" else ops.sum(losses)
 
 
-@converts("SoftmaxCrossEntropyLoss", "CrossEntropy NllLoss")
+@converts("SoftmaxCrossEntropyLoss", "LogSoftmax NllLoss")
 def softmax_cross_entropy(
     node: Node,
     scores: Output,
@@ -112,9 +112,6 @@ def softmax_cross_entropy(
     reduction: str,
     ignore_index: int | None = None,
 ) -> Any:
-    if weights is None and ignore_index is None and not node.wants(1):
-        one_of("reduction", reduction, "mean", "sum", "none")
-        return ops.cross_entropy(_classes_last(scores), labels, reduction)
-    log_p = ops.log_softmax(scores, 1)
+    log_p = ops.log_softmax(scores, 1, precise=True)
     how: Any = {"reduction": reduction, "ignore_index": ignore_index}
     return negative_log_likelihood(node, log_p, labels, weights, **how), log_p

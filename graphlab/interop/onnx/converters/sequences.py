@@ -1,13 +1,16 @@
-"""Sequences whose length is known before the graph runs. They are lists, and add no nodes."""
+"""Sequences whose length is known before the graph runs are lists, and add no nodes. Of the
+others there is one kind: a list that a loop appends to, and that is then joined."""
 
 import itertools
 from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_index
 
 from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
-from graphlab.interop.onnx.node import CannotRun, Node, converts
+from graphlab.interop.onnx.node import CannotRun, Node, converts, dims, rank, reshaped, size
 
 
 class Sequence:
@@ -15,7 +18,21 @@ class Sequence:
         self.items: list[Output] = list(items)
 
 
-def _items(sequence: Any) -> list[Output]:
+class Growing(Sequence):
+    """In a loop's body. The items are those that this iteration has appended."""
+
+    def __init__(self, items: Any, origin: object) -> None:
+        super().__init__(items)
+        self.origin = origin
+
+
+class Grown(Sequence):
+    """After the loop. The last item is the stack of all that it appended."""
+
+
+def known_items(sequence: Any) -> list[Output]:
+    if isinstance(sequence, Growing | Grown):
+        raise CannotRun("a sequence that a loop carries can only be appended to, and then joined")
     if not isinstance(sequence, Sequence):
         raise FormatError("its first input must be a sequence")
     return list(sequence.items)
@@ -33,18 +50,20 @@ def empty(node: Node, *, dtype: int = 1) -> Sequence:
 
 @converts("SequenceLength", takes="sequences")
 def length(node: Node, sequence: Any) -> Tensor:
-    return node.graph.constant(len(_items(sequence)), "int64")
+    return node.graph.constant(len(known_items(sequence)), "int64")
 
 
 @converts("SequenceAt", takes="sequences")
 def at(node: Node, sequence: Any, position: Output) -> Tensor:
     (place,) = node.fixed(position, "position")
-    return _items(sequence)[place]
+    return known_items(sequence)[place]
 
 
 @converts("SequenceInsert", takes="sequences")
 def insert(node: Node, sequence: Any, x: Output, position: Any = None) -> Sequence:
-    items = _items(sequence)
+    if isinstance(sequence, Growing) and position is None:
+        return Growing([*sequence.items, x], sequence.origin)
+    items = known_items(sequence)
     (place,) = [len(items)] if position is None else node.fixed(position, "position")
     if abs(place) > len(items):
         raise FormatError(f"position {place} is outside a sequence of {len(items)}")
@@ -53,14 +72,25 @@ def insert(node: Node, sequence: Any, x: Output, position: Any = None) -> Sequen
 
 @converts("SequenceErase", takes="sequences")
 def erase(node: Node, sequence: Any, position: Any = -1) -> Sequence:
-    items, (place,) = _items(sequence), node.fixed(position, "position")
+    items, (place,) = known_items(sequence), node.fixed(position, "position")
     del items[place]
     return Sequence(items)
 
 
 @converts("ConcatFromSequence", "Concat Stack", takes="sequences")
 def concat(node: Node, sequence: Any, *, axis: int, new_axis: int) -> Tensor:
-    return (ops.stack if new_axis else ops.concatenate)(_items(sequence), axis)
+    if not isinstance(sequence, Grown):
+        return (ops.stack if new_axis else ops.concatenate)(known_items(sequence), axis)
+    *before, stack = sequence.items
+    if new_axis:
+        whole = ops.concatenate([ops.stack(before), stack]) if before else stack
+        return ops.moveaxis(whole, 0, axis) if axis else whole
+    axis, sizes = normalize_axis_index(axis, rank(stack) - 1), dims(stack)[1:]
+    if not isinstance(sizes[axis], int):
+        raise CannotRun("the items that a loop has appended may differ in length")
+    sizes[axis] = size(stack, 0) * sizes[axis]
+    joined = reshaped(ops.moveaxis(stack, 0, axis), sizes)
+    return ops.concatenate([*before, joined], axis) if before else joined
 
 
 @converts("SplitToSequence", "Split")
