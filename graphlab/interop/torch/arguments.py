@@ -2,10 +2,11 @@
 
 import copy
 import dataclasses
+import dis
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from types import SimpleNamespace
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -27,6 +28,12 @@ def _parts(value: Any) -> list[tuple[Any, Any]]:
     if dataclasses.is_dataclass(value) and not isinstance(value, type | torch.nn.Module):
         return [(f.name, getattr(value, f.name, None)) for f in dataclasses.fields(value)]
     return []
+
+
+def _attributes(value: Any) -> list[tuple[Any, Any]]:
+    """Those of an object of the user's own class, such as a batch."""
+    is_code = callable(value) or inspect.ismodule(value)
+    return [] if is_code else list(getattr(value, "__dict__", {}).items())
 
 
 def map_tensors(convert: Convert, value: Any, name: str = "", depth: int = 0) -> Any:
@@ -79,10 +86,10 @@ def with_tensors(value: Any, replacements: Any) -> Any:
 
 def results_in(returned: Any) -> list[torch.Tensor]:
     """The tensors that a model returned, with what is called "loss" first."""
-    parts = _parts(returned)
-    if any(key == "loss" for key, _ in parts):
-        returned = [item for _, item in sorted(parts, key=lambda part: part[0] != "loss")]
-    return tensors_in(returned)
+    if isinstance(returned, torch.Tensor):
+        return [returned]
+    parts = _parts(returned) or _attributes(returned)
+    return tensors_in([item for _, item in sorted(parts, key=lambda part: part[0] != "loss")])
 
 
 def named_arguments(thing: Any, args: Any, kwargs: Any) -> list[tuple[str, int | str, Any]]:
@@ -102,6 +109,12 @@ def named_arguments(thing: Any, args: Any, kwargs: Any) -> list[tuple[str, int |
     ]
 
 
+@functools.lru_cache
+def _globals_in(code: CodeType) -> list[str]:
+    """Not `co_names`, which has the names of attributes too."""
+    return [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+
+
 def _referred_to(function: Any) -> dict[str, Any]:
     """What a function reads that it is not given, by the names that it uses."""
     if isinstance(function, functools.partial):
@@ -112,9 +125,8 @@ def _referred_to(function: Any) -> dict[str, Any]:
     if not inspect.isfunction(function):
         return {"self": function}
     code = function.__code__
-    found = {
-        name: function.__globals__[name] for name in code.co_names if name in function.__globals__
-    }
+    around = function.__globals__
+    found = {name: around[name] for name in _globals_in(code) if name in around}
     defaults = reversed(function.__defaults__ or ())
     found.update(zip(reversed(code.co_varnames[: code.co_argcount]), defaults, strict=False))
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -130,7 +142,7 @@ def within(name: str, value: Any, depth: int = 2) -> Iterator[tuple[str, Any]]:
     if isinstance(value, torch.Tensor | torch.nn.Module):
         yield name, value
     elif depth and not _parts_are_many(value):
-        parts = _parts(value)
+        parts = _parts(value) or _attributes(value)
         if name == "self":
             parts = list(getattr(value, "__dict__", {}).items())
         for key, item in parts:
@@ -151,7 +163,10 @@ def uses_torch(thing: Any, args: Any, kwargs: Any) -> bool:
     if isinstance(getattr(thing, "__self__", thing), torch.nn.Module) or tensors_in((args, kwargs)):
         return True
     given = [*args, *kwargs.values()]
-    if any(isinstance(value, torch.nn.Module) for value in given):
+    if any(next(within("", value), None) for value in given):
         return True
-    # With nothing to trace, a function that closes over a model can only be PyTorch's.
-    return not given and bool(reachable(thing))
+    if not given:  # with nothing to trace, a function that closes over a tensor is PyTorch's
+        return bool(reachable(thing))
+    # A function of numbers or arrays that uses a model is too, unless it only borrows weights.
+    borrows = "numpy" in getattr(getattr(thing, "__code__", None), "co_names", ())
+    return not borrows and any(isinstance(x, torch.nn.Module) for _, x in reachable(thing))

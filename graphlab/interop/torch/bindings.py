@@ -135,6 +135,14 @@ class Bindings:
         binding.output, binding.stopped = output, None
         self.note_result(binding)
 
+    def replace_node(self, tensor: torch.Tensor, output: Output) -> None:
+        """Like `redefine`, also in the write that made it, if it was made in place."""
+        binding = self.find(tensor)
+        writes = binding.memory.writes
+        if writes and writes[-1].value is binding.output:
+            writes[-1] = writes[-1]._replace(value=output)
+        self.redefine(tensor, output)
+
     def note_result(self, binding: Binding) -> None:
         if binding.output is not None:
             self.eager[binding.output] = binding.tensor

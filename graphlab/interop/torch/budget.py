@@ -6,6 +6,8 @@ import time
 from graphlab.core.errors import GraphlabError
 
 PATIENCE = 2.0  # seconds
+LOOK_AHEAD = 2**28
+"""How many bytes past the budget a run may go on, to give the whole estimate."""
 
 
 class _TooLargeError(GraphlabError, MemoryError):
@@ -27,13 +29,19 @@ class Budget:
     def is_spent(self) -> bool:
         return self.leaves + self.results > self.limit
 
-    def check(self) -> None:
+    def check_early(self, coming: int = 0) -> None:
+        """Stop a run that is far past the budget, or would be with these bytes more."""
+        if self.leaves + self.results + coming > self.limit + LOOK_AHEAD:
+            self.results += coming
+            self.check("at least")
+
+    def check(self, roughly: str = "about") -> None:
         if self.is_spent:
             hint = "Use a smaller batch, or shorter inputs"
             if self.leaves > self.results:
                 hint = "Import one part of the model, or freeze what needs no gradient"
             raise _TooLargeError(
-                f"Recording this would take about {_size(self.leaves + self.results)}: "
+                f"Recording this would take {roughly} {_size(self.leaves + self.results)}: "
                 f"{_size(self.leaves)} for the parameters and inputs, {_size(self.results)} for "
                 f"what is computed, gradients included. The memory budget is {_size(self.limit)}. "
                 f"{hint}, or raise it: `with gl.torch_options(memory_budget=bytes):`."

@@ -39,7 +39,7 @@ def as_node(
     ports = replay.port_names([*slots, *["captured"] * len(captured)])
     forms = [form_of(x) for x in (*tensors.values(), *captured)]
     node = foreign.Foreign(
-        function.__name__,
+        function.__name__.removeprefix("GeneratedBackwardFor_"),  # by torch.library
         replay.on_plain_tensors(run, forms, draws),
         dict(zip(ports, (x._type for x in inputs), strict=True)),
         [type_of(result) for result in results],

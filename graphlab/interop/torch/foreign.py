@@ -101,7 +101,7 @@ class Foreign:
 
 
 def _on_arrays(function: Function, arrays: Sequence[Array]) -> list[Any]:
-    with State() as state, torch.inference_mode(False):
+    with State() as state, torch.inference_mode(False), torch.autograd.set_detect_anomaly(False):
         state.keep_random_state()
         results = function(*map(as_tensor, arrays))
     return [None if result is None else as_array(result).copy() for result in results]

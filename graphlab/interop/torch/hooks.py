@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from graphlab.core.output import Output
-from graphlab.interop.torch import internals
 from graphlab.interop.torch.draft import Insert, Place
 from graphlab.interop.torch.foreign import Foreign
 from graphlab.interop.torch.replay import substituting
@@ -66,13 +65,14 @@ class Side(NamedTuple):
         return [None if grads[at] is None else plain(grads[at]) for at in self.positions]
 
 
-def module_hooks(hook: Any, given: Side, made: Side, place: Place) -> list[Insert]:
+def module_hooks(
+    module: Any, hooks: list[Any], pre_hooks: list[Any], given: Side, made: Side, place: Place
+) -> list[Insert]:
     """The backward hooks of one call of a module.
 
     They get the gradients of its results too. So the node on its arguments has a spare output
     for each result, to which the node on the results sends a copy of that result's gradient.
     """
-    module, hooks, pre_hooks = internals.module_hooks(hook)
     count = len(given.outputs)
     types: list[Any] = [y._type for y in made.outputs]
     spares: list[Output] = []

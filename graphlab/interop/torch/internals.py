@@ -45,6 +45,18 @@ def is_composite(op: Any) -> bool:
     return bool(op._can_decompose())
 
 
+def is_higher_order(op: Any) -> bool:
+    """Whether it takes functions, as `torch.cond` does."""
+    return isinstance(op, torch._ops.HigherOrderOperator)
+
+
+def flex_attention(*args: Any, **kwargs: Any) -> Any:
+    """In ordinary ops."""
+    from torch._higher_order_ops.flex_attention import math_attention
+
+    return math_attention(*args, **kwargs)
+
+
 def storage_id(tensor: torch.Tensor) -> int:
     """The same for tensors that share memory. A sparse tensor shares none."""
     return int(tensor.untyped_storage()._cdata) if tensor.layout is torch.strided else id(tensor)
@@ -120,6 +132,11 @@ def catching_module_hooks(handle: Callable[..., None]) -> Iterator[None]:
 def module_hooks(hook: Any) -> tuple[torch.nn.Module, list[Any], list[Any]]:
     """The module, its backward hooks and its backward pre-hooks."""
     return hook.module, list(hook.user_hooks), list(hook.user_pre_hooks)
+
+
+def old_style_hooks(module: Any) -> list[Any]:
+    """Those of `register_backward_hook`."""
+    return list(module._get_backward_hooks()[1])
 
 
 def is_hook_marker(function: type) -> bool:

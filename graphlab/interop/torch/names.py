@@ -9,7 +9,7 @@ Sub Sum Tan Tanh Trunc Var
 """
 _OTHERS = {
     "AddAt": "index_add",
-    "AvgPool": "avg_pool1d avg_pool2d avg_pool3d",
+    "AvgPool": "avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool2d",
     "BatchNorm": "batch_norm instance_norm",
     "BinaryCrossEntropy": "binary_cross_entropy",
     "BitwiseAnd": "bitwise_and",
@@ -40,7 +40,7 @@ _OTHERS = {
     "LogicalXor": "logical_xor",
     "MatMul": "matmul mm bmm mv dot",
     "Max": "amax max",
-    "MaxPool": "max_pool1d max_pool2d max_pool3d",
+    "MaxPool": "max_pool1d max_pool2d max_pool3d adaptive_max_pool2d",
     "Min": "amin min",
     "Mod": "remainder",
     "NllLoss": "nll_loss",

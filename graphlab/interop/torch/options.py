@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Real
 from typing import NamedTuple
+
+from graphlab.core.errors import GraphError
 
 
 class Options(NamedTuple):
@@ -28,6 +31,8 @@ def torch_options(
             first 8 GiB.
         progress: Whether an import that takes over two seconds says how far it is. At first True.
     """
+    if memory_budget is not None and not (isinstance(memory_budget, Real) and memory_budget > 0):
+        raise GraphError(f"memory_budget is a positive number of bytes, not {memory_budget!r}.")
     given = zip((check, memory_budget, progress), current_options.get(), strict=True)
     token = current_options.set(Options._make(old if new is None else new for new, old in given))
     try:

@@ -3,7 +3,8 @@
 import copy
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class Program:
         with _one_at_a_time, not_tracing(), get_backend("numpy").computing(), State() as state:
             state.enter_context(torch.inference_mode(False))
             state.enter_context(torch.enable_grad())
+            state.enter_context(torch.autograd.set_detect_anomaly(False))  # NaNs are to be shown
             if "torch._dynamo" in sys.modules:  # else nothing is compiled
                 state.enter_context(torch.compiler.set_stance("force_eager"))
             state.keep_random_state()
@@ -79,7 +81,7 @@ class Program:
         thing = self._with_parameters(recorder)
         self._meet_modules(thing, watcher)
         args, kwargs = self._inputs(thing, recorder, replacements)
-        with watcher.watching():
+        with _hinting_at_a_loss(thing), watcher.watching():
             returned = thing(*args, **kwargs)
         recorder.name_variables(None)
         for parameter in recorder.modules.parameters():
@@ -166,6 +168,19 @@ class Program:
         ]
         roots = recorder.modules.roots
         self._modes = [(part, part.training) for root in roots for part in root.module.modules()]
+
+
+@contextmanager
+def _hinting_at_a_loss(thing: Any) -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        if isinstance(thing, torch.nn.Module) and "positional arguments but" in str(error):
+            error.add_note(
+                "Every argument goes to the model. To add a loss, hand over a function: "
+                "gl.explore(lambda x, y: loss(model(x), y), x, y)."
+            )
+        raise
 
 
 def _kind(leaf: Leaf) -> Any:

@@ -26,6 +26,8 @@ from graphlab.interop.torch.overlap import Layout, places_in, taken
 from graphlab.interop.torch.state import State
 from graphlab.interop.torch.tensors import as_array, conversions, size_in_bytes, type_of
 
+_BY_FX = "<eval_with_key>"  # the file name of code that torch.fx wrote
+
 
 class Leaf(NamedTuple):
     tensor: torch.Tensor
@@ -102,7 +104,8 @@ class Recorder:
         in_layer = False
         while frame and frame is not self._top:
             module = frame.f_globals.get("__name__") or ""
-            if module.partition(".")[0] != "torch" and not is_library(module):
+            is_torch = module.partition(".")[0] == "torch" or _BY_FX in frame.f_code.co_filename
+            if not is_torch and not is_library(module):
                 return frame, in_layer
             frame, in_layer = frame.f_back, in_layer or module.startswith("torch.nn.modules")
         return None, in_layer
@@ -149,6 +152,7 @@ class Recorder:
         if id(tensor) not in self._counted:
             self._counted.add(id(tensor))
             self.budget.leaves += size_in_bytes(tensor) * (1 + tensor.requires_grad)
+            self.budget.check_early()
 
     def _look_at(self, tensor: torch.Tensor) -> None:
         self.dtypes.add(tensor.dtype)
@@ -188,6 +192,7 @@ class Recorder:
         call = AtenCall(op, args, kwargs)
         self._ops += 1
         self.progress.say("op", self._ops)
+        self.budget.check_early(call.bytes_made)
         self._protect(call)
         if self.budget.is_spent:  # only the estimate is still wanted
             self.bindings.forget()
@@ -214,6 +219,8 @@ class Recorder:
                 self.budget.results += size_in_bytes(result) * (1 + result.is_floating_point())
                 if "empty" in call.name.split("_"):  # what was left there could pass for NaNs
                     result.zero_()
+            elif call.name == "expand" and call.args[0].requires_grad:  # its gradient is whole
+                self.budget.results += size_in_bytes(result) - size_in_bytes(call.args[0])
         return returned
 
     def _run_sealed(self, call: AtenCall, sealed: Sealed) -> Any:

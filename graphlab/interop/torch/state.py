@@ -36,11 +36,19 @@ class State(ExitStack):
         if not self._is_new(id(module), module):
             return
         held = [vars(module), *vars(module).values()]
-        containers = [value for value in held if isinstance(value, list | dict | set)]
-        self.callback(_refill, containers, [copy.copy(c) if c else () for c in containers])
+        self._keep_contents(held)
         for value in (*held, *module.parameters(recurse=False), *module.buffers(recurse=False)):
             if isinstance(value, torch.Tensor):
                 self.keep_tensor(value)
+
+    def keep_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
+        if self._is_new(id(optimizer), optimizer):
+            self._keep_contents([optimizer.state, *optimizer.state.values()])
+            self._keep_contents(optimizer.param_groups)
+
+    def _keep_contents(self, values: list[Any]) -> None:
+        containers = [value for value in values if isinstance(value, list | dict | set)]
+        self.callback(_refill, containers, [copy.copy(c) if c else () for c in containers])
 
     def keep_tensor(self, tensor: torch.Tensor) -> None:
         """All but its numbers."""
@@ -54,6 +62,9 @@ class State(ExitStack):
         self.callback(internals.set_version, tensor, internals.version(tensor))
         if tensor.is_leaf and not tensor.is_inference():
             self.callback(_put_back, tensor, tensor.data, tensor.requires_grad, tensor.grad)
+        elif tensor.retains_grad:
+            self.callback(setattr, tensor, "grad", tensor.grad)
+            tensor.grad = None
 
     def keep_numbers(self, tensor: torch.Tensor) -> None:
         data = tensor.data

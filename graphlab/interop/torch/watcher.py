@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.nn.modules import module as every_module
 from torch.nn.parameter import is_lazy
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils.checkpoint import CheckpointFunction
 
@@ -23,6 +24,7 @@ from graphlab.interop.torch.arguments import (
 )
 from graphlab.interop.torch.custom import as_node
 from graphlab.interop.torch.draft import Place
+from graphlab.interop.torch.higher_order import written_out
 from graphlab.interop.torch.lowering import CALLS, lower
 from graphlab.interop.torch.modules import Root
 from graphlab.interop.torch.recorder import Recorder, Sealed
@@ -34,6 +36,7 @@ _AS_NUMBER = {"item", "__float__", "__int__", "__index__", "__bool__", "__comple
 _RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
 _READING_SIZES = {*_RECURRENT, "ctc_loss", "tensor_split", "_pad_packed_sequence"}
 """These read integer tensors straight from memory."""
+_BACKWARD = {torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad}
 _FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
@@ -53,6 +56,7 @@ class Watcher(TorchFunctionMode):
             stack.enter_context(every_module.register_module_forward_pre_hook(self._enter))
             leaving = every_module.register_module_forward_hook(self._leave, always_call=True)
             stack.enter_context(leaving)
+            stack.enter_context(register_optimizer_step_pre_hook(self._before_step))
             stack.enter_context(internals.catching_functions(self._on_function))
             stack.enter_context(internals.catching_module_hooks(self._on_module_hook))
             stack.enter_context(warnings.catch_warnings())
@@ -75,6 +79,10 @@ class Watcher(TorchFunctionMode):
             self.recorder.state.keep_module(part)
         return self.recorder.modules.add(module, name)
 
+    def _before_step(self, optimizer: torch.optim.Optimizer, args: Any, kwargs: Any) -> None:
+        if threading.get_ident() == self._thread:
+            self.recorder.state.keep_optimizer(optimizer)
+
     def _enter(self, module: torch.nn.Module, args: Any) -> None:
         if threading.get_ident() == self._thread:
             with internals.unwatched():
@@ -86,12 +94,18 @@ class Watcher(TorchFunctionMode):
                 self.recorder.modules.enter(module)
 
     def _leave(self, module: torch.nn.Module, args: Any, result: Any) -> None:
+        if not self._is_idle and (calls := internals.old_style_hooks(module)):
+            with internals.unwatched():
+                self._on_old_hooks(module, result, calls)
         if threading.get_ident() == self._thread:
             self.recorder.modules.leave(module)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         recorder, kwargs = self.recorder, kwargs or {}
         name = getattr(func, "__name__", "")
+        if internals.is_higher_order(func):
+            with self:
+                return written_out(name, args, kwargs)
         if name == "__get__" or self._is_idle:
             return func(*args, **kwargs)
         if recorder.function or name == "multi_head_attention_forward":  # a model in itself
@@ -121,6 +135,8 @@ class Watcher(TorchFunctionMode):
                 for tensor in tensors_in((args, kwargs)):
                     if name in _AS_NUMBER or not tensor.is_floating_point():
                         recorder.guard(tensor)
+        if func in _BACKWARD:  # the check goes backward over the same graph
+            kwargs = {**kwargs, "retain_graph": True}
         if name in _RECURRENT:
             recorder.state.enter_context(internals.no_fused_rnns())
         if inspect.isfunction(func) and func.__module__ == "torch.nn.functional":
@@ -204,9 +220,33 @@ class Watcher(TorchFunctionMode):
             if hook not in self._arguments:
                 self._arguments[hook] = side
             else:
-                place = Place(internals.module_hooks(hook)[0], recorder.place.source)
-                given = self._arguments.pop(hook)
-                recorder.draft.inserts += hooks.module_hooks(hook, given, side, place)
+                module, after, before = internals.module_hooks(hook)
+                place, given = Place(module, recorder.place.source), self._arguments.pop(hook)
+                inserts = hooks.module_hooks(module, after, before, given, side, place)
+                recorder.draft.inserts += inserts
+
+    def _on_old_hooks(self, module: torch.nn.Module, result: Any, calls: list[Any]) -> None:
+        """`register_backward_hook` hooks only a module's last op. Where that is one node of one
+        input, as a ReLU is, the hooks see what full ones would around that node."""
+        draft, bindings = self.recorder.draft, self.recorder.bindings
+        grad_fn = getattr(result, "grad_fn", None)
+        if grad_fn is None or len(grad_fn.next_functions) != 1:
+            return
+        node = bindings.value(result)._operation
+        if len(node._inputs) != 1 or len(node._outputs) != 1:
+            return
+        place, (x,), (y,) = draft.places[node], node._inputs, node._outputs
+        if draft.places[x._operation] is place:
+            return
+        with draft.at(place):
+            x = draft.alias(x)  # the hooks are for this use of it alone
+            (y,) = draft.graph._add(node._definition, [x], node._attrs, [y._type], None)._outputs
+        bindings.replace_node(result, y)
+        self.kept = [y if old._operation is node else old for old in self.kept]
+        given, made = (hooks.Side(1, [0], [form_of(result)], [end]) for end in (x, y))
+        draft.inserts += hooks.module_hooks(
+            module, calls, [], given, made, Place(module, place.source)
+        )
 
     def _on_function(self, function: Any, apply: Any, args: Any, kwargs: Any) -> Any:
         """A custom autograd.Function is one node, whatever it does inside."""

@@ -108,6 +108,27 @@ def test_nested_inputs_and_outputs():
     assert [np.asarray(value).tolist() for value in values] == [1, [7, -5], [True, False]]
 
 
+def test_objects_of_the_users_own_classes():
+    class Box:
+        def __init__(self, **held):
+            vars(self).update(held)
+
+    x = torch.tensor([1.0, 2.0], requires_grad=True)
+    debugger = as_debugger(lambda batch: Box(y=batch.x * 2, loss=batch.x.square().sum()), Box(x=x))
+    assert debugger.value(debugger.loss) == 5
+    assert debugger.grad("batch.x").tolist() == [2, 4]
+
+
+def test_a_function_of_numbers_is_pytorchs_if_it_runs_a_model(monkeypatch):
+    model, x = nn.Linear(4, 1), X.numpy()
+    assert as_debugger(lambda k: k * model(X).sum(), 2.0).grad("bias") == 10
+    assert as_debugger(lambda x: model(torch.as_tensor(x)), x).grad("bias") == 5
+    borrowing = as_debugger(lambda x: x @ model.weight.detach().numpy().T, x)
+    assert_close(borrowing.grad("x")[:1], model.weight, 1e-6)
+    monkeypatch.setitem(globals(), "relu", nn.ReLU())
+    assert as_debugger(lambda x: gl.ops.relu(x), 2.0).grad("x") == 1
+
+
 def test_an_unused_result_with_a_gradient_stays_in_the_graph():
     def function(x):
         forgotten = x.exp()  # noqa: F841
@@ -176,6 +197,37 @@ def test_everything_is_left_as_it_was(fails):
     assert state() == before
     (pending + model.head.bias.sum()).backward()
     assert model.head.bias.grad.tolist() == [1, 1, 1]
+
+
+def test_a_whole_training_step_is_checked_and_undone():
+    model = nn.Linear(4, 1)
+    optimizer, weight = torch.optim.Adam(model.parameters(), lr=1), model.weight.tolist()
+
+    def step(x):
+        loss = model(x).square().sum()
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    debugger = gl.Debugger(gl.from_torch(step, X))
+    assert model.weight.tolist() == weight and model.weight.grad is None and not optimizer.state
+    step(X)
+    assert_close(debugger.grad("weight"), model.weight.grad, 1e-5)
+
+
+def test_the_check_leaves_a_retained_gradient_alone():
+    hidden = randn(4, grad=True).exp()
+    hidden.retain_grad()
+    gl.from_torch(lambda x: x * hidden, X)
+    assert hidden.grad is None
+
+
+@pytest.mark.filterwarnings("ignore:Anomaly Detection")
+def test_anomaly_detection_does_not_keep_the_nans_from_showing():
+    with torch.autograd.detect_anomaly():
+        graph = gl.from_torch(lambda x: x.logit().lgamma() * 0, torch.ones(1, requires_grad=True))
+        assert np.isnan(gl.Debugger(graph).grad("x"))
+        assert torch.is_anomaly_enabled()
 
 
 def test_a_graph_is_a_snapshot_also_when_it_is_recorded_again():
@@ -326,6 +378,8 @@ def test_wrong_arguments_raise_the_models_own_error():
         gl.from_torch(Net(), randn(5, 7), LABELS)
     with pytest.raises(TypeError, match="missing 1 required positional argument: 'labels'"):
         gl.from_torch(Net(), X)
+    with pytest.raises(TypeError, match="To add a loss"):
+        gl.from_torch(nn.Linear(4, 3), X, LABELS)
     assert types_in(gl.from_torch(torch.sin, X)) == ["Sin"]
 
 
@@ -351,6 +405,43 @@ def test_the_memory_budget_gives_the_whole_estimate():
     assert x.min() < 0
     with gl.torch_options(memory_budget=1000), pytest.raises(MemoryError, match="one part of"):
         gl.from_torch(nn.Linear(99, 99), randn(99))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * x.T,
+        lambda x: x @ x.T,
+        lambda x: torch.cdist(x, x),
+        lambda x: x.repeat(1, len(x)),
+        lambda x: x.expand(-1, len(x)).sum(),
+        lambda x: torch.zeros(len(x), len(x)),
+        lambda x: functional.embedding(x.long() * 0, x.T),
+        lambda x: functional.interpolate(x[None, None], (len(x), len(x))),
+    ],
+)
+def test_a_result_of_terabytes_is_refused_before_it_is_made(function):
+    with pytest.raises(gl.GraphlabError, match=r"at least \d.* TiB"):
+        gl.from_torch(function, torch.ones(2**20, 1, requires_grad=True))
+
+
+def test_the_budget_counts_the_scores_that_fused_attention_never_holds():
+    x = randn(1, 1, 512, 2)
+    with gl.torch_options(memory_budget=2**20), pytest.raises(MemoryError, match="about 6"):
+        gl.from_torch(functional.scaled_dot_product_attention, x, x, x)
+
+
+def test_a_run_far_past_the_budget_is_not_run_to_its_end(monkeypatch):
+    monkeypatch.setattr(budget, "LOOK_AHEAD", 10_000)
+    model = nn.Sequential(*(nn.Softmax(0) for _ in range(99)), nn.Linear(1, 1))  # which would raise
+    with gl.torch_options(memory_budget=1000), pytest.raises(MemoryError, match="at least"):
+        gl.from_torch(model, randn(100))
+
+
+@pytest.mark.parametrize("size", ["1GB", 0, float("nan")])
+def test_a_budget_is_a_positive_number(size):
+    with pytest.raises(gl.GraphError, match="positive"), gl.torch_options(memory_budget=size):
+        pass
 
 
 def test_a_long_import_shows_progress(capsys, monkeypatch):

@@ -53,6 +53,14 @@ LAYERS = {
         {},
     ),
     "conv1d": (lambda: nn.Sequential(nn.Conv1d(5, 3, 2), nn.BatchNorm1d(3), nn.MaxPool1d(2)), {}),
+    "decoder": (
+        lambda: nn.Sequential(
+            *(nn.Unflatten(2, (2, 4)), nn.Conv2d(5, 8, 1), nn.GLU(1), nn.PixelShuffle(2)),
+            *(nn.Upsample((5, 7), mode="bilinear"), nn.UpsamplingBilinear2d(scale_factor=2)),
+            nn.AdaptiveMaxPool2d(2),
+        ),
+        {},
+    ),
     "encoder": (encoder, {}),
     "masked encoder": (lambda: encoder(norm_first=True), {"src_key_padding_mask": PADDED}),
     "causal encoder": (lambda: encoder(activation="gelu"), {"src_mask": CAUSAL, "is_causal": True}),
@@ -105,6 +113,11 @@ LOSSES = {
     "bce": lambda x: functional.binary_cross_entropy((30 * x).sigmoid(), (x > 0.5).float()),
     "logits": lambda x: functional.binary_cross_entropy_with_logits(9 * x, (x > 0.5).float()),
     "log of a sure class": lambda x: (-(30 * x).log_softmax(1)).log(),
+    "huber": lambda x: functional.huber_loss(x, randn(4, 3, seed=1), delta=0.7),
+    "smooth l1": lambda x: functional.smooth_l1_loss(x, randn(4, 3, seed=1), beta=0.7),
+    "huber of inf": lambda x: functional.huber_loss(x, torch.full((4, 3), torch.inf)),
+    "triplet": lambda x: functional.triplet_margin_loss(x, x.flip(0), x.roll(1, 0)),
+    "moments": lambda x: torch.mul(*torch.var_mean(x, 1, keepdim=True)),
     "cosine": lambda x: functional.cosine_similarity(x, x.flip(0)).mean(),
 }
 

@@ -349,6 +349,43 @@ def test_hooks_of_modules_and_parameters():
     assert set(foreign_in(graph)) == {"Hook"}
 
 
+@pytest.mark.filterwarnings("ignore:Using a non-full backward hook")
+@pytest.mark.parametrize("inplace", [False, True])
+def test_the_old_hooks_on_an_activation(inplace):
+    class Model(nn.Linear):
+        def forward(self, x):
+            h = super().forward(x)
+            return (self.act(h) + h) * randn(3, 4)
+
+    model = Model(4, 4)
+    model.act = nn.ReLU(inplace)
+    model.act.register_backward_hook(lambda module, ins, outs: (ins[0].relu() + 2 * outs[0],))
+    assert types_in(assert_like_eager(model, randn(3, 4))).count("Relu") == 1
+
+
+def test_ops_that_take_functions():
+    def function(x):
+        y = torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+        return torch.while_loop(lambda h: h.sum() < 9, lambda h: (h * 2,), (y,))[0]
+
+    x = torch.ones(2, requires_grad=True)
+    graph = gl.from_torch(function, x)
+    assert_close(gl.Debugger(graph).grad("x"), 8 * x.cos(), 1e-6)
+    with pytest.raises(gl.GuardError):
+        gl.Session(graph).run(graph.outputs[0], {"x": -x})
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_flex_attention():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    def attend(q):
+        return flex_attention(q, q, q, lambda score, batch, head, i, j: score + (i - j))
+
+    assert not foreign_in(assert_like_eager(attend, randn(1, 2, 4, 16)))
+
+
 def test_scripted_compiled_and_lazy_models():
     model, x = mlp(), randn(3, 4)
     expected = model(x)

@@ -174,6 +174,12 @@ def log_sigmoid(y: Result, x: Output) -> Tensor:
     return -ops.softplus(-x)
 
 
+@aten("glu")
+def glu(y: Result, x: Output, dim: int = -1) -> Tensor:
+    value, gate = ops.split(x, 2, dim)
+    return value * ops.sigmoid(gate)
+
+
 @aten("hardtanh")
 def hardtanh(y: Result, x: Output, low: float = -1, high: float = 1) -> Tensor:
     """Unlike Clip, it sends nothing at a bound."""
@@ -235,7 +241,13 @@ aten("var.correction")(_spread(ops.var))
 aten("std.correction")(_spread(ops.std))
 
 
-@aten("linalg_vector_norm")
+@aten("var_mean.correction")
+def var_mean(y: Result, x: Output, dim: Any = None, **settings: Any) -> Any:
+    mean = ops.mean(x, axes(x, dim), settings.get("keepdim", False))
+    return _spread(ops.var)(y, x, dim, **settings), mean
+
+
+@aten("norm.Scalar norm.ScalarOpt_dim linalg_vector_norm")
 def vector_norm(
     y: Result, x: Output, order: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> Tensor:

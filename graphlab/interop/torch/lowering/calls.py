@@ -100,6 +100,10 @@ def attention(
         key, value = (_for_each_head(x, query.shape[-3]) for x in (key, value))
     scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
     scores = query @ ops.matrix_transpose(key) * scale
+    if noise is None:  # PyTorch's fused kernel never made the scores, which we keep three times
+        y.recorder.budget.results += 3 * 2 * math.prod(scores.shape) * scores.dtype.itemsize
+        if y.recorder.budget.is_spent:
+            return None
     mask = np.tri(*scores.shape[-2:], dtype=np.bool_) if is_causal else attn_mask
     if is_causal and attn_mask is not None:
         return None

@@ -1,5 +1,6 @@
 """Products, layers and losses."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,13 @@ def _pooling(rank: int) -> None:
             return None
         return ops.avg_pool(x, [old // new for old, new in pairs])
 
+    @aten(f"adaptive_max_pool{rank}d")
+    def adaptive_max_pool(y: Result, x: Any, sizes: list[int]) -> Tensor:
+        pairs = list(zip(x.shape[-rank:], y.shape[-rank:], strict=True))
+        if any(not new or old % new for old, new in pairs):
+            return None
+        return max_pool(y, x, [old // new for old, new in pairs])
+
 
 _pooling(2)
 _pooling(3)
@@ -93,6 +101,33 @@ def upsample_nearest(y: Result, x: Any, sizes: list[int], *scales: Any) -> Tenso
     if any(new % old for old, new in pairs) or any(scale and scale % 1 for scale in scales):
         return None
     return x[(..., *np.ix_(*(np.arange(new) // (new // old) for old, new in pairs)))]
+
+
+@aten("upsample_linear1d.default upsample_bilinear2d.default upsample_trilinear3d.default")
+def upsample_linear(y: Result, x: Any, sizes: list[int], corners: bool, *scales: Any) -> Tensor:
+    """Along each axis in turn, a mix of the two nearest elements."""
+    real = np.result_type(y.dtype, np.float32).type
+    for axis, new, scale in zip(range(-len(sizes), 0), sizes, (*scales, *[None] * 3), strict=False):
+        old, places = x.shape[axis], np.arange(new, dtype=real)
+        if old == new:
+            if scale not in (None, 1):
+                return None
+            continue
+        if corners:
+            places = places * real((old - 1) / max(new - 1, 1) * (new > 1))
+        else:
+            places = ((places + 0.5) * real(1 / scale if scale else old / new) - 0.5).clip(0)
+        below = np.minimum(places.astype(int), old - 1)
+        share = (places - below).clip(0, 1).astype(y.dtype).reshape(-1, *[1] * (-1 - axis))
+        above = np.minimum(below + 1, old - 1)
+        x = ops.gather(x, below, axis) * (1 - share) + ops.gather(x, above, axis) * share
+    return x
+
+
+@aten("pixel_shuffle")
+def pixel_shuffle(y: Result, x: Any, factor: int) -> Tensor:
+    blocks = ops.reshape(x, (math.prod(y.shape[:-2]), factor, factor, *x.shape[-2:]))
+    return reshape(y, ops.transpose(blocks, (0, 3, 1, 4, 2)))
 
 
 def _affine(scale: Any, bias: Any) -> tuple[Any, Any]:
@@ -164,6 +199,22 @@ def nll_loss(y: Result, log_p: Any, labels: Any, weight: Any, reduction: int, ig
 @aten("mse_loss.default")
 def mse_loss(y: Result, x: Output, target: Output, reduction: int = 1) -> Tensor:
     return _reduced(ops.square(y.cast(x) - y.cast(target)), reduction)
+
+
+def _huber(error: Tensor, delta: float) -> Tensor:
+    """Without `where`, whose unused square would make NaN of an infinite error."""
+    slope = ops.clip(error, -delta, delta)
+    return slope * (error - slope / 2)
+
+
+@aten("huber_loss.default")
+def huber_loss(y: Result, x: Output, target: Output, reduction: int = 1, delta: float = 1) -> Any:
+    return _reduced(_huber(y.cast(x) - y.cast(target), delta), reduction)
+
+
+@aten("smooth_l1_loss.default")
+def smooth_l1(y: Result, x: Output, target: Output, reduction: int = 1, beta: float = 1) -> Any:
+    return _reduced(_huber(y.cast(x) - y.cast(target), beta) / beta, reduction) if beta else None
 
 
 @aten("binary_cross_entropy.default")
