@@ -19,9 +19,14 @@ PRINTED = {
     "07-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
 }
 TOO_LARGE_FOR_A_PICTURE = {"05-saliency.ipynb"}
+SLOW = {"05-saliency.ipynb", "07-transformer.ipynb"}  # one downloads a model, one trains one
+NOTEBOOKS = [
+    pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (path.name in SLOW))
+    for path in sorted(EXAMPLES.glob("*.ipynb"))
+]
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", NOTEBOOKS)
 def test_the_notebook_runs_without_warnings(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     nbclient.execute(notebook, cwd=tmp_path)
