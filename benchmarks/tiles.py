@@ -44,7 +44,7 @@ def main() -> None:
             "go to the last row": lambda: page.keyboard.press("End"),
             "whole again": lambda: page.keyboard.press("0"),
             "fill 2,560 × 1,440": fill_a_large_screen,
-            "before and after a swap": compare,
+            "swap a rule, and compare": compare,
         }
         largest = 0
         print(f"{'':26}largest message     in all   time")

@@ -54,7 +54,6 @@ export class TensorPanel {
     this.sought = spot;
     this.source.select(spot.node);
     this.open()?.seek(spot);
-    this.viewer?.compare(false);
     this.repaint();
   }
 

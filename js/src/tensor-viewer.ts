@@ -85,6 +85,7 @@ export class TensorViewer implements Moves {
   private readonly resizes = new ResizeObserver(() => this.update());
   private readonly requests: Requests;
 
+  private latest: Wanted | null = null;
   private wanted: Wanted | null = null;
   /** What the pictures are of. It lags behind `wanted` until the kernel has answered. */
   private shown: Wanted | null = null;
@@ -163,16 +164,24 @@ export class TensorViewer implements Moves {
   }
 
   show(next: Wanted): void {
+    this.latest = next;
     const { swapped } = this.source.state().numbers;
     this.comparing &&= swapped;
     this.comparer.hidden = !swapped;
     this.comparer.setAttribute("aria-pressed", String(this.comparing));
-    if (next.id === this.wanted?.id && this.comparing === this.wanted.compare) {
+    // The id follows the present gradient. The one from before a swap can change at any step.
+    const id = [
+      next.id,
+      next.value.text,
+      next.gradient.text,
+      this.comparing && next.position,
+    ].join();
+    if (id === this.wanted?.id) {
       this.wanted.position = next.position; // the pictures hold, but the arithmetic may not
       if (this.shown === this.wanted) this.arrive();
       return;
     }
-    const wanted = { ...next, compare: this.comparing };
+    const wanted = { ...next, id, compare: this.comparing };
     this.wanted = wanted;
     if (!this.shown) this.entitle(wanted);
     this.element.classList.add("gl-behind");
@@ -184,12 +193,12 @@ export class TensorViewer implements Moves {
 
   compare(comparing: boolean): void {
     this.comparing = comparing;
-    if (this.wanted) this.show(this.wanted);
+    if (this.latest) this.show(this.latest);
   }
 
   /** Pick an element, and zoom to its number, once `show` is given its tensor. */
   seek(spot: Spot): void {
-    this.awaited = spot;
+    [this.awaited, this.comparing] = [spot, false];
   }
 
   private entitle({ node, output }: Wanted): void {
@@ -223,7 +232,7 @@ export class TensorViewer implements Moves {
     }
     for (const pane of this.panes) {
       const census = outline[pane.of];
-      const partial = census && pane.of !== "value" && wanted.gradient.text.endsWith("+ …");
+      const partial = census && pane.of !== "value" && wanted.gradient.text.endsWith("…");
       pane.describe(census, partial ? "so far" : "", absence(pane.of, wanted, outline));
     }
     if (focused && !this.element.contains(document.activeElement)) this.focus();

@@ -142,6 +142,17 @@ def test_it_opens_on_a_clicked_element_and_compares_across_a_swap(notebook):
     expect(compare).to_be_hidden()
 
 
+def test_a_step_shows_what_arrived_before_the_swap_and_no_longer_does(notebook):
+    view = explore(notebook, "x = np.ones(2)", y="gl.ops.relu(x) + abs(x)")
+    notebook.run("lab.rules.use('Relu', 'zero'); lab.selection = 'x'; lab.position -= 1")
+    viewer = Viewer(view, opener="Before and after")
+    expect(viewer.numbers("before")).to_have_text(["3", "3"])
+    expect(viewer.pane("before")).to_contain_text("so far")
+    viewer.press(".")
+    expect(viewer.numbers("before")).to_have_text(["6", "6"])
+    expect(viewer.numbers("difference")).to_have_text(["−3", "−3"])
+
+
 def test_it_follows_a_loop_and_says_when_the_kernel_is_busy(notebook, tmp_path):
     y = "gl.ops.while_loop(lambda v: v.sum() < 50, np.square, x)"
     view = explore(notebook, "x = np.array([1.0, 3.0])", y=y)
