@@ -1,11 +1,14 @@
 """One step of a recording, as a user sees it."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
 from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.debug.recording import Recording
+from graphlab.debug.summary import norm_of
 
 
 def for_user(recording: Recording, array: Array | None) -> Array | None:
@@ -69,7 +72,41 @@ class Step:
         sent = self._recording.contributions(self._index) if self.phase == "backward" else []
         return tuple(for_user(self._recording, grad) for grad in sent)
 
+    @property
+    def sent_norm(self) -> float:
+        """The largest norm among the contributions. NaN if there is none, so that it compares
+        as false: `debugger.break_on(lambda step: step.sent_norm > 1e3)`."""
+        sent = self._recording.contributions(self._index) if self.phase == "backward" else []
+        norms = [norm_of(grad) for grad in sent if grad is not None]
+        return max((norm for norm in norms if not math.isnan(norm)), default=math.nan)
+
+    @property
+    def starts_non_finite(self) -> bool:
+        """Whether this step makes an inf or a NaN that it was not handed by an earlier step.
+        A mask's −inf does not count, as long as the loss is finite."""
+        recording, visit = self._recording, self._recording.steps[self._index]
+        if self.phase == "backward":
+            made = recording.contributions(self._index)
+            return _trouble(made) > _trouble(recording.upstream(visit))
+        values, computed_at = recording.values, recording.forward.computed_at
+        given = [values.get(key) for key in visit.inputs if key is not None and computed_at[key]]
+        made = [values.get(key) for key in visit.outputs]
+        loss = values.get(recording.plan.loss)
+        masks = loss is not None and not _trouble([loss])
+        return _trouble(made, masks) > _trouble(given, masks)
+
     def __repr__(self) -> str:
         rule = f", rule {self.rule.name!r}" if self.rule else ""
         turn = f", iteration {', '.join(map(str, self.iteration))}" if self.iteration else ""
         return f"<Step {self._index + 1}: {self.phase} {self.operation._name!r}{turn}{rule}>"
+
+
+def _trouble(arrays: Iterable[Array | None], masks: bool = False) -> int:
+    """2 if there is a NaN, 1 if an inf, else 0."""
+    worst = 0
+    for array in arrays:
+        if array is not None and array.dtype.kind == "f" and array.size:
+            low, high = float(array.min()), float(array.max())
+            infinite = high == math.inf or (low == -math.inf and not masks)
+            worst = max(worst, 2 if math.isnan(high) else int(infinite))
+    return worst

@@ -149,6 +149,56 @@ export interface Status {
   unfed: string;
   breakNodes: string[];
   breakPositions: number[];
+  limits: Limits;
+}
+
+/** Breakpoints on the numbers. */
+export interface Limits {
+  non_finite: boolean;
+  above: number | null;
+  below: number | null;
+}
+
+export interface Verdict {
+  revision: number;
+  verdict: "ok" | "wrong" | "kink" | "surrogate" | "unchecked";
+  message: string;
+}
+
+export interface FaultyElement {
+  node: string;
+  output: number;
+  index: number[];
+  /** Its neighbours along the last axis, from `first` on. */
+  rows: { value: Term[]; gradient?: Term[] };
+  first: number;
+  /** The chain rule there. */
+  lines: Term[][];
+}
+
+/** As gl.Finding has it. */
+export interface Finding {
+  kind: string;
+  severity: "error" | "warning" | "note";
+  operation: string;
+  title: string;
+  message: string;
+  fix: string;
+  where: string;
+  code: string;
+  position: number | null;
+  consequences: string[];
+  reached: number[];
+  element: FaultyElement | null;
+  remedy: { op_type: string; rule: string; at: string | null } | null;
+}
+
+export interface Diagnosis {
+  revision: number;
+  headline: string;
+  /** Which checks ran, and which could not. */
+  coverage: string[];
+  findings: Finding[];
 }
 
 export type Colour = "gradient" | "value" | "change" | "time" | "memory";
@@ -185,5 +235,9 @@ export interface Source {
   restore(): Promise<unknown>;
   feedRandom(): Promise<unknown>;
   toggleBreakpoint(node: string): Promise<unknown>;
+  breakOnNumbers(limits: Limits): Promise<unknown>;
   python(node: string): Promise<string>;
+  /** These two may decline what no gesture has asked for. */
+  diagnose(unasked: boolean): Promise<Diagnosis | null>;
+  check(node: string, unasked: boolean): Promise<Verdict | null>;
 }

@@ -15,6 +15,19 @@ function arrowhead([x, y]: Point, degrees: number, className: string) {
   return svg("polygon", { class: className, points: "0,0 -8,-4 -8,4", transform });
 }
 
+const tagWidth = (text: string, measure: Ruler) => measure(text, "small") + 12;
+
+export function drawTag(text: string, [x, y]: Point, bad: boolean, measure: Ruler): SVGGElement {
+  const width = tagWidth(text, measure);
+  const transform = `translate(${x - width / 2} ${y - 9.5})`;
+  return svg(
+    "g",
+    { class: bad ? "gl-tag gl-non-finite" : "gl-tag", transform },
+    svg("rect", { width, height: 19, rx: 9.5 }),
+    svg("text", { x: width / 2, y: 13.5 }, text),
+  );
+}
+
 export class EdgeView {
   readonly element: SVGGElement;
   private readonly label: SVGTextElement | null = null;
@@ -80,18 +93,9 @@ export class EdgeView {
       carrying && "gl-moving gl-forward",
       sent && "gl-moving",
     );
-    const width = sent ? measure(sent.text, "small") + 12 : Infinity;
+    const width = sent ? tagWidth(sent.text, measure) : Infinity;
     if (!sent || width > WIDEST_TAG) return null;
-    const [x, y] = this.tagPlace(width);
-    return svg(
-      "g",
-      {
-        class: sent.size === null ? "gl-tag gl-non-finite" : "gl-tag",
-        transform: `translate(${x - width / 2} ${y - 9.5})`,
-      },
-      svg("rect", { width, height: 19, rx: 9.5 }),
-      svg("text", { x: width / 2, y: 13.5 }, sent.text),
-    );
+    return drawTag(sent.text, this.tagPlace(width), sent.size === null, measure);
   }
 
   /** On the curve next to the receiving node, where no other node is. A level edge has it above. */

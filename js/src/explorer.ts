@@ -1,5 +1,6 @@
 // The whole explorer: it puts the views together and repaints them when the source changes.
 import type { Source } from "./data";
+import diagnosisStyle from "./diagnosis.css";
 import { button, html } from "./dom";
 import graphStyle from "./graph.css";
 import { GraphView } from "./graph-view";
@@ -71,7 +72,7 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
   const toolbar = new Toolbar(source, lens, [search.element, fit, menu.element], signal);
   const messages = new Messages(source, lens);
   const inspector = new Inspector(source, lens, messages.attempt, signal);
-  const strip = new Strip();
+  const strip = new Strip(lens);
   // Without these two attributes, JupyterLab takes the arrow keys to move between cells.
   const root = html(
     "div",
@@ -91,7 +92,7 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
     if (selected !== undefined && selection !== revealed && !lens.keepClosed) lens.reveal(selected);
     [revealed, lens.keepClosed] = [selection, false];
     inspected = selected ?? moment.current ?? numbers.steps[0]?.node ?? 0;
-    inspector.node.settle(state);
+    inspector.settle(state);
     root.style.setProperty("--gl-height", `${state.height}px`);
     root.dataset.colour = state.colour ?? "";
     root.classList.toggle("gl-empty", structure.nodes.length === 0);
@@ -109,7 +110,7 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
     if (detail && pressed) root.focus({ preventScroll: true });
   });
   source.onChange(lens.repaint);
-  parent.append(html("style", {}, style, graphStyle, tensorStyle), root);
+  parent.append(html("style", {}, style, graphStyle, tensorStyle, diagnosisStyle), root);
   signal.addEventListener("abort", () => parent.replaceChildren());
   paint();
 }

@@ -2,7 +2,7 @@
 import type { Numbers, State } from "./data";
 import { html, setText, svg } from "./dom";
 import { type Box, fromGraphviz, type Layout, type Size, toDot } from "./dot";
-import { EdgeView } from "./edge-view";
+import { drawTag, EdgeView } from "./edge-view";
 import { layOut } from "./layout";
 import { Legend } from "./legend";
 import type { Lens } from "./lens";
@@ -97,6 +97,9 @@ export class GraphView {
     const paint = this.brush(picture, state, moment, inspected);
     for (const part of [...picture.parts, ...picture.frames]) part.paint(paint);
     const tags = picture.edges.map((edge) => edge.paint(paint, this.ruler()));
+    for (const { x, y, width, height } of this.boxesOf([this.origin() ?? -1])) {
+      tags.push(drawTag("it starts here", [x + width / 2, y + height + 13], true, this.ruler()));
+    }
     this.tags.replaceChildren(...tags.filter((tag) => tag !== null));
     if (picture.scene !== lens.scene) return;
     const selected = lens.numberOf(state.selection);
@@ -107,12 +110,18 @@ export class GraphView {
     this.followed = [moment.position, state.selection];
   }
 
+  /** The node of the finding on show. */
+  private origin(): number | undefined {
+    return this.lens.numberOf(this.lens.highlight?.finding?.operation ?? null);
+  }
+
   private brush({ scene, parts }: Picture, state: State, moment: Moment, inspected: number): Paint {
     const { lens } = this;
     const { numbers, colour, status } = state;
     const partOf = (node?: number | null) => parts[scene.itemOf[node ?? -1] ?? -1];
-    const [current, selected, failed] = [
+    const [current, origin, selected, failed] = [
       moment.current,
+      this.origin(),
       lens.numberOf(state.selection),
       lens.numberOf(status.problem?.node ?? null),
     ].map(partOf);
@@ -133,7 +142,7 @@ export class GraphView {
       return [
         heat !== null && "gl-tinted",
         part === current && `gl-current gl-${moment.phase}`,
-        part === selected && "gl-selected",
+        part === origin ? "gl-origin" : part === selected && "gl-selected",
         part === failed && "gl-failed",
         hits.has(part) && "gl-hit",
         lit?.has(part) === false && "gl-dimmed",

@@ -2,6 +2,8 @@
 import type { Source, State } from "./data";
 import { button, html, setText } from "./dom";
 import { between, downstream, upstream } from "./finding";
+import { FindingsTab } from "./findings-tab";
+import { FlowTab } from "./flow-tab";
 import type { Lens } from "./lens";
 import { type Attempt, RulePanel } from "./rule-panel";
 import { RulesTab } from "./rules-tab";
@@ -133,18 +135,27 @@ export function highlightPaths(lens: Lens, a: number, b: number): void {
   lens.highlight = { label, nodes: found };
 }
 
+interface Panel {
+  element: HTMLElement;
+  paint(state: State, moment: Moment, inspected: number): void;
+}
+
 export class Inspector {
   readonly element: HTMLElement;
   readonly node: NodeTab;
-  private readonly tabs: { button: HTMLElement; panel: NodeTab | RulesTab | TableTab }[];
+  private readonly tabs: { button: HTMLElement; panel: Panel }[];
+  private readonly findings: FindingsTab;
   private readonly body = html("div", { class: "gl-panel", role: "tabpanel" });
   private chosen = 0;
 
   constructor(source: Source, lens: Lens, attempt: Attempt, signal: AbortSignal) {
     this.node = new NodeTab(source, lens, attempt, signal);
+    this.findings = new FindingsTab(source, lens, this.node.tensors, attempt, signal);
     const panels = {
       Node: this.node,
       Rules: new RulesTab(source, attempt, lens.repaint),
+      Findings: this.findings,
+      Flow: new FlowTab(source, attempt),
       Table: new TableTab(source, lens),
     };
     this.tabs = Object.entries(panels).map(([name, panel], i) => {
@@ -153,7 +164,9 @@ export class Inspector {
         lens.repaint();
       };
       this.body.append(panel.element);
-      return { button: button(name, choose, { role: "tab" }), panel };
+      const tab = button(name, choose, { role: "tab" });
+      if (panel === this.findings) tab.append(this.findings.count);
+      return { button: tab, panel };
     });
     const bar = html(
       "div",
@@ -168,6 +181,11 @@ export class Inspector {
     );
   }
 
+  settle(state: State): void {
+    this.node.settle(state);
+    this.findings.settle(state);
+  }
+
   paint(state: State, moment: Moment, index: number): void {
     this.tabs.forEach(({ button, panel }, i) => {
       button.setAttribute("aria-selected", String(i === this.chosen));
@@ -176,7 +194,10 @@ export class Inspector {
       if (i === this.chosen || panel === this.node) panel.paint(state, moment, index);
     });
     const { panel } = this.tabs[this.chosen] ?? {};
-    const wide = panel instanceof TableTab || (panel === this.node && this.node.rule.editing);
+    const wide =
+      panel instanceof TableTab ||
+      panel instanceof FlowTab ||
+      (panel === this.node && this.node.rule.editing);
     this.element.classList.toggle("gl-wide", wide);
   }
 }

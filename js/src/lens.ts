@@ -1,5 +1,5 @@
 // How one view looks at the graph: what is open, folded, found and highlighted.
-import type { Structure } from "./data";
+import type { Finding, Structure } from "./data";
 import { firstOpen, type Scene, sceneOf } from "./scene";
 import { type Scope, SMALL, Tree } from "./scopes";
 
@@ -11,6 +11,8 @@ export const MOST_DRAWN = 2500;
 export interface Highlight {
   label: string;
   nodes: Set<number>;
+  /** If these are the nodes that a fault reaches. */
+  finding?: Finding;
 }
 
 export class Lens {

@@ -3,6 +3,7 @@ import type { EditorView } from "@codemirror/view";
 import type { GraphNode, Rule, Source, State } from "./data";
 import { button, html, setText } from "./dom";
 import { createEditor } from "./editor";
+import { RuleCheck } from "./rule-check";
 import { counted } from "./text";
 
 /** Runs a request, and shows that it is under way or has failed. */
@@ -25,6 +26,7 @@ export class RulePanel {
   private readonly close = button("Close editor", () => this.closeEditor());
   private readonly pin: HTMLButtonElement;
   private readonly undo: HTMLButtonElement;
+  private readonly check: RuleCheck;
   private editor: EditorView | null = null;
   /** Code that was typed and not yet thrown away, by op type: looking elsewhere loses nothing. */
   private readonly drafts = new Map<string, string>();
@@ -36,6 +38,7 @@ export class RulePanel {
     private readonly repaint: () => void,
     signal: AbortSignal,
   ) {
+    this.check = new RuleCheck(source, attempt, signal);
     this.pin = button(
       "This node only",
       () => this.change(({ name }) => source.pin(name, this.shown?.rule.at !== name)),
@@ -61,6 +64,7 @@ export class RulePanel {
       this.code,
       this.note,
       this.editorBox,
+      this.check.element,
       html(
         "div",
         { class: "gl-buttons" },
@@ -80,7 +84,8 @@ export class RulePanel {
     return this.editor !== null;
   }
 
-  paint({ structure, numbers, status }: State, index: number): void {
+  paint(state: State, index: number): void {
+    const { structure, numbers, status } = state;
     const node = structure.nodes[index];
     const rule = numbers.rules[numbers.ruleOf[index] ?? -1];
     if (
@@ -100,6 +105,7 @@ export class RulePanel {
       this.copied.replaceChildren();
     }
     this.shown = { node, rule };
+    this.check.paint(state, node.name);
     const count = counted(rule.nodesOfType, "node");
     const place = rule.at === node.name ? "this node" : `in ${rule.at}`;
     setText(this.heading, `Rule for ${node.type}`);
@@ -152,7 +158,9 @@ export class RulePanel {
 
   private applyCode(): void {
     const code = this.editor?.state.doc.toString() ?? "";
-    this.change(({ name }) => this.source.apply(name, code));
+    this.change(async ({ name }) => {
+      if ((await this.source.apply(name, code)) === null) await this.check.ask();
+    });
   }
 
   private async copyPython(node: string): Promise<void> {

@@ -1,6 +1,7 @@
 // The strip under the graph: the arithmetic of the step just done.
-import type { Line, State } from "./data";
+import type { Finding, Line, State } from "./data";
 import { html } from "./dom";
+import type { Lens } from "./lens";
 import { shortened } from "./text";
 import type { Moment } from "./timeline";
 
@@ -20,6 +21,13 @@ function linesAt({ structure, numbers, explanations }: State, moment: Moment): L
   return explanations.lines[position - 1 - explanations.first] ?? [note(waiting)];
 }
 
+/** At a finding's step, its one element says more than the tensors' norms. */
+function atElement(finding: Finding | undefined, { position }: Moment): Line[] | null {
+  if (finding?.position !== position || !finding.element?.lines.length) return null;
+  const { terms: place } = note(`element [${finding.element.index.join(", ")}]`);
+  return finding.element.lines.map((terms) => ({ of: null, terms: [...place, ...terms] }));
+}
+
 function drawLine({ of, terms }: Line, loss: string): HTMLElement {
   const line = html("div", { class: "gl-line" });
   if (of !== null) {
@@ -37,17 +45,21 @@ function drawLine({ of, terms }: Line, loss: string): HTMLElement {
 
 export class Strip {
   readonly element = html("div", { class: "gl-strip", role: "status", "aria-label": "This step" });
-  private shown: [State["explanations"], number] | null = null;
+  private shown: [State["explanations"], number, Finding | undefined] | null = null;
+
+  constructor(private readonly lens: Lens) {}
 
   paint(state: State, moment: Moment): void {
-    if (this.shown?.[0] === state.explanations && this.shown[1] === moment.position) return;
+    const { finding } = this.lens.highlight ?? {};
+    const now: typeof this.shown = [state.explanations, moment.position, finding];
+    if (now.every((part, i) => part === this.shown?.[i])) return;
     if (this.shown?.[0] !== state.explanations) {
       // Room for the tallest step, so that the notebook below does not jump.
       const most = state.explanations.lines.reduce((n, step) => Math.max(n, step.length), 1);
       this.element.style.setProperty("--lines", String(Math.min(most, 3)));
     }
-    this.shown = [state.explanations, moment.position];
-    const lines = linesAt(state, moment).map((line) => drawLine(line, state.structure.loss));
-    this.element.replaceChildren(...lines);
+    this.shown = now;
+    const lines = atElement(finding, moment) ?? linesAt(state, moment);
+    this.element.replaceChildren(...lines.map((line) => drawLine(line, state.structure.loss)));
   }
 }

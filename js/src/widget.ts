@@ -95,7 +95,10 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
     restore: () => ask("restore"),
     feedRandom: () => ask("feed_random"),
     toggleBreakpoint: (node) => ask("toggle_breakpoint", { node }),
+    breakOnNumbers: (limits) => ask("break_on_numbers", limits),
     python: (node) => ask("python", { node }),
+    diagnose: (unasked) => ask("diagnosis", { unasked }),
+    check: (node, unasked) => ask("check", { node, unasked }),
   };
 }
 

@@ -16,6 +16,7 @@ from graphlab.debug.thing import as_debugger
 from graphlab_widgets import _reruns
 from graphlab_widgets._bundle import Bundle, read_static
 from graphlab_widgets._fallback import static_views
+from graphlab_widgets._findings import Findings
 from graphlab_widgets._gestures import Gestures
 from graphlab_widgets._numbers import Numbers
 from graphlab_widgets._rule_editing import notebook_namespace
@@ -24,7 +25,10 @@ from graphlab_widgets._tensors import Tensors
 from graphlab_widgets._throttle import Throttle
 
 _COLOURS = ["gradient", "value", "change", "time", "memory"]
-_GESTURES = ("use", "choose", "pin", "apply", "undo", "restore", "toggle_breakpoint", "feed_random")
+_GESTURES = (
+    *("use", "choose", "pin", "apply", "undo", "restore", "feed_random"),
+    *("toggle_breakpoint", "break_on_numbers"),
+)
 _ALL_EXPLAINED, _AHEAD = 1000, 250  # steps
 
 
@@ -75,6 +79,7 @@ class Explorer(anywidget.AnyWidget):
         self._debugger = as_debugger(thing, *args, **kwargs)
         self._gestures = Gestures(self._debugger)
         self._tensors = Tensors(self._debugger)
+        self._findings = Findings(self._debugger)
         self._sent: Numbers | None = None
         self._revision, self._explained = 0, range(0)
         self._updates = Throttle(self._update)
@@ -189,6 +194,7 @@ class Explorer(anywidget.AnyWidget):
             "unfed": f"This is the structure alone: {unfed} no value." if unfed else "",
             "breakNodes": [where for where, _ in debugger._breakpoints if isinstance(where, str)],
             "breakPositions": self._gestures.break_positions(),
+            "limits": self._gestures.limits._asdict(),
         }
 
     def _answer(self, widget: object, request: Any, buffers: object) -> None:
@@ -218,6 +224,10 @@ class Explorer(anywidget.AnyWidget):
             names = [name for name, value in notebook_namespace().items() if value is self]
             name = next((name for name in names if not name.startswith("_")), "lab")
             return self._gestures.python(**arguments, explorer_name=name)
+        if kind in ("diagnosis", "check"):
+            self._updates.flush()  # so that the revision is that of the recording
+            answer = getattr(self._findings, kind)(**arguments)
+            return answer and {**answer, "revision": self._revision}
         if kind not in _GESTURES:
             raise GraphlabError(f"The explorer has no request called {kind!r}.")
         return getattr(self._gestures, kind)(**arguments)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,23 @@ from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.step import Step
 from graphlab_widgets._rule_editing import as_python, chosen_at, compile_rule
+
+
+class Limits(NamedTuple):
+    """The page's breakpoint on the numbers."""
+
+    non_finite: bool = False
+    above: float | None = None
+    below: float | None = None
+
+    def __call__(self, step: Step) -> bool:
+        if self.non_finite and step.starts_non_finite:
+            return True
+        if self.above is None and self.below is None:
+            return False
+        norm = step.sent_norm
+        too_large = self.above is not None and norm > self.above
+        return too_large or (self.below is not None and norm < self.below)
 
 
 class Gestures:
@@ -28,6 +46,11 @@ class Gestures:
     @property
     def can_undo(self) -> bool:
         return len(self._history) > 1
+
+    @property
+    def limits(self) -> Limits:
+        points = (point.where for point in self.debugger._breakpoints)
+        return next((where for where in points if isinstance(where, Limits)), Limits())
 
     def use(self, node: str, name: str) -> None:
         """Choose a rule wherever this node's present one was chosen."""
@@ -97,6 +120,11 @@ class Gestures:
             self.debugger.clear_breakpoints(node)
         else:
             self.debugger.break_on(self.debugger.graph.operation(node))
+
+    def break_on_numbers(self, **limits: Any) -> None:
+        self.debugger.clear_breakpoints(self.limits)
+        if Limits(**limits) != Limits():
+            self.debugger.break_on(Limits(**limits))
 
     def break_positions(self) -> list[int]:
         """Where `run` would stop, so that the page can play without the kernel."""

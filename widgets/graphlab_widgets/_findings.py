@@ -1,0 +1,98 @@
+"""The diagnosis and the rule checks, as plain data for the page."""
+
+from weakref import WeakKeyDictionary
+
+from graphlab.autodiff.rule import Rule
+from graphlab.debug.checking import check_rules
+from graphlab.debug.debugger import Debugger
+from graphlab.debug.diagnosis import Finding, diagnose
+from graphlab.debug.recording import Recording
+from graphlab_widgets._element import chain_rule, term
+from graphlab_widgets._structure import Json, drawn
+
+_QUICK = 0.25  # seconds of recording
+_MOST_NODES = 2000
+_NEIGHBOURS = 4
+
+
+class Findings:
+    """The page also asks `unasked`, with no gesture behind it. That gets None where the answer
+    would hold the kernel up, or run a user's rule, which may print or stop."""
+
+    def __init__(self, debugger: Debugger) -> None:
+        self.debugger = debugger
+        self._known: WeakKeyDictionary[Recording, Json] = WeakKeyDictionary()
+
+    def diagnosis(self, unasked: bool) -> Json | None:
+        recording = self.debugger._recording()
+        if recording not in self._known:
+            rules = recording.rules
+            seconds = sum(map(recording.seconds_in, rules))
+            slow = seconds > _QUICK or len(recording.plan.operations) > _MOST_NODES
+            if unasked and (slow or not all(map(_is_ours, rules.values()))):
+                return None
+            report = diagnose(self.debugger)
+            self._known[recording] = {
+                "headline": report._headline(),
+                "coverage": report._coverage(),
+                "findings": [_described(finding, recording) for finding in report.findings],
+            }
+        return self._known[recording]
+
+    def check(self, node: str, unasked: bool) -> Json | None:
+        recording, operation = self.debugger._recording(), self.debugger.graph.operation(node)
+        slow = recording.seconds_in(operation) > _QUICK / 50
+        if unasked and (slow or not _is_ours(recording.rules.get(operation))):
+            return None
+        (check,) = check_rules(self.debugger, [operation])
+        return {"verdict": check.verdict, "message": check.message}
+
+
+def _is_ours(rule: Rule | None) -> bool:
+    return rule is None or rule.function.__module__.startswith("graphlab.")
+
+
+def _described(finding: Finding, recording: Recording) -> Json:
+    number = drawn(recording.plan)
+    return {
+        **finding.to_dict(),
+        "where": str(finding.source),
+        "code": finding.source.text,
+        "reached": [number[operation] for operation in finding.reached if operation in number],
+        "element": _element(finding, recording),
+    }
+
+
+def _element(finding: Finding, recording: Recording) -> Json | None:
+    """The element at fault among its neighbours, and the chain rule there."""
+    tensor, index = finding.tensor, finding.element
+    if tensor is None or not index:
+        return None
+    position = recording.completed if finding.position is None else finding.position
+    value, gradient = recording.on_show(tensor, position)
+    if value is None:
+        return None
+    first = max(0, min(index[-1] - _NEIGHBOURS // 2, value.shape[-1] - _NEIGHBOURS))
+    near = (*index[:-1], slice(first, first + _NEIGHBOURS))
+    rows = {
+        role: [term(x, "", role)._asdict() for x in recording.backend.to_host(array[near]).tolist()]
+        for role, array in (("value", value), ("gradient", gradient))
+        if array is not None
+    }
+    origin, lines = finding.operation, []
+    result = recording.on_show(origin.outputs[0], position)[0]
+    in_backward = position > recording.forward.length
+    if (
+        in_backward
+        and origin._definition.elementwise
+        and getattr(result, "shape", 0) == value.shape
+    ):
+        lines = chain_rule(recording, origin.outputs[0], position, index)
+    return {
+        "node": tensor.operation.name,
+        "output": tensor.index,
+        "index": index,
+        "first": first,
+        "rows": rows,
+        "lines": [[part._asdict() for part in line] for line in lines],
+    }
