@@ -95,6 +95,9 @@ def summarize(array: Array) -> Summary:
         found = {"NaN": xp.isnan(array), "inf": array == math.inf, "−inf": array == -math.inf}
         counts = {kind: int(where.sum()) for kind, where in found.items()}
         if any(counts.values()):
+            # "3 −inf" would read as a subtraction.
+            negative = counts.pop("−inf")
+            counts["is −inf" if negative == 1 else "are −inf"] = negative
             return Summary(", ".join(f"{n} {kind}" for kind, n in counts.items() if n), False)
     return Summary(number(norm), is_norm=True, size=norm)
 

@@ -151,6 +151,10 @@ function drawElement({ node, index, first, rows }: FaultyElement): HTMLElement {
       ...terms.map(({ text, role }, i) => cell(i, text, role)),
     ),
   );
-  const heading = html("caption", { class: "gl-quiet" }, `In ${shortened(node, 30)}`);
+  const heading = html(
+    "caption",
+    { class: "gl-quiet" },
+    `${shortened(node, 30)}, at the element and beside it:`,
+  );
   return html("table", {}, heading, html("tr", {}, html("th"), ...head), ...body);
 }

@@ -129,7 +129,7 @@ class Stops {
     );
     const limit = ({ value }: HTMLInputElement) => (value ? Number(value) : null);
     for (const box of [above, below]) box.step = "any";
-    this.element.addEventListener("change", () => {
+    this.element.addEventListener("input", () => {
       const limits = { non_finite: nonFinite.checked, above: limit(above), below: limit(below) };
       attempt(() => source.breakOnNumbers(limits));
     });

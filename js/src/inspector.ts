@@ -199,5 +199,6 @@ export class Inspector {
       panel instanceof FlowTab ||
       (panel === this.node && this.node.rule.editing);
     this.element.classList.toggle("gl-wide", wide);
+    this.element.classList.toggle("gl-wordy", panel === this.findings);
   }
 }

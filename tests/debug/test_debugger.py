@@ -496,3 +496,19 @@ def test_an_operation_stands_for_its_output():
 def test_an_argument_of_the_wrong_kind_is_refused(use):
     with pytest.raises(gl.GraphError):
         use(gl.trace(np.sin, 2.0))
+
+
+def test_breaking_on_the_numbers():
+    def loss(x):
+        scores = np.where(x > 0, x, -np.inf)  # a mask, which is no trouble
+        root = np.sqrt(gl.ops.softmax(scores))
+        return 8 * root.sum()
+
+    debugger = gl.Debugger(gl.trace(loss, np.array([1.0, 1, 1, 1, -1])))
+    starts = [(s.phase, s.operation.type) for s in debugger.steps if s.starts_non_finite]
+    assert starts == [("backward", "Sqrt"), ("backward", "Softmax")]
+    debugger.seek(0)
+    debugger.break_on(lambda step: step.sent_norm > 10)
+    assert debugger.run().sent_norm == pytest.approx(8 * 5**0.5)
+    debugger = gl.Debugger(gl.trace(lambda x: np.log(x) * 2, 0.0))
+    assert [step.starts_non_finite for step in debugger.steps] == [True, False, False, True]

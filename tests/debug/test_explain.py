@@ -136,7 +136,7 @@ def test_numbers(value, text):
         (np.full(4, 1e-200), "2e−200"),
         (np.full(4, 60000, np.float16), "120000"),
         (np.zeros(4), "0"),
-        (np.array([1, np.nan, np.inf, -np.inf]), "1 NaN, 1 inf, 1 −inf"),
+        (np.array([1, np.nan, np.inf, -np.inf]), "1 NaN, 1 inf, 1 is −inf"),
         (np.zeros((0, 2)), "empty"),
     ],
 )
