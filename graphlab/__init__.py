@@ -21,6 +21,7 @@ from graphlab.core.errors import (
     GuardError,
     IndexRangeError,
     MissingGradientError,
+    NonFiniteError,
     OpError,
     RuleError,
     ShapeError,
@@ -42,12 +43,13 @@ from graphlab.runtime.session import Session
 
 if TYPE_CHECKING:
     from graphlab.debug.checking import RuleCheck, check_gradients
+    from graphlab.debug.comparison import compare
     from graphlab.debug.diagnosis import Finding, Report, diagnose
     from graphlab.interop.files import load, save
     from graphlab.interop.onnx.importer import from_onnx
     from graphlab.interop.tensorflow.importer import from_graph_def
     from graphlab.interop.torch import from_torch, torch_options
-    from graphlab_widgets import Explorer
+    from graphlab_widgets import Explorer, Watch
 
 # These load ipywidgets or an importer, so only when they are wanted.
 _LAZY = {
@@ -56,7 +58,9 @@ _LAZY = {
     "diagnose": "graphlab.debug.diagnosis",
     "RuleCheck": "graphlab.debug.checking",
     "check_gradients": "graphlab.debug.checking",
+    "compare": "graphlab.debug.comparison",
     "Explorer": "graphlab_widgets",
+    "Watch": "graphlab_widgets",
     "from_graph_def": "graphlab.interop.tensorflow.importer",
     "load": "graphlab.interop.files",
     "save": "graphlab.interop.files",
@@ -86,6 +90,7 @@ __all__ = [
     "GuardError",
     "IndexRangeError",
     "MissingGradientError",
+    "NonFiniteError",
     "OpError",
     "OpSpec",
     "Operation",
@@ -101,7 +106,9 @@ __all__ = [
     "SymbolicValueError",
     "UnknownNameError",
     "UnsupportedOpError",
+    "Watch",
     "check_gradients",
+    "compare",
     "define_op",
     "diagnose",
     "explore",

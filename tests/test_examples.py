@@ -17,6 +17,7 @@ PRINTED = {
     "05-saliency.ipynb": ["sees: military uniform", "49 ReLUs"],
     "06-quantisation.ipynb": ["default: 0.0", "straight through: 0.2", "unseen digits"],
     "07-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
+    "08-catch-a-nan.ipynb": ["loss: nan", "at step 446", "twice: True", "finite: True"],
 }
 TOO_LARGE_FOR_A_PICTURE = {"05-saliency.ipynb"}
 SLOW = {"05-saliency.ipynb", "07-transformer.ipynb"}  # one downloads a model, one trains one

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class GraphlabError(Exception):
@@ -77,6 +78,20 @@ class MissingGradientError(GraphlabError, LookupError):
 
 class DiagnosisError(GraphlabError):
     """A diagnosis found an error. `Report.raise_for_errors` raises it."""
+
+
+class NonFiniteError(GraphlabError, FloatingPointError):
+    """A `Watch` saw NaN or inf at this `step`, counted from 0. `debugger` holds that step and
+    `report` its diagnosis; they are None, and the message says why, if it could not be replayed."""
+
+    def __init__(
+        self, message: str, step: int = 0, debugger: Any = None, report: Any = None
+    ) -> None:
+        super().__init__(message)
+        self.step, self.debugger, self.report = step, debugger, report
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.step)  # a debugger cannot go to another process
 
 
 class BackendError(GraphlabError):

@@ -4,7 +4,7 @@ import functools
 import os
 from typing import Any
 
-from graphlab.core.errors import FeedError, GraphError
+from graphlab.core.errors import FeedError, GraphError, NonFiniteError
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
 from graphlab.debug.debugger import Debugger, WaitingDebugger
@@ -15,7 +15,11 @@ from graphlab.interop.trace import trace, trace_with
 
 def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
     """A debugger for a function or a PyTorch module and its arguments, or for a graph, an output
-    or a file and its feeds."""
+    or a file and its feeds; or that of a `NonFiniteError`."""
+    if isinstance(thing, NonFiniteError):
+        if thing.debugger is None:
+            raise GraphError(f"This error holds no debugger. {thing}")
+        thing = thing.debugger
     if isinstance(thing, Debugger):
         if args or kwargs:
             thing.feed(_feeds(thing.graph, args, kwargs))
@@ -36,12 +40,16 @@ def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
             f"by its arguments, not a {type(thing).__name__}."
         )
     if is_torch_call(thing, args, kwargs):
-        recorded = program(thing, args, kwargs)
-        debugger = Debugger(recorded.record({}))
-        debugger._retrace = recorded.record
-        return debugger
+        return torch_debugger(thing, args, kwargs)
     debugger = Debugger(trace(thing, *args, **kwargs))
     debugger._retrace = functools.partial(trace_with, thing, args, kwargs)
+    return debugger
+
+
+def torch_debugger(thing: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Debugger:
+    recorded = program(thing, args, kwargs)
+    debugger = Debugger(recorded.record({}))
+    debugger._retrace = recorded.record
     return debugger
 
 

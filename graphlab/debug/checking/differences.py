@@ -93,7 +93,8 @@ def slopes_along(point: Point, direction: Moves, step: float) -> Slopes:
     # Among many noisy elements, some fit by luck.
     usual_misfit = _median(misfit[np.isfinite(misfit) & ~still])
 
-    noise = 16 * (rounding + point.eps * _median(size[finite]))
+    usual_size = max(_median(size[finite]), not point.operation._definition.builtin)
+    noise = 16 * (rounding + point.eps * usual_size)
     rough = finite & ~(misfit <= np.maximum(0.1 * np.abs(near), noise))
     roughness = float(np.where(np.isnan(misfit), np.inf, misfit)[rough].max(initial=0))
     error = np.where(still, 0, np.maximum(misfit, usual_misfit)) + rounding

@@ -18,6 +18,8 @@ def by_design(operation: Operation) -> str | None:
 def excuse(point: Point, rng: np.random.Generator) -> str | None:
     """Why an op's default rule, which disagrees with the differences, is taken to mean it."""
     operation, definition = point.operation, point.operation._definition
+    if reason := by_design(operation):
+        return reason
     if operation._is("CrossEntropy") and operation._attrs["convention"] == "tensorflow":
         return "TensorFlow's rule takes it for granted that the labels sum to 1, and these do not."
     if definition.builtin:
@@ -26,7 +28,7 @@ def excuse(point: Point, rng: np.random.Generator) -> str | None:
         return "PyTorch's own rule is not the plain derivative here, as for a symmetric matrix."
     if _is_identity(point, rng):
         return "The op returns its input, so it is taken to be there to change the gradient."
-    if _jumps(point, rng):
+    if any(_jumps(point, reach, rng) for reach in (3, 0.3, 10)):
         return "The op moves in steps, so its rule is taken for an estimator, as straight-through."
     return None
 
@@ -41,25 +43,20 @@ def _is_identity(point: Point, rng: np.random.Generator) -> bool:
     return False
 
 
-def _jumps(point: Point, rng: np.random.Generator) -> bool:
-    """Halve a long way again and again, keeping the half in which the results change more. A
-    jump keeps its height; a slope's change shrinks, and a pole's grows."""
-    way = {
-        tensor: (np.abs(x[np.isfinite(x)]).max(initial=0) + 1) * rng.uniform(1, 2, x.shape)
-        for tensor, x in point.x.items()
-    }
-    way = {tensor: v * rng.choice([-1, 1], v.shape) for tensor, v in way.items()}
-    ends = [(t, point.forward({x: t * v for x, v in way.items()})) for t in (-1.0, 1.0)]
-    watched = np.nan_to_num(np.abs(ends[1][1] - ends[0][1]), posinf=0).argmax()
-    (a, at_a), (b, at_b) = ((t, y[watched]) for t, y in ends)
-    whole, heights = max(abs(at_a), abs(at_b)), []
-    for _ in range(24):
-        middle = 0.49 * a + 0.51 * b
-        at_middle = point.forward({x: middle * v for x, v in way.items()})[watched]
-        if abs(at_middle - at_a) > abs(at_b - at_middle):
-            b, at_b = middle, at_middle
-        else:
-            a, at_a = middle, at_middle
-        heights.append(abs(at_b - at_a))
-    rounding = min(200 * point.eps, 0.03) * whole
-    return bool(heights[-1] > rounding and 0.7 < heights[-1] / heights[-6] < 1.4)
+def _jumps(point: Point, reach: float, rng: np.random.Generator) -> bool:
+    """Along a line, zoom in again and again on the sharpest bend. A jump keeps its height; a
+    curve's or a kink's shrinks, and a pole's grows."""
+    way = {}
+    for tensor, x in point.x.items():
+        size = float(np.abs(x[np.isfinite(x)]).max(initial=0)) or 1.0
+        way[tensor] = reach * (size + (reach > 1)) * rng.uniform(-1, 1, x.shape)
+    start, end, heights = -0.9, 1.0, []
+    for _ in range(10):
+        places = np.linspace(start, end, 9)
+        ys = np.stack([point.forward({x: t * v for x, v in way.items()}) for t in places])
+        bends = np.nan_to_num(np.abs(np.diff(ys, 2, axis=0)), posinf=0)
+        place, element = np.unravel_index(bends.argmax(), bends.shape)
+        start, end = places[place], places[place + 2]
+        heights.append(bends[place, element])
+    rounding = min(max(200 * point.eps, 1e-5), 0.03) * max(np.abs(ys[:, element]).max(), 1e-2)
+    return bool(rounding < min(heights[-3:]) > 0.8 * max(heights[-3:]))

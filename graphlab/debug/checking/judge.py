@@ -58,6 +58,8 @@ class Judge:
         tensors = [tensor for tensor, x in self.point.x.items() if x.size]
         if not (tensors and self.point.y.size):
             return Judgement("ok", "Its tensors are empty.")
+        if self.point.is_random():
+            return Judgement("unchecked", "The op gives other values on every run.")
         found = []
         for group in (tensors[i::MAX_GROUPS] for i in range(min(len(tensors), MAX_GROUPS))):
             judgement = self._at_point(group)
@@ -88,7 +90,10 @@ class Judge:
     def _direction(self, group: Sequence[Output]) -> dict[Output, Array]:
         point = self.point
         return {
-            x: unit_steps(point.x[x], point.eps) * self._random(point.x[x].shape) for x in group
+            x: unit_steps(point.x[x], point.eps)
+            * point.trainable(x)
+            * self._random(point.x[x].shape)
+            for x in group
         }
 
     def _at_point(self, group: Sequence[Output]) -> Judgement:

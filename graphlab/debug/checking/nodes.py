@@ -119,7 +119,10 @@ class _Checker:
             return Judgement("wrong", f"Rule {rule.name!r} failed: {error}")
         if judgement.verdict != "wrong":
             return judgement
-        if rule.name == "default" and (reason := excuse(point, rng)):
+        is_default = rule.name == "default" or point.sends_as_default(
+            rng.normal(size=point.y.shape)
+        )
+        if is_default and (reason := excuse(point, rng)):
             return Judgement("surrogate", reason)
         who = f"{operation.type}.backward" if by_pytorch else f"Rule {rule.name!r}"
         return Judgement("wrong", f"{who} {judgement.reason}.")

@@ -10,6 +10,8 @@ from typing import TypeAlias
 import numpy as np
 
 from graphlab.autodiff.dispatch import send_back
+from graphlab.autodiff.rule_set import RuleSet
+from graphlab.core.errors import GraphlabError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.debug.recording import Recording
@@ -64,6 +66,28 @@ class Point:
     def backward(self, upstream: Array) -> dict[Output, list[Array]]:
         """What the rule sends to each input: a term for each slot in which it stands."""
         return self._send(self._values, upstream)
+
+    def sends_as_default(self, upstream: Array) -> bool:
+        """Whether the rule comes to the same as the op's default, as one that only logs does."""
+        other = copy.copy(self)
+        other.rule = RuleSet(()).rule_for(self.operation)
+        try:
+            ours, default = self.backward(upstream), other.backward(upstream)
+        except GraphlabError:
+            return False
+        return all(np.allclose(sum(ours[x]), sum(default[x]), 1e-6, 0, True) for x in self.x)
+
+    def is_random(self) -> bool:
+        if self.operation._definition.builtin:
+            return False
+        return not np.allclose(self.forward({}), self.y, 1e-3, 1e-6, equal_nan=True)
+
+    def trainable(self, tensor: Output) -> Array:
+        """1 for the elements that the op counts as variables, and 0 for the rest."""
+        if not self.operation._is("Embedding") or self.operation._attrs["padding_id"] is None:
+            return 1.0
+        rows = np.arange(len(self.x[tensor])) != self.operation._attrs["padding_id"]
+        return rows.reshape(-1, *[1] * (self.x[tensor].ndim - 1))
 
     def _send(self, values: Mapping[Output, Array], upstream: Array) -> dict[Output, list[Array]]:
         operation = self.operation

@@ -1,0 +1,139 @@
+"""check_gradients on PyTorch's models, foreign nodes and custom Functions."""
+
+import runpy
+
+import pytest
+import torch
+from torch import nn
+
+import graphlab as gl
+from tests.interop.torch.test_models import BUGS, HUGGING_FACE, Scored, conv_net
+from tests.support.eager import randn
+from tests.support.planted import assert_blames_planted, verdicts
+
+DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+
+
+def function(forward, backward):
+    class Mine(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, *xs):
+            ctx.save_for_backward(*xs)
+            return forward(*xs)
+
+        @staticmethod
+        def backward(ctx, grad):
+            return backward(grad, *ctx.saved_tensors)
+
+    return Mine.apply
+
+
+@pytest.mark.filterwarnings("ignore:bfloat16 was converted")
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("insists", [False, True], ids=["any dtype", "its own dtype"])
+def test_a_custom_function(dtype, insists):
+    def forward(x):
+        assert x.dtype == dtype or not insists
+        return x.cosh().log().sum()
+
+    x = randn(4, 5).to(dtype).requires_grad_()
+    for backward, verdict in [
+        (lambda grad, x: grad * x.tanh(), "ok"),
+        (lambda grad, x: -grad * x.tanh(), "wrong"),
+        (lambda grad, x: x.tanh(), "wrong"),
+    ]:
+        apply = function(forward, backward)
+        assert verdicts(lambda x, apply=apply: apply(x), x) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("forward", "verdict"),
+    [
+        (torch.round, "surrogate"),
+        (lambda x: x.sign() * x.abs().mean(), "surrogate"),
+        (lambda x: (x * 127 / x.abs().max()).round() * x.abs().max() / 127, "surrogate"),
+        (lambda x: (x == x.max()).float(), "surrogate"),
+        (torch.clone, "surrogate"),
+        (lambda x: (x - 10).relu(), "wrong"),
+        (lambda x: (x + 10).relu() - 10, "wrong"),
+        (torch.reciprocal, "wrong"),
+        (lambda x: 3 * x, "wrong"),
+    ],
+)
+def test_a_function_that_steps_or_changes_nothing_is_a_surrogate(forward, verdict):
+    apply = function(forward, lambda grad, x: 0.5 * grad)
+    assert verdicts(lambda x: apply(x), randn(6, grad=True)) == [verdict]
+
+
+def test_a_function_owes_nothing_to_a_detached_target():
+    apply = function(lambda x, y: (x - y).square().sum(), lambda g, x, y: (2 * g * (x - y), None))
+    x = randn(3, grad=True)
+    assert "wrong" not in verdicts(lambda x: apply(x, x.sin().detach()), x)
+    (check,) = gl.check_gradients(lambda x: apply(x, x.sin()), x).wrong
+    assert "Mine.backward" in check.message and "nothing" in check.message
+
+
+def test_hooks_get_no_made_up_gradients():
+    seen = []
+
+    def loss(x):
+        a, b = x.sin(), x.cos()
+        a.register_hook(seen.append)
+        b.register_hook(lambda grad: grad / 2)
+        return (a * b).sum()
+
+    debugger = gl.Debugger(gl.from_torch(loss, randn(3, grad=True)))
+    seen.clear()
+    hooks = [c.verdict for c in gl.check_gradients(debugger) if c.operation.type == "Hook"]
+    assert sorted(hooks) == ["ok", "surrogate"] and not seen
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+def test_foreign_nodes(dtype):
+    def loss(x):
+        return x.abs().lgamma().sort().values.logcumsumexp(0).sum()
+
+    debugger = gl.Debugger(gl.from_torch(loss, randn(5).to(dtype).requires_grad_()))
+    assert set(verdicts(debugger)) == {"ok"}
+    foreign = {op.type for op in debugger.graph.operations if op.type.startswith("Aten")}
+    assert assert_blames_planted(debugger, foreign, [2]) == len(foreign) > 0
+
+
+def test_the_state_of_the_model_and_the_generator_stay():
+    model, x = Scored(conv_net()), randn(3, 2, 8, 8)
+    random, state = torch.get_rng_state(), {k: v.clone() for k, v in model.state_dict().items()}
+    assert set(verdicts(model, x)) <= {"ok", "kink"}
+    assert torch.equal(random, torch.get_rng_state())
+    assert all(torch.equal(value, state[name]) for name, value in model.state_dict().items())
+
+
+def test_a_padding_index_is_not_wrong():
+    model = Scored(nn.Embedding(4, 3, padding_idx=0))
+    debugger = gl.Debugger(gl.from_torch(model, torch.tensor([0, 1, 1])))
+    assert set(verdicts(debugger)) == {"ok"}
+    assert assert_blames_planted(debugger, ["Embedding"], [2])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", BUGS, ids=lambda path: path.stem)
+def test_of_all_gradient_bugs_only_the_wrong_rule_is_one(path):
+    case = runpy.run_path(str(path))
+    for name in {"build", "build_fixed"} & set(case):
+        fn, inputs = case[name]()
+        expected = name == "build" and case["KIND"] == "wrong-rule"
+        assert len(gl.check_gradients(fn, *inputs).wrong) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", HUGGING_FACE)
+def test_each_op_type_of_a_model(name):
+    model_class = getattr(pytest.importorskip("transformers"), name)
+    settings, inputs = HUGGING_FACE[name]
+    torch.manual_seed(0)
+    debugger = gl.Debugger(
+        gl.from_torch(model_class(model_class.config_class(**settings)), **inputs)
+    )
+    checks = gl.check_gradients(debugger)
+    assert {check.verdict for check in checks} <= {"ok", "kink", "surrogate"}, checks
+    types = {check.operation.type for check in checks if check.verdict != "surrogate"}
+    assert assert_blames_planted(debugger, types, [-1]) == len(types)
