@@ -50,7 +50,7 @@ js/node_modules/.installed: js/package-lock.json | prerequisites
 	cd js && npm ci
 	touch $@
 
-$(BUNDLE): js/node_modules/.installed js/build.mjs $(wildcard js/src/*)
+$(BUNDLE): js/node_modules/.installed js/build.mjs $(wildcard js/src/* examples/*.ipynb)
 	cd js && npm run build
 
 $(BIN)/python: | prerequisites

@@ -1,5 +1,5 @@
-// Builds the two scripts that the wheel carries, and the licences of what they bundle.
-import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+// Builds what the wheel carries: the scripts, the licences of what they bundle, and the tutorial.
+import { cp, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 
 const outdir = "../widgets/graphlab_widgets/static";
@@ -29,3 +29,8 @@ for (const folder of [...folders].sort()) {
 }
 await mkdir(outdir, { recursive: true });
 await writeFile(`${outdir}/third-party-licenses.txt`, notices.join(`\n${"-".repeat(72)}\n\n`));
+
+await rm(`${outdir}/tutorial`, { recursive: true, force: true });
+for (const name of await readdir("../examples")) {
+  if (name.endsWith(".ipynb")) await cp(`../examples/${name}`, `${outdir}/tutorial/${name}`);
+}
