@@ -3,70 +3,89 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from graphlab import ops
-from graphlab.autodiff.gradients import gradients
-from graphlab.autodiff.registry import GradientRegistry, rules
-from graphlab.autodiff.rule import Rule
-from graphlab.core.errors import (
-    BackendError,
-    DeadTensorError,
-    DiagnosisError,
-    DTypeError,
-    FeedError,
-    FormatError,
-    GraphClosedError,
-    GraphError,
-    GraphlabError,
-    GraphlabWarning,
-    GuardError,
-    IndexRangeError,
-    MissingGradientError,
-    NonFiniteError,
-    OpError,
-    RuleError,
-    ShapeError,
-    SymbolicValueError,
-    UnknownNameError,
-    UnsupportedOpError,
-)
-from graphlab.core.graph import Graph
-from graphlab.core.operation import Operation
-from graphlab.core.output import Output
-from graphlab.core.spec import Attribute, OpSpec, Port, op_spec
-from graphlab.debug.debugger import Debugger
-from graphlab.debug.picture import to_graphviz
-from graphlab.debug.step import Step
-from graphlab.interop.grad import grad, value_and_grad
-from graphlab.interop.trace import trace
-from graphlab.ops._define import define_op
-from graphlab.runtime.session import Session
-
 if TYPE_CHECKING:
+    from graphlab import ops
+    from graphlab.autodiff.gradients import gradients
+    from graphlab.autodiff.registry import GradientRegistry, rules
+    from graphlab.autodiff.rule import Rule
+    from graphlab.core.errors import (
+        BackendError,
+        DeadTensorError,
+        DiagnosisError,
+        DTypeError,
+        FeedError,
+        FormatError,
+        GraphClosedError,
+        GraphError,
+        GraphlabError,
+        GraphlabWarning,
+        GuardError,
+        IndexRangeError,
+        MissingGradientError,
+        NonFiniteError,
+        OpError,
+        RuleError,
+        ShapeError,
+        SymbolicValueError,
+        UnknownNameError,
+        UnsupportedOpError,
+    )
+    from graphlab.core.graph import Graph
+    from graphlab.core.operation import Operation
+    from graphlab.core.output import Output
+    from graphlab.core.spec import Attribute, OpSpec, Port, op_spec
     from graphlab.debug.checking import RuleCheck, check_gradients
     from graphlab.debug.comparison import compare
+    from graphlab.debug.debugger import Debugger
     from graphlab.debug.diagnosis import Finding, Report, diagnose
+    from graphlab.debug.picture import to_graphviz
+    from graphlab.debug.step import Step
     from graphlab.interop.files import load, save
+    from graphlab.interop.grad import grad, value_and_grad
     from graphlab.interop.onnx.importer import from_onnx
     from graphlab.interop.tensorflow.importer import from_graph_def
     from graphlab.interop.torch import from_torch, torch_options
+    from graphlab.interop.trace import trace
+    from graphlab.ops._define import define_op
+    from graphlab.runtime.session import Session
     from graphlab_widgets import Explorer, Watch
 
-# These load ipywidgets or an importer, so only when they are wanted.
+# Nothing is imported until it is used, so that the `graphlab` command starts at once.
+# The public names that are not listed here are the errors.
 _LAZY = {
-    "Finding": "graphlab.debug.diagnosis",
-    "Report": "graphlab.debug.diagnosis",
-    "diagnose": "graphlab.debug.diagnosis",
+    "gradients": "graphlab.autodiff.gradients",
+    "GradientRegistry": "graphlab.autodiff.registry",
+    "rules": "graphlab.autodiff.registry",
+    "Rule": "graphlab.autodiff.rule",
+    "Graph": "graphlab.core.graph",
+    "Operation": "graphlab.core.operation",
+    "Output": "graphlab.core.output",
+    "Attribute": "graphlab.core.spec",
+    "OpSpec": "graphlab.core.spec",
+    "Port": "graphlab.core.spec",
+    "op_spec": "graphlab.core.spec",
     "RuleCheck": "graphlab.debug.checking",
     "check_gradients": "graphlab.debug.checking",
     "compare": "graphlab.debug.comparison",
-    "Explorer": "graphlab_widgets",
-    "Watch": "graphlab_widgets",
-    "from_graph_def": "graphlab.interop.tensorflow.importer",
+    "Debugger": "graphlab.debug.debugger",
+    "Finding": "graphlab.debug.diagnosis",
+    "Report": "graphlab.debug.diagnosis",
+    "diagnose": "graphlab.debug.diagnosis",
+    "to_graphviz": "graphlab.debug.picture",
+    "Step": "graphlab.debug.step",
     "load": "graphlab.interop.files",
     "save": "graphlab.interop.files",
+    "grad": "graphlab.interop.grad",
+    "value_and_grad": "graphlab.interop.grad",
     "from_onnx": "graphlab.interop.onnx.importer",
+    "from_graph_def": "graphlab.interop.tensorflow.importer",
     "from_torch": "graphlab.interop.torch",
     "torch_options": "graphlab.interop.torch",
+    "trace": "graphlab.interop.trace",
+    "define_op": "graphlab.ops._define",
+    "Session": "graphlab.runtime.session",
+    "Explorer": "graphlab_widgets",
+    "Watch": "graphlab_widgets",
 }
 
 __version__ = "0.1.0"
@@ -139,6 +158,14 @@ def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name not in __all__:
         raise AttributeError(f"module 'graphlab' has no attribute {name!r}")
-    return getattr(importlib.import_module(_LAZY[name]), name)
+    ops = importlib.import_module("graphlab.ops")  # it gives Output its operators
+    if name == "ops":
+        return ops
+    home = importlib.import_module(_LAZY.get(name, "graphlab.core.errors"))
+    return globals().setdefault(name, getattr(home, name))
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
