@@ -3775,13 +3775,18 @@ def sinh(x: Output, *, name: str | None = None) -> Output:
 def sinh(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def softmax(
-    x: Output, axis: SupportsIndex | Iterable[SupportsIndex] | None = -1, *, name: str | None = None
+    x: Output,
+    axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
+    stepwise: bool = False,
+    *,
+    name: str | None = None,
 ) -> Output:
     """eˣ, scaled to sum to 1 along an axis.
 
     Args:
         x: A tensor.
         axis: (int or ints or None) The axis that sums to 1. By default -1.
+        stepwise: (bool) Whether float16 rounds at each step, as ONNX defines. By default False.
         name: A name for the node.
 
     Returns:
@@ -3792,6 +3797,7 @@ def softmax(
 def softmax(
     x: ArrayLike,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
+    stepwise: bool = False,
     *,
     name: str | None = None,
 ) -> Any: ...

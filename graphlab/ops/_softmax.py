@@ -22,6 +22,9 @@ PRECISE = Attribute(
     False,
     description="Whether a sure class keeps its tiny result, as ONNX asks. PyTorch rounds it to 0.",
 )
+STEPWISE = Attribute(
+    "stepwise", "bool", False, description="Whether float16 rounds at each step, as ONNX defines."
+)
 SAMPLES = [
     sample(floats(3)),
     sample(floats(2, 3)),
@@ -42,6 +45,12 @@ def _peak(x: Array, axis: Any) -> Array:
 def _softmax(x: Array, axis: Any) -> Array:
     weights = xp.exp(x - _peak(x, axis))
     return weights / xp.sum(weights, axis=axis, keepdims=True)
+
+
+def _softmax_kernel(x: Array, axis: Any, stepwise: bool) -> Array:
+    if stepwise and x.dtype == np.float16 and x.size <= 65504 * _peak(x, axis).size:
+        return _softmax(x, axis)  # the sum of a longer axis could overflow
+    return in_floats(_softmax)(x, axis)
 
 
 def _log_softmax(x: Array, axis: Any, precise: bool = False) -> Array:
@@ -71,9 +80,9 @@ def _infer(x: TensorType, axis: Any, **_: Any) -> TensorType:
     "Softmax",
     "softmax",
     "eˣ, scaled to sum to 1 along an axis.",
-    forward=in_floats(_softmax),
+    forward=_softmax_kernel,
     infer=_infer,
-    optional=[AXIS],
+    optional=[AXIS, STEPWISE],
     formula=("{y} × ({grad} − Σ {y} × {grad})",),
     samples=SAMPLES,
 )

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
+import onnx.reference
 import pytest
 
 import graphlab as gl
@@ -88,6 +88,14 @@ def test_a_row_that_attention_masks_whole_has_no_nan_in_its_gradient():
     model, feeds = one_node("Attention", [q, k, v, mask], opset=23)
     assert not run(gl.from_onnx(model), feeds)[0][:, :, 1].any()
     assert_gradients(model, feeds)
+
+
+def test_a_float16_softmax_rounds_as_onnx_does_but_never_overflows():
+    model, feeds = one_node("Softmax", [Draw(0).floats(50, 6).astype("float16")])
+    expected = onnx.reference.ReferenceEvaluator(model).run(None, feeds)
+    np.testing.assert_array_equal(run(gl.from_onnx(model), feeds), expected)
+    model, feeds = one_node("Softmax", [np.zeros(2**17, "float16")])
+    assert (run(gl.from_onnx(model), feeds)[0] == 2**-17).all()
 
 
 def test_a_slice_backwards_from_before_the_axis_keeps_the_first_element():

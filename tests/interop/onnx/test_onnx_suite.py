@@ -13,8 +13,6 @@ from tests.support.saved import reloaded
 
 pytestmark = pytest.mark.slow
 
-# ONNX's evaluator rounds after each step of a float16 softmax, and we round once.
-ROUNDED_LESS = ("test_attention_4d_causal_fp16", "test_attention_4d_causal_fp16_expanded")
 # Float inputs that say how large the result is.
 SIZES = ("scales", "depth", "limit")
 
@@ -67,19 +65,8 @@ def test_each_case_is_right_or_refused(supported, cases):
             missed.append(case)
     wrong = {case.name for case in missed if not evaluator_misses(case)}
     print(f"{len(supported) - len(missed)} of {len(cases)} pass, {len(missed)} differ")
-    assert wrong <= set(ROUNDED_LESS)
+    assert not wrong
     assert len(supported) - len(missed) >= 1800
-
-
-def test_where_float16_differs_we_are_no_further_from_float64(supported):
-    chosen = [case for case in supported if case.name in ROUNDED_LESS]
-    assert chosen
-    for case in chosen:
-        feeds, (theirs,) = data_of(case)
-        wide = {name: x.astype(float) for name, x in feeds.items()}
-        (exact,) = ReferenceEvaluator(in_float64(case.model)).run(None, wide)
-        (ours,) = run(gl.from_onnx(case.model), feeds)
-        assert np.linalg.norm(ours - exact) <= np.linalg.norm(theirs - exact)
 
 
 def test_each_graph_survives_saving(supported, tmp_path):

@@ -106,12 +106,13 @@ def _axes(node: Node, x: Output, axis: int) -> Any:
 
 @converts("Softmax", "Softmax")
 def softmax(node: Node, x: Output, *, axis: int) -> Tensor:
+    stepwise = x.dtype == np.float16
     if node.walk.defines == "Attention":
         # Its definition replaces the NaNs of a row that is all masked, which mends the values and
         # not the gradients.
         is_masked = ops.all(x == -np.inf, axis, keepdims=True)
-        return ops.where(is_masked, 0, ops.softmax(ops.where(is_masked, 0, x), axis))
-    return ops.softmax(x, _axes(node, x, axis))
+        return ops.where(is_masked, 0, ops.softmax(ops.where(is_masked, 0, x), axis, stepwise))
+    return ops.softmax(x, _axes(node, x, axis), stepwise)
 
 
 @converts("LogSoftmax", "LogSoftmax")
