@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from graphlab.core.output import Output
     from graphlab.core.spec import Attribute, OpSpec, Port, op_spec
     from graphlab.debug.checking import RuleCheck, check_gradients
+    from graphlab.debug.checking.marking import RuleMark, mark_rule
     from graphlab.debug.comparison import compare
     from graphlab.debug.debugger import Debugger
     from graphlab.debug.diagnosis import Finding, Report, diagnose
@@ -66,6 +67,8 @@ _LAZY = {
     "op_spec": "graphlab.core.spec",
     "RuleCheck": "graphlab.debug.checking",
     "check_gradients": "graphlab.debug.checking",
+    "RuleMark": "graphlab.debug.checking.marking",
+    "mark_rule": "graphlab.debug.checking.marking",
     "compare": "graphlab.debug.comparison",
     "Debugger": "graphlab.debug.debugger",
     "Finding": "graphlab.debug.diagnosis",
@@ -119,6 +122,7 @@ __all__ = [
     "Rule",
     "RuleCheck",
     "RuleError",
+    "RuleMark",
     "Session",
     "ShapeError",
     "Step",
@@ -137,6 +141,7 @@ __all__ = [
     "grad",
     "gradients",
     "load",
+    "mark_rule",
     "op_spec",
     "ops",
     "rules",

@@ -93,7 +93,7 @@ class _Call:
             op = (
                 rule.inputs(RawOp(operation, *tensors))
                 if rule.inputs
-                else TypedOp(operation, *tensors)
+                else TypedOp(operation, *tensors, rule._unaided)
             )
             per_port = by_port(self.spec.outputs, grads)
             return rule.function(op, per_port[0] if len(per_port) == 1 else per_port)

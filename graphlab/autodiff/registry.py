@@ -39,6 +39,7 @@ class GradientRegistry:
     def __init__(self, parent: GradientRegistry | None = None) -> None:
         self._parent = self._process_wide if parent is None else as_registry(parent)
         self._layer = Layer()
+        self._withheld: frozenset[str] = frozenset()  # not in the Layer, so no undo brings it back
         self._overrides = _Overrides()
         self._lock = threading.Lock()
         self._listeners = Listeners()  # told the Place that was chosen for, or None
@@ -96,6 +97,24 @@ class GradientRegistry:
             self._layer = replace(self._layer, choices=kept)
         self._listeners.notify(None)
 
+    def withhold(self, *op_types: str) -> None:
+        """Take away the built-in rules of these op types, for a student to write.
+
+        Here and in every registry that inherits from this one, backprop stops at such a node
+        until a rule is registered, and that rule cannot call `op.default_rule`.
+        """
+        names = _known_types(op_types)
+        with self._lock:
+            self._withheld |= names
+        self._listeners.notify(None)
+
+    def release(self, *op_types: str) -> None:
+        """Give back what `withhold` took from this registry; with no arguments, everything."""
+        names = _known_types(op_types)
+        with self._lock:
+            self._withheld -= names or self._withheld
+        self._listeners.notify(None)
+
     def names(self, op_type: str) -> list[str]:
         """The rules to choose from."""
         return list(self._snapshot().available(definition_of(op_type)))
@@ -126,6 +145,7 @@ class GradientRegistry:
             f"{place.op_type}{'' if place.at is None else f' at {place.at!r}'}: {name}"
             for place, name in self._layer.choices.items()
         ]
+        choices += [f"{op_type} withheld" for op_type in sorted(self._withheld)]
         return f"<GradientRegistry {', '.join(choices) or 'with no choices of its own'}>"
 
     def _lineage(self) -> Iterator[GradientRegistry]:
@@ -136,11 +156,12 @@ class GradientRegistry:
 
     def _snapshot(self) -> RuleSet:
         """The rules as this thread sees them now."""
-        layers = []
+        layers, withheld = [], frozenset[str]()
         for registry in self._lineage():
             layer, extra = registry._layer, registry._overrides.choices
             layers.append(replace(layer, choices={**layer.choices, **extra}) if extra else layer)
-        return RuleSet(tuple(layers))
+            withheld |= registry._withheld
+        return RuleSet(tuple(layers), withheld)
 
     def _restore(self, layer: Layer) -> None:
         """Go back to an earlier state, for undo."""
@@ -193,6 +214,12 @@ class GradientRegistry:
                 f"To change that, call use({op_type!r}, {rule.name!r})."
             )
         return fn
+
+
+def _known_types(op_types: tuple[str, ...]) -> frozenset[str]:
+    if not all(isinstance(op_type, str) for op_type in op_types):
+        raise RuleError('Name each op type by itself: rules.withhold("Sigmoid", "Mul").')
+    return frozenset(definition_of(op_type).spec.name for op_type in op_types)
 
 
 def _name_of(at: At) -> str | None:

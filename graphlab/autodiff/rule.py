@@ -25,6 +25,8 @@ class Rule:
     """Whether it differs from the true derivative on purpose."""
     inputs: Callable[[Any], Any] | None = field(default=None, repr=False)
     _builtin: bool = field(default=False, repr=False)
+    _unaided: bool = field(default=False, repr=False)
+    """Whether it answers an exercise, and so cannot call the built-in rule."""
 
     @property
     def source(self) -> str:
@@ -59,9 +61,14 @@ class TypedOp(RawOp):
     """A node as a typed rule sees it: with each port and attribute under its spec name too."""
 
     def __init__(
-        self, operation: Operation, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+        self,
+        operation: Operation,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        unaided: bool = False,
     ) -> None:
         super().__init__(operation, inputs, outputs)
+        self._unaided = unaided
         spec = operation._definition.spec
         self._named = dict(operation.attrs)
         for ports, tensors in ((spec.inputs, inputs), (spec.outputs, outputs)):
@@ -71,6 +78,10 @@ class TypedOp(RawOp):
     def default_rule(self, grad: Tensor) -> Any:
         """What this op's default rule would send."""
         definition = self._operation._definition
+        if self._unaided:
+            raise MissingGradientError(
+                f"The built-in rule for {definition.spec.name} is withheld: write your own."
+            )
         if (gradient := default_gradient(self._operation)) is None:
             raise missing_gradient(self._operation)
         sent = gradient(self, grad)

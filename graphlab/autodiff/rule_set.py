@@ -57,10 +57,16 @@ class RuleSet:
     """A registry and its ancestors, nearest first. A backward pass uses one from start to end."""
 
     layers: tuple[Layer, ...]
+    withheld: frozenset[str] = frozenset()
+    """The op types whose built-in rules are left for a student to write."""
+
+    def _library(self, definition: OpDefinition) -> Mapping[str, Rule]:
+        rules = library(definition)
+        return {"zero": rules["zero"]} if definition.spec.name in self.withheld else rules
 
     def available(self, definition: OpDefinition, depth: int = 0) -> dict[str, Rule]:
         """The rules, by name, that the registry at this depth can choose from."""
-        rules = dict(library(definition))
+        rules = dict(self._library(definition))
         for layer in reversed(self.layers[depth:]):
             rules.update(layer.registered.get(definition.spec.name, {}))
         return rules
@@ -81,15 +87,22 @@ class RuleSet:
         if choice := self.choice(definition.spec.name, at):
             depth, place = choice
             return self.available(definition, depth).get(self.layers[depth].choices[place])
-        return library(definition).get("default")
+        return self._library(definition).get("default")
 
     def rule_for(self, operation: Operation) -> Rule | None:
         rule = self.active(operation._definition, operation._name)
         if rule and rule.name == "default" and "convention" in operation._attrs:
             return _with_function(rule, default_gradient(operation))
+        if rule and rule.op_type in self.withheld and not rule._builtin:
+            return _unaided(rule)
         return rule
 
 
 @functools.lru_cache(maxsize=256)  # a recording tells by identity whether a rule has changed
 def _with_function(rule: Rule, function: Callable[..., Any]) -> Rule:
     return rule if function is rule.function else replace(rule, function=function)
+
+
+@functools.lru_cache(maxsize=256)
+def _unaided(rule: Rule) -> Rule:
+    return replace(rule, _unaided=True)
