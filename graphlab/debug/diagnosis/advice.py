@@ -37,6 +37,7 @@ ROW_FIX = (
     "Leave each row one position that is not masked, or fill with the dtype's minimum in place of "
     "-inf. To drop padded rows, mask only the keys."
 )
+OVERFLOW_FIX = "Lower the loss scale, if there is one, or compute this part in a wider dtype."
 DISCARDED_FIX = (
     "Masking the result is too late: make the input safe before the op, with where or clamp, or "
     "select the wanted elements first."
@@ -57,23 +58,23 @@ def overflow(operation: Operation, dtype: np.dtype[np.floating]) -> tuple[str, s
 
 
 def of_value(
-    operation: Operation, operands: Sequence[float], dtype: np.dtype[np.floating]
+    operation: Operation, operands: Sequence[float], y: float, dtype: np.dtype[np.floating]
 ) -> tuple[str, str]:
     """The reason and the fix, where an elementwise op makes NaN or inf of these numbers."""
-    x, name = operands[0], function_of(operation)
+    x, name, result = operands[0], function_of(operation), number(y)
     fix = FIXES.get(operation.type, _EPSILON)
     if operation._is("Div", "Mod", "FloorDiv", "Reciprocal") and operands[-1] == 0:
-        return "divides by 0", fix
+        return f"is {result}", fix
     if operation._is("Pow") and x <= 0 and (x == 0 or operands[1] % 1):
-        return ("is a fractional power of a negative number" if x else "divides by 0"), fix
+        return f"is {result}" + ": a fractional power of a negative number" * bool(x), fix
     if operation._is(*_LOGS, "Sqrt", "Rsqrt", "Asin", "Acos", "Atanh", "Acosh"):
         if operation._is("Sqrt"):
             fix = "Clamp the input to a small positive minimum before the root."
         if x < 0 and operation._is("Log", "Log2", "Log10", "Sqrt", "Rsqrt") and x < -1e-3:
             fix = "Make the input positive, say with softplus or exp, or clamp it from below."
-        return f"is outside the domain of {name}", fix
+        return f"is {result}: the input is outside the domain of {name}", fix
     if any(math.isinf(operand) for operand in operands):
-        return "is undefined", MASK_FIX
+        return f"is {result}", MASK_FIX
     return overflow(operation, dtype)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlab.backends import xp
 from graphlab.debug.diagnosis.evidence import RESHAPES, Evidence
 from graphlab.debug.diagnosis.finding import Finding
 from graphlab.debug.diagnosis.flow import Flow
@@ -14,6 +13,8 @@ from graphlab.debug.diagnosis.wording import also_at, function_of
 from graphlab.runtime.execute import Key, tensor_of
 
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Norm", "Std", "Var", "LogSumExp", "Prod")
+_PICKS = ("GatherElements",)
+"""PyTorch's max and min along an axis come down to this."""
 
 
 class Mismatch(NamedTuple):
@@ -114,6 +115,10 @@ def _root(evidence: Evidence, key: Key) -> Key:
     return key
 
 
+def _have_one_root(evidence: Evidence, a: Key, b: Key) -> bool:
+    return _root(evidence, a) in {_root(evidence, b)}  # `==` on tensors would add a node
+
+
 def _was_given_an_axis(evidence: Evidence, key: Key) -> bool:
     """Whether the user wrote x[:, None], unsqueeze or the like for this operand."""
     key = evidence.behind(key) if evidence.made_by(key, "Cast") else key
@@ -132,9 +137,10 @@ def _of_outer(
     tables: set[Key],
     outer: dict[int, tuple[Key, Key]],
 ) -> Mismatch | None:
-    if _root(evidence, a) is _root(evidence, b):  # a tensor against itself can only mean pairs
+    if _have_one_root(evidence, a, b):  # a tensor against itself can only mean pairs
         return None
-    shapes = [evidence.values[key].shape for key in (a, b, evidence.outputs(step)[0])]
+    shapes = [evidence.values[key].shape for key in (a, b)]
+    shapes.append(np.broadcast_shapes(*shapes))
     written = [_was_given_an_axis(evidence, key) for key in (a, b)]
     if all(written) or _uses_pairs(evidence, flow, step, tables):
         return None
@@ -142,7 +148,7 @@ def _of_outer(
     if any(written) or len(shapes[0]) == len(shapes[1]):
         # That may be meant, unless it is an error against fixed targets, or a weighting.
         is_fit = sum(key in flow.sources for key in (a, b)) < 2 or evidence.guessed
-        has_self_pairs = any(_root(evidence, x) is _root(evidence, y) for x, y in outer.values())
+        has_self_pairs = any(_have_one_root(evidence, *pair) for pair in outer.values())
         is_fault = is_fit and not has_self_pairs and _is_plain_error(evidence, flow, step)
     labels = [tensor_of(key)._label for key in (a, b)]
     message = (
@@ -159,15 +165,14 @@ def _uses_pairs(evidence: Evidence, flow: Flow, step: int, tables: set[Key]) -> 
     """Whether anything later tells the pairs apart: a mask of pairs, a softmax, a product."""
     result = evidence.outputs(step)[0]
     size = evidence.values[result].size
+    if size == 1:  # a loss that is one op
+        return False
 
     def is_table(key: Key) -> bool:
         return key in flow.matters and evidence.values[key].size == size
 
-    if result is evidence.loss or any(
-        evidence.values[key].size == size and not evidence.made_by(key, "BroadcastTo")
-        for _, key in evidence.inputs(step)
-    ):
-        return result is not evidence.loss
+    if any(map(is_table, _operands(evidence, step))):
+        return True
     alike = set(evidence.descendants(tables, is_table))
     for key in evidence.descendants([result], is_table):
         for user, _ in evidence.users.get(key, ()):
@@ -199,34 +204,37 @@ def _of_lost_axis(evidence: Evidence, step: int, keys: list[Key]) -> Mismatch | 
     """`x / x.sum(axis=1)` runs if x is square, but gives each column a row's sum."""
     for whole, part in ((a, b) for a in keys for b in keys):
         x, reduced = evidence.values[whole], _root(evidence, part)
-        if not evidence.made_by(reduced, *_REDUCTIONS) or evidence.values[part].ndim >= x.ndim:
+        if (
+            not evidence.made_by(reduced, *_REDUCTIONS, *_PICKS)
+            or evidence.values[part].ndim >= x.ndim
+        ):
             continue
         reduction = evidence.operation(evidence.made_at[reduced])
         of, axis = evidence.input(evidence.made_at[reduced]), reduction._attrs["axis"]
-        if axis is None or _root(evidence, of) is not _root(evidence, whole):
+        if axis is None or not _have_one_root(evidence, of, whole):
             continue
         kept = [1 if i in np.atleast_1d(axis) % x.ndim else n for i, n in enumerate(x.shape)]
         shape = evidence.values[part].shape
         lined_up = [1] * (x.ndim - len(shape)) + list(shape)
-        is_as_made = (
-            shape == evidence.values[reduced].shape and evidence.values[of].shape == x.shape
-        )
-        if not is_as_made or lined_up == kept or _is_symmetric(x):
+        lost = tuple(n for i, n in enumerate(x.shape) if i not in np.atleast_1d(axis) % x.ndim)
+        is_as_made = shape == lost and evidence.values[of].shape == x.shape
+        if not is_as_made or lined_up == kept or _scales_both_ways(evidence, part):
             continue
         labels = [tensor_of(key)._label for key in (whole, part)]
         return Mismatch(
             step,
             whole,
             part,
-            f"{labels[1]} is the {function_of(reduction)} of {labels[0]} along axis {axis}, which "
-            f"it has lost. So it lines up as {tuple(lined_up)} and not as {tuple(kept)}, and each "
-            "result goes to the wrong elements. That runs only because two sizes are equal.",
-            f"Pass keepdim=True (keepdims in NumPy) to {function_of(reduction)}.",
+            f"{labels[1]} comes from reducing {labels[0]} along axis {axis}, and has lost that "
+            f"axis. So it lines up as {tuple(lined_up)} and not as {tuple(kept)}, and each result "
+            "goes to the wrong elements. That runs only because two sizes are equal.",
+            f"Pass keepdim=True (keepdims in NumPy) at {reduction._source}.",
             True,
         )
     return None
 
 
-def _is_symmetric(x: np.ndarray) -> bool:
-    """Then rows and columns have the same sums, as in normalising an adjacency matrix."""
-    return x.ndim == 2 and x.shape[0] == x.shape[1] and bool(xp.allclose(x, x.T))
+def _scales_both_ways(evidence: Evidence, key: Key) -> bool:
+    """Whether a vector is used as a column too, as in normalising an adjacency matrix."""
+    results = (y for step, _ in evidence.users[key] for y in evidence.outputs(step))
+    return any(_was_given_an_axis(evidence, y) for y in results)

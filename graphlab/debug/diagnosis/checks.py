@@ -58,8 +58,8 @@ def _run_checks(debugger: Debugger, evidence: Evidence) -> tuple[list[Finding], 
     if recording.error or not evidence.parameters:
         why = "The backward pass did not finish." if recording.error else "Nothing has a gradient."
         return findings, unchecked | dict.fromkeys(("non-finite-gradient", *_OF_SIZES), why)
-    if not all(evidence.is_finite(evidence.gradients.get(x)) for x in evidence.parameters):
-        why = "Gradients with NaN or inf have no size to judge."
+    if any(finding.severity == "error" and finding.kind in KINDS[:2] for finding in findings):
+        why = "Sizes mean nothing until the NaN or inf is gone."
         return findings, unchecked | dict.fromkeys(_OF_SIZES, why)
     drifts = list(find_drift(evidence, flow))
     faded = {node for drift in drifts if drift.kind == "vanishing" for node in drift.reached}

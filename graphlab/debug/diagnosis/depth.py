@@ -94,7 +94,7 @@ def _along_paths(
     """Growth for a sign of 1, shrinking for -1."""
     stretches: dict[Key, Stretch] = defaultdict(Stretch)
     for key, link in links.items():
-        if flow.is_sum(link.step) and link.result in flow.terms:
+        if flow.is_term(link.step):
             continue  # the weight of a term of the loss
         before = stretches[link.result]
         drift = before.drift + max(-ONE_STEP, min(sign * link.gain, ONE_STEP))
@@ -120,7 +120,12 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     by_type: dict[str, list[Link]] = defaultdict(list)
     for link in path:
         by_type[evidence.operation(link.step).type].append(link)
-    culprits = max(by_type.values(), key=lambda links: sign * sum(link.gain for link in links))
+    repeated = [links for links in by_type.values() if len(links) >= REPEATS - 1]
+    if not repeated:
+        return None
+    culprits = max(repeated, key=lambda links: sign * sum(link.gain for link in links))
+    steps = [link.step for link in path]
+    path = path[steps.index(culprits[0].step) : steps.index(culprits[-1].step) + 1]
     total = sum(link.gain for link in path)
     count = sum(sign * link.gain > 0.01 for link in culprits)
     is_fast = sign > 0 and total >= FAST_DRIFT and total >= FAST * len(culprits)
@@ -147,6 +152,10 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     is_recurrent = _is_recurrent(evidence, flow, path)
     if sign < 0 and is_recurrent and _is_gated(evidence, path):
         severity, message = "note", f"{message} The gates can learn to open. Is that enough?"
+    normalised = sum(evidence.operation(step)._is("BatchNorm", "LayerNorm") for step in steps)
+    if sign > 0 and normalised >= len(culprits) / 2 and total < 2 * DRIFT:
+        severity = "note"
+        message += " With norms that is usual at the start. Does it last into training?"
     far = [link.key for link in path[: len(path) if sign > 0 else len(path) // 2]]
     reached = evidence.ancestors(far, lambda key: key in flow.live)
     harmed = evidence.parameters_text([x for x in evidence.parameters if x in set(reached)])

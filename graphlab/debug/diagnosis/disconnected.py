@@ -86,15 +86,15 @@ def _dead_part(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> tuple[list[Ke
 
 def _is_dead_term(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
     """Whether it is added to the loss and does nothing else, and so only moves the number."""
-    if _is_idiom(evidence, flow, cut) or cut.key in flow.live:
+    if _is_idiom(evidence, flow, cut):
         return False
     dead, joins = _dead_part(evidence, flow, [cut])
     if _is_discrete(evidence, cut):  # a piecewise formula has such terms, one per element
         joined = [key for step in joins for _, key in evidence.inputs(step) if key in set(dead)]
         if any(evidence.values[key].size > 1 for key in joined):
             return False
-    sums = [s for s in joins if flow.is_sum(s) and not flow.terms.isdisjoint(evidence.outputs(s))]
-    return bool(joins) and sums == joins
+    scales = any(evidence.operation(step)._is("Mul", "Div") for step in joins)
+    return bool(joins) and not scales and all(map(flow.is_term, joins))
 
 
 def _is_idiom(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
@@ -121,24 +121,22 @@ def _is_idiom(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
 def _is_target(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> bool:
     """Whether a network's output is only what another's is compared with, as a teacher's is."""
     _, joins = _dead_part(evidence, flow, cuts)
-    if not joins or not all(cut.key in flow.sees_data for cut in cuts):
+    comparisons = [step for step in joins if not flow.is_term(step)]
+    if not comparisons or not all(cut.key in flow.sees_data for cut in cuts):
         return False
-    for step in joins:
-        operation, inputs = evidence.operation(step), [key for _, key in evidence.inputs(step)]
-        is_log = any(evidence.made_by(key, "LogSoftmax", "Log") for key in inputs)
-        compares = operation._is("Sub", "CrossEntropy", "BinaryCrossEntropy")
-        if not (compares or (operation._is("Mul") and is_log) or flow.is_sum(step)):
-            return False
-    later = evidence.descendants((y for s in joins for y in evidence.outputs(s)), lambda key: True)
-    is_compared = not all(
-        flow.terms.issuperset(evidence.outputs(s)) and flow.is_sum(s) for s in joins
+    later = evidence.descendants(
+        (y for step in joins for y in evidence.outputs(step)), flow.matters.__contains__
     )
     feeds_a_layer = any(evidence.made_by(key, *PRODUCTS) for key in later)
-    return (
-        is_compared
-        and not feeds_a_layer
-        and not all(evidence.operation(step)._is("Add") for step in joins)
-    )
+    return not feeds_a_layer and all(_compares(evidence, step) for step in comparisons)
+
+
+def _compares(evidence: Evidence, step: int) -> bool:
+    operation = evidence.operation(step)
+    if operation._is("Mul"):
+        return any(evidence.made_by(key, "LogSoftmax", "Log") for _, key in evidence.inputs(step))
+    is_loss = operation._definition.foreign and operation.type.endswith("Loss")
+    return bool(is_loss) or operation._is("Sub", "CrossEntropy", "BinaryCrossEntropy")
 
 
 def _of_cuts(
@@ -202,9 +200,9 @@ def _explain(evidence: Evidence, flow: Flow, cut: Cut) -> tuple[str, str]:
     name, rule = function_of(operation), evidence.recording.rule_set.rule_for(operation)
     if cut.escaped:
         return (
-            f"The numbers of {label} are handed to Python or NumPy here, and what is made of "
-            "them is a constant.",
-            "Keep it a tensor: leave out .item(), float() and .numpy(), and use tensor ops.",
+            f"The numbers of {label} are handed to Python, NumPy or a new Parameter here. What "
+            "is made of them does not know where they came from.",
+            "Keep it a tensor and use tensor ops: leave out .item(), .numpy() or nn.Parameter().",
         )
     if _is_discrete(evidence, cut):
         return (

@@ -148,6 +148,10 @@ class Flow:
                 found.update(key for _, key in evidence.inputs(step))
         return found
 
+    def is_term(self, step: int) -> bool:
+        """Whether an op is one of those that add the loss up."""
+        return self.is_sum(step) and not self.terms.isdisjoint(self.evidence.outputs(step))
+
     def is_sum(self, step: int) -> bool:
         """Whether an op only adds things up, or weights them by a fixed number."""
         evidence, operation = self.evidence, self.evidence.operation(step)
@@ -175,8 +179,7 @@ class Flow:
         evidence, found = self.evidence, set[Key]()
         for step in reversed(range(len(evidence.visits))):
             outputs = [y for y in evidence.outputs(step) if y in self.live]
-            is_join = self.is_sum(step) and not self.terms.isdisjoint(outputs)
-            if any(y in found or (y in self.sees_data and not is_join) for y in outputs):
+            if any(y in found or (y in self.sees_data and not self.is_term(step)) for y in outputs):
                 found.update(self._passes.get(step, ()))
         return found
 

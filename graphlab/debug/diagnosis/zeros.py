@@ -144,6 +144,9 @@ def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -
     if x.size == 0 or any(evidence.values[y].size == 0 for y in evidence.outputs(block.step)):
         fix = "If it should learn, check that some inputs are selected."
         return Verdict(f"{name} has no elements to work on for these inputs.", fix, "note")
+    inputs = [evidence.values[key] for _, key in evidence.inputs(block.step)]
+    if operation._definition.singular and not all(map(evidence.is_finite, inputs)):
+        return None  # it divides by an inf, whose origin is the finding
     if block.cancels:
         return _of_cancelling(evidence, flow, block)
     if rule and not rule._builtin and not operation._definition.foreign:
@@ -160,7 +163,7 @@ def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -
             "Scale the loss up, as a loss scaler does, or keep this part in a wider dtype.",
         )
     if operation._is(*_NORMALISING) and block.slot == 0:
-        return _of_normalising(evidence, block)
+        return _of_normalising(evidence, flow, block)
     if operation._is(*_GATES):
         return Verdict(
             f"The input of {name} {span(x)}, and {name} is flat there: every unit is off.",
@@ -247,7 +250,7 @@ def _of_zero_factor(
     return Verdict(message, f"Check how {label} is made: is a mask inverted, or a weight 0?")
 
 
-def _of_normalising(evidence: Evidence, block: Block) -> Verdict:
+def _of_normalising(evidence: Evidence, flow: Flow, block: Block) -> Verdict:
     operation, x = evidence.operation(block.step), evidence.values[block.key]
     name, axis = function_of(operation), operation._attrs["axis"]
     axes = range(x.ndim) if axis is None else np.atleast_1d(axis)
@@ -266,7 +269,13 @@ def _of_normalising(evidence: Evidence, block: Block) -> Verdict:
             "Scale the scores down: divide by √d in attention, or raise the temperature.",
             "warning" if operation._is("Softmax") else "note",  # else it is sure, and right
         )
+    # A norm's own scale breaks the tie as soon as it has learnt something.
+    can_learn = operation._is("LayerNorm") and evidence.input(block.step, 1) in flow.sources
+    is_loss = evidence.values[evidence.loss].size == 1
     return Verdict(
-        f"{name} fixes the sum along its axis, and the loss depends on nothing but that sum.",
-        "Check the axes: what follows adds up the very numbers that were normalised.",
+        f"{name} fixes a sum along its axis, and the loss depends on nothing but that sum.",
+        "Check the axes: what follows adds up the very numbers that were normalised."
+        if is_loss
+        else "The output is no scalar, so its sum is differentiated. Diagnose a real loss.",
+        "warning" if is_loss and not can_learn else "note",
     )

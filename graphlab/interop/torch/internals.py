@@ -129,6 +129,20 @@ def catching_module_hooks(handle: Callable[..., None]) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def catching_parameters(handle: Callable[[torch.Tensor], None]) -> Iterator[None]:
+    """Call `handle(tensor)` for each tensor that is made a Parameter, which takes no op."""
+    real: Any = torch.nn.Parameter.__new__
+
+    def new(cls: Any, data: Any = None, requires_grad: bool = True) -> Any:
+        if data is not None:
+            handle(data)
+        return real(cls, data, requires_grad)
+
+    with patch.object(torch.nn.Parameter, "__new__", staticmethod(new)):
+        yield
+
+
 def module_hooks(hook: Any) -> tuple[torch.nn.Module, list[Any], list[Any]]:
     """The module, its backward hooks and its backward pre-hooks."""
     return hook.module, list(hook.user_hooks), list(hook.user_pre_hooks)

@@ -59,6 +59,7 @@ class Watcher(TorchFunctionMode):
             stack.enter_context(register_optimizer_step_pre_hook(self._before_step))
             stack.enter_context(internals.catching_functions(self._on_function))
             stack.enter_context(internals.catching_module_hooks(self._on_module_hook))
+            stack.enter_context(internals.catching_parameters(self._on_parameter))
             stack.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", ".* when there are global hooks on modules")
             with self, internals.AtenMode(self.recorder.on_op):
@@ -208,6 +209,12 @@ class Watcher(TorchFunctionMode):
             if table:
                 insert = hooks.tensor_hooks(output, form, list(table.values()), earlier, place)
                 self.recorder.draft.inserts.append(insert)
+
+    def _on_parameter(self, data: torch.Tensor) -> None:
+        """The new leaf has these numbers, and would not follow if they changed."""
+        if not self._is_idle and self.recorder.bindings.known(data):
+            with internals.unwatched():
+                self.recorder.guard(data)
 
     def _on_module_hook(self, hook: Any, values: Any, positions: list[int] | None) -> None:
         if self._is_idle:
