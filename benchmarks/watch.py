@@ -1,12 +1,14 @@
 """What `gl.Watch` adds to a healthy ResNet-18 training step: forward, backward and SGD.
 
 Native and watched steps take turns in one process, on one thread. The figure is the median of the
-turns' ratios of CPU time. The plot is live, with a full history. Run with
+turns' ratios of CPU time. The live plot is paced by the clock, not by the steps, so its share is
+given apart: the time of a picture of a full history, over the pause between two. Run with
 `python -m benchmarks.watch`.
 """
 
 import statistics
 import time
+import timeit
 
 import torch
 
@@ -37,15 +39,22 @@ def measure(batch: int, pixels: int, accumulate: int) -> tuple[float, float]:
         for _ in range(accumulate):
             backward(loss_fn, images, labels)
         optimizer.step()
-        watch._throttle._timer and watch._throttle.flush()  # or the next turn would pay for it
         return time.process_time() - start
 
-    watch._repr_mimebundle_()
     step(native), step(watch.backward)
-    watch._records.extend(watch.history[-1:] * 1000)
     turns = [(step(native), step(watch.backward)) for _ in range(TURNS)]
     added = statistics.median(watched / plain for plain, watched in turns) - 1
     return statistics.median(plain for plain, _ in turns), added
+
+
+def plot_share() -> float:
+    model, inputs = resnet()
+    watch = gl.Watch(model)
+    watch.backward(model, **inputs)
+    watch._records.extend(watch.history[0]._replace(step=step) for step in range(1, 1000))
+    watch._repr_mimebundle_()
+    seconds = min(timeit.repeat(watch._draw, timer=time.process_time, number=1))
+    return seconds / watch._throttle._pause
 
 
 def main() -> None:
@@ -54,6 +63,7 @@ def main() -> None:
     for batch, pixels, accumulate in [(8, 224, 1), (1, 224, 1), (32, 32, 1), (32, 32, 2)]:
         seconds, added = measure(batch, pixels, accumulate)
         print(f"{accumulate} × {batch} images of {pixels} pixels: {seconds:.2f} s, {added:+.1%}")
+    print(f"The plot, while it is shown: {plot_share():+.1%}")
 
 
 if __name__ == "__main__":

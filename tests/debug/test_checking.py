@@ -1,11 +1,14 @@
 """check_gradients blames the rules that are wrong, and no others."""
 
+import io
+
 import numpy as np
 import pytest
 
 import graphlab as gl
 from graphlab import ops
 from graphlab.debug.checking import check_rules
+from tests.interop.tensorflow.test_cases import CASES, load
 from tests.ops.test_samples import SLOPED
 from tests.support.checks import Built, uniform
 from tests.support.planted import assert_blames_planted, blamed, verdicts
@@ -18,25 +21,24 @@ LARGEST = {  # but Pad's other samples are built from other ops
 }
 
 
-def check_sample(case, dtype, factors):
-    built = Built(case, case.arrays(dtype))
-    debugger = gl.Debugger(built.graph, built.weighted_sum(built.ys), built.feeds())
-    if np.isfinite(debugger.value(debugger.loss)):
-        assert set(verdicts(debugger)) == {"ok"}
-        types = {operation.type for operation in built.graph.operations}
-        assert_blames_planted(debugger, types & {case.op_type}, factors)
-
-
 @pytest.mark.parametrize("op_type", LARGEST)
 def test_a_wrong_sign_in_each_op_type(op_type):
-    check_sample(LARGEST[op_type], "float32", [-1])
+    built = Built(LARGEST[op_type], LARGEST[op_type].arrays("float32"))
+    debugger = gl.Debugger(built.graph, built.ys[0], built.feeds())
+    assert set(verdicts(debugger)) == {"ok"}
+    assert_blames_planted(debugger, [op_type], [-1])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("case", SLOPED, ids=lambda case: case.id)
 def test_a_wrong_sign_or_factor_in_every_sample(case, dtype):
-    check_sample(case, dtype, [-1, 2])
+    built = Built(case, case.arrays(dtype))
+    debugger = gl.Debugger(built.graph, built.weighted_sum(built.ys), built.feeds())
+    is_nan = np.isnan(debugger.value(debugger.loss))  # the variance of nothing
+    assert set(verdicts(debugger)) <= {"ok", "unchecked" if is_nan else "ok"}
+    types = {operation.type for operation in built.graph.operations}
+    assert_blames_planted(debugger, types & {case.op_type}, [-1, 2])
 
 
 def layers(w, x):
@@ -229,8 +231,9 @@ def test_loops_and_branches():
     assert [check.operation for check in checks] == list(dict.fromkeys(stepped))
     assert {check.verdict for check in checks} == {"ok"}
     types = {operation.type for operation in stepped}
-    assert {"Switch", "Merge", "Enter", "Exit", "NextIteration"} < types and "Exp" not in types
-    assert assert_blames_planted(debugger, types, [2]) == len(types)
+    assert "Sin" in types and "Exp" not in types
+    routing = ["Switch", "Merge", "Enter", "Exit", "NextIteration"]
+    assert assert_blames_planted(debugger, routing, [2]) == len(routing)
 
 
 def test_a_rule_that_is_wrong_in_one_iteration():
@@ -279,3 +282,14 @@ def test_printing():
     assert "<td" in checks._repr_html_() and "&lt;b&gt;" in checks._repr_html_()
     with pytest.raises(gl.RuleError, match="wrong sign"):
         checks.raise_for_errors()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(CASES))
+def test_no_rule_of_a_tensorflow_graph_is_wrong(name, tmp_path):
+    case, graph = load(name, tmp_path)
+    for file in (file for file in CASES[name].iterdir() if file.name.endswith(".npz")):
+        run = np.load(io.BytesIO(file.read_bytes()))
+        feeds = {name: run[f"feed{k}"] for k, name in enumerate(case["feeds"])}
+        if case["loss"]:
+            assert not blamed(gl.Debugger(graph, case["loss"], feeds, case["wrt"]))

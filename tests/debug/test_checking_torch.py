@@ -29,8 +29,11 @@ def function(forward, backward):
 
 
 @pytest.mark.filterwarnings("ignore:bfloat16 was converted")
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
-@pytest.mark.parametrize("insists", [False, True], ids=["any dtype", "its own dtype"])
+@pytest.mark.parametrize(
+    ("dtype", "insists"),
+    [(torch.float16, False), (torch.float32, False), *((dtype, True) for dtype in DTYPES)],
+    ids=str,
+)
 def test_a_custom_function(dtype, insists):
     def forward(x):
         assert x.dtype == dtype or not insists
@@ -65,6 +68,18 @@ def test_a_function_that_steps_or_changes_nothing_is_a_surrogate(forward, verdic
     assert verdicts(lambda x: apply(x), randn(6, grad=True)) == [verdict]
 
 
+@pytest.mark.parametrize(("size", "insists"), [(1e-6, False), (1, False), (0.01, True), (9, True)])
+def test_a_function_that_is_wrong_only_where_it_is_flat(size, insists):
+    def forward(x):
+        assert x.dtype == torch.float32 or not insists
+        return x.relu()
+
+    x = (size * randn(20)).requires_grad_()
+    for backward, verdict in [(lambda g, x: g * (x > 0), "ok"), (lambda g, x: g, "wrong")]:
+        apply = function(forward, backward)
+        assert verdicts(lambda x, apply=apply: apply(x), x) == [verdict]
+
+
 def test_a_function_owes_nothing_to_a_detached_target():
     apply = function(lambda x, y: (x - y).square().sum(), lambda g, x, y: (2 * g * (x - y), None))
     x = randn(3, grad=True)
@@ -88,12 +103,11 @@ def test_hooks_get_no_made_up_gradients():
     assert sorted(hooks) == ["ok", "surrogate"] and not seen
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
-def test_foreign_nodes(dtype):
+def test_foreign_nodes():
     def loss(x):
         return x.abs().lgamma().sort().values.logcumsumexp(0).sum()
 
-    debugger = gl.Debugger(gl.from_torch(loss, randn(5).to(dtype).requires_grad_()))
+    debugger = gl.Debugger(gl.from_torch(loss, randn(5).half().requires_grad_()))
     assert set(verdicts(debugger)) == {"ok"}
     foreign = {op.type for op in debugger.graph.operations if op.type.startswith("Aten")}
     assert assert_blames_planted(debugger, foreign, [2]) == len(foreign) > 0

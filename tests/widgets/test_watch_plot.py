@@ -38,7 +38,7 @@ def test_a_large_run_stays_small_and_keeps_its_spike():
     names = [f"<layer {i}>" for i in range(200)]
     records = [Record(i, 9.0 if i == 333 else 1.0, dict.fromkeys(names, 0.5)) for i in range(1000)]
     html = plot(records, None)
-    assert len(html) < 200_000 and len(lines(html)) == 201 and "&lt;layer 199&gt;" in html
+    assert len(html) < 200_000 and len(lines(html)) == 2 * 201 and "&lt;layer 199&gt;" in html
     assert min(y for _, y in lines(html)[0]) == TOP
 
 

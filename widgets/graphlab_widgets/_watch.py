@@ -9,7 +9,8 @@ from graphlab.debug.training import watch
 from graphlab_widgets._throttle import Throttle
 from graphlab_widgets._watch_plot import plot
 
-PAUSE = 0.3  # seconds between pictures
+PAUSES = 0.3, 5.0
+"""The least and most seconds between pictures. More layers take longer to draw."""
 
 
 class Watch(watch.Watch):
@@ -18,7 +19,8 @@ class Watch(watch.Watch):
     @cached_property
     def widget(self) -> ipywidgets.HTML:
         """The live plot. Nothing is drawn for a watch that is never shown."""
-        self._throttle = Throttle(self._draw, PAUSE)
+        pause = PAUSES[0] + 0.04 * len(list(self.model.parameters()))
+        self._throttle = Throttle(self._draw, min(pause, PAUSES[1]))
         self._listeners.add(self._changed)
         return ipywidgets.HTML(self._html())
 

@@ -14,8 +14,8 @@ from graphlab.debug.training.watch import Record
 
 WIDTH, HEIGHT = 420, 200
 LEFT, RIGHT, TOP, BOTTOM = 56, 404, 10, 176
-MAX_POINTS = 8000
-"""In one chart, so that a picture stays small whatever the model."""
+MAX_POINTS = 3000
+"""In one set of lines, so that a picture stays small whatever the model."""
 MAX_LEGEND = 12
 # Text and axes take the page's own colour, and these show on light and on dark.
 LOSS, FAULT = "#3b8fe0", "#e0409a"
@@ -65,7 +65,7 @@ def _legend(lines: Sequence[Line]) -> str:
     shown = np.linspace(0, len(lines) - 1, min(len(lines), MAX_LEGEND)).round().astype(int)
     items = [
         f'<span style="white-space:nowrap"><span style="color:{line.colour}">■</span> '
-        f"{escape(line.name)}</span>"
+        f"{'layer ' * line.name.isdigit()}{escape(line.name)}</span>"
         for line in (lines[i] for i in shown)
     ]
     if len(lines) > MAX_LEGEND:
@@ -102,15 +102,19 @@ def _chart(title: str, lines: Sequence[Line], first: int, failed_at: int | None,
     for tick in _ticks(first, first + count - 1, whole=True):
         place = f'x="{x(tick - first):.1f}" y="{BOTTOM + 17}"'
         parts.append(f'<text {place} text-anchor="middle">{tick:,.0f}</text>')
-    for line, row in zip(lines, heights, strict=True):
-        kept = _extremes(row, min(RIGHT - LEFT, MAX_POINTS // len(lines)))
-        points = [f"{a:.0f},{b:.1f}" for a, b in zip(x(kept), y(row[kept]), strict=True)]
-        parts.append(
-            f'<polyline points="{" ".join(points[:1] + points)}" fill="none" '
-            f'stroke="{line.colour}" '
-            'stroke-width="1.3" stroke-linejoin="round" stroke-linecap="round">'
-            f"<title>{escape(line.name)}: {number(float(line.values[-1]))}</title></polyline>"
-        )
+    # Faintly each step, so that a spike shows; over that their running mean, so that a trend does.
+    for window, opacity in [(1, 0.3), (count // 40, 1)] if count >= 120 else [(1, 1)]:
+        for line, raw in zip(lines, heights, strict=True):
+            row = _running_mean(raw, window)
+            kept = _extremes(row, min(RIGHT - LEFT, MAX_POINTS // len(lines)))
+            places = zip(x(kept).tolist(), y(row[kept]).tolist(), strict=True)
+            points = [f"{a:.0f},{b:.1f}" for a, b in places]
+            parts.append(
+                f'<polyline points="{" ".join(points[:1] + points)}" opacity="{opacity}" '
+                f'stroke="{line.colour}" fill="none" stroke-width="1.4" stroke-linecap="round" '
+                f'stroke-linejoin="round"><title>{escape(line.name)}: '
+                f"{number(float(line.values[-1]))}</title></polyline>"
+            )
     if failed_at is not None and failed_at >= first:
         parts.append(
             f'<path d="M{x(failed_at - first):.1f} {TOP}V{BOTTOM}" stroke="{FAULT}" '
@@ -130,13 +134,19 @@ def _ticks(low: float, high: float, whole: bool) -> list[float]:
     return [i * gap for i in range(math.ceil(low / gap), math.floor(high / gap) + 1)]
 
 
+def _running_mean(row: Array, window: int) -> Array:
+    finite, weights = np.isfinite(row), np.full(window, 1 / window)
+    total, share = (np.convolve(x, weights, "same") for x in (np.where(finite, row, 0), finite))
+    return np.divide(total, share, out=np.full(row.shape, np.nan), where=finite)
+
+
 def _extremes(row: Array, budget: int) -> Array:
     """About this many of a line's finite points, with every spike and both ends."""
     places = np.flatnonzero(np.isfinite(row))
     if places.size <= max(budget, 2):
         return places
     width = math.ceil(places.size / max(budget // 2, 1))
-    groups = np.pad(places, (0, -places.size % width), "edge").reshape(-1, width)
+    groups = np.append(places, places[-1:].repeat(-places.size % width)).reshape(-1, width)
     rows, values = np.arange(len(groups)), row[groups]
     picked = [groups[rows, values.argmin(1)], groups[rows, values.argmax(1)], places[[0, -1]]]
     return np.unique(np.concatenate(picked))

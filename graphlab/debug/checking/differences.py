@@ -30,8 +30,10 @@ class Slopes(NamedTuple):
 
     slope: Array
     error: Array
+    rough: Array
+    """Where neither rounding nor a slope explains the error."""
     roughness: float
-    """The largest error that neither rounding nor a slope explains."""
+    """The largest error there."""
 
 
 class Trial(NamedTuple):
@@ -42,6 +44,8 @@ class Trial(NamedTuple):
     tolerance: float
     size: float
     """What either side would be, were there no cancellation by chance."""
+    drowned: int
+    """How many results were left out for their rounding. A longer step may show them."""
 
     @property
     def gap(self) -> float:
@@ -85,20 +89,22 @@ def slopes_along(point: Point, direction: Moves, step: float) -> Slopes:
     change = near + (near - far) / (FAR**2 - 1)  # Richardson's extrapolation
 
     finite, size = np.isfinite(point.y), np.abs(point.y)
-    rounding = point.eps * size + (point.eps > FLOAT32) * 2.0**-24  # float16 underflows early
-    # A result that stands still may be rounded inside the kernel, as log(1 + 1e-20) is.
     still = (near == 0) & (misfit == 0)
-    inner_eps = point.eps if point.operation._definition.builtin else max(point.eps, FLOAT32)
+    moving = np.isfinite(misfit) & ~still
+    usual_misfit = _median(misfit[moving])  # among many noisy elements, some fit by luck
+    rounding = point.eps * size + (point.eps > FLOAT32) * 2.0**-24  # float16 underflows early
+    # A result that stands still may be rounded inside the kernel, as log(1 + 1e-20) is. A user's
+    # kernel may do that in float32, unless its other results show that it does not.
+    ours = point.operation._definition.builtin
+    exact = ours or usual_misfit < 1e-10 * _median(size[moving])
+    inner_eps = point.eps if exact else max(point.eps, FLOAT32)
     rounding = np.where(still, inner_eps * np.maximum(size, 1), rounding)
-    # Among many noisy elements, some fit by luck.
-    usual_misfit = _median(misfit[np.isfinite(misfit) & ~still])
 
-    usual_size = max(_median(size[finite]), not point.operation._definition.builtin)
-    noise = 16 * (rounding + point.eps * usual_size)
+    noise = 16 * (rounding + point.eps * max(_median(size[finite]), not ours))
     rough = finite & ~(misfit <= np.maximum(0.1 * np.abs(near), noise))
     roughness = float(np.where(np.isnan(misfit), np.inf, misfit)[rough].max(initial=0))
     error = np.where(still, 0, np.maximum(misfit, usual_misfit)) + rounding
-    return Slopes(change / step, error / step, roughness / step)
+    return Slopes(change / step, error / step, rough, roughness / step)
 
 
 def _median(values: Array) -> float:
@@ -119,19 +125,25 @@ class Direction:
     def outcome(self) -> Outcome:
         trials: list[Trial] = []
         roughness: list[float] = []
-        for step in self._steps():
+        for step in self._steps(trials):
             slopes = slopes_along(self.point, self.direction, step)
             roughness.append(slopes.roughness)
             if trial := self._trial(slopes, step):
                 trials.append(trial)
-            settled = any(t.agrees and self._blur(t) < 0.02 for t in trials)
+            settled = any(self._is_sharp(trial) and not trial.drowned for trial in trials)
             if settled and (len(roughness) > 1 or not roughness[0]):
                 break
         # A step may be too long for a fine staircase, or too short for a kernel's rounding. So
         # it takes two steps to speak against a rule, and none that sees far better and agrees.
         agreeing = [trial for trial in trials if trial.agrees]
-        sharpest = min((trial.tolerance for trial in agreeing), default=np.inf)
-        against = [trial for trial in trials if trial.tolerance < trial.gap < 4 * sharpest]
+        against = [
+            trial
+            for trial in trials
+            if not trial.agrees
+            and not any(
+                4 * t.tolerance < trial.gap and t.drowned <= trial.drowned for t in agreeing
+            )
+        ]
         clearest = max(against, key=lambda t: t.gap / (t.tolerance or 1e-300), default=None)
         return Outcome(
             clearest if len(against) > 1 else None,
@@ -140,14 +152,17 @@ class Direction:
             roughness[0] > 0 and roughness[1] >= roughness[0] / 2,
         )
 
-    def _steps(self) -> Iterator[float]:
+    def _steps(self, so_far: list[Trial]) -> Iterator[float]:
         eps, y = self.point.eps, self.point.y
         usual, ratio = eps ** (1 / 3), eps ** (-1 / 12)
-        yield from (usual * ratio**power for power in (0, -2, -1, 1, 2, -3, 3))
+        yield from (usual * ratio**power for power in (0, -2, 1, -1, 2, -3, 3))
         # An input that is tiny beside the result must move by far more than itself.
         for reach in sorted({1.0, float(np.abs(y[np.isfinite(y)]).max(initial=1))}):
-            if reach > self.longest * ratio**2:
+            if reach > self.longest * ratio**2 and not any(map(self._is_sharp, so_far)):
                 yield from (usual * ratio**power * reach / self.longest for power in (0, 1))
+
+    def _is_sharp(self, trial: Trial) -> bool:
+        return trial.agrees and self._blur(trial) < 0.02
 
     def _blur(self, trial: Trial) -> float:
         if trial.size > trial.tolerance:
@@ -156,10 +171,10 @@ class Direction:
         return min(1.0, 100 * trial.tolerance / self.unit)
 
     def _trial(self, slopes: Slopes, step: float) -> Trial | None:
-        point, (slope, error, _) = self.point, slopes
-        kept = np.isfinite(slope) & np.isfinite(error)
+        point, (slope, error, rough, _) = self.point, slopes
+        kept = finite = np.isfinite(slope) & np.isfinite(error)
         if (clear := kept & (error < 0.1 * np.abs(slope))).any():
-            kept &= clear | (error < 0.1 * _median(np.abs(slope[clear])))
+            kept = clear | (finite & (error < 0.1 * _median(np.abs(slope[clear]))))
         if not kept.any():
             return None
         upstream = np.where(kept, self.upstream, 0)
@@ -178,5 +193,6 @@ class Direction:
         noise = norm(upstream[kept] * error[kept]) + shifted / (2 * step)
         rule_rounding = 8 * max(point.eps, float(point.recorded_type.eps))
         tolerance = SIGMAS * noise + lost + max(TOLERANCE, rule_rounding) * size
-        trial = Trial(by_rule, float(measured.sum()), tolerance, size)
+        drowned = int(np.count_nonzero(finite & ~kept & ~rough))
+        trial = Trial(by_rule, float(measured.sum()), tolerance, size, drowned)
         return trial if np.isfinite(trial).all() else None

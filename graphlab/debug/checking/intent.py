@@ -58,5 +58,9 @@ def _jumps(point: Point, reach: float, rng: np.random.Generator) -> bool:
         place, element = np.unravel_index(bends.argmax(), bends.shape)
         start, end = places[place], places[place + 2]
         heights.append(bends[place, element])
-    rounding = min(max(200 * point.eps, 1e-5), 0.03) * max(np.abs(ys[:, element]).max(), 1e-2)
-    return bool(rounding < min(heights[-3:]) > 0.8 * max(heights[-3:]))
+        if heights[-1] < heights[0] / 1000 or not heights[-1]:
+            return False
+    # A solver that stops at a tolerance has small jumps too, but is not flat between them.
+    least = 1e-5 if (np.diff(ys[:, element]) == 0).any() else 1e-3
+    least = min(max(200 * point.eps, least), 0.03) * max(np.abs(ys[:, element]).max(), 1e-2)
+    return bool(least < min(heights[-3:]) > 0.8 * max(heights[-3:]))

@@ -166,7 +166,7 @@ class Judge:
         point = self.point
         if self.own_rule or not np.isfinite(point.y).all():  # ours keep their framework's NaNs
             return False
-        slope, _, roughness = slopes_along(point, stuck, point.eps ** (1 / 3))
+        slope, _, _, roughness = slopes_along(point, stuck, point.eps ** (1 / 3))
         shortest = min(float(np.abs(v[v != 0]).min(initial=np.inf)) for v in stuck.values())
         return not roughness and norm(slope) < shortest * float(point.recorded_type.max) ** 0.5
 
@@ -199,7 +199,7 @@ class Judge:
             if all(abs(t.by_rule - ratio * t.measured) <= t.tolerance for t in against):
                 if ratio == -1:
                     return f"sends {name} a gradient of the wrong sign"
-                return f"sends {name} {number(ratio)} times the true gradient"
+                return f"sends {number(ratio)} times the true gradient to {name}"
         share = max(trial.gap / trial.size for trial in against)
         return (
             f"sends {name} another gradient than finite differences give: along a random "
