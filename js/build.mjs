@@ -6,7 +6,12 @@ const outdir = "../widgets/graphlab_widgets/static";
 const common = { bundle: true, format: "esm", minify: true, metafile: true, target: "es2022" };
 
 // The worker travels as a string, so that it needs no URL of its own.
-const worker = await build({ ...common, entryPoints: ["src/layout-worker.ts"], write: false });
+const worker = await build({
+  ...common,
+  format: "iife",
+  entryPoints: ["src/layout-worker.ts"],
+  write: false,
+});
 const page = await build({
   ...common,
   entryPoints: { explorer: "src/widget.ts", loader: "src/loader.ts" },

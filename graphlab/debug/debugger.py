@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -213,6 +214,15 @@ class Debugger:
             f"<Debugger of {self.loss._operation._name!r}, {self._position} of {steps} steps done>"
         )
 
+    def _with_rules(self, rules: GradientRegistry) -> Debugger:
+        """A twin on the same forward pass. Recordings never change, so the two can share it."""
+        with self._lock:
+            twin = copy.copy(self)
+        twin._rules, twin._listeners = GradientRegistry(rules), Listeners()
+        for place in set(rules._snapshot().places()) - set(self._latest.rule_set.places()):
+            warn_if_unmatched(place, self._latest.plan.operations)
+        return twin
+
     def _recording(self) -> Recording:
         """The recording for the rules as they are now, in this thread."""
         with self._lock:
@@ -310,7 +320,7 @@ def _default_loss(graph: Graph) -> Output:
         return graph[graph.outputs[0]]
     forward = [operation for operation in graph.operations if not operation._forward]
     if len(forward) == 1:
-        return forward[0].outputs[0]
+        return forward[0]._outputs[0]
     used = {source for operation in forward for source in operation.inputs}
     computed = [op for op in forward if not (op._is_leaf or op._home.depth or op._is("Switch"))]
     ends = [y for op in computed for y in op.outputs[: 1 if op._is("Merge") else None]]

@@ -3,7 +3,10 @@
 import importlib
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from graphlab.core.errors import FormatError, GraphError
 from graphlab.core.graph import Graph
@@ -46,13 +49,20 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     path = _as_path(path, "gl.save(graph, path)")
     if path.suffix.lower() != ".graphlab":
         raise FormatError(f"{path}: graphlab saves only its own format. End the name in .graphlab.")
+    with replacing(path) as file:
+        write(graph, file)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the path's place only once it is whole."""
     target = path.resolve()  # through a link, not in its place
     draft = target.with_name(f".{uuid.uuid4().hex}.graphlab-draft")
     try:
         with draft.open("xb") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode & 0o777)
-            write(graph, file)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

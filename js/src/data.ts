@@ -1,5 +1,6 @@
 // What the views are given. Python does all the mathematics, so numbers arrive as text.
 // wire.ts makes these shapes from what the kernel sends.
+import type { KernelCalls } from "./requests";
 
 export interface Tensor {
   node: number;
@@ -201,6 +202,51 @@ export interface Diagnosis {
   findings: Finding[];
 }
 
+/** What a tensor's gradient is once a step has added its parts to the earlier sum. */
+export interface Question {
+  of: string;
+  answer: number;
+  text: string;
+  earlier: number;
+  parts: number[];
+  upstream: number | null;
+}
+
+export type Paths =
+  | { why: string }
+  | {
+      rows: { nodes: string[]; factors: string[]; product: string }[];
+      sum: string;
+      gradient: string;
+    };
+
+export interface Curve {
+  by: string;
+  point: [x: number, y: number];
+  pointText: string;
+  /** The function, at even steps from x − reach to x + reach. */
+  ys: (number | null)[];
+  reach: number;
+  tangent: [slope: number | null, text: string];
+  claimed: [slope: number | null, text: string];
+}
+
+export interface Experiments {
+  /** Of a leaf that can be moved; none if there are too many. */
+  values: string[] | null;
+  canNudge: boolean;
+  paths: Paths | null;
+  curve: Curve | null;
+  leaves: [name: string, trained: boolean][];
+  losses: (number | null)[];
+  lossText: string;
+  canReset: boolean;
+}
+
+export type Nudge = Record<"leaf" | "step" | "gradient" | "foretold" | "change", string> & {
+  revision: number;
+};
+
 export type Colour = "gradient" | "value" | "change" | "time" | "memory";
 
 export interface State {
@@ -213,31 +259,24 @@ export interface State {
   direction: "right" | "down";
   colour: Colour | null;
   /** The arithmetic of some or all steps, from the step `first` on. */
-  explanations: { first: number; lines: Line[][] };
-  kernel: "ready" | "busy" | "gone";
+  explanations: { first: number; lines: Line[][]; questions: Question[][] };
+  predict: boolean;
+  lecture: boolean;
+  /** The names of those that show. */
+  controls: string[];
+  /** An exported page has none. */
+  kernel: "ready" | "busy" | "gone" | "none";
 }
 
 /** The views' one way to the outside. */
-export interface Source {
+export interface Source extends KernelCalls {
   state(): State;
   onChange(listener: () => void): void;
   seek(position: number): void;
   select(node: string | null): void;
   /** A question about one tensor, and its answer with any binary parts. */
   askTensor<T>(args: object): Promise<[T, DataView[]]>;
-  display(options: Partial<Pick<State, "direction" | "colour">>): void;
-  choose(opType: string, name: string, at: string | null): Promise<unknown>;
-  use(node: string, name: string): Promise<unknown>;
-  pin(node: string, onlyHere: boolean): Promise<unknown>;
-  /** Resolves to the reason if the code could not be made a rule. */
-  apply(node: string, code: string): Promise<string | null>;
-  undo(): Promise<unknown>;
-  restore(): Promise<unknown>;
-  feedRandom(): Promise<unknown>;
-  toggleBreakpoint(node: string): Promise<unknown>;
-  breakOnNumbers(limits: Limits): Promise<unknown>;
-  python(node: string): Promise<string>;
-  /** These two may decline what no gesture has asked for. */
-  diagnose(unasked: boolean): Promise<Diagnosis | null>;
-  check(node: string, unasked: boolean): Promise<Verdict | null>;
+  display(options: Partial<Pick<State, "direction" | "colour" | "predict" | "lecture">>): void;
+  /** The explorer as an HTML file. */
+  page(): Promise<Blob>;
 }

@@ -2,21 +2,30 @@
 import type { Source } from "./data";
 import diagnosisStyle from "./diagnosis.css";
 import { button, html } from "./dom";
+import { listenToDrags } from "./dragging";
+import { exportMenu } from "./exporting";
 import graphStyle from "./graph.css";
 import { GraphView } from "./graph-view";
 import { highlightPaths, Inspector } from "./inspector";
 import { listenToKeys } from "./keys";
 import { Lens } from "./lens";
 import { Messages } from "./messages";
+import { Quiz } from "./quiz";
 import { Strip } from "./strip";
 import style from "./style.css";
+import teachingStyle from "./teaching.css";
 import tensorStyle from "./tensor.css";
 import { Moment } from "./timeline";
 import { Toolbar } from "./toolbar";
 import { helpOverlay, Search, ViewMenu } from "./view-tools";
 
 /** Everything is cleaned up when the signal is aborted. */
-export function mountExplorer(parent: HTMLElement, source: Source, signal: AbortSignal): void {
+export function mountExplorer(
+  parent: HTMLElement,
+  source: Source,
+  signal: AbortSignal,
+  moreTools: HTMLElement[] = [],
+): void {
   // One kernel message can change several things. Paint once, when all have arrived.
   let queued = false;
   const lens = new Lens(() => {
@@ -69,8 +78,11 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
     fullButton,
     button("Help", actions.help),
   ]);
-  const toolbar = new Toolbar(source, lens, [search.element, fit, menu.element], signal);
   const messages = new Messages(source, lens);
+  const exports = exportMenu(source, graph.viewport, messages.attempt);
+  const tools = [...moreTools, search.element, fit, menu.element, exports];
+  const toolbar = new Toolbar(source, lens, tools, signal);
+  const quiz = new Quiz(source);
   const inspector = new Inspector(source, lens, messages.attempt, signal);
   const strip = new Strip(lens);
   // Without these two attributes, JupyterLab takes the arrow keys to move between cells.
@@ -81,7 +93,9 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
     html("div", { class: "gl-body" }, graph.element, inspector.element, help),
     messages.element,
     strip.element,
+    quiz.element,
   );
+  const optional = root.querySelectorAll<HTMLElement>("[data-control]");
 
   function paint(): void {
     const state = source.state();
@@ -95,22 +109,35 @@ export function mountExplorer(parent: HTMLElement, source: Source, signal: Abort
     inspector.settle(state);
     root.style.setProperty("--gl-height", `${state.height}px`);
     root.dataset.colour = state.colour ?? "";
+    root.classList.toggle("gl-lecture", state.lecture);
+    root.classList.toggle("gl-recorded", state.kernel === "none");
+    for (const control of optional) {
+      control.classList.toggle("gl-off", !state.controls.includes(control.dataset.control ?? ""));
+    }
     root.classList.toggle("gl-empty", structure.nodes.length === 0);
     root.classList.toggle("gl-unfed", state.status.unfed !== "");
-    for (const view of [toolbar, search, menu, graph, inspector, messages, strip]) {
+    for (const view of [toolbar, search, menu, graph, inspector, messages, strip, quiz]) {
       view.paint(state, moment, inspected);
     }
   }
 
   listenToKeys(root, [source, lens, toolbar, graph.viewport], () => inspected, actions);
+  listenToDrags(graph.element, source, messages.attempt, (node) => {
+    inspector.typeValue();
+    source.select(node);
+    lens.repaint();
+  });
   root.addEventListener("click", ({ target, detail }) => {
-    if (!menu.element.contains(target as Node)) menu.element.open = false;
+    for (const one of [menu.element, exports]) if (!one.contains(target as Node)) one.open = false;
     // After a mouse click on a toolbar button, space should play and not press it again.
     const pressed = (target as Element).closest(".gl-toolbar > button");
     if (detail && pressed) root.focus({ preventScroll: true });
   });
   source.onChange(lens.repaint);
-  parent.append(html("style", {}, style, graphStyle, tensorStyle, diagnosisStyle), root);
+  parent.append(
+    html("style", {}, style, graphStyle, tensorStyle, diagnosisStyle, teachingStyle),
+    root,
+  );
   signal.addEventListener("abort", () => parent.replaceChildren());
   paint();
 }

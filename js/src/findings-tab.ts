@@ -92,7 +92,7 @@ export class FindingsTab {
       ...(element ? [drawElement(element)] : []),
       html("p", {}, html("b", {}, "Fix: "), finding.fix),
     );
-    const buttons = html("div", { class: "gl-buttons" });
+    const buttons = html("div", { class: "gl-buttons gl-live" });
     if (remedy) {
       const place = remedy.at === finding.operation ? "this node" : (remedy.at ?? remedy.op_type);
       buttons.append(

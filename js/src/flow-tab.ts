@@ -122,7 +122,7 @@ class Stops {
     });
     this.element = html(
       "section",
-      {},
+      { class: "gl-live" },
       html("label", {}, nonFinite, " Break where a NaN or an inf starts"),
       html("p", {}, "Break where the ‖∇‖ sent is above ", above, " or below ", below),
       html("p", {}, this.next, " ", this.found),

@@ -91,6 +91,7 @@ export class GraphView {
     if (this.wanted?.[0] !== lens.scene || this.wanted[1] !== state.direction)
       void this.rebuild(state);
     this.legend.paint(state, lens);
+    this.viewport.setTypeSize(state.lecture ? 1.5 : 1);
     // While a scope opens, the old picture stays. But never with another graph's numbers.
     if (this.picture?.scene.itemOf.length !== state.structure.nodes.length) return;
     const { picture } = this;

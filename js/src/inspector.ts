@@ -11,6 +11,7 @@ import { TableTab } from "./table-tab";
 import { TensorPanel } from "./tensor-panel";
 import { shortened } from "./text";
 import type { Moment } from "./timeline";
+import { TryTab } from "./try-tab";
 
 function remarkOn({ structure, numbers }: State, moment: Moment, index: number): string {
   const node = structure.nodes[index];
@@ -53,7 +54,10 @@ class NodeTab {
     this.picker.addEventListener("change", lens.repaint);
     this.rule = new RulePanel(source, attempt, lens.repaint, signal);
     const toggle = () => attempt(() => source.toggleBreakpoint(this.node.name));
-    this.breakHere = button("Break here", toggle, { title: "Stop playing at this node" });
+    this.breakHere = button("Break here", toggle, {
+      title: "Stop playing at this node",
+      class: "gl-live",
+    });
     this.follow = button("Follow the steps", () => source.select(null), {
       title: "Show each step's node here (escape)",
     });
@@ -140,20 +144,31 @@ interface Panel {
   paint(state: State, moment: Moment, inspected: number): void;
 }
 
+function shows(tab: string, { controls, kernel, predict }: State): boolean {
+  const needsKernel = tab === "rules" || tab === "try";
+  const tellsAnswers = tab !== "rules";
+  return (
+    controls.includes(tab) && !(needsKernel && kernel === "none") && !(tellsAnswers && predict)
+  );
+}
+
 export class Inspector {
   readonly element: HTMLElement;
   readonly node: NodeTab;
-  private readonly tabs: { button: HTMLElement; panel: Panel }[];
+  private readonly tabs: { button: HTMLButtonElement; panel: Panel }[];
   private readonly findings: FindingsTab;
+  private readonly trying: TryTab;
   private readonly body = html("div", { class: "gl-panel", role: "tabpanel" });
   private chosen = 0;
 
   constructor(source: Source, lens: Lens, attempt: Attempt, signal: AbortSignal) {
     this.node = new NodeTab(source, lens, attempt, signal);
     this.findings = new FindingsTab(source, lens, this.node.tensors, attempt, signal);
+    this.trying = new TryTab(source, attempt);
     const panels = {
       Node: this.node,
       Rules: new RulesTab(source, attempt, lens.repaint),
+      Try: this.trying,
       Findings: this.findings,
       Flow: new FlowTab(source, attempt),
       Table: new TableTab(source, lens),
@@ -164,7 +179,7 @@ export class Inspector {
         lens.repaint();
       };
       this.body.append(panel.element);
-      const tab = button(name, choose, { role: "tab" });
+      const tab = button(name, choose, { role: "tab", name: name.toLowerCase() });
       if (panel === this.findings) tab.append(this.findings.count);
       return { button: tab, panel };
     });
@@ -175,10 +190,16 @@ export class Inspector {
     );
     this.element = html(
       "aside",
-      { class: "gl-inspector", "aria-label": "Inspector" },
+      { class: "gl-inspector", "aria-label": "Inspector", "data-control": "inspector" },
       bar,
       this.body,
     );
+  }
+
+  /** Offer a box for the selected leaf's value. */
+  typeValue(): void {
+    this.chosen = this.tabs.findIndex(({ panel }) => panel === this.trying);
+    this.trying.typing = true;
   }
 
   settle(state: State): void {
@@ -187,6 +208,8 @@ export class Inspector {
   }
 
   paint(state: State, moment: Moment, index: number): void {
+    for (const { button } of this.tabs.slice(1)) button.hidden = !shows(button.name, state);
+    if (this.tabs[this.chosen]?.button.hidden) this.chosen = 0;
     this.tabs.forEach(({ button, panel }, i) => {
       button.setAttribute("aria-selected", String(i === this.chosen));
       panel.element.hidden = i !== this.chosen;
@@ -199,6 +222,6 @@ export class Inspector {
       panel instanceof FlowTab ||
       (panel === this.node && this.node.rule.editing);
     this.element.classList.toggle("gl-wide", wide);
-    this.element.classList.toggle("gl-wordy", panel === this.findings);
+    this.element.classList.toggle("gl-wordy", panel === this.findings || panel === this.trying);
   }
 }

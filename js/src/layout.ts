@@ -16,7 +16,7 @@ export function layOut(dot: string, signal: AbortSignal, patience: number): Prom
 function run(dot: string, signal: AbortSignal): Promise<string> {
   signal.throwIfAborted();
   workerUrl ??= URL.createObjectURL(new Blob([LAYOUT_WORKER], { type: "text/javascript" }));
-  worker ??= new Worker(workerUrl, { type: "module" });
+  worker ??= new Worker(workerUrl); // a page opened from a file cannot start a module
   const running = worker;
   const finished = new AbortController();
   return new Promise<string>((resolve, reject) => {

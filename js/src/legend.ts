@@ -16,6 +16,7 @@ const KERNEL = {
   ready: "← → step · space play · ? help",
   busy: "The kernel is busy: stepping works, and changes wait.",
   gone: "",
+  none: "← → step · space play · ? help",
 };
 
 export class Legend {

@@ -152,7 +152,12 @@ export class NodeView implements Part {
     for (const row of this.rows) {
       const reading = this.reading(row, paint);
       bad ||= reading.tone === "bad";
-      setClasses(row.text, `gl-${reading.tone}`, row.kind === "leaf" && "gl-folded");
+      setClasses(
+        row.text,
+        `gl-${reading.tone}`,
+        row.kind === "leaf" && "gl-folded",
+        row.kind === "value" && this.isDraggable(state) && "gl-draggable",
+      );
       this.write(row.text, reading.text, row.kind === "leaf");
     }
     const failed = status.problem?.node === node.name;
@@ -174,6 +179,14 @@ export class NodeView implements Part {
       bad && "gl-non-finite",
       status.breakNodes.includes(node.name) && "gl-has-breakpoint",
     );
+  }
+
+  private isDraggable({ kernel, controls, predict, status }: State): boolean {
+    const { leaf, literal, outputs } = this.node;
+    const { dtype = "", shape, fixed } = outputs[0] ?? {};
+    const live = kernel !== "none" && kernel !== "gone" && !status.unfed;
+    const movable = leaf && !literal && !fixed && shape === "scalar" && dtype.startsWith("float");
+    return live && movable && !predict && controls.includes("try");
   }
 
   /** A number that has outgrown its box is set smaller, never cut. */

@@ -7,13 +7,17 @@ import { RuleCheck } from "./rule-check";
 import { counted } from "./text";
 
 /** Runs a request, and shows that it is under way or has failed. */
-export type Attempt = (request: () => Promise<unknown>) => void;
+export type Attempt = (request: () => Promise<unknown>) => Promise<void>;
 
 export class RulePanel {
   readonly element: HTMLElement;
   private readonly heading = html("span");
   private readonly reach = html("span", { class: "gl-quiet" });
-  private readonly picker = html("select", { "aria-label": "Gradient rule" });
+  private readonly picker = html("select", {
+    "aria-label": "Gradient rule",
+    class: "gl-live",
+    "data-control": "rules",
+  });
   private readonly code = html("pre", { "aria-label": "Rule source" });
   private readonly note = html("small", { class: "gl-quiet" });
   private readonly editorBox = html("div", { class: "gl-editor" });
@@ -67,7 +71,7 @@ export class RulePanel {
       this.check.element,
       html(
         "div",
-        { class: "gl-buttons" },
+        { class: "gl-buttons gl-live", "data-control": "rules" },
         this.edit,
         this.apply,
         this.close,

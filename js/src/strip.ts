@@ -44,7 +44,12 @@ function drawLine({ of, terms }: Line, loss: string): HTMLElement {
 }
 
 export class Strip {
-  readonly element = html("div", { class: "gl-strip", role: "status", "aria-label": "This step" });
+  readonly element = html("div", {
+    class: "gl-strip",
+    role: "status",
+    "aria-label": "This step",
+    "data-control": "strip",
+  });
   private shown: [State["explanations"], number, Finding | undefined] | null = null;
 
   constructor(private readonly lens: Lens) {}

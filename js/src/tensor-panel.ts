@@ -117,7 +117,7 @@ export class TensorPanel {
     const root = this.element.closest<HTMLElement>(".graphlab-explorer");
     const body = root?.querySelector(".gl-body");
     this.viewer?.focus();
-    if (!root || !body || this.viewer) return this.viewer;
+    if (!root || !body || this.viewer || this.source.state().kernel === "none") return this.viewer;
     const from = document.activeElement as HTMLElement | null;
     const listening = new AbortController();
     const close = () => {

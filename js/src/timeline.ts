@@ -57,9 +57,12 @@ export class Moment {
 
   /** An output in the iteration on show, also before its step. A node that does not run has none. */
   value(node: number, output: number): Value | undefined {
+    return this.numbers.values[node]?.[output]?.[this.iterationOf(node)];
+  }
+
+  iterationOf(node: number): string {
     const { loops = [], depth = 0 } = this.structure.nodes[node] ?? {};
-    const iteration = depth ? (this.iterations[loops[depth - 1] ?? -1]?.join() ?? "") : "";
-    return this.numbers.values[node]?.[output]?.[iteration];
+    return depth ? (this.iterations[loops[depth - 1] ?? -1]?.join() ?? "") : "";
   }
 
   /** The same, once its step is done. */

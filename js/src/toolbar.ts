@@ -76,9 +76,9 @@ export class Toolbar {
       stepper("To end", ICONS.end, "End", Infinity),
       ...this.scopeButtons,
       this.slider,
-      this.text,
-      ...extras,
     );
+    for (const control of this.element.children) control.setAttribute("data-control", "steps");
+    this.element.append(this.text, ...extras);
     signal.addEventListener("abort", () => this.pause());
   }
 

@@ -26,7 +26,7 @@ const HELP = [
     "Search: text, wildcards such as attn*mul, or /a regular expression/. Enter goes to the next",
   ],
   ["Shift + click", "Highlight the paths from the selected node"],
-  ["W A S D, drag", "Pan"],
+  ["W A S D, drag", "Pan. Dragging an underlined value changes it"],
   ["+ − 0, Ctrl + wheel", "Zoom in, zoom out, fit"],
   ["T", "Open the tensor viewer"],
   ["F", "Full window"],
@@ -36,7 +36,12 @@ const HELP = [
 export class Search {
   readonly box = html("input", { type: "search", placeholder: "Search", "aria-label": "Search" });
   private readonly result = html("span", { class: "gl-quiet", role: "status" });
-  readonly element = html("span", { class: "gl-search" }, this.box, this.result);
+  readonly element = html(
+    "span",
+    { class: "gl-search", "data-control": "search" },
+    this.box,
+    this.result,
+  );
   private visited = -1;
   private searched: State["structure"] | undefined;
 
@@ -85,6 +90,8 @@ export class ViewMenu {
   );
   private readonly down = html("input", { type: "checkbox" });
   private readonly fold = html("input", { type: "checkbox" });
+  private readonly predict = html("input", { type: "checkbox" });
+  private readonly lecture = html("input", { type: "checkbox" });
   readonly element: HTMLDetailsElement;
 
   constructor(
@@ -100,6 +107,9 @@ export class ViewMenu {
       source.display({ direction: down.checked ? "down" : "right" }),
     );
     fold.addEventListener("change", () => lens.setFold(fold.checked));
+    for (const mode of ["predict", "lecture"] as const) {
+      this[mode].addEventListener("change", () => source.display({ [mode]: this[mode].checked }));
+    }
     const scopes = [
       button("Open all", () => lens.openAll()),
       button("Close all", () => lens.closeAll()),
@@ -110,13 +120,21 @@ export class ViewMenu {
       html("label", {}, "Colour by ", colour),
       html("label", {}, down, " Top-down"),
       html("label", {}, fold, " Fold parameters into their ops"),
+      html("label", { "data-control": "predict" }, this.predict, " Predict each gradient"),
+      html("label", {}, this.lecture, " Large type"),
       html("div", { class: "gl-buttons" }, ...scopes),
       html("div", { class: "gl-buttons" }, ...more),
     );
-    this.element = html("details", { class: "gl-menu" }, html("summary", {}, "View"), panel);
+    this.element = html(
+      "details",
+      { class: "gl-menu", "data-control": "view" },
+      html("summary", {}, "View"),
+      panel,
+    );
   }
 
-  paint({ colour, direction }: State): void {
+  paint({ colour, direction, predict, lecture }: State): void {
+    [this.predict.checked, this.lecture.checked] = [predict, lecture];
     this.colour.value = colour ?? "";
     this.down.checked = direction === "down";
     this.fold.checked = this.lens.fold;

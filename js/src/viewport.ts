@@ -16,9 +16,9 @@ const FOOT = 24;
 /** A graph that would have to be smaller than this to fit opens in part. */
 const READABLE = 0.68;
 
-export function fitted(content: Size, view: Size): Camera {
+export function fitted(content: Size, view: Size, largest = 1): Camera {
   const [width, height] = [view.width - 2 * MARGIN, view.height - 2 * MARGIN - FOOT];
-  const scale = Math.min(1, width / content.width, height / content.height);
+  const scale = Math.min(largest, width / content.width, height / content.height);
   return {
     x: (view.width - content.width * scale) / 2,
     y: (view.height - FOOT - content.height * scale) / 2,
@@ -54,6 +54,7 @@ export class Viewport {
   /** Asking the element would make the browser lay the page out in the middle of a step. */
   private measured: Size = { width: 0, height: 0 };
   private movedByUser = false;
+  private typeSize = 1;
 
   constructor(
     onClick: OnClick,
@@ -109,8 +110,14 @@ export class Viewport {
     this.move({ x: kept.x + left, y: kept.y + hidden, scale }, true);
   }
 
+  setTypeSize(size: number): void {
+    if (size === this.typeSize) return;
+    [this.typeSize, this.movedByUser] = [size, false];
+    this.firstView();
+  }
+
   fit(): void {
-    this.move(fitted(this.content, this.size()), true);
+    this.move(fitted(this.content, this.size(), this.typeSize), true);
   }
 
   /** The part of the picture that can be seen. */
@@ -140,12 +147,12 @@ export class Viewport {
   private firstView(): void {
     const size = this.size();
     if (!size.width) return;
-    const whole = fitted(this.content, size);
-    const scale = 0.85;
+    const whole = fitted(this.content, size, this.typeSize);
+    const scale = 0.85 * this.typeSize;
     const x = Math.max(MARGIN, (size.width - this.content.width * scale) / 2);
     const y = Math.max(MARGIN, (size.height - FOOT - this.content.height * scale) / 2);
     this.canvas.classList.remove("gl-gliding");
-    this.move(whole.scale >= READABLE ? whole : this.withFocus({ x, y, scale }));
+    this.move(whole.scale >= READABLE * this.typeSize ? whole : this.withFocus({ x, y, scale }));
   }
 
   private size(): Size {

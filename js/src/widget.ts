@@ -2,7 +2,10 @@
 import type { AnyModel, RenderProps } from "@anywidget/types";
 import type { Source, State } from "./data";
 import { mountExplorer } from "./explorer";
+import { kernelCalls } from "./requests";
 import { decoder } from "./wire";
+
+export { renderRecorded } from "./recorded";
 
 interface Reply {
   id: string;
@@ -12,10 +15,11 @@ interface Reply {
 
 const TRAITS = [
   ...["_structure", "_numbers", "_explanations", "_status"],
-  ...["position", "selection", "height", "direction", "colour"],
+  ...["position", "selection", "height", "direction", "colour", "predict", "lecture", "controls"],
 ];
 /** A kernel is always briefly busy, as when it answers us. */
 const LONG_BUSY = 1500;
+const GONE = "The kernel has been restarted.";
 
 interface Kernel {
   statusChanged: Record<"connect" | "disconnect", (slot: Slot) => void>;
@@ -48,7 +52,7 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
     // Replies go to every view in every tab, so a counter would not tell them apart.
     const id = Math.random().toString(36).slice(2);
     return new Promise((resolve, reject) => {
-      if (kernel === "gone") return reject(new Error("The kernel has been restarted."));
+      if (kernel === "gone") return reject(new Error(GONE));
       waiting.set(id, (reply, buffers) =>
         reply.error ? reject(new Error(reply.error)) : resolve([reply.result as T, buffers]),
       );
@@ -71,6 +75,9 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
       height: model.get("height"),
       direction: model.get("direction"),
       colour: model.get("colour"),
+      predict: model.get("predict"),
+      lecture: model.get("lecture"),
+      controls: model.get("controls"),
       kernel,
     }),
     onChange(listener) {
@@ -78,6 +85,7 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
       watchKernel(model, signal, (is) => {
         if (kernel === "gone" || kernel === is) return;
         kernel = is;
+        for (const [id, answer] of is === "gone" ? waiting : []) answer({ id, error: GONE }, []);
         listener();
       });
     },
@@ -86,19 +94,10 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
     display(options) {
       for (const [trait, value] of Object.entries(options)) set(trait, value);
     },
-    choose: (op_type, name, at) => ask("choose", { op_type, name, at }),
     askTensor: (args) => exchange("tensors", args),
-    use: (node, name) => ask("use", { node, name }),
-    pin: (node, only_here) => ask("pin", { node, only_here }),
-    apply: (node, code) => ask("apply", { node, code }),
-    undo: () => ask("undo"),
-    restore: () => ask("restore"),
-    feedRandom: () => ask("feed_random"),
-    toggleBreakpoint: (node) => ask("toggle_breakpoint", { node }),
-    breakOnNumbers: (limits) => ask("break_on_numbers", limits),
-    python: (node) => ask("python", { node }),
-    diagnose: (unasked) => ask("diagnosis", { unasked }),
-    check: (node, unasked) => ask("check", { node, unasked }),
+    page: async () =>
+      new Blob((await exchange("page", {}))[1] as BlobPart[], { type: "text/html" }),
+    ...kernelCalls(ask),
   };
 }
 

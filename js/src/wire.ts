@@ -1,6 +1,16 @@
 // What the kernel sends, as the views' data. It travels as rows, since a graph can be large.
 // _structure.py and _numbers.py in widgets/graphlab_widgets write it.
-import type { GraphNode, Line, Numbers, State, Structure, Summary, Term, Value } from "./data";
+import type {
+  GraphNode,
+  Line,
+  Numbers,
+  Question,
+  State,
+  Structure,
+  Summary,
+  Term,
+  Value,
+} from "./data";
 
 type Own = "name" | "where" | "code" | "inputs" | "controls" | "gradientOf";
 type NodeRow = [
@@ -40,7 +50,8 @@ export interface WireNumbers extends Omit<Numbers, Derived> {
   steps: StepRow[];
 }
 
-interface WireExplanations {
+export interface WireExplanations {
+  questions: Question[][];
   revision: number;
   first: number;
   lines: [of: string | null, terms: [text: string, caption: string, role: Term["role"]][]][][];
@@ -93,12 +104,14 @@ export function decodeNumbers({ nodes, loops }: Structure, wire: WireNumbers): N
   return { ...wire, values, steps, backwardSteps, loopSteps };
 }
 
-function decodeExplanations({ revision, first, lines }: WireExplanations, numbers: Numbers) {
+export function decodeExplanations(wire: WireExplanations, numbers: Numbers) {
+  const { revision, first, lines, questions } = wire;
+  if (revision !== numbers.revision) return { first, lines: [], questions: [] };
   const line = ([of, terms]: WireExplanations["lines"][0][0]): Line => ({
     of,
     terms: terms.map(([text, caption, role]) => ({ text, caption, role })),
   });
-  return { first, lines: revision === numbers.revision ? lines.map((step) => step.map(line)) : [] };
+  return { first, lines: lines.map((step) => step.map(line)), questions };
 }
 
 type Decoded = Pick<State, "structure" | "numbers" | "explanations">;

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import anywidget
@@ -13,22 +15,26 @@ from graphlab.core.operation import Operation
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
 from graphlab.debug.thing import as_debugger
+from graphlab.interop.files import replacing
 from graphlab_widgets import _reruns
 from graphlab_widgets._bundle import Bundle, read_static
 from graphlab_widgets._fallback import static_views
 from graphlab_widgets._findings import Findings
 from graphlab_widgets._gestures import Gestures
 from graphlab_widgets._numbers import Numbers
+from graphlab_widgets._page import RuleSets, page
+from graphlab_widgets._play import Play
 from graphlab_widgets._rule_editing import notebook_namespace
 from graphlab_widgets._structure import structure
 from graphlab_widgets._tensors import Tensors
 from graphlab_widgets._throttle import Throttle
 
 _COLOURS = ["gradient", "value", "change", "time", "memory"]
-_GESTURES = (
-    *("use", "choose", "pin", "apply", "undo", "restore", "feed_random"),
-    *("toggle_breakpoint", "break_on_numbers"),
-)
+_CONTROLS = [
+    *("steps", "search", "view", "export", "predict", "strip"),
+    *("inspector", "rules", "try", "findings", "flow", "table"),
+]
+_OPTIONS = ("height", "direction", "colour", "predict", "lecture", "controls")
 _ALL_EXPLAINED, _AHEAD = 1000, 250  # steps
 
 
@@ -42,9 +48,14 @@ class Explorer(anywidget.AnyWidget):
         height: Of the graph, in pixels.
         direction: Which way the forward pass runs on the page: "right" or "down".
         colour: What tints the nodes: "gradient", "value", "change", "time", "memory" or None.
+        predict: Whether to ask for each gradient before it shows.
+        lecture: Whether to use large type.
+        controls: The names of the controls that show. By default, all of "steps", "search",
+            "view", "export", "predict", "strip", "inspector", and its tabs "rules", "try",
+            "findings", "flow" and "table".
 
-    These four are traits, as are `position` and `selection`, the name of the selected node. All
-    can be set, observed and linked.
+    These are traits, as are `position` and `selection`, the name of the selected node. All can be
+    set, observed and linked.
     """
 
     _esm = read_static("loader.js")
@@ -54,6 +65,9 @@ class Explorer(anywidget.AnyWidget):
     height = traitlets.Int(400, min=160).tag(sync=True)
     direction = traitlets.Enum(["right", "down"], "right").tag(sync=True)
     colour = traitlets.Enum(_COLOURS, None, allow_none=True).tag(sync=True)
+    predict = traitlets.Bool().tag(sync=True)
+    lecture = traitlets.Bool().tag(sync=True)
+    controls = traitlets.List(traitlets.Enum(_CONTROLS)).tag(sync=True)
     position = traitlets.Int().tag(sync=True)
     selection = traitlets.Unicode(None, allow_none=True).tag(sync=True)
 
@@ -74,23 +88,29 @@ class Explorer(anywidget.AnyWidget):
         height: int = 400,
         direction: str = "right",
         colour: str | None = None,
+        predict: bool = False,
+        lecture: bool = False,
+        controls: Iterable[str] = tuple(_CONTROLS),
         **kwargs: Any,
     ) -> None:
         self._debugger = as_debugger(thing, *args, **kwargs)
         self._gestures = Gestures(self._debugger)
         self._tensors = Tensors(self._debugger)
         self._findings = Findings(self._debugger)
+        self._play = Play(self._debugger)
         self._sent: Numbers | None = None
         self._revision, self._explained = 0, range(0)
         self._updates = Throttle(self._update)
         self._busy = self._updating = False
         editable = not _under_voila() if editable is None else editable
-        options = {"height": height, "direction": direction, "colour": colour}
+        given = height, direction, colour, predict, lecture, list(controls)
+        options = dict(zip(_OPTIONS, given, strict=True))
         super().__init__(editable=editable, **options, _bundle=Bundle.reference())
         self._updates.flush()
         self.on_msg(self._answer)
         self.observe(self._changed, "editable")
         self.observe(self._moved, "position")
+        self.observe(self._explain_again, "predict")
         self._debugger._listeners.add(self._changed)
         for registry in self._debugger.rules._lineage():
             registry._listeners.add(self._changed)
@@ -111,6 +131,23 @@ class Explorer(anywidget.AnyWidget):
         graph, name = self._debugger.graph, self.selection
         return graph.operation(name) if name is not None and name in graph else None
 
+    def to_html(self, path: str | os.PathLike[str], rules: RuleSets | None = None) -> None:
+        """Write one file that steps, plays, inspects and quizzes with no kernel and no network.
+
+        It opens as the explorer is now. `rules` gives it rule sets to switch between, by title:
+        `{"true": {}, "guided": {"Relu": "guided"}}`. Each is a `GradientRegistry`, or choices
+        on top of this explorer's rules.
+        """
+        text = self._page(rules)
+        with replacing(Path(path).expanduser()) as file:
+            file.write(text)
+
+    def _page(self, rules: RuleSets | None = None) -> bytes:
+        options = {name: getattr(self, name) for name in (*_OPTIONS, "selection")}
+        return page(
+            self._debugger, {**options, "position": self._debugger.position}, rules
+        ).encode()
+
     def close(self) -> None:
         """Take it off the page, and free what it held for the page."""
         super().close()
@@ -128,6 +165,10 @@ class Explorer(anywidget.AnyWidget):
     def _moved(self, change: Any) -> None:
         if not self._updating and change.new != self._debugger.position:
             self._debugger.seek(change.new)
+
+    def _explain_again(self, change: Any) -> None:
+        self._explained = range(0)
+        self._changed()
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
@@ -168,9 +209,8 @@ class Explorer(anywidget.AnyWidget):
         if not had or near.start < had.start or near.stop > had.stop:
             reach = length if length <= _ALL_EXPLAINED else _AHEAD
             self._explained = range(max(position - reach, 0), min(position + reach, length))
-            lines = numbers.explanations(self._explained) if length else []
-            sent = {"revision": self._revision, "first": self._explained.start, "lines": lines}
-            self._explanations = _as_json(sent)
+            sent = numbers.explanations(self._explained, self.predict)
+            self._explanations = _as_json({**sent, "revision": self._revision})
 
     def _current_status(self, recording: Recording) -> dict[str, Any]:
         debugger, problem = self._debugger, None
@@ -194,7 +234,7 @@ class Explorer(anywidget.AnyWidget):
             "unfed": f"This is the structure alone: {unfed} no value." if unfed else "",
             "breakNodes": [where for where, _ in debugger._breakpoints if isinstance(where, str)],
             "breakPositions": self._gestures.break_positions(),
-            "limits": self._gestures.limits._asdict(),
+            "limits": vars(self._gestures.limits),
         }
 
     def _answer(self, widget: object, request: Any, buffers: object) -> None:
@@ -207,6 +247,8 @@ class Explorer(anywidget.AnyWidget):
             if request.get("kind") == "tensors":
                 before = self._sent.before_swap if self._sent else None
                 reply["result"], cells = self._tensors.answer(**arguments, before=before)
+            elif request.get("kind") == "page":
+                cells = [self._page()]
             else:
                 reply["result"] = self._perform(request.get("kind"), arguments)
         except Exception as error:
@@ -224,13 +266,14 @@ class Explorer(anywidget.AnyWidget):
             names = [name for name, value in notebook_namespace().items() if value is self]
             name = next((name for name in names if not name.startswith("_")), "lab")
             return self._gestures.python(**arguments, explorer_name=name)
-        if kind in ("diagnosis", "check"):
-            self._updates.flush()  # so that the revision is that of the recording
-            answer = getattr(self._findings, kind)(**arguments)
-            return answer and {**answer, "revision": self._revision}
-        if kind not in _GESTURES:
-            raise GraphlabError(f"The explorer has no request called {kind!r}.")
-        return getattr(self._gestures, kind)(**arguments)
+        for helper in (self._gestures, self._findings, self._play):
+            if kind in helper.REQUESTS:
+                answer = getattr(helper, kind)(**arguments)
+                self._updates.flush()  # so that the revision is that of the answer's numbers
+                return (
+                    {**answer, "revision": self._revision} if isinstance(answer, dict) else answer
+                )
+        raise GraphlabError(f"The explorer has no request called {kind!r}.")
 
 
 def _as_json(data: Any) -> str:

@@ -19,6 +19,8 @@ class Findings:
     """The page also asks `unasked`, with no gesture behind it. That gets None where the answer
     would hold the kernel up, or run a user's rule, which may print or stop."""
 
+    REQUESTS = ("diagnosis", "check")
+
     def __init__(self, debugger: Debugger) -> None:
         self.debugger = debugger
         self._known: WeakKeyDictionary[Recording, Json] = WeakKeyDictionary()
@@ -31,12 +33,7 @@ class Findings:
             slow = seconds > _QUICK or len(recording.plan.operations) > _MOST_NODES
             if unasked and (slow or not all(map(_is_ours, rules.values()))):
                 return None
-            report = diagnose(self.debugger)
-            self._known[recording] = {
-                "headline": report._headline(),
-                "coverage": report._coverage(),
-                "findings": [_described(finding, recording) for finding in report.findings],
-            }
+            self._known[recording] = diagnosis_of(self.debugger)
         return self._known[recording]
 
     def check(self, node: str, unasked: bool) -> Json | None:
@@ -46,6 +43,15 @@ class Findings:
             return None
         (check,) = check_rules(self.debugger, [operation])
         return {"verdict": check.verdict, "message": check.message}
+
+
+def diagnosis_of(debugger: Debugger) -> Json:
+    report, recording = diagnose(debugger), debugger._recording()
+    return {
+        "headline": report._headline(),
+        "coverage": report._coverage(),
+        "findings": [_described(finding, recording) for finding in report.findings],
+    }
 
 
 def _is_ours(rule: Rule | None) -> bool:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from graphlab.debug.step import Step
 from graphlab_widgets._rule_editing import as_python, chosen_at, compile_rule
 
 
-class Limits(NamedTuple):
+@dataclass(frozen=True)
+class Limits:
     """The page's breakpoint on the numbers."""
 
     non_finite: bool = False
@@ -34,6 +36,11 @@ class Limits(NamedTuple):
 
 class Gestures:
     """One method per request. Nodes are given by name."""
+
+    REQUESTS = (
+        *("use", "choose", "pin", "apply", "undo", "restore", "feed_random"),
+        *("toggle_breakpoint", "break_on_numbers"),
+    )
 
     def __init__(self, debugger: Debugger) -> None:
         self.debugger, self.rules = debugger, debugger.rules

@@ -12,6 +12,7 @@ from graphlab.debug.explain import explain
 from graphlab.debug.recording import Recording
 from graphlab.debug.summary import Summary, norm_of, shape_phrase, summarize
 from graphlab.runtime.execute import Key, tensor_of
+from graphlab_widgets._questions import questions
 from graphlab_widgets._rule_editing import chosen_at, display_source, starting_code
 from graphlab_widgets._structure import Json, drawn
 
@@ -35,9 +36,12 @@ class Numbers:
             self.data = self._describe(self.before_swap)
         self._known = {}
 
-    def explanations(self, steps: range) -> list[Any]:
-        lines = (step.lines for step in explain(self.recording, steps))
-        return [[[line.of, line.terms] for line in step] for step in lines]
+    def explanations(self, steps: range, with_questions: bool) -> Json:
+        explained = explain(self.recording, steps) if steps else ()
+        lines = [[[line.of, line.terms] for line in step.lines] for step in explained]
+        with self.recording.backend.computing():
+            asked = [questions(self.recording, step) for step in steps if with_questions]
+        return {"first": steps.start, "lines": lines, "questions": asked}
 
     def _describe(self, before: Recording | None) -> Json:
         recording, forward, loss = self.recording, self.recording.forward, self.recording.plan.loss

@@ -1,0 +1,58 @@
+// Dragging a leaf's value sideways.
+import type { Source } from "./data";
+import type { Attempt } from "./rule-panel";
+
+/** Pixels, before a press counts as a drag. */
+const SLACK = 3;
+
+/** A hundred pixels move a number by 2, or by twice its power of ten. */
+export function dragged(start: number, pixels: number): number {
+  const power = Math.max(0, Math.floor(Math.log10(Math.abs(start) || 1)));
+  return Number((start + pixels * 0.02 * 10 ** power).toFixed(Math.max(0, 2 - power)));
+}
+
+/** `onClick` gets the leaves that are pressed and not dragged. */
+export function listenToDrags(
+  graph: HTMLElement,
+  source: Source,
+  attempt: Attempt,
+  onClick: (node: string) => void,
+): void {
+  // One value is under way at a time, and the last is never lost.
+  let waiting: [string, number] | null = null;
+  let busy = false;
+  async function send(): Promise<void> {
+    if (busy) return;
+    busy = true;
+    for (let next = waiting; next; next = waiting) {
+      waiting = null;
+      await attempt(() => source.setValue(next[0], 0, next[1]));
+    }
+    busy = false;
+  }
+
+  function onPress(down: PointerEvent): void {
+    const text = (down.target as Element).closest(".gl-draggable");
+    const node = text?.closest("[data-node]")?.getAttribute("data-node");
+    const start = Number(text?.textContent?.replaceAll("−", "-"));
+    if (down.button !== 0 || !node) return;
+    down.stopPropagation(); // or the picture would pan
+    const done = new AbortController();
+    const { signal } = done;
+    let moved = false;
+    const onMove = ({ clientX }: PointerEvent) => {
+      moved ||= Math.abs(clientX - down.clientX) > SLACK;
+      if (!moved) return;
+      waiting = [node, dragged(Number.isFinite(start) ? start : 0, clientX - down.clientX)];
+      void send();
+    };
+    const onEnd = () => {
+      done.abort();
+      if (!moved) onClick(node);
+    };
+    window.addEventListener("pointermove", onMove, { signal });
+    window.addEventListener("pointerup", onEnd, { signal });
+    window.addEventListener("pointercancel", () => done.abort(), { signal });
+  }
+  graph.addEventListener("pointerdown", onPress, { capture: true });
+}
