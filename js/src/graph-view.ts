@@ -51,6 +51,11 @@ const PATIENCE = 5000;
 const PLAIN =
   "This is a plain layout, since Graphviz gave up: edges may cross nodes, and scopes have no frames.";
 
+/** In predict mode, the node whose backward step is next. */
+function askedAbout({ predict, numbers }: State, { position }: Moment): number | undefined {
+  return predict && position >= numbers.forwardSteps ? numbers.steps[position]?.node : undefined;
+}
+
 export class GraphView {
   readonly element: HTMLElement;
   readonly viewport: Viewport;
@@ -120,8 +125,9 @@ export class GraphView {
     const { lens } = this;
     const { numbers, colour, status } = state;
     const partOf = (node?: number | null) => parts[scene.itemOf[node ?? -1] ?? -1];
-    const [current, origin, selected, failed] = [
+    const [current, asked, origin, selected, failed] = [
       moment.current,
+      askedAbout(state, moment),
       this.origin(),
       lens.numberOf(state.selection),
       lens.numberOf(status.problem?.node ?? null),
@@ -144,6 +150,7 @@ export class GraphView {
         heat !== null && "gl-tinted",
         part === current && `gl-current gl-${moment.phase}`,
         part === origin ? "gl-origin" : part === selected && "gl-selected",
+        part === asked && "gl-related",
         part === failed && "gl-failed",
         hits.has(part) && "gl-hit",
         lit?.has(part) === false && "gl-dimmed",
@@ -154,8 +161,9 @@ export class GraphView {
   }
 
   /** The current node, with the nodes that it exchanges numbers with. */
-  private focus({ structure, numbers }: State, moment: Moment): Box[] {
-    const current = moment.current ?? numbers.steps[0]?.node ?? 0;
+  private focus(state: State, moment: Moment): Box[] {
+    const { structure, numbers } = state;
+    const current = askedAbout(state, moment) ?? moment.current ?? numbers.steps[0]?.node ?? 0;
     const inputs = structure.nodes[current]?.inputs.slice(0, 4).map(({ node }) => node) ?? [];
     // The far end of a back edge would pull the view to and fro.
     return this.boxesOf([...inputs.filter((node) => node < current), current]);

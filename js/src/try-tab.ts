@@ -28,6 +28,7 @@ export class TryTab {
   private wanted = { node: "", position: 0, id: "" };
   private shown = { node: "", id: "" };
   private busy = false;
+  private plotted = 0;
   private nudgedAt = -1;
   /** Whether the value's box takes the focus when it comes. */
   typing = false;
@@ -112,8 +113,12 @@ export class TryTab {
       {},
       `After ${losses.length - 1} steps the loss is ${found.lossText}.`,
     );
+    const grew = losses.length > this.plotted;
+    this.plotted = losses.length;
     this.losses.replaceChildren(...(losses.length > 1 ? [drawLosses(losses), last] : []));
     this.reset.hidden = !found.canReset;
+    const panel = this.element.parentElement;
+    if (grew && panel) panel.scrollTop = panel.scrollHeight;
   }
 
   /** The boxes stay while their leaf does, and so does the focus. */

@@ -54,6 +54,8 @@ export class Viewport {
   /** Asking the element would make the browser lay the page out in the middle of a step. */
   private measured: Size = { width: 0, height: 0 };
   private movedByUser = false;
+  /** After Fit, until the next move, the picture goes on fitting. */
+  private fitting = false;
   private typeSize = 1;
 
   constructor(
@@ -79,7 +81,8 @@ export class Viewport {
     });
     const resizes = new ResizeObserver(() => {
       this.measured = { width: this.element.clientWidth, height: this.element.clientHeight };
-      if (this.movedByUser) onMove();
+      if (this.fitting) this.fit();
+      else if (this.movedByUser) onMove();
       else this.firstView();
     });
     resizes.observe(this.element);
@@ -88,7 +91,7 @@ export class Viewport {
 
   show(picture: Element, size: Size, focus: Box[]): void {
     this.canvas.replaceChildren(picture);
-    [this.content, this.focus, this.movedByUser] = [size, focus, false];
+    [this.content, this.focus, this.movedByUser, this.fitting] = [size, focus, false, false];
     this.firstView();
   }
 
@@ -118,6 +121,7 @@ export class Viewport {
 
   fit(): void {
     this.move(fitted(this.content, this.size(), this.typeSize), true);
+    this.fitting = true;
   }
 
   /** The part of the picture that can be seen. */
@@ -162,6 +166,7 @@ export class Viewport {
   private move(camera: Camera, byUser = false): void {
     this.camera = camera;
     if (byUser) {
+      this.fitting = false;
       this.movedByUser = true;
       this.canvas.classList.remove("gl-gliding");
     }
