@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -8,22 +9,29 @@ nbformat = pytest.importorskip("nbformat")
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PRINTED = {
     "01-one-neuron.ipynb": ["z: 0.2874", "w: None", "measured -0.28747, backprop -0.28747"],
-    "02-digits.ipynb": ["accuracy on unseen digits 9"],
-    "03-branches-and-loops.ipynb": [
+    "02-fan-out.ipynb": ["by hand 1.8399, backprop 1.8399", "1,073,741,824 paths, 60 backward"],
+    "03-tensors.ipynb": ["w: True", "b: True", "not yet"],
+    "04-write-a-rule.ipynb": ["✓", "✕"],
+    "05-vanishing-and-exploding.ipynb": ["sigmoid: × ", "size 1: × "],
+    "06-surrogates.ipynb": ["true gradient: 1.0", "straight through: 3.0", "it gives -1.0"],
+    "07-backward-graph.ipynb": ["by hand 1.6904, backprop twice 1.6904"],
+    "21-find-a-fault.ipynb": ["cause: distance", "wrong: ['Cube']"],
+    "11-digits.ipynb": ["accuracy on unseen digits 9"],
+    "12-branches-and-loops.ipynb": [
         *("where: nan", "cond: -1.0", "at 4: 0.25", "rate: 24.0", "fading: 7.0"),
         "newton: 0.25000 -0.03125",
     ],
-    "04-mixture-of-experts.ipynb": ["router: None", "expert 2: 0 rows, gradient of size 0.00"],
-    "05-saliency.ipynb": ["sees: military uniform", "49 ReLUs"],
-    "06-quantisation.ipynb": ["default: 0.0", "straight through: 0.2", "unseen digits"],
-    "07-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
-    "08-catch-a-nan.ipynb": ["loss: nan", "at step 446", "twice: True", "finite: True"],
+    "13-mixture-of-experts.ipynb": ["router: None", "expert 2: 0 rows, gradient of size 0.00"],
+    "14-saliency.ipynb": ["sees: military uniform", "49 ReLUs"],
+    "15-quantisation.ipynb": ["default: 0.0", "straight through: 0.2", "unseen digits"],
+    "16-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
+    "22-catch-a-nan.ipynb": ["loss: nan", "at step 446", "twice: True", "finite: True"],
 }
-TOO_LARGE_FOR_A_PICTURE = {"05-saliency.ipynb"}
-SLOW = {"05-saliency.ipynb", "07-transformer.ipynb"}  # one downloads a model, one trains one
+TOO_LARGE_FOR_A_PICTURE = {"14-saliency.ipynb"}
+SLOW = {"14-saliency.ipynb", "16-transformer.ipynb"}  # one downloads a model, one trains one
 NOTEBOOKS = [
     pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (path.name in SLOW))
-    for path in sorted(EXAMPLES.glob("*.ipynb"))
+    for path in sorted(EXAMPLES.glob("[0-9]*.ipynb"))
 ]
 
 
@@ -38,3 +46,12 @@ def test_the_notebook_runs_without_warnings(path, tmp_path):
         assert expected in printed
     picture = "image/png" if path.name in TOO_LARGE_FOR_A_PICTURE else "image/svg+xml"
     assert any(picture in output.get("data", {}) for output in outputs)
+
+
+def test_the_index_lists_every_notebook_and_no_link_is_broken():
+    links = {
+        path.name: set(re.findall(r"\]\(([\w-]+\.ipynb)\)", path.read_text(encoding="utf-8")))
+        for path in EXAMPLES.glob("*.ipynb")
+    }
+    assert links["index.ipynb"] == set(PRINTED)
+    assert set().union(*links.values()) <= set(links)

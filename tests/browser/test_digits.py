@@ -16,7 +16,7 @@ def shows_gradient_norm(node, array):
 
 
 def test_step_and_swap_relu_in_the_digits_notebook(lab):
-    with lab.notebook("02-digits.ipynb") as notebook:
+    with lab.notebook("11-digits.ipynb") as notebook:
         notebook.run_all()
         assert notebook.run("print(gl.__file__)").startswith(str(lab.site))
         dump = "[image.tolist(), params['W1'].tolist(), params['W2'].tolist(), digit]"

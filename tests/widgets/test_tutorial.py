@@ -12,10 +12,10 @@ def test_every_example_is_copied_and_the_users_work_is_kept(tmp_path):
     names = {path.name for path in EXAMPLES.glob("*.ipynb")}
     assert {path.name for path in folder.iterdir()} == names
     first.write_text("my work")
-    (folder / "02-digits.ipynb").unlink()
+    (folder / "11-digits.ipynb").unlink()
     assert copy_tutorial(folder) == first
     assert first.read_text() == "my work"
-    assert (folder / "02-digits.ipynb").read_bytes() == (EXAMPLES / "02-digits.ipynb").read_bytes()
+    assert (folder / "11-digits.ipynb").read_bytes() == (EXAMPLES / "11-digits.ipynb").read_bytes()
 
 
 def test_the_index_is_opened_or_else_the_first_notebook(tmp_path, monkeypatch):
