@@ -320,7 +320,7 @@ def _default_loss(graph: Graph) -> Output:
         return graph[graph.outputs[0]]
     forward = [operation for operation in graph.operations if not operation._forward]
     if len(forward) == 1:
-        return forward[0]._outputs[0]
+        return graph[forward[0].outputs[0]]
     used = {source for operation in forward for source in operation.inputs}
     computed = [op for op in forward if not (op._is_leaf or op._home.depth or op._is("Switch"))]
     ends = [y for op in computed for y in op.outputs[: 1 if op._is("Merge") else None]]

@@ -30,9 +30,8 @@ def questions(recording: Recording, step: int) -> list[Json]:
             received.setdefault(key, (source, []))[1].append(grad)
     for key, (source, parts) in received.items():
         total, earlier = recording.gradient(key, step + 1), recording.gradient(key, step)
-        index = tuple(
-            map(int, np.unravel_index(int(abs(sum(parts[1:], parts[0])).argmax()), parts[0].shape))
-        )
+        sent_here: Array = sum(parts)
+        index = tuple(map(int, np.unravel_index(int(abs(sent_here).argmax()), sent_here.shape)))
         answer = float(total[index])  # type: ignore[index]
         if not math.isfinite(answer):
             continue
