@@ -30,6 +30,7 @@ bench: $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.loop
 	$(BIN)/python -m benchmarks.partition
 	$(BIN)/python -m benchmarks.saving
+	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.torch_models
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.tiles
