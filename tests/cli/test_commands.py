@@ -14,7 +14,7 @@ import graphlab as gl
 
 ROOT = Path(__file__).parents[2]
 OP_DEFS = ROOT / "tests/interop/op_defs"
-AWKWARD = "l'été \"2\" $x; -a"
+AWKWARD = 'l\'été "2" $x; -a'
 
 
 def python(*words, **environment):
