@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 BUNDLE := widgets/graphlab_widgets/static/explorer.js
 
-.PHONY: lab test test-slow lint build bench screenshots docs prerequisites test-tools
+.PHONY: lab test test-slow lint build bench screenshots docs site prerequisites test-tools
 
 # Open the first notebook in JupyterLab.
 lab: $(VENV)/.lab $(BUNDLE)
@@ -16,7 +16,7 @@ test: lint test-tools
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow
 
-lint: $(VENV)/.dev $(BUNDLE)
+lint: $(VENV)/.dev $(BUNDLE) site
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -40,6 +40,9 @@ screenshots: $(BUNDLE) test-tools
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m scripts.op_reference
+
+site: $(VENV)/.dev $(BUNDLE)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs site
 
 prerequisites:
 	@sh scripts/check-prerequisites.sh "$(PYTHON)"

@@ -1,24 +1,64 @@
 import re
+import shlex
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+import graphlab as gl
+from graphlab.cli import main
 from scripts import op_reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def samples(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+def blocks(page):
+    """Each fenced block's language and text, also where it is indented in a list."""
+    fenced = re.findall(r"^ *```(.*)\n((?s:.*?))^ *```$", page.read_text(encoding="utf-8"), re.M)
+    return [(language, textwrap.dedent(text)) for language, text in fenced]
 
 
-@pytest.mark.parametrize("page", list(filter(samples, PAGES)), ids=lambda page: page.name)
-def test_the_samples_run(page, tmp_path):
+def run_commands(session):
+    for command, expected in re.findall(r"^\$ graphlab (.*)\n((?:(?!\$ ).*\n)*)", session, re.M):
+        output = CliRunner().invoke(main, shlex.split(command)).output
+        assert re.fullmatch(re.escape(expected).replace(r"\.\.\.", "(?s:.*)"), output), output
+
+
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_the_samples_run(page, tmp_path, monkeypatch):
     """They carry their own assertions."""
-    script = tmp_path / "samples.py"
-    script.write_text("\n".join(samples(page)), encoding="utf-8")
-    exec(compile(script.read_text(encoding="utf-8"), script, "exec"), {"__name__": "samples"})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "argv", list(sys.argv))
+    names = {"__name__": "samples"}
+    for number, (language, text) in enumerate(blocks(page)):
+        assert language not in ("", "py", "python3", "pycon"), "this sample would not be run"
+        if language == "console":
+            run_commands(text)
+        elif language == "python":
+            named = re.match(r"# (\w+\.py)\n", text)
+            script = tmp_path / (named[1] if named else f"sample{number}.py")
+            script.write_text(text, encoding="utf-8")
+            exec(compile(text, script, "exec"), names)
+
+
+def test_every_error_is_listed_with_its_bases():
+    rows = re.findall(r"^\| `(\w+)` \|(.*?)\|", (ROOT / "docs/errors.md").read_text("utf-8"), re.M)
+    errors = [name for name in gl.__all__ if name.endswith("Error") and name != "GraphlabError"]
+    assert {name: re.findall(r"\w+", bases) for name, bases in rows} == {
+        name: [
+            base.__name__ for base in getattr(gl, name).__bases__ if base is not gl.GraphlabError
+        ]
+        for name in errors
+    }
+
+
+def test_every_notebook_is_listed():
+    listed = re.findall(r"examples/(.+?)\)", (ROOT / "docs/tutorials.md").read_text("utf-8"))
+    assert set(listed) >= {path.name for path in (ROOT / "examples").glob("[0-9]*.ipynb")}
 
 
 def test_every_link_leads_to_a_file():

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -163,7 +164,7 @@ def test_export_pictures(command):
     assert "∇" in Path("fed.dot").read_text("utf-8")
     assert "∇" not in Path("bare.dot").read_text("utf-8")
     command("export", "root.onnx", "-o", "fed.svg", "--inputs", "good.npz")
-    assert "∇ 1" in "".join(ElementTree.parse("fed.svg").getroot().itertext())
+    assert "∇ [0.5, 0.25]" in "".join(ElementTree.parse("fed.svg").getroot().itertext())
 
 
 def test_export_a_page_also_of_a_run_that_ends_early(command):
@@ -199,7 +200,8 @@ def test_ops_lists_definitions_and_writes_their_wrappers(command):
 @pytest.fixture
 def launched(monkeypatch):
     calls = []
-    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", calls.append)
+    app = SimpleNamespace(launch_instance=calls.append)  # tests/browser starts the real one
+    monkeypatch.setitem(sys.modules, "jupyterlab.labapp", SimpleNamespace(LabApp=app))
     return calls
 
 
