@@ -20,7 +20,7 @@ def launch(path: Path | None, options: Sequence[str]) -> None:
 
     from jupyterlab.labapp import LabApp
 
-    LabApp.launch_instance(arguments)
+    LabApp.launch_instance(arguments)  # type: ignore[no-untyped-call]
 
 
 def _opening(path: Path) -> list[str]:

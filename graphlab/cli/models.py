@@ -37,7 +37,7 @@ class Model:
         thing, graph = self.thing, self.graph
         feeds = read_inputs(inputs, graph) if inputs else {}
         if isinstance(thing, Graph):
-            debugger = WaitingDebugger(graph, loss, feeds)
+            debugger: Debugger = WaitingDebugger(graph, loss, feeds)
         else:
             debugger = thing
             if feeds:

@@ -61,7 +61,7 @@ def define_op(
     Args:
         name: The op type, such as "Sinc".
         forward: Takes an array per input, and the attributes by keyword; returns the outputs.
-        inputs: Port names. "*values" is a port that holds a list.
+        inputs: Port names. `"*values"` is a port that holds a list.
         outputs: Port names, likewise.
         attributes: Names of required settings, or a dict of optional ones with their defaults.
         infer: Like `forward`, but takes objects with `dtype` and `shape` and returns a
