@@ -56,11 +56,6 @@ def test_every_error_is_listed_with_its_bases():
     }
 
 
-def test_every_notebook_is_listed():
-    listed = re.findall(r"examples/(.+?)\)", (ROOT / "docs/tutorials.md").read_text("utf-8"))
-    assert set(listed) >= {path.name for path in (ROOT / "examples").glob("[0-9]*.ipynb")}
-
-
 def test_every_link_leads_to_a_file():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import graphlab
-from graphlab.cli.console import Program, UnusableError, echo, echo_json, results_only
+from graphlab.cli.console import Program, UnusableError, echo, echo_json
 
 _PATH = click.Path(path_type=Path, readable=False)  # whoever opens it says what is wrong
 _MODEL = (
@@ -52,10 +52,10 @@ def lab(words: tuple[str, ...], port: int | None, ip: str | None, no_browser: bo
 def inspect(model: str, as_json: bool) -> None:
     """List a model's inputs, outputs and ops, and what cannot run."""
     from graphlab.cli.inspection import as_text, describe
-    from graphlab.cli.models import open_model
+    from graphlab.cli.models import opened
 
-    with results_only():
-        facts = describe(open_model(model).graph)
+    with opened(model) as found:
+        facts = describe(found.graph)
     echo_json(facts) if as_json else echo(as_text(facts))
 
 
@@ -72,18 +72,18 @@ def diagnose(
 
     Exits with 0 if it finds no error, 1 if it does, and 2 if the model or its inputs are unusable.
     """
-    from graphlab.cli.models import open_model, require_inputs
+    from graphlab.cli.models import opened, require_inputs
 
-    with results_only():
-        debugger = open_model(model).debugger(inputs, loss)
+    with opened(model) as found:
+        debugger = found.debugger(inputs, loss)
         require_inputs(debugger, inputs)
         report = graphlab.diagnose(debugger)
         severities = {finding.severity for finding in report.findings}
-        found = "error" in severities or isinstance(report.error, graphlab.RuleError)
-        if report.error and not found:  # nothing was judged, so it is neither clean nor faulty
+        faulty = "error" in severities or isinstance(report.error, graphlab.RuleError)
+        if report.error and not faulty:  # nothing was judged, so it is neither clean nor faulty
             raise report.error
     echo_json(report.to_dict()) if as_json else echo(str(report))
-    if found or (strict and "warning" in severities):
+    if faulty or (strict and "warning" in severities):
         raise click.exceptions.Exit(1)
 
 
@@ -100,12 +100,11 @@ def export(model: str, output: Path, inputs: Path | None, loss: str | None) -> N
     export fails, a file that was there stays as it was.
     """
     from graphlab.cli.exporting import writer_for
-    from graphlab.cli.models import open_model
+    from graphlab.cli.models import opened
 
     write = writer_for(output)
-    with results_only():
-        opened = open_model(model)
-        write(opened.debugger(inputs, loss) if inputs or loss else opened.thing, output)
+    with opened(model) as found:
+        write(found.debugger(inputs, loss) if inputs or loss else found.thing, output)
 
 
 @main.command()

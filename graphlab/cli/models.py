@@ -2,21 +2,23 @@
 
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from graphlab.cli.console import cause_of
+from graphlab.cli.console import cause_of, results_only
 from graphlab.core.errors import FeedError, GraphError, GraphlabError, unknown_name
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
-from graphlab.core.source import Source, user_source
+from graphlab.core.source import Source, on_behalf_of
 from graphlab.debug.debugger import Debugger, WaitingDebugger
 from graphlab.debug.thing import as_debugger
 from graphlab.interop.files import load
 from graphlab.interop.npz import read_inputs
+from graphlab.interop.torch import torch_options
 
 _MODULE = "__graphlab_script__"  # not "__main__", so that the script's training loop stays asleep
 _NOT_CALLED = (Graph, Output, Debugger, str, Path)
@@ -50,18 +52,25 @@ class Model:
         return debugger
 
 
-def open_model(text: str) -> Model:
-    script, _, function = text.rpartition(":")
-    if script.lower().endswith(".py"):
-        return Model(_from_script(Path(script).expanduser(), function))
-    if text.lower().endswith(".py"):
-        raise GraphError(f"Name the function that returns the model, as in {text}:build.")
-    graph, caller = load(text), user_source()
-    in_file = Source(text, 0, "", Path(text).name)
-    for operation in graph.operations:
-        if operation._source == caller:  # here no line of the user's loaded it
-            operation._source = in_file
-    return Model(graph)
+@contextmanager
+def opened(text: str) -> Iterator[Model]:
+    """What has no line of its own is blamed on the model's file, or on the script's function."""
+    script, _, name = text.rpartition(":")
+    with results_only(), torch_options(progress=sys.stderr.isatty()):
+        if script.lower().endswith(".py"):
+            path = Path(script).expanduser()
+            function = _function_in(path, name)
+            code = getattr(function, "__code__", None)
+            source = Source(code.co_filename, code.co_firstlineno) if code else _whole(path)
+            with on_behalf_of(source):
+                with _blaming(path):
+                    thing = _built_by(function, name)
+                yield Model(thing)
+        elif text.lower().endswith(".py"):
+            raise GraphError(f"Name the function that returns the model, as in {text}:build.")
+        else:
+            with on_behalf_of(_whole(Path(text))):
+                yield Model(load(text))
 
 
 def require_inputs(debugger: Debugger, inputs: Path | None) -> None:
@@ -76,36 +85,50 @@ def require_inputs(debugger: Debugger, inputs: Path | None) -> None:
         )
 
 
-def _from_script(path: Path, name: str) -> Graph | Debugger:
-    source = path.read_bytes()
+def _whole(file: Path) -> Source:
+    return Source(str(file), 0, "", file.name)
+
+
+def _function_in(path: Path, name: str) -> Callable[[], Any]:
+    code = path.read_bytes()
     module = sys.modules[_MODULE] = ModuleType(_MODULE)
     file = module.__file__ = str(path.resolve())
     sys.argv = [str(path)]  # as under `python script.py`, its arguments and its neighbours
     sys.path.insert(0, str(Path(file).parent))
+    with _blaming(path):
+        exec(compile(code, file, "exec"), vars(module))
+        functions: dict[str, Callable[[], Any]] = {
+            key: value for key, value in vars(module).items() if callable(value)
+        }
+        if name not in functions:
+            raise unknown_name("function", name, functions)
+    return functions[name]
+
+
+@contextmanager
+def _blaming(script: Path) -> Iterator[None]:
+    """Put the script's last line in front of whatever goes wrong."""
+    file = str(script.resolve())
     try:
-        exec(compile(source, file, "exec"), vars(module))
-        if not callable(function := vars(module).get(name)):
-            own = [n for n, v in vars(module).items() if getattr(v, "__module__", 0) == _MODULE]
-            raise unknown_name("function", name, own)
-        thing, args, kwargs = _model_and_inputs(function(), name)
-        is_plain = isinstance(thing, Graph) and not (args or kwargs)
-        return thing if is_plain else as_debugger(thing, *args, **kwargs)
+        yield
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f":{frame.lineno}" for frame in frames if frame.filename == file]
-        raise GraphlabError(f"{path}{''.join(lines[-1:])}: {cause_of(error)}") from error
+        raise GraphlabError(f"{script}{''.join(lines[-1:])}: {cause_of(error)}") from error
 
 
-def _model_and_inputs(returned: Any, name: str) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
-    match returned:
-        case Graph() | Output() | Debugger():
-            return returned, (), {}
+def _built_by(function: Callable[[], Any], name: str) -> Graph | Debugger:
+    match returned := function():
+        case Graph():
+            return returned
+        case Output() | Debugger():
+            return as_debugger(returned)
         case [model, *_] if not (callable(model) or isinstance(model, _NOT_CALLED)):
             pass
         case [model, Mapping() as keywords]:
-            return model, (), dict(keywords)
+            return as_debugger(model, **keywords)
         case [model, tuple() | list() as arguments] | [model, *arguments]:
-            return model, tuple(arguments), {}
+            return as_debugger(model, *arguments)
     raise GraphError(
         f"{name}() returned a {type(returned).__name__}. It must return a model and its example "
         "inputs, as in `return model, (x, y)`."

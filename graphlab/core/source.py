@@ -4,6 +4,8 @@ import functools
 import linecache
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from types import FrameType
@@ -59,7 +61,21 @@ def _user_frame() -> tuple[FrameType, int]:
 def user_source() -> Source:
     """The innermost line of the user's code that is running now."""
     frame, _ = _user_frame()
-    return _shared_source(frame.f_code.co_filename, frame.f_lineno)
+    return _stand_ins.get(frame) or _shared_source(frame.f_code.co_filename, frame.f_lineno)
+
+
+_stand_ins: dict[FrameType, Source] = {}
+
+
+@contextmanager
+def on_behalf_of(source: Source) -> Iterator[None]:
+    """For where no line of the user's calls graphlab, as in a shell: this stands for the caller."""
+    frame, _ = _user_frame()
+    _stand_ins[frame] = source
+    try:
+        yield
+    finally:
+        _stand_ins.pop(frame, None)
 
 
 class GraphlabDeprecationWarning(GraphlabWarning, DeprecationWarning):

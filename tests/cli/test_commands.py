@@ -136,6 +136,11 @@ def test_a_pytorch_script_is_blamed_at_its_line(command):
     command("diagnose", f"{script}:build_fixed")
 
 
+def test_a_node_without_a_line_is_blamed_on_the_scripts_function(command):
+    script = ROOT / "tests/cases/gradient_bugs/unused_layer.py"
+    assert "def build():" in command("diagnose", f"{script}:build").stdout
+
+
 def test_stdout_holds_the_json_alone_whatever_a_script_prints(command):
     model = command.script("""
         import os, sys, warnings
