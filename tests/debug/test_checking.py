@@ -154,6 +154,7 @@ def test_a_tie_that_is_straight_along_every_line():
         (lambda x: x**3, 0.0),
         (lambda x: x - x, 1.0),
         (lambda x: np.round(x, 3), 0.1232),
+        (lambda x: np.round(x, 7), 0.12345672),
         (np.floor, 1e7 + 0.5),
         (lambda x: x.astype("float16"), [1e-9, 0.3]),
         (lambda x: np.concatenate([x + i for i in range(20)]), [0.5]),
@@ -206,6 +207,13 @@ def test_what_cannot_be_checked_says_why():
     for function, said in [(noisy, "every run"), (bare, "no rule"), (np.sqrt, "NaN")]:
         (check,) = gl.check_gradients(lambda x, f=function: f(x), -np.ones(50))
         assert check.verdict == "unchecked" and said in check.message
+
+
+def test_an_op_with_no_gradient_by_design():
+    graph = gl.Graph()
+    start = graph.variable("start", 0.5)
+    y = ops.dynamic_range(start, 3.2, 1.0)
+    assert verdicts(y) == ["surrogate"]
 
 
 def test_an_unfed_graph_is_an_error_not_a_pass():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from html import escape
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +31,9 @@ class Line(NamedTuple):
 def plot(records: Sequence[Record], failed_at: int | None) -> str:
     if not records:
         return "Waiting for the first <code>watch.backward(…)</code>."
-    layers = list(dict.fromkeys(name for record in records for name in record.norms))
-    norms = [
-        Line(name, _colour(i, len(layers)), np.array([r.norms.get(name, np.nan) for r in records]))
-        for i, name in enumerate(layers)
-    ]
+    layers = list(dict.fromkeys(chain.from_iterable(record.norms for record in records)))
+    table = np.array([list(map(record.norms.get, layers)) for record in records], float)
+    norms = [Line(name, _colour(i, len(layers)), table[:, i]) for i, name in enumerate(layers)]
     loss = Line("loss", LOSS, np.array([record.loss for record in records]))
     first, last = records[0].step, records[-1]
     status = f"Step {last.step:,} · loss {number(last.loss)}"

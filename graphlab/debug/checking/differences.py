@@ -133,6 +133,8 @@ class Direction:
             settled = any(self._is_sharp(trial) and not trial.drowned for trial in trials)
             if settled and (len(roughness) > 1 or not roughness[0]):
                 break
+            if len(trials) > 1 and all(trial.gap > 50 * trial.tolerance for trial in trials):
+                break  # plainly wrong, at the usual step and at a far shorter one
         # A step may be too long for a fine staircase, or too short for a kernel's rounding. So
         # it takes two steps to speak against a rule, and none that sees far better and agrees.
         agreeing = [trial for trial in trials if trial.agrees]

@@ -4,6 +4,7 @@ import numpy as np
 
 from graphlab.core.operation import Operation
 from graphlab.debug.checking.point import Point
+from graphlab.ops._define import no_gradient
 
 
 def by_design(operation: Operation) -> str | None:
@@ -22,6 +23,8 @@ def excuse(point: Point, rng: np.random.Generator) -> str | None:
         return reason
     if operation._is("CrossEntropy") and operation._attrs["convention"] == "tensorflow":
         return "TensorFlow's rule takes it for granted that the labels sum to 1, and these do not."
+    if definition.gradient is no_gradient:
+        return "This op has no gradient, on purpose."
     if definition.builtin:
         return None
     if definition.foreign and definition.spec.name.startswith("Aten"):
