@@ -25,7 +25,8 @@ lint: $(VENV)/.dev $(BUNDLE) site
 
 build: $(BUNDLE)
 
-bench: $(BUNDLE) test-tools
+bench: $(VENV)/.bench $(BUNDLE) test-tools
+	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.chain
 	$(BIN)/python -m benchmarks.loop
 	$(BIN)/python -m benchmarks.partition
@@ -60,7 +61,7 @@ $(BUNDLE): js/node_modules/.installed js/build.mjs $(wildcard js/src/* examples/
 $(BIN)/python: | prerequisites
 	$(PYTHON) -m venv $(VENV)
 
-# .lab and .dev mark the extra of that name as installed.
+# .lab, .dev and .bench mark the extra of that name as installed.
 $(VENV)/.%: pyproject.toml | $(BIN)/python js/node_modules/.installed
 	$(BIN)/python -m pip install --editable ".[$*]"
 	touch $@

@@ -37,8 +37,8 @@ def current_backend() -> Backend:
 
 
 class _CurrentLibrary:
-    def __getattr__(self, name: str) -> Any:
-        return getattr(current_backend().library, name)
+    def __getattribute__(self, name: str) -> Any:  # __getattr__ would fail a lookup first
+        return getattr((active.get() or get_backend("numpy")).library, name)
 
 
 xp: Any = _CurrentLibrary()

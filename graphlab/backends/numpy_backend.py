@@ -13,7 +13,7 @@ class NumPyBackend(Backend):
     library = np
 
     def asarray(self, value: Any, dtype: Any = None) -> Array:
-        return np.asarray(on_host(value), dtype)
+        return np.asarray(value if type(value) is np.ndarray else on_host(value), dtype)
 
     def to_host(self, array: Array) -> Array:
         return np.asarray(array)

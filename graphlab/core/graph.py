@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from types import MappingProxyType
@@ -70,6 +71,7 @@ class Graph:
         self._trained: list[Output] | None = None  # what an imported model's source would train
         self._notes: list[str] = []  # what an importer has to say, which the explorer shows
         self._frames: dict[str, Frame] = {}
+        self._holders: weakref.WeakSet[Any] = weakref.WeakSet()  # sessions keep stored values
         self._gradient_scopes = itertools.count()
         self._next_order = 0
         self._last_suffix: dict[str, int] = {}
@@ -203,6 +205,8 @@ class Graph:
                 self._lock.wait_for(lambda: not self._runs)
                 self._closed = True
                 self._stored.clear()
+                for holder in list(self._holders):
+                    holder._release()
 
     def __enter__(self) -> Self:
         return self

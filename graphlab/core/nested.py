@@ -1,6 +1,7 @@
 """Values nested in lists, tuples and dicts."""
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from graphlab.core.errors import GraphError
@@ -32,8 +33,30 @@ def map_nested(function: Callable[[Path, Any], Any], value: Any, path: Path = ()
     return function(path, value)
 
 
+def map_items(function: Callable[[Any], Any], value: Any, depth: int = 0) -> Any:
+    """The same without the keys, which is several times quicker."""
+    kind = type(value)
+    if (kind is list or kind is tuple) and depth < MAX_DEPTH:
+        if any(map(_nests, map(type, value))):
+            return kind([map_items(function, item, depth + 1) for item in value])
+        return kind(map(function, value))
+    if not _nests(kind):
+        return function(value)
+    return map_nested(lambda _, item: function(item), value, (None,) * depth)
+
+
+@functools.lru_cache(maxsize=256)
+def _nests(kind: type) -> bool:
+    return issubclass(kind, Mapping | list | tuple)
+
+
 def flatten(value: Any) -> list[Any]:
     """The items of a nested value, in order."""
     items: list[Any] = []
-    map_nested(lambda path, item: items.append(item), value)
+    map_items(items.append, value)
     return items
+
+
+def nested_like(value: Any, items: Iterable[Any]) -> Any:
+    """The undoing of `flatten`: these items, nested as that value is."""
+    return map_items(functools.partial(next, iter(items)), value)

@@ -64,6 +64,8 @@ class OpDefinition:
     foreign: str | None = None
     """The library that runs and differentiates it, if we do not."""
     elementwise: bool = False
+    ufunc: str | None = None
+    """The name of NumPy's function, if `forward` does nothing but call it."""
     broadcast_shape: Callable[[Shape, Shape], Shape] | None = None
     """For an op that broadcasts: from an input's and the output's shape, the input's as used."""
     view: bool = False

@@ -4,15 +4,17 @@ import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from graphlab import ops
 from graphlab.autodiff.gradients import gradients, warn_of_unmatched_nodes
 from graphlab.autodiff.registry import GradientRegistry, as_registry
+from graphlab.backends import get_backend
 from graphlab.core.errors import DTypeError, GraphError, GuardError, ShapeError
-from graphlab.core.nested import flatten, map_nested
+from graphlab.core.nested import flatten, map_items, map_nested, nested_like
 from graphlab.core.output import Output
 from graphlab.core.regions import region_of
 from graphlab.core.spec import definition_of
@@ -21,7 +23,7 @@ from graphlab.interop.trace import function_name, is_traceable, map_arguments, r
 from graphlab.interop.tracing.buffers import as_buffer
 from graphlab.interop.tracing.tracer import Tracer
 from graphlab.ops._dispatch import apply, has_output, tracing, type_of
-from graphlab.runtime.session import Session
+from graphlab.runtime.plan import Plan
 
 CACHED_TRACES = 32
 
@@ -63,9 +65,11 @@ def value_and_grad(
     derivative = _Derivative(fn, argnums, as_registry(rules))
 
     def both(*args: Any, **kwargs: Any) -> Any:
+        if cache and not tracing.get():
+            return derivative.cached(args, kwargs)
         if tracing.get() or has_output([args, kwargs]):
             return derivative.inside_graph(args, kwargs)
-        return derivative.cached(args, kwargs) if cache else derivative.traced(args, kwargs)[0]
+        return derivative.traced(args, kwargs)[0]
 
     return _named_like(fn, both)
 
@@ -74,10 +78,15 @@ def _named_like(fn: Any, wrapper: Callable[..., Any]) -> Callable[..., Any]:
     return functools.update_wrapper(wrapper, fn, updated=())
 
 
-class _Trace(NamedTuple):
+@dataclass
+class _Trace:
     key: Any
-    session: Session
     fetches: Any
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        graph = self.fetches[0].graph
+        return Plan(graph, get_backend("numpy"), True, flatten(self.fetches), graph.inputs)
 
 
 class _Derivative:
@@ -125,23 +134,33 @@ class _Derivative:
     def cached(self, args: Any, kwargs: Any) -> Any:
         values: list[Any] = []
 
-        def describe(name: str, position: int | None, value: Any) -> Any:
+        def describe(value: Any) -> Any:
+            """With the value's number, since equal dicts may differ in order."""
+            if type(value) is np.ndarray and (dtype := value.dtype).kind == "f":
+                values.append(value)
+                return len(values), dtype, value.shape
+            if isinstance(value, Output):
+                return None  # which is in no trace's key
             if not is_traceable(value):
                 return _Same(value)
             values.append(value)
-            return len(values), type(value), type_of(value)  # equal dicts may differ in order
+            return len(values), (type(value), *type_of(value))
 
-        key = map_arguments(self.fn, args, kwargs, describe), self.rules._snapshot()
+        key = [map_items(describe, args), self.rules._snapshot()]
+        if kwargs:  # in the order of the parameters, as the graph's inputs are
+            key.append(map_arguments(self.fn, (), kwargs, lambda _, __, value: describe(value)))
         with self.lock:
             candidates = [trace for trace in self.traces if trace.key == key]
-        for _, session, fetches in candidates:
+        for trace in candidates:
             try:
-                return session.run(fetches, dict(zip(session.graph.inputs, values, strict=True)))
+                return nested_like(trace.fetches, trace.plan.run(values))
             except GuardError:
                 continue
+        if has_output([args, kwargs]):
+            return self.inside_graph(args, kwargs)
         results, fetches = self.traced(args, kwargs, every_input=True)
         with self.lock:
-            self.traces.appendleft(_Trace(key, Session(fetches[0].graph), fetches))
+            self.traces.appendleft(_Trace(key, fetches))
         return results
 
     def inside_graph(self, args: Any, kwargs: Any) -> Any:

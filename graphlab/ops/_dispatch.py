@@ -62,8 +62,10 @@ def not_tracing() -> Iterator[None]:
 
 def has_output(value: Any) -> bool:
     """Whether a graph tensor is anywhere in a nested value."""
-    tracer = tracing.get()
-    return any(isinstance(tracer.follow(v) if tracer else v, Output) for v in flatten(value))
+    items = flatten(value)
+    if tracer := tracing.get():
+        return any(isinstance(tracer.follow(item), Output) for item in items)
+    return any(issubclass(kind, Output) for kind in set(map(type, items)))
 
 
 def as_tensor(value: Any) -> Tensor:

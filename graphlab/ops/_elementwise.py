@@ -61,6 +61,7 @@ def elementwise(
         forward=kernel,
         infer=infer,
         elementwise=True,
+        ufunc=None if forward else numpy_name,
         broadcast_shape=(lambda _, output: output) if len(inputs) > 1 else None,
         samples=samples or _samples(len(inputs), *domain),
         **rest,

@@ -70,26 +70,35 @@ def call_forward(
     return [value.astype(as_dtype(value.dtype)) for value in results]  # it may reuse its buffer
 
 
-def compute(operation: Operation, values: Sequence[Array], backend: Backend) -> list[Array]:
+def compute(
+    operation: Operation, values: Sequence[Array], backend: Backend, sizes_fit: bool = False
+) -> list[Array]:
     """A node's results from its inputs' values. Call it inside `backend.computing()`."""
     definition, attrs = operation._definition, operation._attrs
     types = [source._type for source in operation._inputs]
     try:
-        if definition.builtin and not all(is_known(type_.shape) for type_ in types):
+        if definition.builtin and not sizes_fit and not all(is_known(t.shape) for t in types):
             # The checks that had to wait for the real sizes.
-            sized = [t._replace(shape=v.shape) for t, v in zip(types, values, strict=True)]
+            sized = [
+                TensorType(t.dtype, v.shape, t.weak) for t, v in zip(types, values, strict=True)
+            ]
             infer(definition, sized, attrs)
         results = call_forward(definition, values, types, attrs, backend)
         if not definition.builtin:
             _check_declared(operation, results)
     except Exception as error:
-        if isinstance(error, GraphlabError):
-            raise type(error)(f"{operation._describe()} failed: {error}") from error
-        raise OpError(f"{operation._describe()} failed: {type(error).__name__}: {error}") from error
+        raise failure(operation, error) from error
     return [
         result if result.dtype == output.dtype else result.astype(output.dtype)
         for result, output in zip(results, operation._outputs, strict=True)
     ]
+
+
+def failure(operation: Operation, error: Exception) -> GraphlabError:
+    """What a kernel raised, as an error that names its node."""
+    if isinstance(error, GraphlabError):
+        return type(error)(f"{operation._describe()} failed: {error}")
+    return OpError(f"{operation._describe()} failed: {type(error).__name__}: {error}")
 
 
 def _check_declared(operation: Operation, results: Sequence[Array]) -> None:

@@ -50,6 +50,8 @@ def broadcast_like_grad(op: Op, grad: Tensor) -> Tensor:
 
 def sum_to_shape(x: Array, shape: tuple[int, ...]) -> Array:
     """Undo broadcasting: every copy that it made of an element adds to that element."""
+    if x.shape == shape:
+        return x
     wide = np.broadcast_shapes(x.shape, shape)
     padded = (1,) * (len(wide) - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(wide) if size != padded[axis])

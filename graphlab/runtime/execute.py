@@ -103,7 +103,7 @@ class Run:
         if operation._is("Merge"):
             live = [slot for slot, key in enumerate(inputs) if key in values]
             if len(live) > 1 and self.fed and not operation._forward:
-                self._refuse_fed_branch(operation)
+                refuse_fed_branch(operation, self.fed)
             taken = [key if [slot] == live[:1] else None for slot, key in enumerate(inputs)]
             return Visit(operation, iteration, taken, outputs) if live else None
         for key in inputs:
@@ -133,29 +133,36 @@ class Run:
             check_guards(graph, {y: values[y] for y in operation._outputs if y in values}, backend)
 
     def _route(self, visit: Visit) -> Sequence[Array | None]:
-        operation, definition = visit.operation, visit.operation._definition
+        operation = visit.operation
         arrays = [self.values.get(key) for key in visit.inputs]
         if operation._is("LoopSum") and (total := visit.outputs[0]) in self.values:
             if total not in self.fed:
                 self.values[total] = self.backend.asarray(self.values[total] + arrays[0])
             return [None]
-        try:
-            result = definition.forward(*by_port(definition.spec.inputs, arrays))
-        except GraphlabError as error:
-            raise type(error)(f"{operation._describe()} failed: {error}.") from error
-        return result if len(visit.outputs) > 1 else [result]
+        return route(operation, arrays)
 
-    def _refuse_fed_branch(self, merge: Operation) -> None:
-        """A fed tensor is never dead, so it could win the Merge from the branch that was taken."""
 
-        def ends_branch(tensor: Output) -> bool:
-            return tensor._operation._is("Merge")
+def route(operation: Operation, arrays: Sequence[Array | None]) -> Sequence[Array | None]:
+    """A routing node's outputs. None stands for a dead one."""
+    definition = operation._definition
+    try:
+        result = definition.forward(*by_port(definition.spec.inputs, arrays))
+    except GraphlabError as error:
+        raise type(error)(f"{operation._describe()} failed: {error}.") from error
+    return result if len(operation._outputs) > 1 else [result]
 
-        for source in (x for node in upstream([merge], ends_branch) for x in node._inputs):
-            if source in self.fed and any(
-                node._is("Switch") for node in upstream([source._operation], ends_branch)
-            ):
-                raise FeedError(
-                    f"{source._label!r} was fed, but lies on a branch that was not taken, so "
-                    f"{merge._describe()} has two values to choose from."
-                )
+
+def refuse_fed_branch(merge: Operation, fed: Container[Output]) -> None:
+    """A fed tensor is never dead, so it could win the Merge from the branch that was taken."""
+
+    def ends_branch(tensor: Output) -> bool:
+        return tensor._operation._is("Merge")
+
+    for source in (x for node in upstream([merge], ends_branch) for x in node._inputs):
+        if source in fed and any(
+            node._is("Switch") for node in upstream([source._operation], ends_branch)
+        ):
+            raise FeedError(
+                f"{source._label!r} was fed, but lies on a branch that was not taken, so "
+                f"{merge._describe()} has two values to choose from."
+            )

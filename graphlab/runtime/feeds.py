@@ -1,6 +1,6 @@
 """Checking what is fed to a graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,22 @@ Feeds = Mapping[Any, Any]
 
 def checked_feeds(graph: Graph, feeds: Feeds | None, backend: Backend) -> dict[Output, Array]:
     """Each fed value as an array of its tensor's dtype."""
-    if feeds is not None and not isinstance(feeds, Mapping):
+    feeds = as_feeds(feeds)
+    tensors = fed_tensors(graph, feeds)
+    return dict(zip(tensors, fed_arrays(tensors, feeds.values(), backend), strict=True))
+
+
+def as_feeds(feeds: Feeds | None) -> Feeds:
+    if feeds is not None and not isinstance(feeds, (dict, Mapping)):
         raise FeedError(f"Feeds are a dict from names to values, not a {type(feeds).__name__}.")
-    checked = {}
-    for key, value in (feeds or {}).items():
+    return feeds or {}
+
+
+def fed_tensors(graph: Graph, keys: Iterable[Any]) -> list[Output]:
+    tensors: dict[Output, None] = {}
+    for key in keys:
         output = graph[key]
-        if output in checked:
+        if output in tensors:
             raise FeedError(f"{output._label!r} is fed twice.")
         if output in graph._folded:
             raise FeedError(
@@ -31,13 +41,22 @@ def checked_feeds(graph: Graph, feeds: Feeds | None, backend: Backend) -> dict[O
                 "into the nodes that use it when the graph was imported."
             )
         refuse_in_loop(output, "fed", FeedError)
-        array = converted(output, value, backend)
-        if not shapes_fit(array.shape, output.shape):
+        tensors[output] = None
+    return list(tensors)
+
+
+def fed_arrays(tensors: Iterable[Output], values: Iterable[Any], backend: Backend) -> list[Array]:
+    arrays, ready = [], backend.library.ndarray
+    for output, value in zip(tensors, values, strict=True):
+        dtype, shape, _ = output._type
+        if type(value) is not ready or value.dtype is not dtype:
+            value = converted(output, value, backend)
+        if value.shape != shape and not shapes_fit(value.shape, shape):
             raise FeedError(
-                f"{output._label!r} has shape {output.shape}, but was fed shape {array.shape}."
+                f"{output._label!r} has shape {shape}, but was fed shape {value.shape}."
             )
-        checked[output] = array
-    return checked
+        arrays.append(value)
+    return arrays
 
 
 def converted(output: Output, value: Any, backend: Backend) -> Array:

@@ -1,29 +1,37 @@
 """Running a graph to fetch its tensors."""
 
 import functools
+import operator
 from typing import Any
 
 from graphlab.backends import get_backend
 from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
-from graphlab.core.nested import flatten, map_nested
-from graphlab.core.output import Output
-from graphlab.runtime.execute import Run
-from graphlab.runtime.feeds import Feeds, checked_feeds
-from graphlab.runtime.needs import check_guards, dead, needed_for, refuse_in_loop, refuse_unfed
-from graphlab.runtime.opaque import refuse_opaque
-from graphlab.runtime.schedule import Block, schedule
+from graphlab.core.nested import flatten, nested_like
+from graphlab.core.output import Output, OutputSequence
+from graphlab.runtime.feeds import Feeds, as_feeds, fed_tensors
+from graphlab.runtime.plan import Plan
+
+CACHED_PLANS = 16
+_UNCHANGING = {Output, str, type(None)}  # a traced array may come to stand for another tensor
 
 
 class Session:
-    """Runs a graph on "numpy" or "cupy"."""
+    """Runs a graph on "numpy" or "cupy".
 
-    def __init__(self, graph: Graph, backend: str = "numpy") -> None:
+    A run that is asked for again is optimised, unless `optimize` is False. The results are the
+    same to the last bit.
+    """
+
+    def __init__(self, graph: Graph, backend: str = "numpy", *, optimize: bool = True) -> None:
         if not isinstance(graph, Graph):
             raise GraphError(f"A Session runs a Graph, not a {type(graph).__name__}.")
         self._graph = graph
-        self._backend = get_backend(backend)
-        self._plan = functools.lru_cache(maxsize=16)(functools.partial(_plan, graph))
+        new_plan = functools.partial(Plan, graph, get_backend(backend), optimize)
+        self._plans = functools.lru_cache(maxsize=CACHED_PLANS)(new_plan)
+        self._latest: tuple[Any, list[Any], Plan] | None = None
+        with graph._lock:
+            graph._holders.add(self)
 
     @property
     def graph(self) -> Graph:
@@ -35,28 +43,25 @@ class Session:
         Any tensor can be fed. None is fetched as None, so what `gl.gradients` returns can be
         passed as it is.
         """
-        graph, backend = self._graph, self._backend
-        with graph._running(), backend.computing():
-            fetches = map_nested(lambda _, key: None if key is None else graph[key], fetches)
-            wanted = frozenset(output for output in flatten(fetches) if output is not None)
-            values: dict[Any, Any] = checked_feeds(graph, feeds, backend)
-            check_guards(graph, values, backend)
-            fed = frozenset(values)
-            Run(values, backend, fed).finish(self._plan(wanted, fed))
-            for output in flatten(fetches):
-                if output is not None and output not in values:
-                    raise dead(output)
-            # Copies, since a result may be a view of a feed, a stored value or another result.
-            return map_nested(
-                lambda _, key: None if key is None else backend.for_user(values[key].copy()),
-                fetches,
-            )
+        feeds = as_feeds(feeds)
+        results = self._plan(flatten(fetches), list(feeds)).run(feeds.values())
+        return nested_like(fetches, results)
 
+    def _plan(self, fetched: list[Any], fed: list[Any]) -> Plan:
+        """Looking up every name would take as long as a small run, so the latest are kept."""
+        graph, keys = self._graph, fetched + fed
+        sizes = len(fetched), len(fed), graph._next_order, len(graph._operations)
+        latest = self._latest
+        if latest and latest[0] == sizes and all(map(operator.is_, keys, latest[1])):
+            return latest[2]
+        with graph._running():
+            outputs: list[Any] = [None if key is None else graph[key] for key in fetched]
+            plan = self._plans(OutputSequence(outputs), OutputSequence(fed_tensors(graph, fed)))
+        if _UNCHANGING.issuperset(map(type, keys)):
+            self._latest = sizes, keys, plan
+        return plan
 
-def _plan(graph: Graph, wanted: frozenset[Output], fed: frozenset[Output]) -> Block:
-    for output in wanted:
-        refuse_in_loop(output, "fetched")
-    operations = needed_for(graph, wanted, fed)
-    refuse_unfed(operations, fed)
-    refuse_opaque(operations)
-    return schedule(operations, keep=wanted | fed)
+    def _release(self) -> None:
+        """Programs hold stored values, which the graph frees as it closes."""
+        self._latest = None
+        self._plans.cache_clear()

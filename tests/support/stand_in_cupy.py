@@ -35,11 +35,15 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return _on_device(getattr(ufunc, method))(*args, **kwargs)
 
     def __getattr__(self, name):
-        if name in ("dtype", "shape", "ndim", "size", "nbytes", "item", "tolist"):
+        if name in ("dtype", "shape", "ndim", "size", "nbytes", "flags", "item", "tolist"):
             return getattr(self._data, name)
         if name.startswith("_") or not callable(method := getattr(np.ndarray, name)):
             raise AttributeError(name)
         return lambda *args, **kwargs: _on_device(method)(self, *args, **kwargs)
+
+    @property
+    def T(self):
+        return DeviceArray(self._data.T)
 
     def get(self):
         return self._data.copy()
