@@ -1,4 +1,4 @@
-"""Steps, made ready to run: pruned, with each value in a slot that is cleared after its last use."""
+"""Steps, made ready to run: pruned, with each value in a slot until its last use."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
