@@ -1,6 +1,7 @@
 """The backward pass. The debugger runs it on arrays, `gl.gradients` on graph tensors."""
 
 from collections.abc import Container, Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from graphlab.core.errors import DTypeError
@@ -27,10 +28,12 @@ def find_route(loss: Output, wrt: Iterable[Output], fed: Container[Output] = ())
     stack = [loss]
     while stack:
         output = stack.pop()
-        for source in () if output in fed else filter(is_float, output._operation._inputs):
-            if source not in feeds_into:
+        for source in () if output in fed else output._operation._inputs:
+            if source in feeds_into:
+                feeds_into[source].append(output)
+            elif source._type.dtype.kind == "f":
+                feeds_into[source] = [output]
                 stack.append(source)
-            feeds_into.setdefault(source, []).append(output)
     tensors = {output for output in wrt if output in feeds_into} - loss.graph._fixed
     operations = set()
     stack = list(tensors)
@@ -40,7 +43,7 @@ def find_route(loss: Output, wrt: Iterable[Output], fed: Container[Output] = ())
             if output not in tensors:
                 tensors.add(output)
                 stack.append(output)
-    return Route(sorted(operations, key=lambda operation: -operation._order), tensors | {loss})
+    return Route(sorted(operations, key=attrgetter("_order"), reverse=True), tensors | {loss})
 
 
 def accumulate(
@@ -50,7 +53,7 @@ def accumulate(
 
     A tensor that nothing has reached has no entry. Zeros would not do: 0 × inf is NaN.
     """
-    for source, contribution in zip(sources, contributions, strict=True):
-        if contribution is not None:
+    for slot, source in enumerate(sources):
+        if (contribution := contributions[slot]) is not None:
             so_far = gradients.get(source)
             gradients[source] = contribution if so_far is None else so_far + contribution

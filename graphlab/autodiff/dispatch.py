@@ -10,7 +10,7 @@ from graphlab.core.errors import GraphlabError, RuleError, SymbolicValueError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.spec import by_port
-from graphlab.core.tensor_type import Array, Tensor, is_float, is_known, shapes_fit
+from graphlab.core.tensor_type import Array, Tensor, is_known, shapes_fit
 from graphlab.ops._dispatch import as_tensor
 from graphlab.ops._routing import ROUTING, stand_in
 
@@ -26,45 +26,52 @@ def send_back(
     values: Values = None,
 ) -> list[Tensor | None]:
     """A node's contribution to each input's gradient, in that input's shape and dtype."""
-    if all(grad is None for grad in upstream):
+    for grad in upstream:  # plain loops, here and below, since this runs for every node
+        if grad is not None:
+            break
+    else:
         return [None] * len(operation._inputs)
     if rule is None:
         raise missing_gradient(operation)
     call = _Call(rule, operation, values)
     sent = call.one_per_input(call.run(upstream))
-    return [
-        None if grad is None or source not in wanted else call.fit(slot, grad)
-        for slot, (source, grad) in enumerate(zip(operation._inputs, sent, strict=True))
-    ]
+    for slot, source in enumerate(operation._inputs):
+        grad = sent[slot]
+        if grad is None or source not in wanted:
+            sent[slot] = None
+        elif call.copy or not _is_like(grad, None if values is None else values.get(source)):
+            sent[slot] = call.fit(slot, grad)
+    return sent
 
 
 def rule_tensors(
     operation: Operation, values: Values, copy: bool
 ) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
     """The inputs and outputs that a rule is shown."""
-    inputs = [_shown(operation, source, values) for source in operation._inputs]
-    outputs = [_shown(operation, output, values) for output in operation._outputs]
+    sources, results = operation._inputs, operation._outputs
+    definition = operation._definition
+    if definition.spec.name in ROUTING and definition.builtin:
+        sources, results = (
+            OutputSequence(stand_in(operation, x) for x in side) for side in (sources, results)
+        )
     if values is None:
-        return OutputSequence(inputs), OutputSequence(outputs)
-    if operation._definition.elementwise and len(inputs) > 1 and is_float(outputs[0]):
-        # A Python number arrives in the precision that the op used it in.
-        inputs = [
-            value.astype(outputs[0].dtype) if source._type.weak and value.dtype != bool else value
-            for source, value in zip(operation._inputs, inputs, strict=True)
-        ]
+        return sources, results
+    value_of = values.__getitem__
+    inputs, outputs = [*map(value_of, sources)], [*map(value_of, results)]
+    if definition.elementwise and len(inputs) > 1 and (dtype := outputs[0].dtype).kind == "f":
+        for slot, source in enumerate(sources):
+            # A Python number arrives in the precision that the op used it in.
+            if source._type.weak and inputs[slot].dtype.kind != "b":
+                inputs[slot] = inputs[slot].astype(dtype)
     if copy:
         return [value.copy() for value in inputs], [value.copy() for value in outputs]
     return inputs, outputs
 
 
-def _shown(operation: Operation, tensor: Output, values: Values) -> Tensor:
-    if operation._is(*ROUTING):
-        tensor = stand_in(operation, tensor)
-    return tensor if values is None else values[tensor]
-
-
 class _Call:
     """One rule at one node."""
+
+    __slots__ = ("copy", "operation", "rule", "spec", "values")
 
     def __init__(self, rule: Rule, operation: Operation, values: Values) -> None:
         self.rule, self.operation, self.values = rule, operation, values
@@ -76,26 +83,28 @@ class _Call:
         return f"Rule {self.rule.name!r} for {self.operation._describe()}"
 
     def tensor(self, output: Output) -> Tensor:
-        return _shown(self.operation, output, self.values)
+        if self.operation._is(*ROUTING):
+            output = stand_in(self.operation, output)
+        return output if self.values is None else self.values[output]
 
     def run(self, upstream: Sequence[Tensor | None]) -> Any:
-        rule, operation = self.rule, self.operation
-        grads = [
-            ops.zeros_like(self.tensor(output)) if grad is None else grad
-            for output, grad in zip(operation._outputs, upstream, strict=True)
-        ]
-        if self.values is not None:
-            grads = [current_backend().asarray(g.copy() if self.copy else g) for g in grads]
-        tensors = rule_tensors(operation, self.values, self.copy)
+        rule, operation, grads = self.rule, self.operation, []
+        for slot, grad in enumerate(upstream):
+            if grad is None:
+                grad = ops.zeros_like(self.tensor(operation._outputs[slot]))
+            if self.values is not None:
+                grad = current_backend().asarray(grad.copy() if self.copy else grad)
+            grads.append(grad)
+        inputs, outputs = rule_tensors(operation, self.values, self.copy)
         try:
             if rule.raw:
-                return rule.function(RawOp(operation, *tensors), grads)
+                return rule.function(RawOp(operation, inputs, outputs), grads)
             op = (
-                rule.inputs(RawOp(operation, *tensors))
+                rule.inputs(RawOp(operation, inputs, outputs))
                 if rule.inputs
-                else TypedOp(operation, *tensors, rule._unaided)
+                else TypedOp(operation, inputs, outputs, rule._unaided)
             )
-            per_port = by_port(self.spec.outputs, grads)
+            per_port = grads if self.spec._plain_ports else by_port(self.spec.outputs, grads)
             return rule.function(op, per_port[0] if len(per_port) == 1 else per_port)
         except SymbolicValueError as error:
             raise RuleError(
@@ -111,6 +120,11 @@ class _Call:
         sources = self.operation._inputs
         if returned is None:
             return [None] * len(sources)
+        if self.spec._plain_ports:  # the usual answers, without the care that lists need
+            if type(returned) is tuple and len(returned) == len(sources) > 1:
+                return list(returned)
+            if len(sources) == 1 and not isinstance(returned, (list, tuple)):
+                return [returned]
         if self.rule.raw:
             return self.counted(returned, len(sources), "inputs")
         ports = self.spec.inputs
@@ -184,5 +198,12 @@ class _Call:
         )
 
 
+def _is_like(grad: Any, x: Array | None) -> bool:
+    """Whether a gradient fits an array as it is."""
+    return (
+        type(grad) is type(x) and x is not None and (grad.shape, grad.dtype) == (x.shape, x.dtype)
+    )
+
+
 def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple)
+    return isinstance(value, (list, tuple))

@@ -45,8 +45,8 @@ class RawOp:
     ) -> None:
         self._operation = operation
         self.name = operation.name
-        self.type = operation.type
-        self.attrs = operation.attrs
+        self.type = operation._definition.spec.name
+        self.attrs = operation._attrs
         self.inputs = inputs
         self.outputs = outputs
 
@@ -67,13 +67,18 @@ class TypedOp(RawOp):
         outputs: Sequence[Tensor],
         unaided: bool = False,
     ) -> None:
-        super().__init__(operation, inputs, outputs)
+        RawOp.__init__(self, operation, inputs, outputs)
         self._unaided = unaided
         spec = operation._definition.spec
-        self._named = dict(operation.attrs)
-        for ports, tensors in ((spec.inputs, inputs), (spec.outputs, outputs)):
-            self._named.update(zip((p.name for p in ports), by_port(ports, tensors), strict=True))
-        vars(self).update(self._named)
+        if names := spec._plain_ports:
+            tensors = (*inputs, *outputs)
+        else:
+            names = tuple(port.name for port in (*spec.inputs, *spec.outputs))
+            tensors = (*by_port(spec.inputs, inputs), *by_port(spec.outputs, outputs))
+        self._ports = names
+        self.__dict__.update(zip(names, tensors))  # noqa: B905, since this runs for every node
+        if operation._attrs:
+            self.__dict__.update(operation._attrs.items())
 
     def default_rule(self, grad: Tensor) -> Any:
         """What this op's default rule would send."""
@@ -93,7 +98,8 @@ class TypedOp(RawOp):
         if name.startswith("_"):
             raise AttributeError(name)
         what = f"port or attribute of {self._operation.type}"
-        raise AttributeError(str(unknown_name(what, name, self._named)))
+        known = [*self._operation._attrs, *self._ports]
+        raise AttributeError(str(unknown_name(what, name, known)))
 
 
 def missing_gradient(operation: Operation) -> MissingGradientError:

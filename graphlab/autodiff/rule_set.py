@@ -1,7 +1,7 @@
 """Which rule is in force for a node, at one moment."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -38,8 +38,8 @@ def enclosing(name: str | None) -> Iterator[str | None]:
 
 
 def warn_if_unmatched(place: Place, operations: Sequence[Operation]) -> None:
-    of_type = [operation.name for operation in operations if operation.type == place.op_type]
-    places = {at for name in of_type for at in enclosing(name)}
+    of_type = [op._name for op in operations if op._definition.spec.name == place.op_type]
+    places = {at for name in of_type for at in enclosing(name)} if place.at else {None}
     if not of_type:
         types = sorted({operation.type for operation in operations if not operation._is_leaf})
         warn(
@@ -96,6 +96,22 @@ class RuleSet:
         if rule and rule.op_type in self.withheld and not rule._builtin:
             return _unaided(rule)
         return rule
+
+    def rules_for(self, operations: Iterable[Operation]) -> dict[Operation, Rule | None]:
+        """Nodes of one type share a lookup, unless a choice was made `at=` one of that type."""
+        local = {p.op_type for layer in self.layers for p in layer.choices if p.at is not None}
+        rules, shared = {}, dict[Any, Rule | None]()
+        for operation in operations:
+            definition, attrs = operation._definition, operation._attrs
+            kind: Any = definition
+            if definition.spec.name in local:
+                kind = operation
+            elif "convention" in attrs:
+                kind = definition, str(attrs["convention"])
+            if kind not in shared:
+                shared[kind] = self.rule_for(operation)
+            rules[operation] = shared[kind]
+        return rules
 
 
 @functools.lru_cache(maxsize=256)  # a recording tells by identity whether a rule has changed

@@ -27,8 +27,12 @@ def get_backend(name: str) -> Backend:
 
 def backend_of(values: Iterable[Any]) -> Backend:
     """The backend that these values live on: CuPy if any of them does."""
-    on_device = any(type(value).__module__.partition(".")[0] == "cupy" for value in values)
-    return get_backend("cupy" if on_device else "numpy")
+    return get_backend("cupy" if any(map(_is_cupys, map(type, values))) else "numpy")
+
+
+@functools.lru_cache(maxsize=64)
+def _is_cupys(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "cupy"
 
 
 def current_backend() -> Backend:

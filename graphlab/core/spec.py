@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -48,6 +49,13 @@ class OpSpec:
     description: str = ""
     deprecated_endpoints: tuple[str, ...] = ()
     """Those of the endpoints that warn, although the op itself is not deprecated."""
+
+    @cached_property
+    def _plain_ports(self) -> tuple[str, ...] | None:
+        """The names of the inputs and the output, if there is one output and no list."""
+        ports = (*self.inputs, *self.outputs)
+        plain = len(self.outputs) == 1 and not any(port.iterable for port in ports)
+        return tuple(port.name for port in ports) if plain else None
 
 
 @dataclass(frozen=True, eq=False)

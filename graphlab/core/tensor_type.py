@@ -1,5 +1,6 @@
 """Dtypes and partly known shapes."""
 
+import functools
 import operator
 import sys
 from collections.abc import Iterable
@@ -94,6 +95,7 @@ def common_shape(a: Shape, b: Shape) -> Shape:
     return tuple(m if m == n else None for m, n in zip(a, b, strict=True))
 
 
+@functools.lru_cache(maxsize=1024)
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """NumPy's broadcasting, for partly known shapes."""
     ranked = [shape for shape in shapes if shape is not None]

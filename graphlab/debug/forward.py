@@ -5,8 +5,9 @@ from __future__ import annotations
 import bisect
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 from graphlab.backends import Backend
 from graphlab.core.errors import GraphError, GraphlabError, GuardError
@@ -20,6 +21,7 @@ from graphlab.ops._routing import ROUTING
 from graphlab.runtime.execute import Iteration, Key, Run, Visit, key_of
 from graphlab.runtime.needs import check_guards, dead, refuse_unfed
 from graphlab.runtime.opaque import refuse_opaque
+from graphlab.runtime.schedule import Block
 
 
 class ForwardPass:
@@ -48,8 +50,7 @@ class ForwardPass:
                 self.error = error
         self.completed = len(self.steps) - bool(self.error)
         if self.error and not plan.routed:  # what would have come is known without the numbers
-            rest = plan.forward.items[len(self.steps) :]
-            self.steps += [_only_visit(item) for item in rest if isinstance(item, Operation)]
+            self.steps = list(_every_visit(plan.forward))
         self.length = len(self.steps)
         """How many of the steps go forward."""
         if not (self.error and plan.routed):
@@ -59,29 +60,28 @@ class ForwardPass:
     def _run(self, previous: ForwardPass | None, max_steps: int) -> None:
         plan, values, run = self.plan, self.values, Run(self.values, self.backend, self.plan.fed)
         earlier, took = (previous.values, previous.seconds) if previous else ({}, {})
-        check_guards(plan.graph, self.feeds, self.backend)
+        stored, asarray = plan.graph._stored, self.backend.asarray
         for operation in plan.leaves:
-            if (output := operation._outputs[0]) not in values:
-                if output in earlier:
-                    values[output] = earlier[output]
-                run.execute(_only_visit(operation))
+            for output in operation._outputs:
+                if output not in values:
+                    values[output] = (
+                        earlier[output] if output in earlier else asarray(stored[output])
+                    )
+        if guards := plan.graph._guards:
+            check_guards(plan.graph, {y: values[y] for y in guards if y in values}, self.backend)
         if plan.unfed:
             self.steps.append(_only_visit(plan.unfed[0]))
             refuse_unfed(plan.unfed, self.feeds)
         in_loops = 0
-        for visit in run.visits(plan.forward):
+        for visit in run.visits(plan.forward) if plan.routed else _every_visit(plan.forward):
             self.steps.append(visit)
-            if (in_loops := in_loops + bool(visit.iteration)) > max_steps:
+            if visit.iteration and (in_loops := in_loops + 1) > max_steps:
                 raise GraphError(
                     f"The recording stops in iteration {visit.iteration[-1]:,} of the loop "
                     f"{visit.operation._frame.name!r} (made at {visit.operation._source}), after "
                     f"{max_steps:,} steps. If the loop does end, give the Debugger more max_steps."
                 )
-            if (
-                all(key in earlier for key in visit.outputs)
-                and all(earlier.get(key) is values.get(key) for key in visit.inputs)
-                and not visit.operation._is(*ROUTING)
-            ):
+            if earlier and _still_true(visit, earlier, values):
                 for key in visit.outputs:
                     values.setdefault(key, earlier[key])
                 self.seconds[visit.operation] = took.get(visit.operation, 0)
@@ -112,10 +112,10 @@ class ForwardPass:
     @cached_property
     def senders(self) -> dict[Key, list[tuple[int, int]]]:
         """For each value, the step and input slot of every contribution that it can get."""
-        senders = defaultdict(list)
+        senders, on_route = defaultdict(list), self.plan.route.tensors
         for index, visit in enumerate(self.steps[self.length :], self.length):
-            for slot, key in enumerate(visit.inputs):
-                if key is not None and visit.operation._inputs[slot] in self.plan.route.tensors:
+            for slot, source in enumerate(visit.operation._inputs):
+                if source in on_route and (key := visit.inputs[slot]) is not None:
                     senders[key].append((index, slot))
         return dict(senders)
 
@@ -143,6 +143,19 @@ class ForwardPass:
             for frame in visit.operation._frame.loops:
                 steps[frame].append(index)
         return dict(steps)
+
+
+def _still_true(visit: Visit, earlier: Mapping[Any, Array], values: Mapping[Any, Array]) -> bool:
+    """Whether an earlier pass computed this step from the very same arrays."""
+    for key in visit.inputs:
+        if earlier.get(key) is not values.get(key):
+            return False
+    return all(key in earlier for key in visit.outputs) and not visit.operation._is(*ROUTING)
+
+
+def _every_visit(block: Block) -> Iterator[Visit]:
+    """Without branches and loops, each node has one."""
+    return (_only_visit(item) for item in block.items if isinstance(item, Operation))
 
 
 def _only_visit(operation: Operation) -> Visit:

@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from graphlab.autodiff.backward import Route, find_route
 from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.spec import LEAVES, PLACEHOLDER
 from graphlab.core.tensor_type import Array
 from graphlab.ops._routing import ROUTING
 from graphlab.runtime.needs import is_unfed, needed_for, refuse_in_loop
@@ -39,26 +41,15 @@ class Plan:
     def make(cls, loss: Output, wrt: Sequence[Output], feeds: Mapping[Output, Array]) -> Plan:
         graph, everything = loss.graph, loss.graph.operations
         refuse_in_loop(loss, "the loss")
-        shown = set(needed_for(graph, [loss], feeds))
-        shown.update(y._operation for y in feeds if len(y._operation._outputs) == 1)
-        # Side results are shown too, if they can be computed and are no part of a backward graph.
-        users = _users(everything, feeds)
-        stuck = [op for op in everything if is_unfed(op, feeds) or lacks_kernel(op)]
-        unfed = _downstream((op for op in stuck if not all(y in feeds for y in op._outputs)), users)
-        backward = _downstream((op for op in everything if op._forward and op not in shown), users)
-        shown.update(op for op in everything if op not in unfed and op not in backward)
-        asked = [y for y in (*graph.outputs, *wrt) if y._operation not in unfed]
-        shown.update(needed_for(graph, asked, feeds))
-        leaves = frozenset(
-            op
-            for op in shown
-            if (op._is_leaf and not op._control_inputs and op not in unfed)
-            or all(y in feeds for y in op._outputs)
-        )
+        shown = _shown(everything, loss, wrt, feeds)
+        ordered = sorted(shown, key=attrgetter("_order"))
+        missing = [op for op in ordered if op._definition is PLACEHOLDER and is_unfed(op, feeds)]
+        leaves = {op for op in ordered if op._definition in LEAVES and not op._control_inputs}
+        leaves.difference_update(missing)
+        leaves.update(shown & _given(feeds))
         fed = frozenset(output for output in feeds if not output._operation._is_leaf)
-        ordered = sorted(shown, key=lambda operation: operation._order)
-        missing = [operation for operation in ordered if is_unfed(operation, feeds)]
-        return cls(graph, loss, wrt, fed, ordered, leaves, missing, find_route(loss, wrt, fed))
+        route = find_route(loss, wrt, fed)
+        return cls(graph, loss, wrt, fed, ordered, frozenset(leaves), missing, route)
 
     @cached_property
     def shown(self) -> frozenset[Operation]:
@@ -73,7 +64,39 @@ class Plan:
     @cached_property
     def routed(self) -> bool:
         """Whether the steps depend on the numbers."""
-        return bool(self.unfed) or any(operation._is(*ROUTING) for operation in self.operations)
+        kinds = {operation._definition for operation in self.operations}
+        return bool(self.unfed) or any(d.builtin and d.spec.name in ROUTING for d in kinds)
+
+
+def _given(feeds: Mapping[Output, Array]) -> set[Operation]:
+    """The nodes whose outputs are all fed."""
+    return {x._operation for x in feeds if all(y in feeds for y in x._operation._outputs)}
+
+
+def _shown(
+    everything: Sequence[Operation],
+    loss: Output,
+    wrt: Sequence[Output],
+    feeds: Mapping[Output, Array],
+) -> set[Operation]:
+    """Side results are shown too, if they can be computed and are no part of a backward graph."""
+    graph = loss.graph
+    doubtful = [
+        op for op in everything if op._definition is PLACEHOLDER or not op._definition.builtin
+    ]
+    stuck = {op for op in doubtful if is_unfed(op, feeds) or lacks_kernel(op)}
+    stuck -= _given(feeds)
+    gradients = [operation for operation in everything if operation._forward]
+    if not stuck and not gradients:
+        return set(everything)
+    shown = set(needed_for(graph, [loss], feeds))
+    shown.update(y._operation for y in feeds if len(y._operation._outputs) == 1)
+    users = _users(everything, feeds)
+    unfed = _downstream(stuck, users)
+    backward = _downstream((op for op in gradients if op not in shown), users)
+    shown.update(op for op in everything if op not in unfed and op not in backward)
+    asked = [y for y in (*graph.outputs, *wrt) if y._operation not in unfed]
+    return shown.union(needed_for(graph, asked, feeds))
 
 
 def _users(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import time
 from collections import defaultdict
+from typing import Any
 
 from graphlab.autodiff.backward import accumulate
 from graphlab.autodiff.dispatch import send_back
@@ -31,9 +32,7 @@ class Recording:
         self.forward, self.rule_set = forward, rule_set
         self.plan, self.backend = plan, backend = forward.plan, forward.backend
         self.steps, self.values = forward.steps, forward.values
-        self.rules = {
-            operation: rule_set.rule_for(operation) for operation in plan.route.operations
-        }
+        self.rules = rule_set.rules_for(plan.route.operations)
         self.gradients: dict[Key, Array] = {}
         self.error = forward.error
         self.completed = forward.completed
@@ -80,28 +79,32 @@ class Recording:
                 changed.update(visit.inputs)
             accumulate(self.gradients, visit.inputs, sent)
             # A lone contribution is the gradient itself, and costs nothing to keep.
-            extra = sum(
-                grad.nbytes
-                for key, grad in zip(visit.inputs, sent, strict=True)
-                if grad is not None and key is not None and len(senders[key]) > 1
-            )
+            extra = 0
+            for slot, key in enumerate(visit.inputs):
+                if key is not None and (grad := sent[slot]) is not None and len(senders[key]) > 1:
+                    extra += grad.nbytes
             if extra <= memory_budget:
                 memory_budget -= extra
                 self._sent[index] = sent
             self.completed += 1
 
     def _same_values(self, previous: Recording, visit: Visit) -> bool:
-        keys = (*visit.inputs, *visit.outputs)
+        keys = () if previous.forward is self.forward else (*visit.inputs, *visit.outputs)
         return all(previous.values.get(key) is self.values.get(key) for key in keys)
 
     def _send(self, visit: Visit) -> list[Array | None]:
-        operation, values = visit.operation, self.forward.values_at(visit)
-        wanted = self.plan.route.tensors
+        operation, wanted = visit.operation, self.plan.route.tensors
+        # Outside a loop, a value's key is its tensor.
+        values: Any = self.forward.values_at(visit) if visit.iteration else self.values
         sent = send_back(self.rules[operation], operation, self.upstream(visit), wanted, values)
-        return [None if key is None else g for key, g in zip(visit.inputs, sent, strict=True)]
+        if self.plan.routed:  # nothing goes along a way that was not taken
+            return [None if key is None else g for key, g in zip(visit.inputs, sent, strict=True)]
+        return sent
 
     def upstream(self, visit: Visit) -> list[Array | None]:
         """The gradient that each output of a step passes on."""
+        if not self.plan.fed:
+            return [*map(self.gradients.get, visit.outputs)]
         return [None if key in self.plan.fed else self.gradients.get(key) for key in visit.outputs]
 
     def require(self, index: int) -> None:

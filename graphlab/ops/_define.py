@@ -223,12 +223,21 @@ def function_for(definition: OpDefinition) -> Callable[..., Any]:
     attributes = (*spec.attributes, *spec.optional_attributes)
     signature = signature_of(spec)
 
+    @functools.cache
+    def defaults() -> dict[str, Any] | None:
+        """The attributes of a call that gives nothing but a tensor for each port, if one can."""
+        if spec.attributes or not spec._plain_ports or not definition.builtin:
+            return None
+        return {a.name: attribute_value(a, a.default) for a in attributes}
+
     def function(*args: Any, **kwargs: Any) -> Tensor:
         newest = definitions.get(spec.name, definition)
         if newest is not definition and not (definition.builtin or newest.builtin):
             return function_for(newest)(*args, **kwargs)
         if spec.deprecation:
             warn_deprecated(spec.name, spec.deprecation)
+        if not kwargs and len(args) == len(spec.inputs) and (usual := defaults()) is not None:
+            return apply(definition, args, usual)  # binding a signature is slow
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from graphlab import ops
-from graphlab.backends import backend_of
+from graphlab.backends import Backend, backend_of
+from graphlab.backends.base import active
 from graphlab.core.errors import DTypeError, GraphError, GraphlabError, OpError
 from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten
@@ -18,6 +19,8 @@ from graphlab.core.source import user_source
 from graphlab.core.spec import OpDefinition, built_in
 from graphlab.core.tensor_type import Tensor, TensorType, as_dtype, fitting, is_python_number
 from graphlab.ops._kernel import call_forward, infer, type_error
+
+_PYTHON_FLOAT = TensorType(np.dtype(float), (), weak=True)
 
 
 class Tracing(Protocol):
@@ -72,7 +75,7 @@ def as_tensor(value: Any) -> Tensor:
     """An Output or an array, from anything that NumPy would take as an array."""
     if tracer := tracing.get():
         value = tracer.follow(value)
-    if isinstance(value, Output):
+    if isinstance(value, Output) or (type(value) is np.ndarray and value.dtype.char in "efd?"):
         return value
     if isinstance(value, list | tuple) and has_output(value):
         return ops.stack(value)
@@ -100,6 +103,8 @@ def type_of(operand: Tensor) -> TensorType:
     """An operand's dtype and shape. On a traced array, unlike `.shape`, this sets no guard."""
     if isinstance(operand, Output):
         return operand._type
+    if type(operand) is float:
+        return _PYTHON_FLOAT
     if is_python_number(operand):
         return TensorType(np.result_type(operand), (), weak=True)
     return TensorType(operand.dtype, operand.shape)
@@ -118,6 +123,12 @@ def apply(
     weak: bool = False,
 ) -> Tensor:
     """An op's result, or a list of them if it has several."""
+    if definition.ufunc and (backend := active.get()) and _are_floats(operands, backend):
+        try:  # as in a rule in the debugger. The long way is for saying what went wrong
+            if attrs.get("convention", "pytorch") == "pytorch":
+                return getattr(backend.library, definition.ufunc)(*operands)
+        except (TypeError, ValueError, OverflowError):
+            pass
     operands = [as_operand(operand) for operand in operands]
     types = [type_of(operand) for operand in operands]
     if any(isinstance(operand, Output) for operand in operands):
@@ -129,6 +140,14 @@ def apply(
         results = _compute_now(definition, operands, types, attrs)
     ports = definition.spec.outputs
     return results[0] if len(ports) == 1 and not ports[0].iterable else results
+
+
+def _are_floats(operands: Sequence[Any], backend: Backend) -> bool:
+    """Whether these are arrays of floats, with nothing to convert and no trace to follow."""
+    for operand in operands:
+        if type(operand) is not backend.library.ndarray or operand.dtype.char not in "efd":
+            return False
+    return not tracing.get()
 
 
 def _infer_here(
@@ -180,7 +199,7 @@ def _compute_now(
     values = [backend.asarray(operand) for operand in operands]
     expected = _infer_here(definition, types, attrs) if definition.builtin else None
     try:
-        with backend.computing():
+        with nullcontext() if active.get() is backend else backend.computing():
             results = call_forward(definition, values, types, attrs, backend)
     except Exception as error:
         kind = type(error) if isinstance(error, GraphlabError) else OpError

@@ -49,6 +49,7 @@ def elementwise(
         with get_backend("numpy").computing():
             return as_dtype(kernel(*ones, **attrs).dtype)
 
+    @functools.lru_cache(maxsize=64)
     def infer(*types: TensorType, **attrs: Any) -> TensorType:
         dtype = result_dtype(tuple((type_.dtype, type_.weak) for type_ in types), **attrs)
         return TensorType(dtype, broadcast_shapes(*(type_.shape for type_ in types)))

@@ -18,7 +18,6 @@ from graphlab.core.tensor_type import (
     TensorType,
     as_dtype,
     as_shape,
-    is_known,
     shapes_fit,
 )
 
@@ -47,6 +46,17 @@ def type_error(error: Exception, message: str) -> GraphlabError:
     return IndexRangeError(message) if isinstance(error, IndexError) else ShapeError(message)
 
 
+def _with_numbers(values: Sequence[Array], types: Sequence[TensorType]) -> Sequence[Any]:
+    """Weak values as Python numbers again, so that float32 * 2.0 stays float32."""
+    operands, only_numbers = list(values), True
+    for index, type_ in enumerate(types):
+        if type_.weak:
+            operands[index] = operands[index].item()
+        else:
+            only_numbers = False
+    return values if only_numbers else operands
+
+
 def call_forward(
     definition: OpDefinition,
     values: Sequence[Array],
@@ -57,9 +67,10 @@ def call_forward(
     """An op's results. Call it inside `backend.computing()`."""
     if not definition.builtin:
         values = [value.copy() for value in values]  # a user's kernel may work in place
-    if (definition.elementwise or not definition.builtin) and not all(t.weak for t in types):
-        # As Python numbers again, so that float32 * 2.0 stays float32.
-        values = [v.item() if t.weak else v for v, t in zip(values, types, strict=True)]
+    if definition.elementwise or not definition.builtin:
+        values = _with_numbers(values, types)
+    if definition.ufunc:
+        return [backend.asarray(getattr(backend.library, definition.ufunc)(*values))]
     result = definition.forward(*by_port(definition.spec.inputs, values), **attrs)
     results = [backend.asarray(value) for value in _as_list(definition, result)]
     if definition.builtin:
@@ -75,23 +86,24 @@ def compute(
 ) -> list[Array]:
     """A node's results from its inputs' values. Call it inside `backend.computing()`."""
     definition, attrs = operation._definition, operation._attrs
-    types = [source._type for source in operation._inputs]
+    types, sized = [], True
+    for source in operation._inputs:  # plain loops, since this runs for every node
+        types.append(type_ := source._type)
+        sized = sized and type_.shape is not None and None not in type_.shape
     try:
-        if definition.builtin and not sizes_fit and not all(is_known(t.shape) for t in types):
+        if definition.builtin and not (sized or sizes_fit):
             # The checks that had to wait for the real sizes.
-            sized = [
-                TensorType(t.dtype, v.shape, t.weak) for t, v in zip(types, values, strict=True)
-            ]
-            infer(definition, sized, attrs)
+            pairs = zip(types, values, strict=True)
+            infer(definition, [TensorType(t.dtype, v.shape, t.weak) for t, v in pairs], attrs)
         results = call_forward(definition, values, types, attrs, backend)
         if not definition.builtin:
             _check_declared(operation, results)
     except Exception as error:
         raise failure(operation, error) from error
-    return [
-        result if result.dtype == output.dtype else result.astype(output.dtype)
-        for result, output in zip(results, operation._outputs, strict=True)
-    ]
+    for index, output in enumerate(operation._outputs):
+        if results[index].dtype != output._type.dtype:
+            results[index] = results[index].astype(output._type.dtype)
+    return results
 
 
 def failure(operation: Operation, error: Exception) -> GraphlabError:

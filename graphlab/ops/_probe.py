@@ -1,5 +1,6 @@
 """Types for a user's op that has no `infer`, found by trying its forward function."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from graphlab.core.spec import OpSpec
 from graphlab.core.tensor_type import DType, TensorType, is_known
 
 
+@functools.lru_cache(maxsize=256)
 def promoted(*types: TensorType) -> DType:
     """The dtype in which NumPy would combine these."""
     return np.result_type(*(t.dtype.type(1).item() if t.weak else t.dtype for t in types))

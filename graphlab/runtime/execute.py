@@ -4,7 +4,7 @@ A tensor in a loop has a value for each iteration. One that has no value is dead
 """
 
 import itertools
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from graphlab.backends import Backend
@@ -13,7 +13,7 @@ from graphlab.core.frames import Frame
 from graphlab.core.graph import upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.spec import by_port
+from graphlab.core.spec import LEAVES, by_port
 from graphlab.core.tensor_type import Array
 from graphlab.ops._kernel import compute
 from graphlab.ops._routing import ROUTING
@@ -115,20 +115,21 @@ class Run:
         return Visit(operation, iteration, inputs, outputs)
 
     def execute(self, visit: Visit) -> None:
-        operation, values, backend = visit.operation, self.values, self.backend
-        graph = operation._graph
-        results: Iterable[Array | None]
-        if operation._is(*ROUTING):
+        operation, _, inputs, outputs = visit
+        values, backend = self.values, self.backend
+        graph, definition = operation._graph, operation._definition
+        results: Sequence[Array | None]
+        if definition.spec.name in ROUTING and definition.builtin:
             results = self._route(visit)
-        elif not operation._is_leaf:
-            results = compute(operation, [values[key] for key in visit.inputs], backend)
-        elif visit.outputs[0] in values:
+        elif definition not in LEAVES:
+            results = compute(operation, [*map(values.__getitem__, inputs)], backend)
+        elif outputs[0] in values:
             results = [None]
         else:
             results = [backend.asarray(graph._stored[operation._outputs[0]])]
-        for key, result in zip(visit.outputs, results, strict=True):
-            if result is not None:
-                values.setdefault(key, result)
+        for index, key in enumerate(outputs):
+            if results[index] is not None and key not in values:
+                values[key] = results[index]
         if graph._guards:
             check_guards(graph, {y: values[y] for y in operation._outputs if y in values}, backend)
 

@@ -30,6 +30,9 @@ def schedule(operations: Sequence[Operation], keep: Container[Output] | None = N
     names those that outlive their last use."""
     blocks = {ROOT: Block(ROOT)}
     for operation in operations:
+        if operation._frame is ROOT:
+            blocks[ROOT].items.append(operation)
+            continue
         for frame in operation._frame.loops:
             if frame not in blocks:
                 blocks[frame] = Block(frame)
