@@ -32,6 +32,10 @@ class Backend(ABC):
     def for_user(self, array: Array) -> Array:
         """`array` as the library's own functions would return it: NumPy unwraps 0-d arrays."""
 
+    def take_columns(self, matrix: Array, indices: Array) -> Array:
+        """`matrix[:, indices]`, for indices that are known to be in range."""
+        return matrix.take(indices, axis=1)
+
     @property
     @abstractmethod
     def special(self) -> Any:

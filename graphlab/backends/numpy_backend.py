@@ -21,6 +21,9 @@ class NumPyBackend(Backend):
     def for_user(self, array: Array) -> Array:
         return array if array.ndim else array[()]
 
+    def take_columns(self, matrix: Array, indices: Array) -> Array:
+        return matrix.take(indices, axis=1, mode="wrap")  # twice as fast as with the check
+
     @property
     def special(self) -> Any:
         import scipy.special  # slow to import, and few ops need it

@@ -35,7 +35,7 @@ def map_nested(function: Callable[[Path, Any], Any], value: Any, path: Path = ()
 
 def map_items(function: Callable[[Any], Any], value: Any, depth: int = 0) -> Any:
     """The same without the keys, which is several times quicker."""
-    kind = type(value)
+    kind: type = type(value)
     if (kind is list or kind is tuple) and depth < MAX_DEPTH:
         if any(map(_nests, map(type, value))):
             return kind([map_items(function, item, depth + 1) for item in value])

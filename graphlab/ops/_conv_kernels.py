@@ -11,9 +11,10 @@ from typing import Any
 from graphlab.backends import xp
 from graphlab.core.tensor_type import Array, Dims
 from graphlab.ops._channels import on_axis, widened
-from graphlab.ops._windows import fold, slides, stops, unfold
+from graphlab.ops._unfolding import fold, unfold
+from graphlab.ops._windows import slides, stops
 
-MOST_AT_ONCE = 2**23  # elements of unfolded windows
+MOST_AT_ONCE = 2**18  # elements of unfolded windows, so that they stay in the cache
 
 
 def channels_first(data: Dims, weight: Dims, channels_last: bool) -> tuple[Any, Any]:
@@ -34,7 +35,8 @@ class _Product:
         self.depth, self.places = math.prod(self.weight[1:]), math.prod(self.y[2:])
 
     def batches(self) -> Iterator[slice]:
-        step = max(MOST_AT_ONCE // max(self.groups * self.depth * self.places, 1), 1)
+        most = max(MOST_AT_ONCE, math.prod(self.weight))  # each batch goes through the weights
+        step = max(most // max(self.groups * self.depth * self.places, 1), 1)
         return (slice(start, start + step) for start in range(0, self.x[0], step))
 
     def data(self, array: Array) -> Array:
@@ -86,12 +88,16 @@ def to_weight(x: Array, y: Array, like: Array, **settings: Any) -> Array:
     product = _Product(x.shape, like.shape, **settings)
     total = None
     for batch in product.batches():
-        # The batch joins the places, so that one product sums over both.
-        results, windows = (
-            xp.moveaxis(part, 0, 2).reshape(*part.shape[1:3], len(part) * product.places)
-            for part in (product.results(y[batch]), product.windows(x[batch]))
-        )
-        part = xp.matmul(results, xp.swapaxes(windows, 1, 2))
+        results, windows = product.results(y[batch]), product.windows(x[batch])
+        if product.places >= results.shape[2]:
+            part = xp.swapaxes(xp.sum(xp.matmul(windows, xp.swapaxes(results, 2, 3)), axis=0), 1, 2)
+        else:
+            # That would outgrow the windows. The batch joins the places, and one product sums both.
+            results, windows = (
+                xp.moveaxis(part, 0, 2).reshape(*part.shape[1:3], len(part) * product.places)
+                for part in (results, windows)
+            )
+            part = xp.matmul(results, xp.swapaxes(windows, 1, 2))
         total = part if total is None else total + part
     weight = xp.zeros(product.weight, x.dtype) if total is None else total.reshape(product.weight)
     return xp.moveaxis(weight, (0, 1), (-1, -2)) if product.last else weight

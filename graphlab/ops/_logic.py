@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.backends import xp
-from graphlab.core.tensor_type import Array, Tensor
+from graphlab.core.tensor_type import Array, Tensor, is_float
 from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op, endpoint, no_gradient
 from graphlab.ops._dispatch import as_operand, call, type_of
@@ -43,12 +43,24 @@ for define in (
     define(no_gradient)
 
 
+def select(condition: Array, a: Array, b: Array) -> Array:
+    """As xp.where. Against a plain 0, as in most rules, it multiplies the other's bits by 0 or 1,
+    which is exact, and several times faster where the condition is hard to predict."""
+    condition = xp.asarray(condition)
+    if condition.size >= 1024 and condition.dtype == bool:
+        for kept, zero in ((a, b), (b, a)):
+            if type(zero) is int and zero == 0 and getattr(kept, "ndim", 0) and is_float(kept):
+                bits = kept.view(f"i{kept.dtype.itemsize}")
+                return (bits * (condition if kept is a else ~condition)).view(kept.dtype)
+    return xp.where(condition, a, b)
+
+
 @elementwise(
     "Where",
     "where",
     "a where the condition holds, else b.",
     inputs=("condition", "a", "b"),
-    forward=lambda condition, a, b: xp.where(xp.asarray(condition), a, b),
+    forward=select,
     formula=(None, "1 if {condition}, else 0", "0 if {condition}, else 1"),
     samples=[
         sample([[True], [False]], floats(3), floats(2, 3)),

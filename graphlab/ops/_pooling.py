@@ -15,16 +15,16 @@ from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.ops._channels import widened
 from graphlab.ops._define import Op, builtin, no_gradient
 from graphlab.ops._elementwise import float_dtype
+from graphlab.ops._logic import select
 from graphlab.ops._samples import floats, sample
+from graphlab.ops._unfolding import fold, unfold
 from graphlab.ops._windows import (
     CHANNELS_LAST,
     DILATION,
     PADDING,
     Slide,
-    fold,
     slides,
     stops,
-    unfold,
 )
 
 WINDOW = Attribute("window", "ints", description="Its size along each axis of space.")
@@ -105,11 +105,13 @@ def _winners(x: Array, axes: Sequence[Slide]) -> Array:
     size = windows.shape[along]
     order = xp.arange(1, size + 1, dtype=np.min_scalar_type(size)).reshape(-1, *[1] * len(axes))
     largest = xp.max(windows, axis=along, keepdims=True)
-    is_data = _windows(xp.ones(x.shape[along + 1 :], bool), axes, False)
-    rank = ((windows == largest) & is_data) * order[::-1]
+    wins = windows == largest
+    if any(axis.before > 0 or axis.reach - axis.before > axis.size for axis in axes):
+        wins = wins & _windows(xp.ones(x.shape[along + 1 :], bool), axes, False)
+    rank = wins * order[::-1]
     if xp.isnan(largest).any():
         rank = rank + xp.isnan(windows) * order
-    return (rank == xp.max(rank, axis=along, keepdims=True)) & is_data
+    return rank == xp.maximum(xp.max(rank, axis=along, keepdims=True), 1)  # padding never wins
 
 
 def _pick(values: Array, x: Array, axes: Sequence[Slide]) -> Array:
@@ -118,7 +120,7 @@ def _pick(values: Array, x: Array, axes: Sequence[Slide]) -> Array:
 
 def _unpick(pooled: Array, x: Array, axes: Sequence[Slide]) -> Array:
     pooled = xp.expand_dims(widened(pooled)[0], -1 - len(axes))
-    return _folded(xp.where(_winners(x, axes), pooled, 0), axes)
+    return _folded(select(_winners(x, axes), pooled, 0), axes)
 
 
 def _indices(x: Array, axes: Sequence[Slide]) -> Array:

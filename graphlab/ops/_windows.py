@@ -1,16 +1,12 @@
-"""What convolution and pooling share: where a sliding window stands, and what it covers."""
+"""What convolution and pooling share: where a sliding window stands."""
 
-import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from graphlab.backends import xp
 from graphlab.core.errors import GraphError, ShapeError
 from graphlab.core.spec import Attribute
-from graphlab.core.tensor_type import Array, Dims
+from graphlab.core.tensor_type import Dims
 
 PADDING = Attribute(
     "padding",
@@ -96,71 +92,3 @@ def slides(
 
 def stops(axes: Sequence[Slide | None]) -> tuple[Any, ...]:
     return tuple(axis and axis.stops for axis in axes)
-
-
-def _overlap(axes: Sequence[Slide]) -> tuple[Any, Any]:
-    """The part that the data and the padded data have in common, as an index into each."""
-    in_data, in_padded = [], []
-    for axis in axes:
-        start = max(-axis.before, 0)
-        stop = max(min(axis.size, axis.reach - axis.before), start)
-        in_data.append(slice(start, stop))
-        in_padded.append(slice(start + axis.before, stop + axis.before))
-    return (..., *in_data), (..., *in_padded)
-
-
-def _pieces(axes: Sequence[Slide]) -> Iterator[tuple[Any, Any]]:
-    """Matching indices into the windows and the padded data, none with an element twice.
-
-    Each axis is walked by the window's elements or by its stops, whichever are fewer.
-    """
-    every, choices = slice(None), list[list[tuple[Any, Any, slice]]]()
-    for _, window, stride, dilation, *_, count in axes:
-        if window <= count:
-            choices.append([(i, every, _run(i * dilation, count, stride)) for i in range(window)])
-        else:
-            choices.append([(every, i, _run(i * stride, window, dilation)) for i in range(count)])
-    for piece in itertools.product(*choices):
-        elements, places, covered = zip(*piece, strict=True)
-        yield (..., *map(_kept, elements + places)), (..., *covered)
-
-
-def _run(start: int, count: int, step: int) -> slice:
-    return slice(start, start + (count - 1) * step + 1, step)
-
-
-def _kept(index: int | slice) -> slice:
-    return index if isinstance(index, slice) else slice(index, index + 1)
-
-
-def _paired(windows: Array, rank: int) -> Array:
-    """A view of (..., *window, *stops) with each window axis beside its axis of stops."""
-    lead = windows.ndim - 2 * rank
-    order = np.arange(lead, windows.ndim).reshape(2, rank).T.ravel().tolist()
-    return windows.transpose(*range(lead), *order)
-
-
-def unfold(x: Array, axes: Sequence[Slide], fill: Any = 0) -> Array:
-    """Every window over x's last axes, as (..., *window, *stops)."""
-    lead = x.shape[: x.ndim - len(axes)]
-    in_data, in_padded = _overlap(axes)
-    padded = xp.full((*lead, *(axis.reach for axis in axes)), fill, x.dtype)
-    padded[in_padded] = x[in_data]
-    windows = xp.empty((*lead, *(axis.window for axis in axes), *stops(axes)), x.dtype)
-    for piece, covered in _pieces(axes):
-        target = _paired(windows[piece], len(axes))
-        target[...] = padded[covered].reshape(target.shape)
-    return windows
-
-
-def fold(windows: Array, axes: Sequence[Slide]) -> Array:
-    """The transpose of `unfold`: each element is added to the place that it would be read from."""
-    lead = windows.shape[: windows.ndim - 2 * len(axes)]
-    padded = xp.zeros((*lead, *(axis.reach for axis in axes)), windows.dtype)
-    for piece, covered in _pieces(axes):
-        target = padded[covered]
-        xp.add(target, _paired(windows[piece], len(axes)).reshape(target.shape), out=target)
-    in_data, in_padded = _overlap(axes)
-    x = xp.zeros((*lead, *(axis.size for axis in axes)), windows.dtype)
-    x[in_data] = padded[in_padded]
-    return x

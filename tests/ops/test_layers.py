@@ -7,8 +7,9 @@ from torch.nn import functional
 
 import graphlab as gl
 from graphlab import ops
-from graphlab.ops import _conv_kernels
-from tests.support.checks import Built, assert_same, uniform
+from graphlab.backends import get_backend
+from graphlab.ops import _conv_kernels, _unfolding
+from tests.support.checks import Built, assert_same, host, uniform
 
 
 def assert_like_torch(ours, theirs, *arrays):
@@ -26,8 +27,13 @@ def draws(seed):
     return rank, lambda low, high: tuple(rng.integers(low, high + 1, rank).tolist())
 
 
+@pytest.fixture(params=[0, 2**30], ids=["by slices", "by table"])
+def unfolding(request, monkeypatch):
+    monkeypatch.setattr(_unfolding, "LARGEST_TABLE", request.param)
+
+
 @pytest.mark.parametrize("seed", range(18))
-def test_convolutions(seed, monkeypatch):
+def test_convolutions(seed, monkeypatch, unfolding):
     monkeypatch.setattr(_conv_kernels, "MOST_AT_ONCE", 50 if seed % 2 else 2**23)
     rank, draw = draws(seed)
     stride, padding, dilation, groups = draw(1, 3), draw(0, 2), draw(1, 2), 1 + seed // 9
@@ -47,7 +53,7 @@ def test_convolutions(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_pooling_with_ties_nans_and_infs(seed):
+def test_pooling_with_ties_nans_and_infs(seed, unfolding):
     rank, draw = draws(seed)
     settings, dilation, ceil = (draw(2, 3), draw(1, 3), draw(0, 1)), draw(1, 2), seed % 2 == 0
     x = np.round(uniform(2, 2, *draw(5, 8), seed=seed))
@@ -70,7 +76,7 @@ def test_pooling_with_ties_nans_and_infs(seed):
     )
 
 
-def test_padding_never_takes_the_gradient_from_minus_infinity():
+def test_padding_never_takes_the_gradient_from_minus_infinity(unfolding):
     grad = gl.grad(lambda x: ops.sum(ops.max_pool(x, 3, 1, 1)))(np.full(3, -np.inf))
     assert grad.tolist() == [2, 1, 0]
 
@@ -118,3 +124,17 @@ def test_normalisation():
 def test_bad_settings_are_named(build, message):
     with pytest.raises(gl.GraphlabError, match=message):
         build(gl.Graph().placeholder("x", "float64", (None, 4, 5)))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_large_choice_against_zero_keeps_every_bit(dtype, backend):
+    rng, library = np.random.default_rng(0), get_backend(backend).library
+    x = rng.choice(np.array([np.nan, np.inf, -np.inf, -0.0, -1.5, 2], dtype), (3, 1, 1100)).T
+    condition = rng.random((1100, 2, 1)) < 0.5
+    on_device = library.asarray(condition), library.asarray(x)
+    for found, expected in [
+        (ops.where(*on_device, 0), np.where(condition, x, 0)),
+        (ops.where(on_device[0], 0, on_device[1]), np.where(condition, 0, x)),
+    ]:
+        assert_same(found, expected)
+        assert host(found).tobytes() == expected.tobytes()
