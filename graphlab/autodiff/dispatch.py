@@ -198,11 +198,9 @@ class _Call:
         )
 
 
-def _is_like(grad: Any, x: Array | None) -> bool:
+def _is_like(grad: Any, x: Array) -> bool:
     """Whether a gradient fits an array as it is."""
-    return (
-        type(grad) is type(x) and x is not None and (grad.shape, grad.dtype) == (x.shape, x.dtype)
-    )
+    return type(grad) is type(x) and bool(grad.shape == x.shape and grad.dtype == x.dtype)
 
 
 def _is_list(value: Any) -> bool:

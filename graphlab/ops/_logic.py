@@ -49,7 +49,7 @@ def select(condition: Array, a: Array, b: Array) -> Array:
     condition = xp.asarray(condition)
     if condition.size >= 1024 and condition.dtype == bool:
         for kept, zero in ((a, b), (b, a)):
-            if type(zero) is int and zero == 0 and getattr(kept, "ndim", 0) and is_float(kept):
+            if type(zero) is int and zero == 0 and getattr(kept, "shape", None) and is_float(kept):
                 bits = kept.view(f"i{kept.dtype.itemsize}")
                 return (bits * (condition if kept is a else ~condition)).view(kept.dtype)
     return xp.where(condition, a, b)

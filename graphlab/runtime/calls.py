@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from operator import attrgetter, itemgetter, methodcaller
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -98,7 +98,7 @@ class Calls:
     ) -> Value | None:
         """The array library's own function, for the commonest ops on floats of one dtype."""
         attrs, dtype = operation._attrs, operation._outputs[0].dtype
-        x: Any = inputs[0]
+        x, size = inputs[0], math.prod(cast(Any, inputs[0].shape))
         step = functools.partial(self._step, waits=waits, shape=shape)
         if operation._definition.ufunc:
             return self._ufunc(operation, inputs, step)
@@ -116,9 +116,9 @@ class Calls:
             return step(self.backend.library.matmul, inputs, Kind.FRESH)
         if operation._is("Sum"):
             return step(methodcaller("sum", **attrs), [x], Kind.FRESH)
-        if operation._is("Mean") and 0 < math.prod(x.shape) <= 2**24:  # so the count is exact
+        if operation._is("Mean") and 0 < size <= 2**24:  # so the count is exact
             total = self.add(methodcaller("sum", **attrs), [x], Kind.FRESH, waits)
-            count = self.constant(np.array(math.prod(x.shape) // math.prod(shape), dtype))
+            count = self.constant(np.array(size // math.prod(shape), dtype))
             return step(self.backend.library.divide, [total, count], Kind.UFUNC)
         if operation._is("SumLike") and (axes := _leading_axes(x.shape, shape)):
             return step(methodcaller("sum", axes), [x], Kind.FRESH)
