@@ -13,7 +13,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import GraphlabError
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, is_float
-from graphlab.debug.diagnosis.evidence import PRODUCTS, Evidence
+from graphlab.debug.diagnosis.evidence import PRODUCTS, RESHAPES, Evidence
 from graphlab.ops._kernel import compute
 from graphlab.ops._routing import ROUTING
 from graphlab.runtime.execute import Key, tensor_of
@@ -87,13 +87,15 @@ class Blame:
                 mask = bad(self.values[key])
             _add(guilty, key, mask)
         for step in reversed(range(len(evidence.visits))):
+            moves = evidence.operation(step)._is("GetItem", *RESHAPES)
             for key in evidence.outputs(step):
                 if key in guilty:
                     mask = guilty.pop(key)
                     inherited, own = self._value_sources(step, key, mask)
                     for source, part in inherited:
                         if _add(guilty, source, part):
-                            first_use[source] = min(step, first_use.get(source, step))
+                            harmed = first_use.get(key, step) if moves else step
+                            first_use[source] = min(harmed, first_use.get(source, harmed))
                     if own is not None and bool(own.any()):
                         origins.append(Origin("computed", step, key, own))
         origins += [Origin("given", first_use.get(x, -1), x, mask) for x, mask in guilty.items()]
@@ -179,10 +181,10 @@ class Blame:
                 continue
             wide = evidence.operation(step)._definition.elementwise
             trace = self._elementwise_rule if wide else self._any_rule
-            for origin in trace(step, masks, guilty, values):
-                origins.append(origin)
+            origins += trace(step, masks, guilty, values)
             for _, key in evidence.inputs(step):
-                users.setdefault(key, step)
+                if key in values:
+                    users.setdefault(key, step)
         for key, mask in guilty.items():
             if key not in explained and (uses := evidence.users.get(key)):
                 origins.append(Origin("summed", uses[0][0], key, mask))

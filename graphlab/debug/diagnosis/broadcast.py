@@ -13,6 +13,10 @@ from graphlab.debug.diagnosis.wording import also_at, function_of
 from graphlab.runtime.execute import Key, tensor_of
 
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Norm", "Std", "Var", "LogSumExp", "Prod")
+_CURVES = (
+    *("Exp", "Log", "Log1p", "Softplus", "Sigmoid", "Tanh", "Sin", "Cos", "Erf"),
+    *("Relu", "Clip", "Maximum", "Reciprocal", "Rsqrt", "LogAddExp"),
+)
 _PICKS = ("GatherElements",)
 """PyTorch's max and min along an axis come down to this."""
 
@@ -146,10 +150,9 @@ def _of_outer(
         return None
     is_fault = True
     if any(written) or len(shapes[0]) == len(shapes[1]):
-        # That may be meant, unless it is an error against fixed targets, or a weighting.
-        is_fit = sum(key in flow.sources for key in (a, b)) < 2 or evidence.guessed
+        # The axis may have been put there to make pairs, if something is done that needs them.
         has_self_pairs = any(_have_one_root(evidence, *pair) for pair in outer.values())
-        is_fault = is_fit and not has_self_pairs and _is_plain_error(evidence, flow, step)
+        is_fault = not has_self_pairs and not _is_kernel(evidence, step)
     labels = [tensor_of(key)._label for key in (a, b)]
     message = (
         f"{function_of(evidence.operation(step))} gets {labels[0]} of shape {shapes[0]} and "
@@ -190,14 +193,13 @@ def _uses_pairs(evidence: Evidence, flow: Flow, step: int, tables: set[Key]) -> 
     return False
 
 
-def _is_plain_error(evidence: Evidence, flow: Flow, step: int) -> bool:
-    """Whether it is a product, or a difference that is squared, and goes straight to the loss."""
-    operation, result = evidence.operation(step), evidence.outputs(step)[0]
-    if not operation._is("Sub", "Add"):
-        return result in flow.terms
-    users = [user for user, _ in evidence.users.get(result, ())]
-    errors = [user for user in users if evidence.operation(user)._is("Square", "Pow", "Abs", "Mul")]
-    return any(evidence.outputs(user)[0] in flow.terms for user in errors)
+def _is_kernel(evidence: Evidence, step: int) -> bool:
+    """Whether each pair goes through a curve, as in a kernel or a ranking loss. The sum of plain
+    errors or products over all pairs says next to nothing."""
+    result = evidence.outputs(step)[0]
+    size = evidence.values[result].size
+    later = evidence.descendants([result], lambda key: evidence.values[key].size == size > 1)
+    return any(evidence.made_by(key, *_CURVES) for key in later)
 
 
 def _of_lost_axis(evidence: Evidence, step: int, keys: list[Key]) -> Mismatch | None:

@@ -152,6 +152,9 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     is_recurrent = _is_recurrent(evidence, flow, path)
     if sign < 0 and is_recurrent and _is_gated(evidence, path):
         severity, message = "note", f"{message} The gates can learn to open. Is that enough?"
+    if sign < 0 and culprits is by_type.get("Add"):
+        severity = "note"  # its terms cancel, as they do near a fixed point
+        message += " An iteration that converges forgets where it started. Is that meant?"
     normalised = sum(evidence.operation(step)._is("BatchNorm", "LayerNorm") for step in steps)
     if sign > 0 and normalised >= len(culprits) / 2 and total < 2 * DRIFT:
         severity = "note"

@@ -3,15 +3,14 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from pathlib import PurePath
 
 from graphlab.core.output import Output
 from graphlab.core.source import Source
 from graphlab.core.spec import PLACEHOLDER
 from graphlab.core.tensor_type import is_float
-from graphlab.debug.diagnosis.evidence import PRODUCTS, Evidence
+from graphlab.debug.diagnosis.evidence import PRODUCTS, Evidence, is_library
 from graphlab.debug.diagnosis.finding import Finding, Severity
-from graphlab.debug.diagnosis.flow import STAIRS, Cut, Flow
+from graphlab.debug.diagnosis.flow import DRAWS, STAIRS, Cut, Flow
 from graphlab.debug.diagnosis.wording import also_at, function_of, placed
 from graphlab.runtime.execute import Key, tensor_of
 
@@ -39,7 +38,14 @@ def find_disconnected(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
         untaught = [x for x in untaught if not (flow.bits[x] & behind and is_fitted)]
         if finding := _of_cuts(evidence, flow, cuts, starved, decayed):
             yield finding
-    yield from _unused(evidence, flow, unexplained)
+    yield from _unused(evidence, flow, [x for x in unexplained if not _is_copy(evidence, flow, x)])
+
+
+def _is_copy(evidence: Evidence, flow: Flow, leaf: Output) -> bool:
+    """Whether it is the new leaf that a cut made, as `torch.tensor(..., requires_grad=True)` does."""
+    mine = evidence.values.get(leaf)
+    made = (evidence.values[y] for cut in flow.cuts for y in cut.results if y is not leaf)
+    return mine is not None and any(y.shape == mine.shape and bool((y == mine).all()) for y in made)
 
 
 def _site(evidence: Evidence, cut: Cut) -> Hashable:
@@ -163,12 +169,17 @@ def _of_cuts(
         consequences.append("The loss has no gradient at all.")
     elif evidence.guessed and not dead_terms and not is_stair:
         severity = "note"  # an argument that is compared, or held fixed, is likely to be data
+    elif evidence.plan.routed and _is_discrete(evidence, cut) and not dead_terms:
+        severity = "note"  # it chooses a branch
     elif starved and not dead_terms and not is_stair and _is_target(evidence, flow, cuts):
         severity = "note"
         fix = f"If it is a fixed target, freeze its parameters to say so. If not: {fix}"
     if severity == "note":
         is_plain = _is_discrete(evidence, cut) or not flow.any_matters(cut.results)
-        if not starved and (is_plain or is_library(source) or _is_idiom(evidence, flow, cut)):
+        is_usual = (
+            is_library(source) or operation._is("Overwrite") or _is_idiom(evidence, flow, cut)
+        )
+        if not starved and (is_plain or is_usual):
             return None
         if evidence.guessed and is_plain:
             return None
@@ -199,16 +210,17 @@ def _explain(evidence: Evidence, flow: Flow, cut: Cut) -> tuple[str, str]:
     operation, label = evidence.operation(cut.step), tensor_of(cut.key)._label
     name, rule = function_of(operation), evidence.recording.rule_set.rule_for(operation)
     if cut.escaped:
-        return (
-            f"The numbers of {label} are handed to Python, NumPy or a new Parameter here. What "
-            "is made of them does not know where they came from.",
-            "Keep it a tensor and use tensor ops: leave out .item(), .numpy() or nn.Parameter().",
-        )
+        return _escape(label)
     if _is_discrete(evidence, cut):
         return (
             f"{name} turns {label} into {operation._outputs[0].dtype}, which has no gradient.",
             "Use a smooth form (softmax for argmax, sigmoid for a threshold), or pass the "
             "gradient straight through: soft + (hard - soft).detach().",
+        )
+    if operation.type in DRAWS:
+        return (
+            f"{name} draws at random, and sends 0 to {label}.",
+            "Reparameterise: mean + std * noise, rsample(), or a Gumbel softmax.",
         )
     if rule and not (rule._builtin and rule.name == "default"):
         return (
@@ -235,9 +247,28 @@ def _explain(evidence: Evidence, flow: Flow, cut: Cut) -> tuple[str, str]:
     )
 
 
-def is_library(source: Source) -> bool:
-    """Whether a line is in an installed package, where the user cannot have slipped."""
-    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(source.file).parts)
+def _escape(label: str) -> tuple[str, str]:
+    return (
+        f"The numbers of {label} are handed to Python, NumPy or a new Parameter here. What is made "
+        "of them does not know where they came from.",
+        "Keep it a tensor, and use tensor ops: no .item(), .numpy(), math or nn.Parameter().",
+    )
+
+
+def _handed_over(evidence: Evidence, leaf: Output) -> Finding:
+    """A parameter that only Python reads."""
+    message, fix = _escape(leaf._label)
+    return Finding(
+        KIND,
+        "note" if evidence.guessed else "warning",
+        leaf._operation,
+        evidence.graph._guards[leaf].source,
+        title=f"The gradient stops at {leaf._label}",
+        message=message + " Is that meant?" * evidence.guessed,
+        fix=fix,
+        tensor=leaf,
+        consequences=(f"No gradient reaches {leaf._label}.",),
+    )
 
 
 def _nothing_trained(evidence: Evidence) -> Finding:
@@ -260,6 +291,9 @@ def _unused(evidence: Evidence, flow: Flow, parameters: list[Output]) -> Iterato
     ends = [key for key in flow.sources if key in evidence.made_at and key not in flow.matters]
     ends.sort(key=lambda key: (key not in evidence.graph.outputs, -evidence.made_at[key]))
     for x in parameters:
+        if x in evidence.graph._guards:
+            yield _handed_over(evidence, x)
+            continue
         groups[next((key for key in ends if flow.sources[key] & flow.bits[x]), None)].append(x)
     for end, group in groups.items():
         yield _never_used(evidence, group) if end is None else _dropped(evidence, flow, end, group)

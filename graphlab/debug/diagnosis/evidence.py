@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from graphlab.backends import xp
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.source import Source
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.debug.debugger import Debugger
@@ -197,6 +199,11 @@ def norm(array: Array) -> float:
         return largest
     scaled = flat / largest
     return min(largest * math.sqrt(float(xp.dot(scaled, scaled))), float(np.finfo(float).max))
+
+
+def is_library(source: Source) -> bool:
+    """Whether a line is in an installed package, where the user cannot have slipped."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(source.file).parts)
 
 
 def first_of(mask: Array) -> tuple[int, ...]:

@@ -7,12 +7,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from graphlab.backends import xp
+from graphlab.core.output import Output
 from graphlab.core.spec import CONST, PLACEHOLDER, by_port
 from graphlab.core.tensor_type import is_float
 from graphlab.debug.diagnosis.evidence import RESHAPES, Evidence
 from graphlab.runtime.execute import Key, tensor_of
 
 STAIRS = ("Round", "Floor", "Ceil", "Trunc", "Sign", "FloorDiv")
+DRAWS = ("AtenBernoulli", "AtenNormal", "AtenPoisson")
+"""PyTorch sends zeros to what a random draw is made from."""
 _READ_NO_NUMBERS = ("Shape", "Size", "Positions", "IsNan", "IsInf", "IsFinite", "NoOp", "Assert")
 _SUMS = ("Add", "Sub", "Neg", "Sum", "Mean", "Stack", "Concat", *RESHAPES)
 
@@ -93,6 +96,8 @@ class Flow:
         if rule._builtin and rule.name == "default":
             overwritten = operation._is("Overwrite") and slot == 1
             return overwritten or operation._is("StopGradient", *STAIRS)
+        if rule.name == "default" and operation._definition.foreign and operation.type in DRAWS:
+            return True
         if step in evidence.backward and any(g is not None for g in evidence.upstream(step)):
             return evidence.sent_norms(step)[slot] is None
         return False
@@ -112,10 +117,24 @@ class Flow:
                 if not again and tensor._type.shape == ():
                     same_line = [y for y in leaves if y._operation._source == source]
                     again = [y for y in same_line if self._is_computed(y)]
+                elif not again:
+                    again = [y for y in leaves if self._is_later_term(y, tensor)]
                 if tensor in evidence.made_at:
                     yield Cut(evidence.made_at[tensor], tensor, list(again), escaped=True)
                 elif again and again[0] in evidence.users:
                     yield Cut(evidence.users[again[0]][0][0], tensor, list(again), escaped=True)
+
+    def _is_later_term(self, leaf: Output, tensor: Output) -> bool:
+        """Whether a number that NumPy may have worked out from a tensor is added to the loss."""
+        evidence, node = self.evidence, leaf._operation
+        if node._definition is not CONST or node._order < tensor._operation._order:
+            return False
+        steps = [step for step, _ in evidence.users.get(leaf, ())]
+        is_added = any(evidence.operation(s)._is("Add", "Sub") and self.is_term(s) for s in steps)
+        if not (is_added and evidence.values[leaf].size == 1 and self._is_computed(leaf)):
+            return False
+        is_gaussian = _is_short(float(evidence.values[leaf].sum()) / math.log(2 * math.pi))
+        return not is_gaussian
 
     def _is_computed(self, leaf: Key) -> bool:
         """Whether a constant has more digits than a person would have typed."""

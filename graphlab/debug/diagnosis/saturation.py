@@ -20,6 +20,8 @@ HELD_BACK = 0.2
 """The share of the gradient that pulls those back. Less, and the op is merely sure and right."""
 DEAD = 0.9
 """The share of a ReLU layer's units that are off for every example."""
+TRICKLE = 1e-6
+"""The factor below which an exponential or a product counts as passing nothing on."""
 _FLAT_BEYOND = {"Sigmoid": 6.0, "Tanh": 3.0}
 
 
@@ -92,6 +94,42 @@ def _flat_tails(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
         "Scale the input down: standardise the data, start with smaller weights, or put a norm "
         "before it. For a probability, use a loss that takes logits.",
         first_of(flat),
+    )
+
+
+def _far_down(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+    """An op whose slope is as tiny as its result, when the loss wants that result larger."""
+    operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
+    gain = (evidence.sent_norms(step)[0] or 0) / evidence.upstream_norm(step)
+    if gain > TRICKLE or _share(-grad, xp.abs(y) < 1) < HELD_BACK:
+        return None
+    return Trickle(
+        step,
+        "vanishing",
+        f"{operation._name} is all but 0",
+        f"The input of {function_of(operation)} {span(x)}, so its result {span(y)}, and its slope "
+        "is as small.",
+        "Work with logarithms, as a sum or a logsumexp, or scale the input towards 0.",
+    )
+
+
+def _clamped_log(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+    """`log(p.clamp(min=tiny))` is finite, but the worst mistakes teach nothing."""
+    operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
+    users = [evidence.operation(user) for user, _ in evidence.users[evidence.outputs(step)[0]]]
+    if not any(user._is("Log") for user in users) or x.shape != y.shape:
+        return None
+    lost = (x < y) & (grad < 0) & evidence.made_by(evidence.input(step), "Softmax", "Sigmoid")
+    if evidence.norm(xp.where(lost, grad, 0)) < 0.99 * evidence.norm(grad):
+        return None
+    return Trickle(
+        step,
+        "zero-gradient",
+        f"{operation._name} hides the worst mistakes",
+        f"It lifts {int(lost.sum())} of the probabilities that the loss wants larger, so those get "
+        "a gradient of 0.",
+        "Use log_softmax, logsigmoid or a loss that takes logits, and leave the clamp out.",
+        first_of(lost),
     )
 
 
@@ -168,26 +206,23 @@ def _stuck(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
     parameter = evidence.input(step)
     if parameter not in flow.bits or x.shape != y.shape or evidence.guessed:
         return None
+    if operation._is("Relu") and parameter in evidence.graph.inputs:  # likely an activation
+        return None
     stuck = ((x - y) * grad > 0) & (evidence.gradients[parameter] == 0)
     if not bool(stuck.any()):
         return None
     label, is_common = tensor_of(parameter)._label, float(stuck.mean()) >= 0.1
-    is_weight = parameter not in evidence.graph.inputs or operation._is("Clip")
-    return (
-        Trickle(
-            step,
-            "zero-gradient",
-            f"Part of {label} is stuck outside {operation._name}",
-            f"{int(stuck.sum())} of the {x.size} elements of {label} lie where "
-            f"{function_of(operation)} is flat. The loss would have them come back, but they get a "
-            f"gradient of 0, for any data.{'' if is_common else ' Is that meant?'}",
-            "Clamp the parameter in place after each update, or map it into range with sigmoid or "
-            "softplus.",
-            first_of(stuck),
-            "warning" if is_common else "note",
-        )
-        if is_weight
-        else None
+    return Trickle(
+        step,
+        "zero-gradient",
+        f"Part of {label} is stuck outside {operation._name}",
+        f"{int(stuck.sum())} of the {x.size} elements of {label} lie where "
+        f"{function_of(operation)} is flat. The loss would have them come back, but they get a "
+        f"gradient of 0, for any data.{'' if is_common else ' Is that meant?'}",
+        "Clamp the parameter in place after each update, or map it into range with sigmoid or "
+        "softplus.",
+        first_of(stuck),
+        "warning" if is_common else "note",
     )
 
 
@@ -196,5 +231,6 @@ _TESTS = {
     "Tanh": (_flat_tails,),
     "Softmax": (_squashed_twice, _peaked),
     "Relu": (_dead_units, _stuck),
-    "Clip": (_stuck,),
+    "Clip": (_stuck, _clamped_log),
+    **dict.fromkeys(("Exp", "Softplus", "Prod"), (_far_down,)),
 }

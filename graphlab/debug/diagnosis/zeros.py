@@ -11,7 +11,7 @@ from graphlab.backends import xp
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
-from graphlab.debug.diagnosis.evidence import PRODUCTS, RESHAPES, Evidence
+from graphlab.debug.diagnosis.evidence import PRODUCTS, RESHAPES, Evidence, is_library
 from graphlab.debug.diagnosis.finding import Finding, Severity
 from graphlab.debug.diagnosis.flow import Flow
 from graphlab.debug.diagnosis.wording import also_at, function_of, placed, span
@@ -186,15 +186,23 @@ def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -
         return Verdict(
             f"The loss is exactly 0, and {name} has no slope there: nothing is left to learn.",
             "If the model is not trained yet, check that the target is not the prediction.",
-            "note",
+            "warning" if _is_own_target(evidence, block.key) else "note",
         )
-    if operation._is("GetItem", "Gather", "Embedding", "Concat", "Stack", "Split", "SetItem"):
-        fix = "Check the indices, and what uses the result."
-        return Verdict(f"No element of {label} that gets a gradient passes {name}.", fix, "note")
+    if operation._is("Concat", "Stack", "SetItem", "GetItem", "Gather", "Embedding", "IdentityN"):
+        return Verdict(
+            f"Of the result of {name}, nothing that comes from {label} is used.",
+            "Check the indices, here and where the result is used.",
+            "warning" if operation._is("Concat", "Stack", "SetItem") else "note",
+        )
     return Verdict(
         f"The input of {name} {span(x)}, and the slope of {name} is 0 there.",
         "Start from other numbers, such as small random ones, or use an op that has a slope here.",
     )
+
+
+def _is_own_target(evidence: Evidence, error: Key) -> bool:
+    inputs = evidence.inputs(evidence.made_at[error]) if evidence.made_by(error, "Sub") else []
+    return len({evidence.behind(key, "StopGradient") for _, key in inputs}) == 1
 
 
 def _underflows(evidence: Evidence, block: Block) -> bool:
@@ -230,6 +238,8 @@ def _of_zero_factor(
 ) -> Verdict | None:
     operation = evidence.operation(block.step)
     roots = evidence.ancestors([zero], lambda key: not bool(evidence.values[key].any()))
+    if zero in flow.sources and evidence.made_by(evidence.behind(zero), *_GATES):
+        return None  # that op is flat, and is the cause
     label = tensor_of(evidence.behind(zero))._label
     message = f"{label} is 0 throughout, so {function_of(operation)} sends 0 to its other factor."
     trained = [key for key in roots if key in flow.bits]
@@ -269,7 +279,8 @@ def _of_normalising(evidence: Evidence, flow: Flow, block: Block) -> Verdict:
             "Scale the scores down: divide by √d in attention, or raise the temperature.",
             "warning" if operation._is("Softmax") else "note",  # else it is sure, and right
         )
-    # A norm's own scale breaks the tie as soon as it has learnt something.
+    # A norm's own scale breaks the tie as soon as it has learnt something, so a published
+    # model that ends in one is not at fault.
     can_learn = operation._is("LayerNorm") and evidence.input(block.step, 1) in flow.sources
     is_loss = evidence.values[evidence.loss].size == 1
     return Verdict(
@@ -277,5 +288,5 @@ def _of_normalising(evidence: Evidence, flow: Flow, block: Block) -> Verdict:
         "Check the axes: what follows adds up the very numbers that were normalised."
         if is_loss
         else "The output is no scalar, so its sum is differentiated. Diagnose a real loss.",
-        "warning" if is_loss and not can_learn else "note",
+        "warning" if is_loss and not (can_learn and is_library(operation._source)) else "note",
     )

@@ -60,6 +60,15 @@ def test_a_temporal_difference_target(fixed):
 
 
 @fault(KIND)
+def test_a_reward_that_is_made_a_column(fixed):
+    def loss(value, reward, later):
+        wanted = reward.unsqueeze(1) + 0.9 * (later.unsqueeze(1) if fixed else later)  # culprit
+        return F.smooth_l1_loss(value, wanted)
+
+    return loss, weights(6, 1), torch.randn(6), torch.randn(6)
+
+
+@fault(KIND)
 def test_a_policy_gradient(fixed):
     def loss(z, action, returns):
         log_p = z.log_softmax(1).gather(1, action.unsqueeze(1))

@@ -1,4 +1,5 @@
 import copy
+import math
 
 import numpy as np
 import pytest
@@ -197,6 +198,49 @@ def test_sample_in_place_of_rsample(fixed):
         return F.mse_loss(head(z), y)
 
     return loss, x, y
+
+
+@fault(KIND, "Reparameterise")
+def test_a_draw_that_is_not_reparameterised(fixed):
+    body, head, x, y = two_layers()
+
+    def loss(x, y):
+        mean = body(x)
+        z = mean + torch.randn(6, 4) if fixed else torch.normal(mean, 1.0)  # culprit
+        return F.mse_loss(head(z), y)
+
+    return loss, x, y
+
+
+@fault(KIND, "math")
+def test_a_parameter_given_to_the_math_module(fixed):
+    def loss(log_scale, w, x):
+        scale = log_scale.exp() if fixed else math.exp(log_scale)  # culprit
+        return (x @ w * scale - 1).square().mean()
+
+    return loss, trained(0.3), weights(2), torch.randn(4, 2)
+
+
+@fault(KIND, "torch.stack")
+def test_a_rotation_matrix_made_from_a_list(fixed):
+    def loss(angle, x):
+        row = [angle.cos(), angle.sin()]
+        turn = torch.stack(row) if fixed else torch.tensor(row, requires_grad=True)  # culprit
+        return (x @ turn - 1).square().mean()
+
+    return loss, trained(0.3), torch.randn(4, 2)
+
+
+@fault(KIND, "moves the loss")
+def test_a_penalty_that_numpy_works_out(fixed):
+    body, _, x, _ = two_layers()
+
+    def loss(x):
+        h = body(x)
+        size = h.abs().max() if fixed else float(np.abs(h.detach().numpy()).max())  # culprit
+        return h.square().mean() + 0.37 * size
+
+    return loss, x
 
 
 @fault(KIND, "do not see the data")

@@ -83,6 +83,7 @@ def test_nan_in_the_data(fixed):
 
     def loss(x):
         x = x.nan_to_num() if fixed else x
+        x = x.view(-1, 3)
         h = first(x)  # culprit
         return second(h.relu()).square().mean()
 

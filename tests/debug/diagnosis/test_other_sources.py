@@ -119,6 +119,16 @@ def test_drift_in_a_loop():
     assert serious(looped(np.sin, 20), W) == []
 
 
+def test_an_iteration_that_converges_is_healthy():
+    def root(a):
+        x = a + 3
+        for _ in range(6):
+            x = (x + a / x) / 2
+        return x
+
+    assert serious(root, 2.0) == []
+
+
 def test_a_branch_that_is_not_taken_is_not_blamed():
     graph = gl.Graph()
     x, w, v = graph.placeholder("x", value=-2.0), graph.variable("w", 1.5), graph.variable("v", 2.0)

@@ -96,6 +96,7 @@ def test_cross_entropy_of_one_class(fixed):
     return loss, torch.randn(5, 3), torch.zeros(5, dtype=torch.long)
 
 
+@pytest.mark.filterwarnings("ignore:.*differs from PyTorch")  # which rounds its zeros
 @fault(ZERO, "length 1")
 def test_layer_norm_of_one_feature(fixed):
     layer, norm = nn.Linear(3, 3 if fixed else 1), nn.LayerNorm(3 if fixed else 1)
@@ -171,6 +172,61 @@ def test_an_attention_mask_that_hides_everything(fixed):
         return (scores.softmax(-1) @ v).square().mean()
 
     return loss, weights(3, 2), weights(3, 2), weights(3, 2), torch.ones(3, dtype=torch.bool)
+
+
+@fault(ZERO, "not the prediction")
+def test_a_prediction_that_is_its_own_target(fixed):
+    def loss(w, x):
+        h = x @ w
+        return F.mse_loss(h, x if fixed else h.detach())  # culprit
+
+    return loss, weights(3, 3), torch.randn(5, 3)
+
+
+@fault(ZERO, "indices")
+def test_half_of_a_concatenation_is_sliced_off(fixed):
+    def loss(left, right, x):
+        both = torch.cat([x @ left, x @ right], 1)  # culprit
+        return both[:, : 4 if fixed else 2].square().mean()
+
+    return loss, weights(3, 2), weights(3, 2), torch.randn(5, 3)
+
+
+@fault(ZERO, "every unit is off")
+def test_a_scale_that_starts_at_the_kink(fixed):
+    def loss(scale, w, x):
+        positive = scale.relu()  # culprit
+        return (x @ w * positive - 1).square().mean()
+
+    return loss, trained(0.5 * fixed), weights(3), torch.randn(5, 3)
+
+
+@fault(ZERO, "worst mistakes")
+def test_probabilities_clamped_before_the_log(fixed):
+    def loss(z, labels):
+        log_p = z.log_softmax(1) if fixed else z.softmax(1).clamp(min=1e-7).log()  # culprit
+        return F.nll_loss(log_p, labels)
+
+    return loss, trained([[30.0, 0.0], [0.0, 1.0], [1.0, 0.0]]), torch.tensor([1, 0, 0])
+
+
+@fault("vanishing", "logarithms")
+def test_a_product_of_many_probabilities(fixed):
+    def loss(z):
+        p = z.sigmoid()
+        return -(p.log().sum() if fixed else p.prod())  # culprit
+
+    return loss, weights(60)
+
+
+@fault("vanishing", "all but 0")
+def test_radial_units_far_from_the_data(fixed):
+    def loss(centres, x):
+        squares = (x[:, None] - centres).square().sum(-1)
+        near = (-squares / (32 if fixed else 1)).exp()  # culprit
+        return (near.sum(1) - 1).square().mean()
+
+    return loss, trained(0.1 * torch.randn(4, 8)), 2 + 0.1 * torch.randn(6, 8)
 
 
 @fault(ZERO, "slope")
