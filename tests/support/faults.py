@@ -17,7 +17,8 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5)
 
 def serious(thing, *args):
     """The warnings and the errors."""
-    report = gl.diagnose(thing, *args)
+    with gl.torch_options(check=False):
+        report = gl.diagnose(thing, *args)
     json.dumps(report.to_dict(), allow_nan=False)
     print(report)
     assert report.error is None

@@ -14,9 +14,10 @@ from graphlab.runtime.execute import Key, tensor_of
 
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Norm", "Std", "Var", "LogSumExp", "Prod")
 _CURVES = (
-    *("Exp", "Log", "Log1p", "Softplus", "Sigmoid", "Tanh", "Sin", "Cos", "Erf"),
-    *("Relu", "Clip", "Maximum", "Reciprocal", "Rsqrt", "LogAddExp"),
+    *("Exp", "Log", "Log1p", "LogAddExp", "Softplus", "Sigmoid", "Tanh"),
+    *("Sin", "Cos", "Rsqrt", "Relu", "Maximum"),
 )
+_PLAIN = ("Sum", "Mean", "Norm", "BinaryCrossEntropy", "BroadcastTo", *RESHAPES)
 _PICKS = ("GatherElements",)
 """PyTorch's max and min along an axis come down to this."""
 
@@ -36,12 +37,17 @@ def find_broadcasts(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
         if _combines(evidence, step) and flow.any_matters(evidence.outputs(step)):
             pairs[step] = _operands(evidence, step)
     outer = {step: found for step, keys in pairs.items() if (found := _outer(evidence, keys))}
-    tables = {y for step in outer for y in evidence.outputs(step)}
+    tables = {step: _tables(evidence, flow, step, a) for step, (a, _) in outer.items()}
+    alike = {key for keys in tables.values() for key in keys}
+    has_self_pairs = any(_have_one_root(evidence, *pair) for pair in outer.values())
     groups: dict[Hashable, list[Mismatch]] = defaultdict(list)
     first_of: dict[Key, Hashable] = {}
     for step, keys in pairs.items():
+        if step in outer and _uses_pairs(evidence, flow, tables[step], alike):
+            continue
         if step in outer:
-            mismatch = _of_outer(evidence, flow, step, *outer[step], tables, outer)
+            may_be_meant = has_self_pairs or _is_kernel(evidence, tables[step])
+            mismatch = _of_outer(evidence, step, *outer[step], may_be_meant)
         else:
             mismatch = _of_lost_axis(evidence, step, keys)
         if mismatch:
@@ -132,27 +138,16 @@ def _was_given_an_axis(evidence: Evidence, key: Key) -> bool:
     return bool(before.size == evidence.values[key].size and evidence.values[key].ndim > 1)
 
 
-def _of_outer(
-    evidence: Evidence,
-    flow: Flow,
-    step: int,
-    a: Key,
-    b: Key,
-    tables: set[Key],
-    outer: dict[int, tuple[Key, Key]],
-) -> Mismatch | None:
+def _of_outer(evidence: Evidence, step: int, a: Key, b: Key, may_be_meant: bool) -> Mismatch | None:
     if _have_one_root(evidence, a, b):  # a tensor against itself can only mean pairs
         return None
     shapes = [evidence.values[key].shape for key in (a, b)]
     shapes.append(np.broadcast_shapes(*shapes))
     written = [_was_given_an_axis(evidence, key) for key in (a, b)]
-    if all(written) or _uses_pairs(evidence, flow, step, tables):
+    if all(written):
         return None
-    is_fault = True
-    if any(written) or len(shapes[0]) == len(shapes[1]):
-        # The axis may have been put there to make pairs, if something is done that needs them.
-        has_self_pairs = any(_have_one_root(evidence, *pair) for pair in outer.values())
-        is_fault = not has_self_pairs and not _is_kernel(evidence, step)
+    # An axis that was written, or that both have, may be there to make pairs.
+    is_fault = not (may_be_meant and (any(written) or len(shapes[0]) == len(shapes[1])))
     labels = [tensor_of(key)._label for key in (a, b)]
     message = (
         f"{function_of(evidence.operation(step))} gets {labels[0]} of shape {shapes[0]} and "
@@ -164,42 +159,41 @@ def _of_outer(
     return Mismatch(step, a, b, message, fix, is_fault)
 
 
-def _uses_pairs(evidence: Evidence, flow: Flow, step: int, tables: set[Key]) -> bool:
-    """Whether anything later tells the pairs apart: a mask of pairs, a softmax, a product."""
+def _tables(evidence: Evidence, flow: Flow, step: int, operand: Key) -> list[Key]:
+    """A step's result and what follows from it, for as long as each pair has its own numbers."""
     result = evidence.outputs(step)[0]
-    size = evidence.values[result].size
-    if size == 1:  # a loss that is one op
-        return False
+    pairs = (evidence.values[result].size // evidence.values[operand].size) ** 2
 
     def is_table(key: Key) -> bool:
-        return key in flow.matters and evidence.values[key].size == size
+        return key in flow.matters and evidence.values[key].size >= pairs
 
-    if any(map(is_table, _operands(evidence, step))):
-        return True
-    alike = set(evidence.descendants(tables, is_table))
-    for key in evidence.descendants([result], is_table):
+    return evidence.descendants([result], is_table) if pairs else []
+
+
+def _uses_pairs(evidence: Evidence, flow: Flow, tables: list[Key], alike: set[Key]) -> bool:
+    """Whether anything tells the pairs apart: a mask of pairs, a softmax, a product. `alike` are
+    the tables that this and other such broadcasts make."""
+    for key in tables:
+        others = [x for x in _operands(evidence, evidence.made_at[key]) if x not in alike]
+        if any(evidence.values[x].size == evidence.values[key].size for x in others):
+            return True
         for user, _ in evidence.users.get(key, ()):
             operation = evidence.operation(user)
-            if not flow.any_matters(evidence.outputs(user)):
-                continue
-            others = [x for _, x in evidence.inputs(user) if is_table(x) and x not in alike]
-            if any(not evidence.made_by(x, "BroadcastTo") for x in others):
-                return True
             is_plain = operation._definition.elementwise or operation._definition.foreign
-            if not (
-                is_plain or operation._is("Sum", "Mean", "Norm", "BinaryCrossEntropy", *RESHAPES)
+            if not (is_plain or operation._is(*_PLAIN)) and flow.any_matters(
+                evidence.outputs(user)
             ):
                 return True
     return False
 
 
-def _is_kernel(evidence: Evidence, step: int) -> bool:
-    """Whether each pair goes through a curve, as in a kernel or a ranking loss. The sum of plain
-    errors or products over all pairs says next to nothing."""
-    result = evidence.outputs(step)[0]
-    size = evidence.values[result].size
-    later = evidence.descendants([result], lambda key: evidence.values[key].size == size > 1)
-    return any(evidence.made_by(key, *_CURVES) for key in later)
+def _is_kernel(evidence: Evidence, tables: list[Key]) -> bool:
+    """Whether each pair goes through a curve or becomes a distance, as in a kernel or a ranking
+    loss. The sum of plain errors or products over all pairs says next to nothing."""
+    clips = [evidence.made_at[key] for key in tables if evidence.made_by(key, "Clip")]
+    bounds = [evidence.values[key] for step in clips for _, key in evidence.inputs(step)[1:]]
+    has_hinge = not all(map(evidence.is_finite, bounds))  # a Huber loss clips on both sides
+    return has_hinge or any(evidence.made_by(key, *_CURVES, "Sum", "Norm") for key in tables)
 
 
 def _of_lost_axis(evidence: Evidence, step: int, keys: list[Key]) -> Mismatch | None:

@@ -38,14 +38,7 @@ def find_disconnected(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
         untaught = [x for x in untaught if not (flow.bits[x] & behind and is_fitted)]
         if finding := _of_cuts(evidence, flow, cuts, starved, decayed):
             yield finding
-    yield from _unused(evidence, flow, [x for x in unexplained if not _is_copy(evidence, flow, x)])
-
-
-def _is_copy(evidence: Evidence, flow: Flow, leaf: Output) -> bool:
-    """Whether it is the new leaf that a cut made, as `torch.tensor(..., requires_grad=True)` does."""
-    mine = evidence.values.get(leaf)
-    made = (evidence.values[y] for cut in flow.cuts for y in cut.results if y is not leaf)
-    return mine is not None and any(y.shape == mine.shape and bool((y == mine).all()) for y in made)
+    yield from _unused(evidence, flow, unexplained)
 
 
 def _site(evidence: Evidence, cut: Cut) -> Hashable:
@@ -251,7 +244,8 @@ def _escape(label: str) -> tuple[str, str]:
     return (
         f"The numbers of {label} are handed to Python, NumPy or a new Parameter here. What is made "
         "of them does not know where they came from.",
-        "Keep it a tensor, and use tensor ops: no .item(), .numpy(), math or nn.Parameter().",
+        "Keep it a tensor: use tensor ops in place of .item(), .numpy(), math or nn.Parameter(), "
+        "and torch.stack in place of torch.tensor.",
     )
 
 

@@ -142,18 +142,21 @@ class Flow:
         return value.size > 0 and not _is_short(float(xp.abs(value).max()))
 
     def _is_made_of(self, leaf: Key, tensor: Key, fellows: Sequence[Key]) -> bool:
-        """Whether a leaf holds a value's numbers; or a round multiple of their sum or mean over
-        the values that one line handed over, as in `0.01 * sum(x.item() for x in terms)`."""
+        """Whether a leaf holds a value's numbers, or those of all that its line handed over; or a
+        round multiple of their sum or mean, as in `0.01 * sum(x.item() for x in terms)`."""
         values = self.evidence.values
         mine, given = values[leaf], values[tensor]
-        if leaf is tensor or not (mine.size in (1, given.size) and self._is_computed(leaf)):
+        count = sum(values[key].size for key in fellows)
+        if leaf is tensor or mine.size not in (1, given.size, count) or not self._is_computed(leaf):
             return False
-        if mine.size == given.size and bool((mine.ravel() == given.ravel()).all()):
+        joined = xp.concatenate([values[key].ravel() for key in fellows])
+        if any(
+            x.size == mine.size and bool((x == mine.ravel()).all()) for x in (given.ravel(), joined)
+        ):
             return True
         if mine.size > 1 or tensor_of(leaf)._operation._definition is not CONST:
             return False
-        total = sum(float(values[key].sum()) for key in fellows)
-        count = sum(values[key].size for key in fellows)
+        total = float(joined.sum(dtype="float64"))
         ratio = float(mine.sum()) / total if total else math.nan
         return _is_short(ratio, 2) or _is_short(ratio * count, 2)
 

@@ -101,7 +101,7 @@ def _far_down(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
     """An op whose slope is as tiny as its result, when the loss wants that result larger."""
     operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
     gain = (evidence.sent_norms(step)[0] or 0) / evidence.upstream_norm(step)
-    if gain > TRICKLE or _share(-grad, xp.abs(y) < 1) < HELD_BACK:
+    if max(gain, float(xp.abs(y).max())) > TRICKLE or _share(-grad, xp.abs(y) < 1) < HELD_BACK:
         return None
     return Trickle(
         step,

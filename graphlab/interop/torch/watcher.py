@@ -158,6 +158,10 @@ class Watcher(TorchFunctionMode):
             tensors = tensors_in(args)
         if recorder.is_constant(tensors) or any(x.is_complex() or x is y for x in tensors):
             return
+        if name in _FROM_LISTS and y.requires_grad:  # a new leaf, which only has their numbers
+            for tensor in tensors:
+                recorder.guard(tensor)
+            return
         with recorder.draft.at(recorder.place):
             args, kwargs = map_tensors(lambda _, x: recorder.operand(x), (args, kwargs))
             outputs = lower(recorder, CALLS[func], args, kwargs, [type_of(y)], exact=True)

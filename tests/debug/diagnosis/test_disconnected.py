@@ -243,6 +243,18 @@ def test_a_penalty_that_numpy_works_out(fixed):
     return loss, x
 
 
+@fault(KIND, "moves the loss")
+def test_terms_collected_in_a_new_leaf(fixed):
+    body, head, x, y = two_layers()
+
+    def loss(x, y):
+        sizes = [layer.weight.norm() for layer in (body, head)]
+        sizes = torch.stack(sizes) if fixed else torch.tensor(sizes, requires_grad=True)  # culprit
+        return F.mse_loss(head(body(x)), y) + sizes.sum()
+
+    return loss, x, y
+
+
 @fault(KIND, "do not see the data")
 def test_a_weight_decay_does_not_hide_a_cut(fixed):
     def loss(w, b, x, y):

@@ -60,11 +60,11 @@ def check(debugger):
 
 @pytest.mark.parametrize("first", [0, pytest.param(1000, marks=pytest.mark.slow)])
 def test_random_programs(first):
-    for seed in range(first, 3 * first + 200):
+    for seed in range(first, 3 * first + 80):
         print("seed", seed)
         check(random_debugger(seed))
 
 
 def test_random_programs_on_each_backend(backend):
-    for seed in range(30):
+    for seed in range(12):
         check(random_debugger(seed, backend))

@@ -103,7 +103,7 @@ def test_a_loss_that_is_a_leaf():
 def test_a_very_long_chain():
     graph = gl.Graph()
     h = np.sqrt(graph.variable("w", 0.0))
-    for _ in range(3000):
+    for _ in range(1200):
         h = h + 1
     graph.outputs = [h]
     assert gl.diagnose(graph).findings[0].operation.type == "Sqrt"

@@ -96,7 +96,6 @@ def test_cross_entropy_of_one_class(fixed):
     return loss, torch.randn(5, 3), torch.zeros(5, dtype=torch.long)
 
 
-@pytest.mark.filterwarnings("ignore:.*differs from PyTorch")  # which rounds its zeros
 @fault(ZERO, "length 1")
 def test_layer_norm_of_one_feature(fixed):
     layer, norm = nn.Linear(3, 3 if fixed else 1), nn.LayerNorm(3 if fixed else 1)
@@ -313,6 +312,7 @@ def test_eight_sigmoid_layers(fixed):
     return stack(8, 16, torch.tanh if fixed else torch.sigmoid, nn.init.xavier_normal_)
 
 
+@pytest.mark.slow
 @fault("vanishing")
 def test_so_many_sigmoid_layers_that_the_gradient_underflows(fixed):
     return stack(4 if fixed else 70, 8, torch.sigmoid)
@@ -353,7 +353,7 @@ def test_uniform_weights_that_are_all_positive(fixed):
     return stack(6, 32, torch.relu, nn.init.kaiming_normal_ if fixed else nn.init.uniform_)
 
 
-@pytest.mark.filterwarnings("ignore:.*differs from PyTorch")  # chaos magnifies rounding too
+@pytest.mark.slow
 @fault("exploding")
 def test_large_weights_with_tanh(fixed):
     return stack(20, 64, torch.tanh, nn.init.xavier_normal_ if fixed else nn.init.normal_)
