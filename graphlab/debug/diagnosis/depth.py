@@ -156,7 +156,7 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
         severity = "note"  # its terms cancel, as they do near a fixed point
         message += " An iteration that converges forgets where it started. Is that meant?"
     normalised = sum(evidence.operation(step)._is("BatchNorm", "LayerNorm") for step in steps)
-    if sign > 0 and normalised >= len(culprits) / 2 and total < 2 * DRIFT:
+    if sign > 0 and normalised >= len(culprits) / 2 and not (is_fast and total >= 2 * DRIFT):
         severity = "note"
         message += " With norms that is usual at the start. Does it last into training?"
     far = [link.key for link in path[: len(path) if sign > 0 else len(path) // 2]]
