@@ -161,7 +161,7 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
         message += " With norms that is usual at the start. Does it last into training?"
     far = [link.key for link in path[: len(path) if sign > 0 else len(path) // 2]]
     reached = evidence.ancestors(far, lambda key: key in flow.live)
-    harmed = evidence.parameters_text([x for x in evidence.parameters if x in set(reached)])
+    harmed = evidence.parameters_text(evidence.parameters_among(reached))
     consequence = f"An update would throw {harmed} far off."
     if sign < 0:
         consequence = f"Next to nothing is left for {harmed}."

@@ -110,11 +110,12 @@ def _is_idiom(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
             if evidence.operation(step)._is("Add", "Sub") and not beside.isdisjoint(near):
                 return True
     # Rounding inside such an idiom is behind a second cut, which is the one that counts.
-    users = [step for y in cut.results for step, _ in evidence.users.get(y, ())]
-    onward = set(
-        evidence.descendants(cut.results, lambda y: not evidence.made_by(y, "StopGradient"))
+    onward = evidence.descendants(
+        cut.results, lambda y: y not in flow.live and not evidence.made_by(y, "StopGradient")
     )
-    return bool(users) and evidence.loss not in onward
+    users = [step for y in onward for step, _ in evidence.users.get(y, ())]
+    joins = any(not flow.live.isdisjoint(evidence.outputs(step)) for step in users)
+    return bool(users) and not joins and evidence.loss not in set(onward)
 
 
 def _is_target(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> bool:

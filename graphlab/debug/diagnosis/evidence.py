@@ -146,6 +146,10 @@ class Evidence:
     def _has_lines(self) -> bool:
         return len({visit.operation._source for visit in self.visits}) > 1
 
+    def parameters_among(self, keys: Iterable[Key]) -> list[Output]:
+        among = set(keys)
+        return [x for x in self.parameters if x in among]
+
     def parameters_text(self, parameters: Sequence[Output]) -> str:
         names = listed(x._label for x in parameters)
         if len(parameters) <= 2:

@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from graphlab.backends import xp
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST, PLACEHOLDER, by_port
-from graphlab.core.tensor_type import is_float
+from graphlab.core.tensor_type import Array, is_float
 from graphlab.debug.diagnosis.evidence import RESHAPES, Evidence
 from graphlab.runtime.execute import Key, tensor_of
 
@@ -104,19 +104,27 @@ class Flow:
 
     def _escapes(self) -> Iterator[Cut]:
         """Where Python got a value's numbers, and the leaves as which they seem to come back."""
-        evidence, guards = self.evidence, self.evidence.graph._guards
+        evidence, values = self.evidence, self.evidence.values
         lines = defaultdict(list)
-        for tensor, guard in guards.items():
-            if tensor in self.sources and tensor in evidence.users | evidence.made_at:
+        for tensor, guard in evidence.graph._guards.items():
+            if tensor in self.sources and (tensor in evidence.users or tensor in evidence.made_at):
                 lines[guard.source].append(tensor)
-        leaves = [y for leaf in evidence.plan.leaves for y in leaf._outputs] if lines else []
-        leaves = [y for y in leaves if y._operation._definition is not PLACEHOLDER and is_float(y)]
         for source, tensors in lines.items():
+            joined = xp.concatenate([values[tensor].ravel() for tensor in tensors])
+            sizes = {1, joined.size, *(values[tensor].size for tensor in tensors)}
+            leaves = self._computed_leaves(sizes)
+            of_all = [y for y in leaves if self._is_made_of(y, joined)]
+            same_line = [y for y in leaves if y._operation._source == source]
+            by_first = defaultdict(list)
+            for leaf in leaves:
+                by_first[float(values[leaf].ravel()[0])].append(leaf)
             for tensor in tensors:
-                again = [y for y in leaves if self._is_made_of(y, tensor, tensors)]
-                if not again and tensor._type.shape == ():
-                    same_line = [y for y in leaves if y._operation._source == source]
-                    again = [y for y in same_line if self._is_computed(y)]
+                given = values[tensor].ravel()
+                alike = by_first[float(given[0])] if given.size else []
+                again = [y for y in alike if y is not tensor and self._is_made_of(y, given)]
+                again = again or [y for y in of_all if y is not tensor]
+                if not again and tensor.shape == ():
+                    again = same_line[:1]
                 elif not again:
                     again = [y for y in leaves if self._is_later_term(y, tensor)]
                 if tensor in evidence.made_at:
@@ -131,34 +139,30 @@ class Flow:
             return False
         steps = [step for step, _ in evidence.users.get(leaf, ())]
         is_added = any(evidence.operation(s)._is("Add", "Sub") and self.is_term(s) for s in steps)
-        if not (is_added and evidence.values[leaf].size == 1 and self._is_computed(leaf)):
+        if not (is_added and evidence.values[leaf].size == 1):
             return False
         is_gaussian = _is_short(float(evidence.values[leaf].sum()) / math.log(2 * math.pi))
         return not is_gaussian
 
-    def _is_computed(self, leaf: Key) -> bool:
-        """Whether a constant has more digits than a person would have typed."""
-        value = self.evidence.values[leaf]
-        return value.size > 0 and not _is_short(float(xp.abs(value).max()))
-
-    def _is_made_of(self, leaf: Key, tensor: Key, fellows: Sequence[Key]) -> bool:
-        """Whether a leaf holds a value's numbers, or those of all that its line handed over; or a
-        round multiple of their sum or mean, as in `0.01 * sum(x.item() for x in terms)`."""
+    def _computed_leaves(self, sizes: set[int]) -> list[Output]:
+        """The stored values of these sizes that have more digits than a person would type."""
         values = self.evidence.values
-        mine, given = values[leaf], values[tensor]
-        count = sum(values[key].size for key in fellows)
-        if leaf is tensor or mine.size not in (1, given.size, count) or not self._is_computed(leaf):
-            return False
-        joined = xp.concatenate([values[key].ravel() for key in fellows])
-        if any(
-            x.size == mine.size and bool((x == mine.ravel()).all()) for x in (given.ravel(), joined)
-        ):
+        leaves = sorted(self.evidence.plan.leaves, key=lambda leaf: leaf._order)
+        stored = [leaf._outputs[0] for leaf in leaves if leaf._definition is not PLACEHOLDER]
+        fitting = [y for y in stored if is_float(y) and values[y].size in sizes - {0}]
+        return [y for y in fitting if not _is_short(float(xp.abs(values[y]).max()))]
+
+    def _is_made_of(self, leaf: Output, numbers: Array) -> bool:
+        """Whether a leaf holds these numbers, or a round multiple of their sum or mean, as in
+        `0.01 * sum(x.item() for x in terms)`."""
+        mine = self.evidence.values[leaf].ravel()
+        if mine.size == numbers.size and bool((mine == numbers).all()):
             return True
-        if mine.size > 1 or tensor_of(leaf)._operation._definition is not CONST:
+        if mine.size > 1 or leaf._operation._definition is not CONST:
             return False
-        total = float(joined.sum(dtype="float64"))
-        ratio = float(mine.sum()) / total if total else math.nan
-        return _is_short(ratio, 2) or _is_short(ratio * count, 2)
+        total = float(numbers.sum(dtype="float64"))
+        ratio = float(mine[0]) / total if total else math.nan
+        return _is_short(ratio, 2) or _is_short(ratio * numbers.size, 2)
 
     @cached_property
     def terms(self) -> set[Key]:

@@ -44,8 +44,7 @@ def _of_checks(evidence: Evidence, step: int, checks: list[RuleCheck]) -> Findin
     operation, is_wrong = checks[0].operation, checks[0].verdict == "wrong"
     inputs = [key for _, key in evidence.inputs(step) if key in evidence.gradients]
     reached = evidence.ancestors(inputs, lambda key: key in evidence.gradients) if is_wrong else []
-    behind = set(reached)
-    harmed = [x for x in evidence.parameters if x in behind]
+    harmed = evidence.parameters_among(reached)
     consequences = [f"It reaches the gradient of {evidence.parameters_text(harmed)}."] * bool(
         harmed
     )

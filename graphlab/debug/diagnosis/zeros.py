@@ -53,7 +53,8 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
     for group in groups.values():
         keys = [block.key for block in group]
         behind = evidence.ancestors(keys, lambda key: key in flow.live and key not in reached)
-        harmed = [x for x in starved if x in set(behind)]
+        within = set(behind)
+        harmed = [x for x in starved if x in within]
         block, operation = group[0], evidence.operation(group[0].step)
         if not harmed or not (verdict := _judge(evidence, flow, block, harmed)):
             continue
