@@ -1,19 +1,23 @@
 """A long chain: build it, run it and differentiate it, at 10,000 and 100,000 ops.
 
-Each figure is CPU time in a fresh process, so that its peak memory is its own.
+Each figure is CPU time in a fresh process, so that its peak memory is its own. A session's
+peak includes building its program.
 Run with `python -m benchmarks.chain`.
 """
 
+import functools
 import json
 import resource
 import subprocess
 import sys
 import time
+import timeit
 
 import numpy as np
 
 SIZES = (10_000, 100_000)
 START = np.linspace(-1, 1, 16)
+LATER_RUNS = []  # a session's second run builds its program, and the third uses it
 
 
 def chain(x, ops: int, tanh=np.tanh):
@@ -28,7 +32,9 @@ def graph_and_session():
     def gradient(ops):
         graph = gl.Graph()
         x = graph.variable("x", START)
-        return gl.Session(graph).run(gl.gradients(chain(x, ops), [x]))[0]
+        run = functools.partial(gl.Session(graph).run, *gl.gradients(chain(x, ops), [x]))
+        LATER_RUNS[:] = run, run
+        return run()
 
     return gradient
 
@@ -67,10 +73,13 @@ def measure(way: str, ops: int) -> None:
     start = time.process_time()
     result = gradient(ops)
     seconds = time.process_time() - start
+    later = [timeit.timeit(run, timer=time.process_time, number=1) for run in LATER_RUNS]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
-    print(json.dumps({"seconds": seconds, "bytes": peak, "gradient": result.tolist()}))
+    print(
+        json.dumps({"seconds": seconds, "later": later, "bytes": peak, "gradient": result.tolist()})
+    )
 
 
 def main() -> None:
@@ -84,8 +93,11 @@ def main() -> None:
         print(
             f"{way:20} {small['seconds']:8.2f} s {large['seconds']:10.2f} s "
             f"{large['seconds'] / small['seconds']:6.1f}x {large['bytes'] / 1e9:9.2f} GB "
-            f"{large['seconds'] / peer['seconds']:16.1f}x"
+            f"{large['seconds'] / peer['seconds']:16.1f}x",
+            flush=True,
         )
+        for title, *pair in zip(("second", "third"), small["later"], large["later"], strict=False):
+            print(f"{f'  its {title} run':20} {pair[0]:8.2f} s {pair[1]:10.2f} s")
 
 
 if __name__ == "__main__":

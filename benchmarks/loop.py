@@ -1,8 +1,10 @@
 """A loop that is run and differentiated, at 1,000 and at 10,000 iterations.
 
-The peer is HIPS autograd on the same loop in Python. Run with `python -m benchmarks.loop`.
+The peer is HIPS autograd on the same loop in Python. Memory is compared between 100 and 1,000
+iterations, since watching it is slow. Run with `python -m benchmarks.loop`.
 """
 
+import gc
 import time
 import timeit
 import tracemalloc
@@ -37,24 +39,32 @@ def ways():
     }
 
 
-def measure(way, count: int) -> tuple[float, int]:
-    seconds = min(timeit.repeat(lambda: way(count), timer=time.process_time, number=1, repeat=3))
+def seconds(way, count: int, repeat: int) -> float:
+    return min(
+        timeit.repeat(lambda: way(count), "gc.enable()", time.process_time, repeat, 1, {"gc": gc})
+    )
+
+
+def peak_bytes(way, count: int) -> int:
     tracemalloc.start()
     way(count)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak
+    return peak
 
 
 def main() -> None:
     every = ways()
-    np.testing.assert_allclose(*([way(1000) for way in every.values()][i] for i in (0, 2)))
-    print(f"{'':14}  1,000   10,000  growth (target: at most 15)  memory  growth")
+    for way in every.values():
+        np.testing.assert_allclose(way(100), every["HIPS autograd"](100))
+    print(f"{'':14}   1,000   10,000  growth (target: at most 15)  memory at 1,000  over 100")
     for name, way in every.items():
-        (short, small), (long, large) = measure(way, 1000), measure(way, 10_000)
+        short, long = seconds(way, 1000, repeat=3), seconds(way, 10_000, repeat=1)
+        small, large = peak_bytes(way, 100), peak_bytes(way, 1000)
         print(
             f"{name:14}{short:6.2f} s {long:6.2f} s {long / short:6.1f}x"
-            f"{large / 1e6:26.0f} MB {large / small:6.1f}x"
+            f"{large / 1e6:35.1f} MB {large / small:8.1f}x",
+            flush=True,
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphlab import ops
 from graphlab.autodiff.rule import RawOp, Rule, TypedOp, missing_gradient
-from graphlab.backends import current_backend
+from graphlab.backends import current_backend, xp
 from graphlab.core.errors import GraphlabError, RuleError, SymbolicValueError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output, OutputSequence
@@ -91,7 +91,8 @@ class _Call:
         rule, operation, grads = self.rule, self.operation, []
         for slot, grad in enumerate(upstream):
             if grad is None:
-                grad = ops.zeros_like(self.tensor(operation._outputs[slot]))
+                y = self.tensor(operation._outputs[slot])
+                grad = ops.zeros_like(y) if self.values is None else xp.zeros(y.shape, y.dtype)
             if self.values is not None:
                 grad = current_backend().asarray(grad.copy() if self.copy else grad)
             grads.append(grad)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
@@ -41,12 +40,23 @@ class Backend(ABC):
     def special(self) -> Any:
         """The library's counterpart of scipy.special."""
 
-    @contextmanager
-    def computing(self) -> Iterator[None]:
+    def computing(self) -> AbstractContextManager[None]:
         """Make `xp` this library. NaN and inf are results to look at here, so nothing warns."""
-        token = active.set(self)
-        try:
-            with np.errstate(all="ignore"):
-                yield
-        finally:
-            active.reset(token)
+        return _Computing(self)
+
+
+class _Computing:
+    """A class, since @contextmanager costs as much as several small ops."""
+
+    __slots__ = ("_backend", "_quiet", "_token")
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._quiet = backend, np.errstate(all="ignore")
+
+    def __enter__(self) -> None:
+        self._quiet.__enter__()
+        self._token = active.set(self._backend)
+
+    def __exit__(self, *exception: Any) -> None:
+        active.reset(self._token)
+        self._quiet.__exit__(*exception)

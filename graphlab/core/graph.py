@@ -235,22 +235,9 @@ class Graph:
             )
         return tensor
 
-    @contextmanager
-    def _running(self) -> Iterator[None]:
+    def _running(self) -> AbstractContextManager[None]:
         """Keep the graph open for the length of a run."""
-        thread = threading.get_ident()
-        with self._lock:
-            if self._closing and thread not in self._runs:
-                raise GraphClosedError("This graph has been closed.")
-            self._runs.append(thread)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._runs.remove(thread)
-                self._lock.notify_all()
-                if self._closing and not self._runs:
-                    self.close()
+        return _Running(self)
 
     @contextmanager
     def _building(self, **settings: Any) -> Iterator[None]:
@@ -375,6 +362,31 @@ class Graph:
             for merge in merges:  # only a back edge leads to an older node
                 self._nx.remove_edges_from(list(self._nx.in_edges(merge._name, keys=True)))
                 self._connect(merge)
+
+
+class _Running:
+    """A class, since @contextmanager costs as much as several small ops."""
+
+    __slots__ = ("graph",)
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+
+    def __enter__(self) -> None:
+        graph, thread = self.graph, threading.get_ident()
+        with graph._lock:
+            if graph._closing and thread not in graph._runs:
+                raise GraphClosedError("This graph has been closed.")
+            graph._runs.append(thread)
+
+    def __exit__(self, *exception: object) -> None:
+        graph = self.graph
+        with graph._lock:
+            graph._runs.remove(threading.get_ident())
+            if graph._closing:
+                graph._lock.notify_all()
+                if not graph._runs:
+                    graph.close()
 
 
 @contextmanager

@@ -63,8 +63,8 @@ def _routes(partitions: Array, count: int) -> tuple[Array, list[int]]:
 
 def _partition(data: Array, partitions: Array, num_partitions: int) -> list[Array]:
     order, starts = _routes(partitions, num_partitions)
-    rows = xp.take(_rows(data, partitions), order, axis=0)
-    return [rows[start:stop] for start, stop in itertools.pairwise(starts)]
+    rows = xp.ascontiguousarray(_rows(data, partitions))  # or each take would copy them all
+    return [rows.take(order[start:stop], axis=0) for start, stop in itertools.pairwise(starts)]
 
 
 def _infer_partition(data: TensorType, partitions: TensorType, num_partitions: int) -> Any:

@@ -91,7 +91,8 @@ class Calls:
         made = self.add(kernel, inputs, Kind.ANY, waits)
         if count == 1:
             return [made]
-        return [self.add(itemgetter(index), [made], Kind.PURE, [made]) for index in range(count)]
+        kind = Kind.FRESH if operation._is("DynamicPartition") else Kind.PURE
+        return [self.add(itemgetter(index), [made], kind, [made]) for index in range(count)]
 
     def _direct(
         self, operation: Operation, inputs: list[Value], waits: list[Value], shape: Any
