@@ -3,6 +3,7 @@
 import gc
 import itertools
 import random
+import re
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ import pytest
 
 import graphlab as gl
 from graphlab import ops
-from graphlab.runtime import plan, program
+from graphlab.runtime import codegen, plan, program
 from tests.ops.test_samples import CASES, needs
 from tests.support.checks import Built, host
 
@@ -21,8 +22,9 @@ SHAPES = [(3, 3), (3, 3), (3,), (3, 1), (1, 3), (), (2, 3, 3)]
 
 
 @pytest.fixture(autouse=True)
-def reuse_every_buffer(monkeypatch):
+def treat_small_graphs_as_large(monkeypatch):
     monkeypatch.setattr(program, "SMALLEST_REUSED", 1)
+    monkeypatch.setattr(codegen, "LINES_PER_PIECE", 7)
 
 
 def bits(array):
@@ -198,6 +200,37 @@ def test_writing_over_an_array_does_not_change_the_order_of_a_sum():
     a, b = (graph.placeholder(name, "float32", (300, 300)) for name in "ab")
     feeds = {a: rng.random((300, 300), "float32").T, b: rng.random((300, 300), "float32")}
     assert_optimised_alike(graph, [ops.sum(ops.exp(a) + b, 0), ops.exp(a)], [feeds])
+
+
+def test_an_array_is_not_written_over_while_a_view_or_a_loop_needs_it():
+    graph = gl.Graph()
+    x = graph.placeholder("x", float, (2, 2))
+    viewed, shared = ops.exp(x), ops.sin(x)
+    view = viewed.T
+    _, y = ops.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y + shared * 2), (0, x))
+    assert_optimised_alike(graph, [view + viewed * 2, y], [{x: np.eye(2)}])
+
+
+def test_parts_are_results_of_their_own(backend):
+    graph = gl.Graph()
+    x, ids = graph.placeholder("x", float, (None, 2)), graph.placeholder("ids", int, (None,))
+    parts = ops.dynamic_partition(x, ids, 3)
+    all_feeds = [{x: np.ones((n, 2)).cumsum(0), ids: np.arange(n) % 4} for n in (3, 0, 2, 5, 1, 3)]
+    assert_optimised_alike(graph, [*parts, parts[0], parts[1] * 2], all_feeds, backend)
+
+
+def test_names_never_become_code(monkeypatch):
+    texts, graph = [], gl.Graph()
+    x = graph.placeholder("x'); 1/0 #\n", float, ())
+    y, runner = ops.exp(x, name='"""\nraise SystemExit'), gl.Session(graph)
+
+    def watched(text, *rest):
+        texts.append(text)
+        return compile(text, *rest)
+
+    monkeypatch.setattr(codegen, "compile", watched, raising=False)
+    assert [runner.run(y, {x: 0}) for _ in range(3)] == [1, 1, 1]
+    assert set(re.findall("[A-Za-z]+", *texts)) <= {"def", "piece", "s", "f", "None"}
 
 
 def test_a_node_that_is_only_asked_for_its_shape_still_fails():
