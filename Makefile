@@ -2,18 +2,20 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 BUNDLE := widgets/graphlab_widgets/static/explorer.js
+SOURCES := $(wildcard js/src/* js/extension/package.json js/extension/s*/* examples/*.ipynb)
 
 .PHONY: lab test test-slow lint build bench screenshots docs site prerequisites test-tools
 
-# Open the first notebook in JupyterLab.
+# Open the first notebook in JupyterLab. pip copied the extension, so name the latest build.
 lab: $(VENV)/.lab $(BUNDLE)
-	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab examples/01-one-neuron.ipynb $(LAB_ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PATH="$(CURDIR)/js/dist" jupyter lab examples/01-one-neuron.ipynb $(LAB_ARGS)
 
 test: lint test-tools
 	cd js && npm test
 	$(BIN)/pytest
 
-test-slow: $(VENV)/.dev
+test-slow: $(BUNDLE) test-tools
+	cd js && npm run check:extension
 	$(BIN)/pytest -m slow
 
 lint: $(VENV)/.dev $(BUNDLE) site
@@ -34,6 +36,7 @@ bench: $(VENV)/.bench $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.torch_models
 	$(BIN)/python -m benchmarks.explorer
+	$(BIN)/python -m benchmarks.opening
 	$(BIN)/python -m benchmarks.tiles
 
 screenshots: $(BUNDLE) test-tools
@@ -55,7 +58,7 @@ js/node_modules/.installed: js/package-lock.json | prerequisites
 	cd js && npm ci
 	touch $@
 
-$(BUNDLE): js/node_modules/.installed js/build.mjs $(wildcard js/src/* examples/*.ipynb)
+$(BUNDLE): js/node_modules/.installed js/build.mjs $(SOURCES)
 	cd js && npm run build
 
 $(BIN)/python: | prerequisites

@@ -35,6 +35,10 @@ for (const folder of [...folders].sort()) {
 await mkdir(outdir, { recursive: true });
 await writeFile(`${outdir}/third-party-licenses.txt`, notices.join(`\n${"-".repeat(72)}\n\n`));
 
+// JupyterLab's builder takes it from here, and links the imports to JupyterLab's own modules.
+const extension = { entryPoints: ["extension/src/index.ts"], outdir: "extension/lib" };
+await build({ ...common, ...extension, minify: false, packages: "external" });
+
 await rm(`${outdir}/tutorial`, { recursive: true, force: true });
 for (const name of await readdir("../examples")) {
   if (name.endsWith(".ipynb")) await cp(`../examples/${name}`, `${outdir}/tutorial/${name}`);

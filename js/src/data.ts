@@ -1,13 +1,14 @@
 // What the views are given. Python does all the mathematics, so numbers arrive as text.
 // wire.ts makes these shapes from what the kernel sends.
 import type { KernelCalls } from "./requests";
+import type { Place } from "./host";
 
 export interface Tensor {
   node: number;
   output: number;
 }
 
-export interface GraphNode {
+export interface GraphNode extends Place {
   name: string;
   type: string;
   /** Its op's sign or function; null if its name is the better heading. */
@@ -26,8 +27,6 @@ export interface GraphNode {
   opaque: boolean;
   /** In a backward graph: the node whose rule built it. */
   gradientOf: number | null;
-  where: string;
-  code: string;
   /** The loops that it runs in, outermost first. */
   loops: number[];
   /** For how many of those it has a value per iteration. An Exit has just one, for its loop. */
@@ -178,15 +177,13 @@ export interface FaultyElement {
 }
 
 /** As gl.Finding has it. */
-export interface Finding {
+export interface Finding extends Place {
   kind: string;
   severity: "error" | "warning" | "note";
   operation: string;
   title: string;
   message: string;
   fix: string;
-  where: string;
-  code: string;
   position: number | null;
   consequences: string[];
   reached: number[];

@@ -6,6 +6,7 @@ import { listenToDrags } from "./dragging";
 import { exportMenu } from "./exporting";
 import graphStyle from "./graph.css";
 import { GraphView } from "./graph-view";
+import { dockButtons, listenToCommands } from "./host-controls";
 import { highlightPaths, Inspector } from "./inspector";
 import { listenToKeys } from "./keys";
 import { Lens } from "./lens";
@@ -76,6 +77,9 @@ export function mountExplorer(
     zoomOut,
     zoomIn,
     fullButton,
+    ...dockButtons(() =>
+      root.popover ? actions.fullWindow() : menu.element.removeAttribute("open"),
+    ),
     button("Help", actions.help),
   ]);
   const messages = new Messages(source, lens);
@@ -127,6 +131,7 @@ export function mountExplorer(
     source.select(node);
     lens.repaint();
   });
+  listenToCommands(root, toolbar);
   root.addEventListener("click", ({ target, detail }) => {
     for (const one of [menu.element, exports]) if (!one.contains(target as Node)) one.open = false;
     // After a mouse click on a toolbar button, space should play and not press it again.

@@ -1,6 +1,7 @@
 // What gl.diagnose finds. Choosing a finding goes to its node, its step and its element.
 import type { Diagnosis, FaultyElement, Finding, Source, State } from "./data";
 import { button, html, setText } from "./dom";
+import { SourceLink } from "./host-controls";
 import type { Lens } from "./lens";
 import type { Attempt } from "./rule-panel";
 import type { TensorPanel } from "./tensor-panel";
@@ -118,7 +119,8 @@ export class FindingsTab {
       this.goTo(finding);
     };
     const title = button(finding.title, choose, { class: "gl-finding", title: "Go there" });
-    const where = html("span", { class: "gl-quiet" }, `${severity} · ${finding.where} `);
+    const link = new SourceLink().show(finding).element;
+    const where = html("span", { class: "gl-quiet" }, `${severity} · `, link, " ");
     const line = html("p", {}, where, html("code", {}, finding.code));
     return html("section", { "data-severity": severity }, title, line, details);
   }

@@ -4,6 +4,7 @@ import { button, html, setText } from "./dom";
 import { between, downstream, upstream } from "./finding";
 import { FindingsTab } from "./findings-tab";
 import { FlowTab } from "./flow-tab";
+import { SourceLink } from "./host-controls";
 import type { Lens } from "./lens";
 import { type Attempt, RulePanel } from "./rule-panel";
 import { RulesTab } from "./rules-tab";
@@ -33,7 +34,7 @@ class NodeTab {
   readonly tensors: TensorPanel;
   private readonly name = html("b");
   private readonly kind = html("span", { class: "gl-quiet" });
-  private readonly where = html("span", { class: "gl-quiet" });
+  private readonly where = new SourceLink();
   private readonly code = html("code");
   private readonly remark = html("p", { class: "gl-quiet" });
   private readonly picker = html("select", { "aria-label": "Output" });
@@ -74,7 +75,7 @@ class NodeTab {
     };
     this.paths = button("Paths to…", wait, { title: "Then select another node" });
     const heading = html("div", { class: "gl-row" }, this.name, this.kind);
-    const line = html("p", {}, this.where, " ", this.code);
+    const line = html("p", {}, this.where.element, " ", this.code);
     const lights = [lighting("Upstream", upstream), lighting("Downstream", downstream), this.paths];
     this.element = html(
       "div",
@@ -119,7 +120,7 @@ class NodeTab {
     this.rule.paint(state, index);
     setText(this.name, node.name);
     setText(this.kind, `${node.type} · ${node.outputs[output]?.dtype} · ${shape}`);
-    setText(this.where, node.where);
+    this.where.show(node);
     setText(this.code, node.code);
     setText(this.remark, remarkOn(state, moment, index));
     this.follow.hidden = state.selection !== node.name;

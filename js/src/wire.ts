@@ -11,8 +11,9 @@ import type {
   Term,
   Value,
 } from "./data";
+import type { Place } from "./host";
 
-type Own = "name" | "where" | "code" | "inputs" | "controls" | "gradientOf";
+type Own = "name" | keyof Place | "inputs" | "controls" | "gradientOf";
 type NodeRow = [
   name: string,
   kind: number,
@@ -24,7 +25,7 @@ type NodeRow = [
 export interface WireStructure extends Omit<Structure, "nodes"> {
   nodes: NodeRow[];
   kinds: Omit<GraphNode, Own>[];
-  sources: Pick<GraphNode, "where" | "code">[];
+  sources: Place[];
 }
 
 type Cell = [text: string, isNorm: number, size: number | null, zeros?: number];

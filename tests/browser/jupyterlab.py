@@ -14,6 +14,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 import nbformat
 from playwright.sync_api import expect, sync_playwright
@@ -45,7 +46,9 @@ def server(folder, site):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(values))
     token = secrets.token_hex()
+    installed = Path(site) / "share/jupyter"  # a site that is the checkout has none
     environment = os.environ | {
+        "JUPYTER_PATH": str(installed if installed.exists() else ROOT / "js/dist"),
         "PYTHONPATH": str(site),
         "JUPYTER_TOKEN": token,
         "JUPYTER_CONFIG_DIR": str(folder / "config"),
@@ -96,13 +99,22 @@ class Lab:
         self.browser, self.folder, self.site = browser, folder, site
         self.address, self.token = address, token
 
+    def new_notebook(self):
+        name = f"{secrets.token_hex(4)}.ipynb"
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+        nbformat.write(nbformat.v4.new_notebook(metadata=kernel), self.folder / name)
+        return name
+
     @contextmanager
     def notebook(self, name=None, scale=1):
         """An example by its name, or else a new notebook, open in a new tab."""
-        if name is None:
-            name = f"{secrets.token_hex(4)}.ipynb"
-            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-            nbformat.write(nbformat.v4.new_notebook(metadata=kernel), self.folder / name)
+        with self.window(name or self.new_notebook(), scale) as notebook:
+            notebook.wait_for_kernel()
+            yield notebook
+
+    @contextmanager
+    def window(self, path="", scale=1):
+        """JupyterLab in a new tab and a new workspace, on a file or a folder."""
         context = self.browser.new_context(
             viewport={"width": 1400, "height": 1000},
             device_scale_factor=scale,
@@ -111,9 +123,8 @@ class Lab:
         notebook = Notebook(context.new_page())
         workspace = secrets.token_hex(4)
         notebook.page.goto(
-            f"{self.address}/lab/workspaces/{workspace}/tree/{name}?token={self.token}"
+            f"{self.address}/lab/workspaces/{workspace}/tree/{quote(path)}?token={self.token}"
         )
-        notebook.wait_for_kernel()
         try:
             yield notebook
         finally:
@@ -145,6 +156,13 @@ class Notebook:
             "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }",
             [name, arguments],
         )
+
+    def double_click(self, name):
+        self.page.locator(".jp-DirListing-content").get_by_text(name, exact=True).dblclick()
+
+    def close_all(self):
+        """Every tab, saved or not."""
+        self.page.evaluate("[...jupyterapp.shell.widgets('main')].forEach((tab) => tab.dispose())")
 
     def clear(self):
         self.page.evaluate(

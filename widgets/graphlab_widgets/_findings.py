@@ -8,7 +8,7 @@ from graphlab.debug.debugger import Debugger
 from graphlab.debug.diagnosis import Finding, diagnose
 from graphlab.debug.recording import Recording
 from graphlab_widgets._element import chain_rule, term
-from graphlab_widgets._structure import Json, drawn
+from graphlab_widgets._structure import Json, drawn, place
 
 _QUICK = 0.25  # seconds of recording
 _MOST_NODES = 2000
@@ -62,8 +62,7 @@ def _described(finding: Finding, recording: Recording) -> Json:
     number = drawn(recording.plan)
     return {
         **finding.to_dict(),
-        "where": str(finding.source),
-        "code": finding.source.text,
+        **place(finding.source),
         "reached": [number[operation] for operation in finding.reached if operation in number],
         "element": _element(finding, recording),
     }

@@ -1,10 +1,12 @@
 """A plan as plain data for the page: what no swap or feed changes. js/src/wire.ts reads it."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
 from graphlab.core.frames import Frame
 from graphlab.core.operation import Operation
+from graphlab.core.source import Source
 from graphlab.core.spec import CONST, PLACEHOLDER
 from graphlab.debug.plan import Plan
 from graphlab.debug.summary import node_title, shape_phrase
@@ -19,6 +21,14 @@ def drawn(plan: Plan) -> dict[Operation, int]:
     """The nodes on the page, which refers to them by these numbers."""
     operations = plan.operations if len(plan.operations) <= MOST_NODES else []
     return {operation: number for number, operation in enumerate(operations)}
+
+
+def place(source: Source) -> Json:
+    """A line of the user's code, with what the JupyterLab extension needs to go there."""
+    where = str(source)
+    cell = re.fullmatch(r"cell (\d{1,9}), line \d+", where)
+    found = {"file": source.file, "line": source.line, "cell": cell and int(cell[1])}
+    return {"where": where, "code": source.text, **found}
 
 
 def structure(plan: Plan) -> Json:
@@ -50,7 +60,7 @@ def structure(plan: Plan) -> Json:
     return {
         "nodes": nodes,
         "kinds": kinds.listed,
-        "sources": [{"where": str(source), "code": source.text} for source in sources],
+        "sources": [place(source) for source in sources],
         "loops": [{"name": f.name, "parent": f.parent and loops.get(f.parent)} for f in loops],
         "loss": plan.loss._label,
         "notes": notes,
