@@ -1,7 +1,8 @@
 // What the views are given. Python does all the mathematics, so numbers arrive as text.
 // wire.ts makes these shapes from what the kernel sends.
-import type { KernelCalls } from "./requests";
+
 import type { Place } from "./host";
+import type { KernelCalls } from "./requests";
 
 export interface Tensor {
   node: number;
