@@ -65,7 +65,7 @@ def shared_window(lab, folder):
 def window(shared_window):
     yield shared_window
     shared_window.close_all()
-    assert not [error for error in shared_window.errors if "graphlab" in error]
+    assert not [error for error in shared_window.errors if "/extensions/" in error]
 
 
 def until(window, script, expected):
@@ -152,8 +152,8 @@ def test_the_launcher_docking_source_lines_and_commands(window, folder):
     page.locator(".jp-LauncherCard", has_text="graphlab Tutorial").click()
     window.wait_for_kernel()
     opened = page.evaluate("jupyterapp.shell.currentWidget.context.path")
-    assert opened.startswith("my models/graphlab-tutorial/")
-    assert (folder / "graphlab-tutorial/02-digits.ipynb").is_file()
+    assert opened == "my models/graphlab-tutorial/index.ipynb"
+    assert (folder / "graphlab-tutorial/01-one-neuron.ipynb").is_file()
     until(window, KERNELS, 1)
 
     module = "import graphlab as gl\n\ndef squash(z):\n    y = gl.ops.sigmoid(z)\n    return y\n"

@@ -69,6 +69,13 @@ def exported(lab, path, *args):
     return json.loads(gzip.decompress(base64.b64decode(data)))
 
 
+def test_an_export_names_its_lines_but_not_their_folders(tmp_path):
+    data = exported(gl.explore(lambda x: np.log(x), -1.0), tmp_path / "page.html")
+    assert data["ruleSets"][0]["diagnosis"]["findings"]
+    assert "test_teaching.py:" in str(data)
+    assert __file__ not in str(data)
+
+
 def test_a_huge_export_is_cut_down_and_says_so(tmp_path):
     def deep(x):
         for _ in range(80):

@@ -57,13 +57,21 @@ def page(debugger: Debugger, options: Json, rule_sets: RuleSets | None) -> str:
         numbers = Numbers(twin._recording(), first)
         first = first or numbers
         recorded.append({"title": str(title), **_recorded(twin, numbers, len(wanted))})
-    data = {"structure": structure(live.plan), "ruleSets": recorded, "options": options}
+    data: Json = {"structure": structure(live.plan), "ruleSets": recorded, "options": options}
+    _forget_folders(data)
     return _PAGE.format(
         title=html.escape(f"Backpropagation from {debugger.loss._label}"),
         code=_packed(read_static("explorer.js")),
         data=_packed(json.dumps(data, allow_nan=False, separators=(",", ":"))),
         licences=html.escape(read_static("third-party-licenses.txt"), quote=False),
     )
+
+
+def _forget_folders(data: Json) -> None:
+    """A page is handed to others, and the paths on its author's machine are not theirs to see."""
+    findings = [finding for one in data["ruleSets"] for finding in one["diagnosis"]["findings"]]
+    for place in (*data["structure"]["sources"], *findings):
+        place.update(file="", source=None)
 
 
 def _registry(rules: Any, debugger: Debugger) -> GradientRegistry:

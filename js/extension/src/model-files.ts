@@ -61,12 +61,15 @@ function prepare(context: Context, rendermime: IRenderMimeRegistry): void {
 
   // The manager needs a kernel. Of a notebook's context, it uses no more than this one has.
   const manage = () => {
-    if (!session.session?.kernel) return;
+    if (context.isDisposed || !session.session?.kernel) return;
     session.kernelChanged.disconnect(manage);
     const manager = registerWidgetManager(context as never, rendermime, [].values());
     context.disposed.connect(() => manager.dispose());
   };
-  session.kernelChanged.connect(manage);
+  void session.ready.then(() => {
+    session.kernelChanged.connect(manage);
+    manage();
+  });
 }
 
 class ModelTabFactory extends ABCWidgetFactory<ModelTab> {

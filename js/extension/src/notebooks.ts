@@ -38,7 +38,8 @@ export async function dock(
   if (!view) {
     await app.commands.execute("notebook:create-output-view", { path, index });
     view = find();
-    if (view) app.shell.add(view, "main", { mode: "split-right", ref: notebook.id });
+    if (!view) return;
+    app.shell.add(view, "main", { mode: "split-right", ref: notebook.id });
   }
-  if (view) app.shell.activateById(view.id);
+  app.shell.activateById(view.id);
 }
