@@ -44,7 +44,7 @@ def open_model(path: Path) -> Debugger:
         for operation in graph.operations:
             if operation._source == caller:  # here no line of the user's loaded it
                 operation._source = in_file
-        debugger = None
+        debugger: Debugger | None = None
         if inputs.exists():
             try:
                 feeds = read_inputs(inputs, graph)
