@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import logging
 import os
 import sys
 import traceback
@@ -69,16 +70,25 @@ def cause_of(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
+class _AsWarnings(logging.Handler):
+    """For what libraries log, as onnx-ir does about a damaged file."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warnings.warn(record.getMessage(), stacklevel=1)
+
+
 @contextmanager
 def results_only() -> Iterator[None]:
     """Send what a user's code prints to stderr, and keep warnings until the work has succeeded."""
     sys.stdout.flush()
     stdout = os.dup(1)
     os.dup2(2, 1)  # for C code and child processes
+    last_resort, logging.lastResort = logging.lastResort, _AsWarnings(logging.WARNING)
     try:
         with redirect_stdout(sys.stderr), warnings.catch_warnings(record=True) as caught:
             yield
     finally:
+        logging.lastResort = last_resort
         sys.stdout.flush()
         os.dup2(stdout, 1)
         os.close(stdout)

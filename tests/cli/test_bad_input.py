@@ -1,3 +1,4 @@
+import logging
 import os
 import random
 import sys
@@ -5,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import graphlab as gl
@@ -46,6 +48,14 @@ def test_a_damaged_or_foreign_model_is_named(command, extension):
     for content in (b"", b"\x89PNG\r\n", b"<html>\n</html>", cut, Path("good.npz").read_bytes()):
         Path(f"bad.{extension}").write_bytes(content)
         assert f"bad.{extension}: " in command.refusal("inspect", f"bad.{extension}")
+
+
+def test_what_a_library_logs_about_a_damaged_file_adds_no_line(command, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])  # pytest's own would take it
+    model = onnx.load("root.onnx")
+    model.graph.node[0].input[1] = "gone"
+    onnx.save(model, "bad.onnx")
+    assert "nothing gives its input 'gone'" in command.refusal("inspect", "bad.onnx")
 
 
 @pytest.mark.parametrize(
