@@ -19,14 +19,14 @@ export function listenToDrags(
   onClick: (node: string) => void,
 ): void {
   // One value is under way at a time, and the last is never lost.
-  let waiting: [string, number] | null = null;
+  let waiting: [node: string, value: number, dragging: boolean] | null = null;
   let busy = false;
   async function send(): Promise<void> {
     if (busy) return;
     busy = true;
     for (let next = waiting; next; next = waiting) {
       waiting = null;
-      await attempt(() => source.setValue(next[0], 0, next[1]));
+      await attempt(() => source.setValue(next[0], 0, next[1], next[2]));
     }
     busy = false;
   }
@@ -39,20 +39,24 @@ export function listenToDrags(
     down.stopPropagation(); // or the picture would pan
     const done = new AbortController();
     const { signal } = done;
-    let moved = false;
-    const onMove = ({ clientX }: PointerEvent) => {
-      moved ||= Math.abs(clientX - down.clientX) > SLACK;
-      if (!moved) return;
-      waiting = [node, dragged(Number.isFinite(start) ? start : 0, clientX - down.clientX)];
+    let value: number | null = null;
+    const move = (dragging: boolean) => {
+      if (value !== null) waiting = [node, value, dragging];
       void send();
     };
-    const onEnd = () => {
+    const onMove = ({ clientX }: PointerEvent) => {
+      if (value === null && Math.abs(clientX - down.clientX) <= SLACK) return;
+      value = dragged(Number.isFinite(start) ? start : 0, clientX - down.clientX);
+      move(true);
+    };
+    const onEnd = ({ type }: PointerEvent) => {
       done.abort();
-      if (!moved) onClick(node);
+      if (value === null && type === "pointerup") onClick(node);
+      move(false);
     };
     window.addEventListener("pointermove", onMove, { signal });
     window.addEventListener("pointerup", onEnd, { signal });
-    window.addEventListener("pointercancel", () => done.abort(), { signal });
+    window.addEventListener("pointercancel", onEnd, { signal });
   }
   graph.addEventListener("pointerdown", onPress, { capture: true });
 }

@@ -22,8 +22,8 @@ export const kernelCalls = (ask: Ask) => ({
   check: (node: string, unasked: boolean) => ask<Verdict | null>("check", { node, unasked }),
   experiments: (node: string, position: number) =>
     ask<Experiments>("experiments", { node, position }),
-  setValue: (node: string, element: number, value: number) =>
-    ask("set_value", { node, element, value }),
+  setValue: (node: string, element: number, value: number, dragging = false) =>
+    ask("set_value", { node, element, value, dragging }),
   nudge: (node: string, step: number) => ask<Nudge>("nudge", { node, step }),
   descend: (rate: number, steps: number, leaves: string[] | null) =>
     ask("descend", { rate, steps, leaves }),

@@ -101,7 +101,7 @@ class Explorer(anywidget.AnyWidget):
         self._sent: Numbers | None = None
         self._revision, self._explained = 0, range(0)
         self._updates = Throttle(self._update)
-        self._busy = self._updating = False
+        self._busy = self._updating = self._dragging = False
         editable = not _under_voila() if editable is None else editable
         given = height, direction, colour, predict, lecture, list(controls)
         options = dict(zip(_OPTIONS, given, strict=True))
@@ -205,9 +205,10 @@ class Explorer(anywidget.AnyWidget):
     def _explain_around(self, position: int, numbers: Numbers) -> None:
         """Send the arithmetic ahead: of every step, or of those near the position."""
         length, had = numbers.length, self._explained
-        near = range(max(position - _AHEAD // 2, 0), min(position + _AHEAD // 2, length))
+        ahead = 1 if self._dragging else _AHEAD  # in a drag, only this step can be seen
+        near = range(max(position - ahead // 2, 0), min(position + ahead // 2, length))
         if not had or near.start < had.start or near.stop > had.stop:
-            reach = length if length <= _ALL_EXPLAINED else _AHEAD
+            reach = length if length <= _ALL_EXPLAINED and not self._dragging else ahead
             self._explained = range(max(position - reach, 0), min(position + reach, length))
             sent = numbers.explanations(self._explained, self.predict)
             self._explanations = _as_json({**sent, "revision": self._revision})
@@ -244,6 +245,7 @@ class Explorer(anywidget.AnyWidget):
         self._busy = True  # one update at the end, not one per change on the way
         try:
             arguments = request.get("arguments", {})
+            self._dragging = bool(arguments.pop("dragging", False))
             if request.get("kind") == "tensors":
                 before = self._sent.before_swap if self._sent else None
                 reply["result"], cells = self._tensors.answer(**arguments, before=before)
@@ -257,6 +259,7 @@ class Explorer(anywidget.AnyWidget):
         finally:
             self._busy = False
         self._updates.flush()
+        self._dragging = False
         self.send(reply, cells)
 
     def _perform(self, kind: str, arguments: dict[str, Any]) -> Any:
