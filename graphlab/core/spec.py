@@ -4,10 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from graphlab.core.errors import unknown_name
 from graphlab.core.tensor_type import Shape
+
+Formulas: TypeAlias = tuple[str | list[str] | None, ...]
+"""One for each input port. A list port has one for all its tensors, or a list."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +84,9 @@ class OpDefinition:
     singular: bool = False
     """Whether the derivative is infinite or undefined at some point."""
     symbol: str | None = None
-    formula: tuple[str | None, ...] | None = None
-    """Per input port, the default rule in words or symbols, where its code reads poorly: the
-    local factor of an elementwise op, else the whole contribution. Names stand in braces."""
+    formula: Formulas | Callable[[Any], Formulas] | None = None
+    """The default rule as mathematics, where its code reads poorly; or a function that writes it
+    for a recorded node, given as to a rule. ops/_formulas.py has the notation."""
     samples: Sequence[Any] = ()
 
 

@@ -1,45 +1,50 @@
 """Each step of a recording as a few lines of arithmetic."""
 
+import ast
 import itertools
-import re
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
-from graphlab.core.output import Output
-from graphlab.core.spec import CONST, by_port
 from graphlab.core.tensor_type import Array
+from graphlab.debug.formula import Formula
 from graphlab.debug.local import formula_for, local_factor
 from graphlab.debug.recording import Recording
 from graphlab.debug.summary import (
     gradient_text,
-    name_of,
     number,
     op_title,
     shape_phrase,
-    shape_text,
     short,
     summarize,
     value_text,
 )
-from graphlab.ops._index_key import key_text
+from graphlab.debug.tensor_notes import matrix_product, routing, summed_axes
+from graphlab.debug.typeset import Binding, Tree, Typesetter, joined, node, plain, row
+from graphlab.debug.working import LONG_NAME, MOST_TERMS, Working, maths, nearby
+from graphlab.ops._dispatch import not_tracing
 from graphlab.ops._routing import ROUTING
 from graphlab.runtime.execute import Visit
 
 MOST_LINES = 4
-MOST_TERMS = 4
+_MOST_WORKED = 2**12
+"""Up to this many elements, an elementwise formula is worked out at the first."""
+_OPERATORS = {"÷": ast.Div(), "^": ast.Pow()}
 
 
 class Term(NamedTuple):
-    """A number or a sign, with a caption under it."""
+    """A number, a formula or a sign, with a caption under it."""
 
-    text: str
-    caption: str = ""
+    text: Tree
+    caption: Tree = ""
     role: str = "sign"
-    """Or "value", "gradient", "local", "note", and "bad" for NaN and inf."""
+    """Or "value", "gradient", "local", "formula", "note", and "bad" for NaN and inf."""
+
+
+def term(value: float, caption: Tree, role: str) -> Term:
+    return Term(number(value), caption, role if math.isfinite(value) else "bad")
 
 
 class Line(NamedTuple):
@@ -56,7 +61,7 @@ def explain(recording: Recording, steps: range | None = None) -> Iterator[Explan
     """An explanation for each of these consecutive steps that was completed; by default, all."""
     explainer, steps = _Explainer(recording), steps or range(recording.completed)
     for index in range(steps.start, min(steps.stop, recording.completed)):
-        with recording.backend.computing():
+        with recording.backend.computing(), not_tracing():
             explanation = explainer.step(index)
         yield explanation
 
@@ -70,7 +75,11 @@ class _Explainer:
     def step(self, index: int) -> Explanation:
         self.visit = visit = self.recording.steps[index]
         self.values = self.recording.forward.values_at(visit)
-        if index >= self.recording.forward.length:
+        is_backward = index >= self.recording.forward.length
+        upstream = self.recording.upstream(visit) if is_backward else ()
+        self.working = Working(visit.operation, self.values, upstream)
+        self.labels = self.working.labels
+        if is_backward:
             return self.backward(index)
         if note := self.routing_note(visit.operation):
             return Explanation([Line(None, [Term(note, role="note")])])
@@ -82,13 +91,14 @@ class _Explainer:
             return None
         slot = next(i for i, key in enumerate(self.visit.inputs) if key is not None)
         source = operation.inputs[slot]
-        x = name_of(source)
+        x = self.labels[source]
         if self.values[source].ndim == 0:
-            x = " = ".join(dict.fromkeys([self.text(source, False), self.text(source, True)]))
+            both = (plain(self.working.tensor(source, as_number)) for as_number in (False, True))
+            x = " = ".join(dict.fromkeys(both))
         if operation._is("Switch"):
             predicate = operation.inputs[1]
             taken, other = ("true", "false") if self.values[predicate] else ("false", "true")
-            reason = f"{name_of(predicate)} is {taken}"
+            reason = f"{self.labels[predicate]} is {taken}"
             return f"{reason}, so {x} takes the {taken} port. The {other} port is dead."
         if operation._is("LoopCond"):
             return f"{x}, so the loop {'goes on' if self.values[source] else 'ends'}."
@@ -102,25 +112,14 @@ class _Explainer:
 
     def forward(self, operation: Operation) -> Explanation:
         """z = w × x = 2 × 3 = 6"""
-        definition = operation._definition
-        ports = [f"{{{port.name}}}" for port in definition.spec.inputs]
-        if definition.symbol:
-            template = f" {definition.symbol} ".join(ports)
-        elif operation.type == "GetItem":
-            template = "{x}[{key}]"
-        else:
-            arguments = ", ".join(ports)
-            if definition.builtin:
-                arguments = arguments.replace("{indices}", "[{key}]")
-            template = f"{op_title(operation)}({arguments})"
-        written = [short(operation.name), self.fill(template, operation)]
+        working, terms = self.working, []
+        written = [["v", nearby(operation.name, operation)], _call(operation, working.in_names)]
         if all(self.values[t].ndim == 0 for t in (*operation.inputs, *operation.outputs)):
-            written.append(self.fill(template, operation, with_numbers=True))
-        terms = [
-            t for text in dict.fromkeys(written) for t in (Term(text, role="local"), Term("="))
-        ]
+            written.append(_call(operation, working.in_numbers))
+        for tree in {plain(tree): tree for tree in written}.values():
+            terms += [Term(maths(tree), role="formula"), Term("=")]
         for output in operation.outputs[:MOST_TERMS]:
-            terms.append(_term(self.values[output], f"value of {name_of(output)}", "value"))
+            terms.append(_term(self.values[output], f"value of {self.labels[output]}", "value"))
         return Explanation([Line(None, terms)])
 
     def backward(self, index: int) -> Explanation:
@@ -148,20 +147,22 @@ class _Explainer:
     def chain_rule(self, operation: Operation, rule: Rule, slot: int, sent: Array | None) -> Line:
         """upstream × local = result; or upstream → rule → result, where it is no such product."""
         source, upstream = operation.inputs[slot], self.upstream(operation)
-        caption = f"sent to {name_of(source)}"
+        caption, formula = f"sent to {self.labels[source]}", None
         if sent is None:
             result, product = Term("nothing", caption, "note"), None
         else:
-            result = _term(sent, caption + self.summed_axes(operation, source), "gradient")
-            product = self.as_product(operation, rule, slot, sent)
+            summed = summed_axes(operation, source, self.values)
+            result = _term(sent, caption, "gradient", summed)
+            formula = formula_for(operation, rule, slot, self.values)
+            product = self.as_product(rule, slot, formula, sent) if formula else None
         if product is None:
-            middle = self.rule_term(operation, rule, slot)
+            middle = self.rule_term(rule, slot, formula, sent)
             return Line(
-                name_of(source), [Term(":"), *upstream, Term("→"), middle, Term("→"), result]
+                self.labels[source], [Term(":"), *upstream, Term("→"), middle, Term("→"), result]
             )
         # With several senders, this is only one part of the gradient.
         relation = Term("+=" if len(self.senders_to(slot)) > 1 else "=")
-        return Line(name_of(source), [relation, *upstream, Term("×"), *product, result])
+        return Line(self.labels[source], [relation, *upstream, Term("×"), *product, result])
 
     def senders_to(self, slot: int) -> list[tuple[int, int]]:
         key = self.visit.inputs[slot]
@@ -171,42 +172,63 @@ class _Explainer:
         terms, arrived = [], self.recording.upstream(self.visit)
         for output, grad in zip(operation.outputs, arrived, strict=True):
             if grad is not None and grad.ndim == 0:
-                caption = f"upstream, ∂{name_of(self.recording.plan.loss)}/∂{name_of(output)}"
+                loss = self.recording.plan.loss._label
+                caption = (
+                    f"upstream, ∂{'loss' if len(loss) > LONG_NAME else loss}/∂{self.labels[output]}"
+                )
                 terms.append(_term(grad, caption, "gradient"))
             elif grad is not None:
-                term = _term(grad, "upstream", "gradient")
-                terms.append(Term(f"∇{name_of(output)}", f"{term.caption}, {term.text}", term.role))
+                whole = _term(grad, "upstream", "gradient")
+                symbol = maths("∇", ["v", self.labels[output]])
+                terms.append(Term(symbol, f"{whole.caption}, {whole.text}", whole.role))
         return terms[:MOST_TERMS]
 
-    def as_product(
-        self, operation: Operation, rule: Rule, slot: int, sent: Array
-    ) -> list[Term] | None:
+    def as_product(self, rule: Rule, slot: int, formula: Formula, sent: Array) -> list[Term] | None:
         """The local factor, and the sign that leads to the result."""
-        formula = formula_for(operation, rule, slot)
-        if not formula or not formula.local:
+        operation, working = self.visit.operation, self.working
+        upstream = working.upstream[0]
+        if formula.local is None or upstream is None:
             return None
-        written = self.fill(formula.local, operation)
-        whose = "local" if rule.name == "default" else f"local by {rule.name}"
-        if operation._definition.elementwise and self.values[operation.outputs[0]].ndim:
-            bracketed = f"({written})" if re.search(r" [−+] | if ", written) else written
-            return [Term(bracketed, f"{whose}, element by element", "local"), Term("→")]
-        factor = local_factor(self.recording, self.visit, slot, formula, sent)
-        if factor is None:
-            return None
-        working = [written]
-        if " if " not in written:
-            working.append(self.fill(formula.local, operation, with_numbers=True))
-        shown = " = ".join(t for t in dict.fromkeys(working) if t != summarize(factor).text)
-        return [_term(factor, f"{whose}, {shown}" if shown else whose, "local"), Term("=")]
+        if not (upstream.ndim and operation._definition.elementwise):
+            factor = local_factor(self.recording, self.visit, slot, formula, sent)
+            if factor is None:
+                return None
+            return [term(factor, working.factor(formula, rule, factor), "local"), Term("=")]
+        notes = [working.whose(rule), "element by element", *working.letters(formula)]
+        if rule._builtin and formula.routes:
+            notes += routing(working, rule, slot)
+        elif 0 < upstream.size <= _MOST_WORKED:
+            notes += self.first_element(slot, formula, sent)
+        written = maths(working.in_names(formula.local, Binding.NEGATIVE))
+        return [Term(written, joined(", ", notes, ""), "local"), Term("→")]
 
-    def rule_term(self, operation: Operation, rule: Rule, slot: int) -> Term:
-        formula = formula_for(operation, rule, slot)
-        written = self.fill(formula.whole, operation) if formula else ""
-        if rule.name == "default" and written:
-            return Term(written, self.matrix_shapes(operation, slot) or "default rule", "local")
-        if rule.surrogate and rule._builtin:
-            written = (rule.function.__doc__ or "").removesuffix(".")
-        return Term(rule.name, written or f"rule for {operation.type}", "local")
+    def first_element(self, slot: int, formula: Formula, sent: Array) -> list[Tree]:
+        """at [0, 0]: 0.731 × (1 − 0.731) = 0.197"""
+        assert formula.local
+        operation = self.visit.operation
+        first = (0,) * self.values[operation.outputs[0]].ndim
+        filled = Working(operation, self.values, index=first).filled(formula, formula.local)
+        if filled is None:
+            return []
+        if (factor := local_factor(self.recording, self.visit, slot, formula, sent, first)) is None:
+            return []
+        steps = [filled[1]] if filled[0] == "=" and filled[1] != number(factor) else []
+        worked = maths(joined(" = ", [*steps, number(factor)]))
+        return [node("", f"at {list(first)}: ", worked)]
+
+    def rule_term(self, rule: Rule, slot: int, formula: Formula | None, sent: Array | None) -> Term:
+        working = self.working
+        if sent is None and rule.name == "default":
+            return Term("default", "this op sends it no gradient", "local")
+        if rule.name != "default" or formula is None:
+            return Term(rule.name, working.rule(rule, formula), "local")
+        notes = matrix_product(working, slot)
+        if rule._builtin and formula.routes:
+            notes += routing(working, rule, slot)
+        if not notes and (filled := working.filled(formula, formula.whole)) and filled[0] == "=":
+            notes.append(maths("= ", filled[1]))
+        caption = joined(", ", [*working.letters(formula), *notes], "") or "default rule"
+        return Term(maths(working.in_names(formula.whole)), caption, "local")
 
     def catch_up(self, slot: int, index: int) -> None:
         """Add what a value got before the first step that is explained."""
@@ -219,75 +241,47 @@ class _Explainer:
     def add(self, sender: Visit, slot: int, grad: Array) -> None:
         source, parts = sender.inputs[slot], self.parts[sender.inputs[slot]]
         if len(parts) == MOST_TERMS:
-            parts[:] = [_term(self.totals[source], "earlier contributions", "gradient")]
+            parts[:] = [
+                _term(self.totals[source], "earlier contributions", "gradient", shaped=False)
+            ]
         turn = f" in iteration {sender.iteration[-1]}" if sender.iteration else ""
-        parts.append(_term(grad, f"from {short(sender.operation.name)}{turn}", "gradient"))
+        parts.append(
+            _term(grad, f"from {self.sender_name(sender)}{turn}", "gradient", shaped=False)
+        )
         self.totals[source] = self.totals[source] + grad if source in self.totals else grad
 
+    def sender_name(self, sender: Visit) -> str:
+        return nearby(sender.operation.name, self.visit.operation)
+
     def sum_line(self, slot: int, index: int) -> Line:
-        source, label = self.visit.inputs[slot], name_of(self.visit.operation.inputs[slot])
+        source, label = self.visit.inputs[slot], self.labels[self.visit.operation.inputs[slot]]
         complete = self.senders_to(slot)[-1][0] == index
         caption, last_sign = f"{'total' if complete else 'so far'} at {label}", "="
         if self.totals[source].ndim:  # tensors add, but their norms do not
             caption, last_sign = f"{caption}, added element by element", "→"
-        terms = [term for part in self.parts[source] for term in (Term("+"), part)][1:]
+        terms = [item for part in self.parts[source] for item in (Term("+"), part)][1:]
         total = _term(self.totals[source], caption, "gradient")
         return Line(label, [Term("=" if complete else ":"), *terms, Term(last_sign), total])
 
-    def summed_axes(self, operation: Operation, source: Output) -> str:
-        """What the engine summed over, because the op had broadcast this input."""
-        widen, shape = operation._definition.broadcast_shape, self.values[source].shape
-        wide: Any = widen(shape, self.values[operation.outputs[0]].shape) if widen else shape
-        padded = (None,) * (len(wide) - len(shape)) + shape
-        axes = [str(axis) for axis, size in enumerate(wide) if size != padded[axis]]
-        return f", summed over {'axes' if axes[1:] else 'axis'} {', '.join(axes)}" if axes else ""
 
-    def matrix_shapes(self, operation: Operation, slot: int) -> str:
-        """For a matrix product, how the shapes fit. A vector counts as a row or a column."""
-        if operation.type != "MatMul" or not operation._definition.builtin:
-            return ""
-        a, b = (self.values[source].shape for source in operation.inputs)
-        a, b = a if len(a) > 1 else (1, *a), b if len(b) > 1 else (*b, 1)
-        y = (*np.broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1])
-        left, right = [(y, (*b[:-2], b[-1], b[-2])), ((*a[:-2], a[-1], a[-2]), y)][slot]
-        return f"({shape_text(left)}) @ ({shape_text(right)})"
-
-    def fill(self, template: str, operation: Operation, with_numbers: bool = False) -> str:
-        """A template with the node's tensors and attributes in it."""
-        spec = operation._definition.spec
-        names = {k: number(v) if type(v) is float else str(v) for k, v in operation.attrs.items()}
-        for ports, tensors in ((spec.outputs, operation.outputs), (spec.inputs, operation.inputs)):
-            texts = by_port(ports, [self.text(tensor, with_numbers) for tensor in tensors])
-            for port, text in zip(ports, texts, strict=True):
-                names[port.name] = _listing(text) if port.iterable else text
-        if "key" in names and operation._definition.builtin:
-            names["key"] = key_text(operation.attrs["key"], texts[-1])
-        return _fill(template, {**names, "grad": f"∇{short(operation.name)}"})
-
-    def text(self, tensor: Output, as_number: bool) -> str:
-        operation = tensor.operation
-        literal = operation._definition is CONST and not operation._named and tensor.shape == ()
-        shown = (as_number or literal) and tensor in self.values
-        return summarize(self.values[tensor]).text if shown else name_of(tensor)
+def _call(operation: Operation, typeset: Typesetter) -> Tree:
+    """An op on its inputs: w × x, x[0], or tanh(z)."""
+    definition = operation._definition
+    ports = [ast.Name(f".{port.name}") for port in definition.spec.inputs]
+    if definition.symbol in _OPERATORS:
+        return typeset(ast.BinOp(ports[0], _OPERATORS[definition.symbol], ports[1]))
+    if definition.symbol:
+        return joined(f" {definition.symbol} ", (typeset(x, Binding.ATOM) for x in ports))
+    arguments = [typeset(port) for port in ports]
+    if definition.builtin and "key" in operation.attrs:
+        arguments[-1] = row("[", typeset(ast.Name(".key")), "]")
+    if operation._is("GetItem"):
+        return row(*arguments)
+    return row(op_title(operation), "(", joined(", ", filter(None, arguments)), ")")
 
 
-def _fill(template: str, names: Mapping[str, str]) -> str:
-    def text(match: re.Match[str]) -> str:
-        found = names.get(match[1], match[1])
-        before, after = template[: match.start()].rstrip(), template[match.end() :].lstrip()
-        touches_a_sign = before.endswith(tuple("−+×/^")) or after.startswith(("²", "^"))
-        return f"({found})" if found.startswith("−") and touches_a_sign else found
-
-    return re.sub(r"\{(\w+)\}", text, template)
-
-
-def _term(array: Array, caption: str, role: str) -> Term:
+def _term(array: Array, caption: str, role: str, remark: str = "", shaped: bool = True) -> Term:
     summary = summarize(array)
     text = gradient_text(summary) if summary.is_norm and role == "gradient" else value_text(summary)
-    if array.ndim:
-        caption += f", {shape_phrase(array.shape)}"
-    return Term(text, caption, role if summary.finite else "bad")
-
-
-def _listing(texts: list[str]) -> str:
-    return ", ".join(texts if len(texts) <= MOST_TERMS else [*texts[:2], "…", texts[-1]])
+    parts = [caption, shape_phrase(array.shape) if array.ndim and shaped else "", remark]
+    return Term(text, ", ".join(filter(None, parts)), role if summary.finite else "bad")

@@ -5,7 +5,7 @@ import math
 from graphlab import ops
 from graphlab.backends import current_backend, xp
 from graphlab.core.errors import GraphError
-from graphlab.core.spec import Attribute
+from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Tensor
 from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op
@@ -18,7 +18,7 @@ from graphlab.ops._samples import floats, sample
     "relu",
     "max(x, 0).",
     forward=lambda x: xp.maximum(x, 0),
-    formula=("1 if {x} > 0, else 0",),
+    formula=("grad if x > 0 else 0",),
     optional=[CONVENTION],
 )
 def relu_grad(op: Op, grad: Tensor) -> Tensor:
@@ -32,7 +32,7 @@ def relu_grad(op: Op, grad: Tensor) -> Tensor:
     "x where it is positive, else negative_slope * x.",
     forward=lambda x, negative_slope: xp.where(x > 0, x, negative_slope * x),
     optional=[Attribute("negative_slope", "float", 0.01)],
-    formula=("1 if {x} > 0, else {negative_slope}",),
+    formula=("grad if x > 0 else grad * negative_slope",),
     samples=[sample(floats()), sample(floats(0, 2)), sample(floats(2, 3), 0.2)],
 )
 def leaky_relu_grad(op: Op, grad: Tensor) -> Tensor:
@@ -65,13 +65,21 @@ def _gelu(x: Array, approximate: str) -> Array:
     return x * current_backend().special.ndtr(x)
 
 
+def _gelu_formula(op: Op) -> Formulas:
+    if op.approximate == "tanh":
+        slope = "(1 + t + x * (1 - t**2) * c * (1 + 0.134145 * x**2)) / 2"
+        return (f"grad * ({slope}); t = tanh(c * (x + 0.044715 * x**3)); c = sqrt(2 / π)",)
+    normal = "Φ = (1 + erf(x / sqrt(2))) / 2; φ = exp(-x**2 / 2) / sqrt(2 * π)"
+    return (f"grad * (Φ + x * φ); {normal}",)
+
+
 @elementwise(
     "Gelu",
     "gelu",
     "x Φ(x), where Φ is the normal distribution function, or with 'tanh' an estimate of it.",
     forward=in_floats(_gelu),
     optional=[Attribute("approximate", "string", "none")],
-    formula=("Φ({x}) + {x} × Φ′({x})",),
+    formula=_gelu_formula,
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3), approximate="tanh")],
 )
 def gelu_grad(op: Op, grad: Tensor) -> Tensor:

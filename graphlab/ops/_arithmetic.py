@@ -5,6 +5,7 @@ arrives at its output, `grad`, and returns the gradient to send to each input.
 """
 
 from graphlab import ops
+from graphlab.core.spec import Formulas
 from graphlab.core.tensor_type import Tensor
 from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op
@@ -30,7 +31,14 @@ def mul_grad(op: Op, grad: Tensor) -> Tensor:
 
 
 @elementwise(
-    "Div", "divide true_divide", "a / b.", inputs=AB, symbol="÷", domain=POSITIVE, singular=True
+    "Div",
+    "divide true_divide",
+    "a / b.",
+    inputs=AB,
+    symbol="÷",
+    domain=POSITIVE,
+    singular=True,
+    formula=("grad / b", "-grad * a / b**2"),
 )
 def div_grad(op: Op, grad: Tensor) -> Tensor:
     # -y / b is -a / b², without the square that could overflow.
@@ -47,6 +55,16 @@ def mod_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, -grad * (op.a // op.b)
 
 
+def _pow_formula(op: Op) -> Formulas:
+    by_a, by_b = "grad * b * a**(b - 1)", "grad * y * log(a)"
+    if op.attrs.get("convention") == "tensorflow":
+        return by_a, by_b if (op.a > 0).all() else f"{by_b} if a > 0 else 0"
+    if (op.a == 0).any():
+        by_a = f"0 if b == 0 else {by_a}" if (op.b == 0).any() else by_a
+        return by_a, f"0 if a == 0 and b >= 0 else {by_b}"
+    return by_a, by_b
+
+
 @elementwise(
     "Pow",
     "power pow",
@@ -54,7 +72,7 @@ def mod_grad(op: Op, grad: Tensor) -> Tensor:
     inputs=AB,
     symbol="^",
     singular=True,
-    formula=("{b} × {a}^({b} − 1)", "{y} × log({a})"),
+    formula=_pow_formula,
     samples=[
         sample(floats(2, 1, low=0.3), floats(3)),
         sample(floats(low=0.3), floats()),
@@ -81,7 +99,7 @@ def slope_of_abs(x: Tensor) -> Tensor:
     return ops.where(ops.isnan(x), 0, ops.sign(x))
 
 
-@elementwise("Abs", "abs absolute", "|x|.", formula=("sign({x})",), optional=[CONVENTION])
+@elementwise("Abs", "abs absolute", "|x|.", formula=("grad * sign(x)",), optional=[CONVENTION])
 def abs_grad(op: Op, grad: Tensor) -> Tensor:
     """0 at the kink."""
     return grad * slope_of_abs(op.x)
@@ -92,7 +110,15 @@ def square_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (2 * op.x)
 
 
-@elementwise("Sqrt", "sqrt", "√x.", domain=POSITIVE, singular=True, optional=[CONVENTION])
+@elementwise(
+    "Sqrt",
+    "sqrt",
+    "√x.",
+    domain=POSITIVE,
+    singular=True,
+    optional=[CONVENTION],
+    formula=("grad / (2 * sqrt(x))",),
+)
 def sqrt_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (2 * op.y)
 
@@ -103,7 +129,13 @@ def cbrt_grad(op: Op, grad: Tensor) -> Tensor:
 
 
 @elementwise(
-    "Reciprocal", "reciprocal", "1 / x.", domain=POSITIVE, singular=True, optional=[CONVENTION]
+    "Reciprocal",
+    "reciprocal",
+    "1 / x.",
+    domain=POSITIVE,
+    singular=True,
+    optional=[CONVENTION],
+    formula=("-grad / x**2",),
 )
 def reciprocal_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad * ops.square(op.y)

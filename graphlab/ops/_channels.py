@@ -12,6 +12,7 @@ from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, DType, Tensor, TensorType, is_float, shapes_fit
 from graphlab.ops._define import Op, builtin
 from graphlab.ops._elementwise import float_dtype
+from graphlab.ops._formulas import RESHAPED
 from graphlab.ops._probe import promoted
 from graphlab.ops._samples import floats, sample
 
@@ -55,7 +56,7 @@ def _infer_on_axis(x: TensorType, like: TensorType, axis: int) -> TensorType:
     infer=_infer_on_axis,
     required=[Attribute("axis", "int")],
     hidden=True,
-    formula=("{grad}, in the shape of {x}", None),
+    formula=lambda op: (RESHAPED if op.x.size == op.y.size else "sum(grad, None)", None),
     samples=[sample(floats(3), floats(2, 3, 2), 1), sample(floats(), floats(2, 3), -1)],
 )
 def on_axis_grad(op: Op, grad: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ builtin(
     forward=lambda values: values,
     infer=lambda values: values,
     hidden=True,
-    formula=("the gradient of its own output",),
+    formula=lambda op: ([f"grad_{i}" for i in range(len(op.values))],),
     samples=[sample([floats(2), floats()])],
 )
 def identity_n_grad(op: Op, grad: Tensor) -> Tensor:
@@ -75,7 +75,6 @@ def _fitting(x: Any, shape: Shape) -> Any:
     infer=lambda x, shape: (_fitting(x, shape).dtype, as_shape(shape)),
     optional=[Attribute("shape", iterable=True)],
     hidden=True,
-    formula=("{grad}",),
     samples=[sample(floats(2, 3), (2, 3))],
 )
 def ensure_shape_grad(op: Op, grad: Tensor) -> Tensor:

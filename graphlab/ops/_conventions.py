@@ -17,6 +17,8 @@ CONVENTION = Attribute(
     "convention", "string", "pytorch", description="Whose gradient at a kink: or 'tensorflow'."
 )
 _TENSORFLOW: dict[str, Callable[..., Any]] = {}
+SHARE_A_FORMULA = ("Pow", "Atan2", "CrossEntropy")
+"""These ops' formulas cover both conventions. TensorFlow's other rules are shown as written."""
 
 
 def check_convention(convention: str) -> None:

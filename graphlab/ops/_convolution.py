@@ -9,6 +9,7 @@ from graphlab.core.tensor_type import Array, Dims, Tensor, TensorType, shapes_fi
 from graphlab.ops._channels import check_per_channel, layer_dtype, sum_per_channel, widened
 from graphlab.ops._conv_kernels import channels_first, convolve, to_input, to_weight, with_bias
 from graphlab.ops._define import Op, builtin, endpoint, functions
+from graphlab.ops._formulas import by_channel
 from graphlab.ops._samples import floats, sample
 from graphlab.ops._windows import (
     CHANNELS_LAST,
@@ -69,6 +70,10 @@ def _settings(op: Op) -> dict[str, Any]:
     return {setting.name: op.attrs[setting.name] for setting in SETTINGS}
 
 
+def _bias_formula(op: Op) -> str:
+    return by_channel("grad", op.y, op.bias, -1 if op.channels_last else 1)
+
+
 @builtin(
     "Conv",
     "conv",
@@ -81,11 +86,7 @@ def _settings(op: Op) -> dict[str, Any]:
     forward=convolve,
     infer=_infer_conv,
     optional=SETTINGS,
-    formula=(
-        "{grad} × {weight}, spread over each window",
-        "Σ {grad} × each window of {x}",
-        "Σ {grad} over each channel",
-    ),
+    formula=lambda op: ("spread(grad, weight)", "windowed(grad, x)", _bias_formula(op)),
     samples=[
         sample(floats(2, 2, 4), floats(3, 2, 2), floats(3)),
         sample(floats(1, 2, 3, 4), floats(2, 1, 2, 2), 0.0, (1, 2), [(1, 0), (-1, 2)], (2, 1), 2),
@@ -121,7 +122,7 @@ def _infer_to_input(y: TensorType, weight: TensorType, like: TensorType, **how: 
     infer=_infer_to_input,
     optional=SETTINGS,
     hidden=True,
-    formula=("conv({grad}, {weight})", "Σ {result} × each window of {grad}", None),
+    formula=("conv(grad, weight)", "windowed(result, grad)", None),
     samples=[sample(floats(2, 2, 2), floats(2, 1, 3), floats(2, 1, 4), 2, 1)],
 )
 def conv_input_grad_grad(op: Op, grad: Tensor) -> Tensor:
@@ -138,7 +139,7 @@ def conv_input_grad_grad(op: Op, grad: Tensor) -> Tensor:
     infer=_infer_like,
     optional=SETTINGS,
     hidden=True,
-    formula=("{result} × {grad}, spread over each window", "conv({x}, {grad})", None),
+    formula=("spread(result, grad)", "conv(x, grad)", None),
     samples=[sample(floats(2, 1, 4), floats(2, 2, 2), floats(2, 1, 3), 2, 1)],
 )
 def conv_weight_grad_grad(op: Op, grad: Tensor) -> Tensor:
@@ -204,11 +205,7 @@ def _conv_transpose(x: Array, weight: Array, bias: Array, **attrs: Any) -> Array
         *SETTINGS,
         Attribute("output_padding", "int or ints", 0, description="Added to the end of each axis."),
     ],
-    formula=(
-        "conv({grad}, {weight})",
-        "Σ {x} × each window of {grad}",
-        "Σ {grad} over each channel",
-    ),
+    formula=lambda op: ("conv(grad, weight)", "windowed(x, grad)", _bias_formula(op)),
     samples=[
         sample(floats(2, 2, 3), floats(2, 3, 2), floats(3)),
         sample(floats(1, 2, 2, 2), floats(2, 1, 2, 2), 0.0, 2, (1, 0), 1, 2, output_padding=(1, 0)),

@@ -40,7 +40,7 @@ def _infer_total(x: TensorType, axis: int | None) -> TensorType:
     forward=lambda x, axis: xp.cumsum(x, axis=axis),
     infer=_infer_total,
     optional=[AXIS],
-    formula=("the running sum of {grad}, from the far end",),
+    formula=("sums_to_end(grad)",),
     samples=SAMPLES,
 )
 def cumsum_grad(op: Op, grad: Tensor) -> Tensor:
@@ -61,7 +61,7 @@ def _from_far_end(factor: Tensor, grad: Tensor, axis: int) -> Tensor:
     forward=lambda x, axis: xp.cumprod(x, axis=axis),
     infer=_infer_total,
     optional=[AXIS],
-    formula=("Σ {grad} × the other factors, over the products that hold each element",),
+    formula=("cofactors(grad, x)",),
     samples=SAMPLES,
 )
 def cumprod_grad(op: Op, grad: Tensor) -> Tensor:

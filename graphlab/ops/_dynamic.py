@@ -17,7 +17,8 @@ from graphlab.core.errors import GraphError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, as_shape, shapes_fit
 from graphlab.ops._define import Function, Op, builtin, no_gradient
-from graphlab.ops._gathering import COPIED, added_at, check_integers, copied_grad
+from graphlab.ops._formulas import RESHAPED, ROUTED, summed
+from graphlab.ops._gathering import added_at, check_integers, copied_grad
 from graphlab.ops._indexing import along
 from graphlab.ops._joining import _with_size
 from graphlab.ops._samples import floats, sample
@@ -112,7 +113,7 @@ def _reshape(x: Array, shape: Array) -> Array:
     inputs=("x", Port("shape", "integer")),
     forward=_reshape,
     infer=lambda x, shape: (x.dtype, _one_size_each(shape=shape)),
-    formula=("{grad}, in the shape of {x}", None),
+    formula=(RESHAPED, None),
     samples=[sample(floats(2, 3), [3, -1], (3, 2))],
 )
 def dynamic_reshape_grad(op: Op, grad: Tensor) -> Tensor:
@@ -130,7 +131,7 @@ def _broadcast(x: Array, shape: Array) -> Array:
     inputs=("x", Port("shape", "integer")),
     forward=_broadcast,
     infer=lambda x, shape: (x.dtype, _one_size_each(shape=shape)),
-    formula=("{grad}, summed over the copies", None),
+    formula=lambda op: (summed("grad", op.y, op.x), None),
     samples=[sample(floats(), [2, 0], (2, 0)), sample(floats(3, 1), [2, 3, 2], (2, 3, 2))],
 )
 def dynamic_broadcast_grad(op: Op, grad: Tensor) -> Tensor:
@@ -187,7 +188,7 @@ dynamic(
     forward=_slice,
     infer=_infer_slice,
     optional=(Attribute("axes", "ints", iterable=True),),
-    formula=("{grad} in the slice, 0 elsewhere", None, None, None),
+    formula=(ROUTED, None, None, None),
     samples=[
         sample(floats(3, 4), [1, -1], [9, 0], [1, -2], None, (2, 2)),
         sample(floats(2, 4), 1, 3, 1, (-1,), (2, 2)),
@@ -209,7 +210,7 @@ dynamic(
     inputs=("x", Port("repeats", "integer")),
     forward=_tile,
     infer=lambda x, repeats: (x.dtype, _refined(_same_rank(x), _one_size_each(repeats=repeats))),
-    formula=("{grad}, summed over the copies", None),
+    formula=(ROUTED, None),
     samples=[sample(floats(2, 3), [2, 1], (4, 3)), sample(floats(2), [0], (0,))],
 )(copied_grad)
 
@@ -244,7 +245,7 @@ def _infer_pad(x: TensorType, widths: TensorType, fill: TensorType, mode: str) -
     forward=_pad,
     infer=_infer_pad,
     optional=(Attribute("mode", "string", "constant"),),
-    formula=(COPIED, None, "{grad}, summed over the border"),
+    formula=(ROUTED, None, "routed(grad, fill)"),
     samples=[
         sample(floats(2, 3), [[1, 0], [-1, 2]], floats(), "constant", (3, 4)),
         *(sample(floats(3), [[2, 1]], 0, mode, (6,)) for mode in ("edge", "reflect", "wrap")),
@@ -310,7 +311,7 @@ def _infer_top_k(x: TensorType, k: TensorType, axis: int, largest: bool) -> Any:
     forward=_top_k,
     infer=_infer_top_k,
     optional=(Attribute("axis", "int", -1), Attribute("largest", "bool", True)),
-    formula=("{grad} to the elements chosen, 0 to the rest", None),
+    formula=(ROUTED, None),
     samples=[sample(floats(2, 4), 2, -1, True, (2, 2)), sample(floats(3, 2), 1, 0, False, (1, 2))],
 )
 def top_k_grad(op: Op, grad: Tensor) -> Tensor:

@@ -9,7 +9,8 @@ from graphlab.backends import xp
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, TensorType
 from graphlab.ops._dynamic import _numbers, _one_size_each, _refined, _same_rank, dynamic
-from graphlab.ops._gathering import COPIED, copied_grad
+from graphlab.ops._formulas import ROUTED
+from graphlab.ops._gathering import copied_grad
 from graphlab.ops._samples import floats, sample
 
 dynamic(
@@ -19,7 +20,7 @@ dynamic(
     inputs=("x", Port("axes", "integer")),
     forward=lambda x, axes: xp.transpose(x, normalize_axis_tuple(_numbers(axes), x.ndim)),
     infer=lambda x, axes: (x.dtype, _refined(_same_rank(x), _one_size_each(axes=axes))),
-    formula=("{grad}, transposed back", None),
+    formula=(ROUTED, None),
     samples=[sample(floats(2, 3, 4), [1, -1, 0], (3, 4, 2))],
 )(copied_grad)
 
@@ -46,7 +47,7 @@ dynamic(
     forward=_group_axes,
     infer=_infer_group_axes,
     optional=(Attribute("keepdims", "bool", False),),
-    formula=(COPIED, None),
+    formula=(ROUTED, None),
     samples=[
         sample(floats(2, 3, 2), [-1, 0], False, (3, 4)),
         sample(floats(2, 3), 0, True, (1, 3, 2)),

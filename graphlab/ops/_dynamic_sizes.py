@@ -8,6 +8,7 @@ from graphlab.core.spec import Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, as_shape, broadcast_shapes
 from graphlab.ops._define import Op, builtin, no_gradient
 from graphlab.ops._dynamic import _numbers, _one_size_each, dynamic
+from graphlab.ops._formulas import summed
 from graphlab.ops._samples import floats, sample
 
 
@@ -22,7 +23,7 @@ def _expand(x: Array, shape: Array) -> Array:
     inputs=("x", Port("shape", "integer")),
     forward=_expand,
     infer=lambda x, shape: (x.dtype, broadcast_shapes(x.shape, _one_size_each(shape=shape))),
-    formula=("{grad}, summed over the copies", None),
+    formula=lambda op: (summed("grad", op.y, op.x), None),
     samples=[sample(floats(3, 1), [2, 1, 2], (2, 3, 2)), sample(floats(2, 3), [1], (2, 3))],
 )
 def expand_grad(op: Op, grad: Tensor) -> Tensor:

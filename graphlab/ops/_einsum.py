@@ -11,7 +11,7 @@ from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
-from graphlab.core.spec import Attribute
+from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_known, shapes_fit
 from graphlab.ops._define import Op, builtin, endpoint, setting
 from graphlab.ops._dispatch import as_tensor, call, type_of
@@ -67,6 +67,17 @@ def _einsum(operands: list[Array], subscripts: str) -> Array:
     return xp.einsum(subscripts, *operands, optimize=worth_planning)
 
 
+def _einsum_formula(op: Op) -> Formulas:
+    """The same sum of products, with the gradient in one operand's place."""
+    terms, result = spelled_out(op.subscripts, [x.shape for x in op.operands])
+    factors = [(f"operands_{i}", term) for i, term in enumerate(terms)]
+    formulas = []
+    for i, term in enumerate(terms):
+        names, letters = zip(("grad", result), *factors[:i], *factors[i + 1 :], strict=True)
+        formulas.append(f"indexed('{','.join(letters)}->{term}', {', '.join(names)})")
+    return (formulas,)
+
+
 @builtin(
     "Einsum",
     "einsum",
@@ -76,7 +87,7 @@ def _einsum(operands: list[Array], subscripts: str) -> Array:
     infer=_infer_einsum,
     required=[Attribute("subscripts", "string")],
     view=True,
-    formula=("the same einsum, with {grad} in this operand's place",),
+    formula=_einsum_formula,
     samples=[
         sample(subscripts, *(floats(*shape) for shape in shapes))
         for subscripts, *shapes in [

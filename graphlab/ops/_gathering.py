@@ -12,10 +12,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.errors import DTypeError, GraphError, IndexRangeError, ShapeError
-from graphlab.core.spec import Attribute, Port
+from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, shapes_fit
 from graphlab.ops._define import Op, builtin, endpoint, no_gradient
 from graphlab.ops._dispatch import call
+from graphlab.ops._formulas import ROUTED, summed
 from graphlab.ops._indexing import _add_at, _setitem
 from graphlab.ops._samples import floats, sample
 from graphlab.ops._shaping import check_broadcasts_to
@@ -26,7 +27,6 @@ FROM_END = Attribute(
     "from_end", "bool", True, description="A negative index counts from the end, or is an error."
 )
 INDICES = Port("indices", "integer")
-COPIED = "{grad}, added to the elements that were copied"
 
 
 def check_integers(**tensors: TensorType) -> None:
@@ -108,7 +108,7 @@ builtin(
     forward=_gather,
     infer=_infer_gather,
     optional=[AXIS, BATCH, FROM_END],
-    formula=(COPIED, None),
+    formula=(ROUTED, None),
     samples=[
         sample(floats(3, 2), [[2, 0], [-1, 2]]),
         sample(floats(2, 3), 1, -1),
@@ -146,7 +146,7 @@ builtin(
     forward=_gather_nd,
     infer=_infer_gather_nd,
     optional=[BATCH, FROM_END],
-    formula=(COPIED, None),
+    formula=(ROUTED, None),
     samples=[
         sample(floats(2, 3), [[1, 2], [0, -1], [1, 2]]),
         sample(floats(2, 3), [1]),
@@ -181,7 +181,7 @@ builtin(
     forward=_gather_elements,
     infer=_infer_gather_elements,
     optional=[AXIS],
-    formula=(COPIED, None),
+    formula=(ROUTED, None),
     samples=[sample(floats(3, 2), [[2, 0], [2, -1]]), sample(floats(3, 2), [[1, 1, 0]], -1)],
 )(copied_grad)
 
@@ -211,6 +211,12 @@ def _infer_scatter(
     return x.dtype, x.shape
 
 
+def _scatter_formula(op: Op) -> Formulas:
+    if op.reduction == "add":
+        return "grad", None, summed("ravel(grad)[positions]", op.positions, op.updates)
+    return ROUTED, None, "routed(grad, updates)"
+
+
 @builtin(
     "Scatter",
     "scatter",
@@ -220,7 +226,7 @@ def _infer_scatter(
     forward=_scatter,
     infer=_infer_scatter,
     optional=[Attribute("reduction", "string", "set", description="'set', 'add', 'max' or 'min'.")],
-    formula=("{grad}, where {x} shows in {y}", None, "{grad}, where {updates} shows in {y}"),
+    formula=_scatter_formula,
     samples=[
         *(sample(floats(2, 3), [4, 0, 4], floats(3), how) for how in ("set", "add", "max", "min")),
         sample(floats(3), [[0, 2]], floats(), "add"),

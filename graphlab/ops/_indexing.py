@@ -14,6 +14,7 @@ from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.ops._define import Op, builtin, endpoint, no_gradient
 from graphlab.ops._dispatch import as_tensor, call
+from graphlab.ops._formulas import summed
 from graphlab.ops._index_key import Key, is_basic, join_key, selected_shape, split_key
 from graphlab.ops._samples import floats, sample
 from graphlab.ops._shaping import check_broadcasts_to
@@ -71,7 +72,7 @@ def _infer_getitem(x: TensorType, indices: list[TensorType], key: Key) -> Tensor
     infer=_infer_getitem,
     required=[KEY],
     view=True,
-    formula=("{grad} at [{key}], 0 elsewhere", None),
+    formula=("placed(grad, key)", None),
     samples=[sample(floats(3, 4), key) for key in KEYS],
 )
 def getitem_grad(op: Op, grad: Tensor) -> Tensor:
@@ -158,7 +159,7 @@ _WRITES = [
     forward=_setitem,
     infer=_infer_write,
     required=[KEY],
-    formula=("{grad}, with 0 at [{key}]", "{grad} at [{key}]", None),
+    formula=("zeroed(grad, key)", "routed(grad, value)", None),
     samples=_WRITES,
 )
 def setitem_grad(op: Op, grad: Tensor) -> Tensor:
@@ -178,7 +179,7 @@ def setitem_grad(op: Op, grad: Tensor) -> Tensor:
     forward=_add_at,
     infer=_infer_add_at,
     required=[KEY],
-    formula=("{grad}", "{grad} at [{key}]", None),
+    formula=lambda op: ("grad", summed("grad[key]", op.y[full_key(op)], op.value), None),
     samples=_WRITES,
 )
 def add_at_grad(op: Op, grad: Tensor) -> Tensor:

@@ -10,10 +10,11 @@ from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
-from graphlab.core.spec import Attribute
+from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Dims, Shape, Tensor, TensorType, shapes_fit
 from graphlab.ops._define import Op, builtin, endpoint, setting
 from graphlab.ops._dispatch import as_tensor, call
+from graphlab.ops._formulas import sliced
 from graphlab.ops._indexing import along, size_along
 from graphlab.ops._samples import floats, sample
 
@@ -45,6 +46,11 @@ def _infer_concat(values: list[TensorType], axis: int) -> TensorType:
     return TensorType(np.result_type(*(v.dtype for v in values)), _with_size(shape, axis, total))
 
 
+def _concat_formula(op: Op) -> Formulas:
+    ends = [0, *itertools.accumulate(value.shape[op.axis] for value in op.values)]
+    return ([sliced(op.axis, op.y.ndim, f"{a}:{b}") for a, b in itertools.pairwise(ends)],)
+
+
 @builtin(
     "Concat",
     "concatenate concat",
@@ -53,7 +59,7 @@ def _infer_concat(values: list[TensorType], axis: int) -> TensorType:
     forward=lambda values, axis: xp.concatenate(values, axis),
     infer=_infer_concat,
     optional=[AXIS],
-    formula=("its own part of {grad}",),
+    formula=_concat_formula,
     samples=[
         sample([floats(2), floats(0), floats(1)]),
         sample([floats(2, 1), floats(2, 3)], -1),
@@ -88,7 +94,7 @@ def _infer_stack(values: list[TensorType], axis: int) -> TensorType:
     forward=lambda values, axis: xp.stack(values, axis),
     infer=_infer_stack,
     optional=[AXIS],
-    formula=("its own slice of {grad}",),
+    formula=lambda op: ([sliced(op.axis, op.y.ndim, i) for i in range(len(op.values))],),
     samples=[sample([floats(), floats()]), sample([floats(2, 3), floats(2, 3)], -2)],
 )
 def stack_grad(op: Op, grad: Tensor) -> Tensor:
@@ -132,7 +138,7 @@ def _split(x: Array, indices_or_sections: Any, axis: int) -> list[Array]:
     required=[Attribute("indices_or_sections", "int or ints")],
     optional=[AXIS],
     view=True,
-    formula=("the gradients of the parts, joined",),
+    formula=("joined(grad, axis)",),
     samples=[sample(floats(4), 2), sample(floats(3), 1), sample(floats(2, 4), [1, 1, -1], -1)],
 )
 def split_grad(op: Op, grad: Tensor) -> Tensor:
@@ -158,7 +164,7 @@ def _infer_split_like(x: TensorType, like: list[TensorType], axis: int) -> list[
     forward=_split_like,
     infer=_infer_split_like,
     optional=[AXIS],
-    formula=("the gradients of the parts, joined", None),
+    formula=("joined(grad, axis)", None),
     samples=[sample(floats(2, 3), [floats(2, 1), floats(2, 2)], 1)],
 )
 def split_like_grad(op: Op, grad: Tensor) -> Tensor:
@@ -171,6 +177,11 @@ def _infer_pad(x: TensorType, pad_width: Any, constant_values: Any) -> TensorTyp
     return TensorType(x.dtype, tuple(None if n is None else n + sum(pad) for n, pad in padded))
 
 
+def _pad_formula(op: Op) -> Formulas:
+    inside = (f"{before or ''}:{-after or ''}" for before, after in op.pad_width)
+    return (f"grad[{', '.join(inside) or '...'}]",)
+
+
 @builtin(
     "Pad",
     "pad",
@@ -181,7 +192,7 @@ def _infer_pad(x: TensorType, pad_width: Any, constant_values: Any) -> TensorTyp
     infer=_infer_pad,
     required=[Attribute("pad_width", iterable=True, description="(before, after) per axis.")],
     optional=[Attribute("constant_values", default=0)],
-    formula=("{grad} without its border",),
+    formula=_pad_formula,
     samples=[
         sample(floats(3), 2),
         sample(floats(2, 3), [(1, 0), (0, 2)], constant_values=1.5),

@@ -8,11 +8,12 @@ import numpy as np
 from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.errors import GraphError, IndexRangeError, ShapeError
-from graphlab.core.spec import Attribute, Port
+from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, broadcast_shapes, shapes_fit
 from graphlab.ops._channels import check_per_channel, layer_dtype, widened
 from graphlab.ops._define import Op, builtin, endpoint, functions
 from graphlab.ops._elementwise import float_dtype, in_floats
+from graphlab.ops._formulas import RESHAPED, summed
 from graphlab.ops._gathering import check_integers
 from graphlab.ops._reductions import reduced_shape
 from graphlab.ops._samples import floats, sample
@@ -55,7 +56,7 @@ def _infer_linear(x: TensorType, weight: TensorType, bias: TensorType) -> Tensor
     ),
     forward=_linear,
     infer=_infer_linear,
-    formula=("{grad} @ {weight}", "{grad}ᵀ @ {x}", "Σ {grad} over the rows"),
+    formula=lambda op: ("grad @ weight", "grad.T @ x", summed("grad", op.y, op.bias)),
     samples=[
         sample(floats(2, 2, 3), floats(4, 3), floats(4)),
         sample(floats(3), floats(2, 3)),
@@ -90,7 +91,7 @@ def _infer_rows(x: TensorType) -> TensorType:
     forward=_rows,
     infer=_infer_rows,
     hidden=True,
-    formula=("{grad}, in the shape of {x}",),
+    formula=(RESHAPED,),
     samples=[sample(floats(3)), sample(floats(2, 2, 3))],
 )
 def as_rows_grad(op: Op, grad: Tensor) -> Tensor:
@@ -113,6 +114,12 @@ def _infer_embedding(weight: TensorType, ids: TensorType, padding_id: int | None
     return TensorType(weight.dtype, None if ids.shape is None else (*ids.shape, width))
 
 
+def _embedding_formula(op: Op) -> Formulas:
+    if op.padding_id is None:
+        return "to_rows(grad, ids)", None
+    return "zeroed(to_rows(grad, ids), padding_id)", None
+
+
 @builtin(
     "Embedding",
     "embedding",
@@ -121,7 +128,7 @@ def _infer_embedding(weight: TensorType, ids: TensorType, padding_id: int | None
     forward=_embedding,
     infer=_infer_embedding,
     optional=[Attribute("padding_id", "int", description="A row that is not trained.")],
-    formula=("{grad}, added to the row of each of {ids}", None),
+    formula=_embedding_formula,
     samples=[sample(floats(4, 2), [[3, 0], [3, 1]], 2), sample(floats(2, 3), 1)],
 )
 def embedding_grad(op: Op, grad: Tensor) -> Tensor:
@@ -146,7 +153,7 @@ def _add_rows(rows: Array, ids: Array, like: Array) -> Array:
     forward=_add_rows,
     infer=lambda rows, ids, like: (float_dtype(rows.dtype), like.shape),
     hidden=True,
-    formula=("the row of {grad} for each of {ids}", None, None),
+    formula=("grad[ids]", None, None),
     samples=[sample(floats(3, 2), [3, 0, 3], floats(4, 2))],
 )
 def add_rows_grad(op: Op, grad: Tensor) -> Tensor:
@@ -173,6 +180,12 @@ def _infer_nll_loss(log_p: TensorType, labels: TensorType, reduction: str, **_: 
     return TensorType(float_dtype(log_p.dtype), rows if reduction == "none" else ())
 
 
+def _nll_formula(op: Op) -> Formulas:
+    counted = op.labels.size if op.ignored is None else int((op.labels != op.ignored).sum())
+    formula = f"-grad * one_hot(labels{'' if op.ignored is None else ', ignored=ignored'})"
+    return f"{formula} / n; n = {counted}" if op.reduction == "mean" else formula, None
+
+
 @builtin(
     "NllLoss",
     "nll_loss",
@@ -184,7 +197,7 @@ def _infer_nll_loss(log_p: TensorType, labels: TensorType, reduction: str, **_: 
         Attribute("reduction", "string", "mean", description="'mean', 'sum' or 'none'."),
         Attribute("ignored", "int", description="A label whose rows are left out."),
     ],
-    formula=("−{grad} at each row's label, then each row's share of the {reduction}", None),
+    formula=_nll_formula,
     samples=[
         sample(floats(3), 1),
         *(sample(floats(3, 4), [0, -100, 3], how, -100) for how in ("mean", "sum", "none")),
@@ -205,6 +218,12 @@ def _binary_cross_entropy(p: Array, target: Array) -> Array:
     return (target - 1) * xp.maximum(xp.log1p(-p), -100) - target * xp.maximum(xp.log(p), -100)
 
 
+def _binary_formula(op: Op) -> Formulas:
+    is_saturated = (op.p * (1 - op.p) <= 1e-12).any()
+    divisor = "maximum(p * (1 - p), 1e-12)" if is_saturated else "(p * (1 - p))"
+    return f"grad * (p - target) / {divisor}", "-grad * log(p / (1 - p))"
+
+
 @builtin(
     "BinaryCrossEntropy",
     "binary_cross_entropy",
@@ -213,7 +232,7 @@ def _binary_cross_entropy(p: Array, target: Array) -> Array:
     forward=_binary_cross_entropy,
     infer=lambda p, target: (layer_dtype(p, target), broadcast_shapes(p.shape, target.shape)),
     broadcast_shape=lambda _, output: output,
-    formula=("{grad} × ({p} − {target}) / ({p} (1 − {p}))", "−{grad} × log({p} / (1 − {p}))"),
+    formula=_binary_formula,
     samples=[sample(floats(2, 3, low=0.1, high=0.9), floats(3, low=0, high=1))],
 )
 def binary_cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from graphlab import ops
 from graphlab.backends import backend_of, xp
 from graphlab.core.errors import RuleError, ShapeError
 from graphlab.core.output import Output
-from graphlab.core.spec import Attribute, definition_of
+from graphlab.core.spec import Attribute, Formulas, definition_of
 from graphlab.core.tensor_type import (
     Array,
     Tensor,
@@ -25,6 +25,7 @@ from graphlab.core.tensor_type import (
 )
 from graphlab.ops._define import Op, builtin, endpoint, ints, no_gradient
 from graphlab.ops._dispatch import as_tensor, tracing, type_of
+from graphlab.ops._formulas import RESHAPED, broadcast_axes, summed
 from graphlab.ops._samples import floats, sample
 from graphlab.ops._shaping import check_broadcasts_to, flat_shape
 
@@ -41,7 +42,7 @@ def _infer_broadcast_like(x: TensorType, like: TensorType) -> TensorType:
     inputs=("x", "like"),
     forward=lambda x, like: xp.broadcast_to(x, like.shape),
     infer=_infer_broadcast_like,
-    formula=("{grad}, summed over the copies", None),
+    formula=lambda op: (summed("grad", op.y, op.x), None),
     samples=[sample(floats(3), floats(2, 3)), sample(floats(), floats(0, 2))],
 )
 def broadcast_like_grad(op: Op, grad: Tensor) -> Tensor:
@@ -65,6 +66,11 @@ def _infer_sum_like(x: TensorType, like: TensorType) -> TensorType:
     return TensorType(x.dtype, like.shape)
 
 
+def _sum_like_formula(op: Op) -> Formulas:
+    spread = tuple(i for i in broadcast_axes(op.y.shape, op.x.shape) if op.y.shape[i] != 1)
+    return f"copied(sum(grad, {spread}))" if spread else "copied(grad)", None
+
+
 @builtin(
     "SumLike",
     "sum_like",
@@ -72,7 +78,7 @@ def _infer_sum_like(x: TensorType, like: TensorType) -> TensorType:
     inputs=("x", "like"),
     forward=lambda x, like: sum_to_shape(x, like.shape),
     infer=_infer_sum_like,
-    formula=("{grad}, copied along the summed axes", None),
+    formula=_sum_like_formula,
     samples=[
         sample(floats(2, 3), floats(3)),
         sample(floats(2, 1, 3), floats(4, 1)),
@@ -96,7 +102,7 @@ def _infer_reshape_like(x: TensorType, like: TensorType) -> TensorType:
     inputs=("x", "like"),
     forward=lambda x, like: x.reshape(like.shape),
     infer=_infer_reshape_like,
-    formula=("{grad}, in the shape of {x}", None),
+    formula=(RESHAPED, None),
     samples=[sample(floats(2, 3), floats(6)), sample(floats(1), floats())],
 )
 def reshape_like_grad(op: Op, grad: Tensor) -> Tensor:
@@ -119,7 +125,6 @@ def _check_contribution(x: Array, like: Array, output: Array, op_type: str, blam
     infer=lambda x, like, output, **_: x,
     required=[Attribute("op_type", "string"), Attribute("blame", "string")],
     hidden=True,
-    formula=("{grad}", None, None),
     samples=[sample(floats(2, 3), floats(3), floats(2, 3), "Add", "The rule gave b")],
 )
 def check_contribution_grad(op: Op, grad: Tensor) -> Tensor:

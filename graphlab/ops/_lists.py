@@ -8,6 +8,7 @@ from graphlab.core.errors import IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.ops._define import Op, builtin
+from graphlab.ops._formulas import ROUTED
 from graphlab.ops._gathering import check_integers
 from graphlab.ops._samples import floats, sample
 
@@ -31,7 +32,7 @@ def _fit_like(x: Array, like: Array) -> Array:
     forward=_fit_like,
     infer=lambda x, like: (x.dtype, like.shape),
     hidden=True,
-    formula=("{grad}, for the items that {x} has", None),
+    formula=("items(grad, x)", None),
     samples=[sample(floats(2, 2), floats(3, 2)), sample(floats(3, 0), floats(2, 2))],
 )
 def list_like_grad(op: Op, grad: Tensor) -> Tensor:
@@ -63,7 +64,7 @@ def _infer_list_set(x: TensorType, index: TensorType, item: TensorType, grow: bo
     infer=_infer_list_set,
     optional=[Attribute("grow", "bool", False, description="Whether it may get longer.")],
     hidden=True,
-    formula=("{grad}, with 0 at [{index}]", None, "{grad} at [{index}]"),
+    formula=(ROUTED, None, "grad[index]"),
     samples=[sample(floats(3, 2), 1, floats(2)), sample(floats(2, 0), 1, floats(2, 3))],
 )
 def list_set_grad(op: Op, grad: Tensor) -> Tensor:

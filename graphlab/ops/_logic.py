@@ -7,6 +7,7 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.backends import xp
+from graphlab.core.spec import Formulas
 from graphlab.core.tensor_type import Array, Tensor, is_float
 from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op, endpoint, no_gradient
@@ -61,7 +62,7 @@ def select(condition: Array, a: Array, b: Array) -> Array:
     "a where the condition holds, else b.",
     inputs=("condition", "a", "b"),
     forward=select,
-    formula=(None, "1 if {condition}, else 0", "0 if {condition}, else 1"),
+    formula=(None, "grad if condition else 0", "0 if condition else grad"),
     samples=[
         sample([[True], [False]], floats(3), floats(2, 3)),
         sample([True, False, True], floats(), 0.0),
@@ -72,12 +73,17 @@ def where_grad(op: Op, grad: Tensor) -> Tensor:
     return None, ops.where(op.condition, grad, 0), ops.where(op.condition, 0, grad)
 
 
+def _winner_formula(op: Op, beats: str) -> Formulas:
+    tie = "grad / 2 if a == b else " if (op.a == op.b).any() else ""
+    return f"grad if a {beats} b else {tie}0", f"grad if b {beats} a else {tie}0"
+
+
 @elementwise(
     "Maximum",
     "maximum",
     "The larger of a and b.",
     inputs=AB,
-    formula=("1 if {a} > {b}, ½ at a tie, else 0", "1 if {b} > {a}, ½ at a tie, else 0"),
+    formula=lambda op: _winner_formula(op, ">"),
     optional=[CONVENTION],
 )
 def maximum_grad(op: Op, grad: Tensor) -> Tensor:
@@ -91,7 +97,7 @@ def maximum_grad(op: Op, grad: Tensor) -> Tensor:
     "minimum",
     "The smaller of a and b.",
     inputs=AB,
-    formula=("1 if {a} < {b}, ½ at a tie, else 0", "1 if {b} < {a}, ½ at a tie, else 0"),
+    formula=lambda op: _winner_formula(op, "<"),
     optional=[CONVENTION],
 )
 def minimum_grad(op: Op, grad: Tensor) -> Tensor:
@@ -108,17 +114,20 @@ def _clip(x: Array, low: Array, high: Array) -> Array:
     return xp.minimum(xp.maximum(x, low), high)
 
 
+def _clip_formula(op: Op) -> Formulas:
+    inside = "grad if min <= x <= max else 0"
+    if (op.min > op.max).any():
+        return inside, "grad if x < min <= max else 0", "grad if x > max or min > max else 0"
+    return inside, "grad if x < min else 0", "grad if x > max else 0"
+
+
 @elementwise(
     "Clip",
     "clip",
     "x, limited to the range from min to max.",
     inputs=("x", "min", "max"),
     forward=_clip,
-    formula=(
-        "1 if {min} ≤ {x} ≤ {max}, else 0",
-        "1 if {x} < {min}, else 0",
-        "1 if {x} > {max}, else 0",
-    ),
+    formula=_clip_formula,
     samples=[
         sample(floats(2, 3), -1.0, 1.0),
         sample(floats(2, 3), floats(3, high=0), floats(2, 1, low=0)),

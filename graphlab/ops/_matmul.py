@@ -11,6 +11,7 @@ from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Shape, Tensor, TensorType, broadcast_shapes, shapes_fit
 from graphlab.ops._define import Op, builtin, endpoint
 from graphlab.ops._dispatch import as_tensor, type_of
+from graphlab.ops._formulas import RESHAPED
 from graphlab.ops._samples import floats, sample
 
 
@@ -43,7 +44,7 @@ def _with_batch(shape: Shape, output: Shape) -> Shape:
     infer=_infer_matmul,
     broadcast_shape=_with_batch,
     symbol="@",
-    formula=("{grad} @ {b}ᵀ", "{a}ᵀ @ {grad}"),
+    formula=("grad @ b.T", "a.T @ grad"),
     samples=[
         sample(floats(*a), floats(*b))
         for a, b in [
@@ -92,7 +93,7 @@ def _infer_as_matrix(x: TensorType, axis: int) -> TensorType:
     infer=_infer_as_matrix,
     required=[Attribute("axis", "int")],
     hidden=True,
-    formula=("{grad}, in the shape of {x}",),
+    formula=(RESHAPED,),
     samples=[sample(floats(3), 0), sample(floats(3), 1), sample(floats(2, 3), 1)],
 )
 def as_matrix_grad(op: Op, grad: Tensor) -> Tensor:

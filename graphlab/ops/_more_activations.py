@@ -32,7 +32,7 @@ def _exp_below_zero(x: Tensor) -> Tensor:
     "x where it is positive, else alpha * (eˣ - 1).",
     forward=in_floats(_elu),
     optional=[Attribute("alpha", "float", 1.0)],
-    formula=("1 if {x} > 0, else {alpha} × exp({x})",),
+    formula=("grad if x > 0 else grad * alpha * exp(x)",),
     samples=[sample(floats()), sample(floats(0, 2)), sample(floats(2, 3), 0.5)],
 )
 def elu_grad(op: Op, grad: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ def elu_grad(op: Op, grad: Tensor) -> Tensor:
     "1.0507 * elu(x, alpha=1.6733).",
     forward=in_floats(lambda x: SELU_SCALE * _elu(x, SELU_ALPHA)),
     optional=[CONVENTION],
-    formula=("1.0507 if {x} > 0, else 1.7581 × exp({x})",),
+    formula=("grad * 1.050701 if x > 0 else grad * 1.758099 * exp(x)",),
 )
 def selu_grad(op: Op, grad: Tensor) -> Tensor:
     """The left slope at the kink."""
@@ -60,7 +60,7 @@ def selu_grad(op: Op, grad: Tensor) -> Tensor:
     forward=lambda x: xp.minimum(xp.maximum(x, 0), 6),
     domain=WIDE,
     optional=[CONVENTION],
-    formula=("1 if 0 < {x} < 6, else 0",),
+    formula=("grad if 0 < x < 6 else 0",),
 )
 def relu6_grad(op: Op, grad: Tensor) -> Tensor:
     """0 at both kinks."""
@@ -84,7 +84,7 @@ def silu_grad(op: Op, grad: Tensor) -> Tensor:
     "mish",
     "x * tanh(softplus(x)).",
     forward=in_floats(lambda x: x * xp.tanh(xp.logaddexp(x, 0))),
-    formula=("t + {x} × sigmoid({x}) × (1 − t²), where t = tanh(softplus({x}))",),
+    formula=("grad * (t + x * sigmoid(x) * (1 - t**2)); t = tanh(softplus(x))",),
 )
 def mish_grad(op: Op, grad: Tensor) -> Tensor:
     t = ops.tanh(ops.softplus(op.x))
@@ -101,7 +101,7 @@ def _hard_sigmoid(x: Array, alpha: float = 1 / 6, beta: float = 0.5) -> Array:
     "alpha * x + beta, limited to the range from 0 to 1.",
     forward=in_floats(_hard_sigmoid),
     optional=[Attribute("alpha", "float", 1 / 6), Attribute("beta", "float", 0.5)],
-    formula=("{alpha} if 0 < {y} < 1, else 0",),
+    formula=("grad * alpha if 0 < y < 1 else 0",),
     samples=[sample(floats()), sample(floats(2, 3, low=-4, high=4)), sample(floats(4), 0.5, 0.2)],
 )
 def hard_sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
@@ -115,7 +115,7 @@ def hard_sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
     "x * hard_sigmoid(x).",
     forward=in_floats(lambda x: x * _hard_sigmoid(x)),
     domain=(-4.0, 4.0),
-    formula=("0 if {x} ≤ −3, 1 if {x} ≥ 3, else {x} / 3 + ½",),
+    formula=("0 if x <= -3 else grad if x >= 3 else grad * (x / 3 + 1 / 2)",),
 )
 def hard_swish_grad(op: Op, grad: Tensor) -> Tensor:
     """At a kink, the slope of the straight side."""

@@ -1,5 +1,6 @@
 """Batch and layer normalisation: (x − mean) / √(variance + epsilon) × scale + bias."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,15 +9,17 @@ from numpy.lib.array_utils import normalize_axis_index
 from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.errors import GraphError, ShapeError
-from graphlab.core.spec import Attribute, Port
+from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.ops._channels import check_per_channel, layer_dtype, on_axis, widened
 from graphlab.ops._define import Op, builtin, endpoint, functions
+from graphlab.ops._formulas import by_channel
 from graphlab.ops._reductions import count, reduced_shape
 from graphlab.ops._samples import floats, sample
 from graphlab.ops._shaping import check_broadcasts_to
 
 EPSILON = Attribute("epsilon", "float", 1e-5, description="Added to the variance.")
+_UNIT = "u = (x - mean(x, {0})) / σ; σ = sqrt(var(x, {0}) + epsilon)"
 
 
 def _normalized(x: Array, scale: Array, bias: Array, axis: Any, epsilon: float) -> Array:
@@ -63,6 +66,37 @@ def _infer_batch_norm(
     return TensorType(layer_dtype(x, scale, bias, *statistics), x.shape)
 
 
+def _batch_norm_formula(op: Op) -> Formulas:
+    def total(formula: str, receiver: Array) -> str:
+        return by_channel(formula, op.x, receiver, op.axis)
+
+    if op.statistics:
+        mean, variance = op.statistics
+        spread = "σ = sqrt(statistics_1 + epsilon)"
+        unit = f"u = (x - statistics_0) / σ; {spread}"
+        to_x = f"grad * scale / σ; {spread}"
+        to_statistics = [
+            f"-{total('grad * scale / σ', mean)}; {spread}",
+            f"-{total('grad * scale * u / (2 * σ**2)', variance)}; {unit}",
+        ]
+    else:
+        axes = tuple(i for i in range(op.x.ndim) if i != op.axis % op.x.ndim)
+        unit, to_statistics = _UNIT.format(axes), []
+        to_x = f"scale / σ * (grad - mean(grad, {axes}) - u * mean(grad * u, {axes})); {unit}"
+    return to_x, f"{total('grad * u', op.scale)}; {unit}", total("grad", op.bias), to_statistics
+
+
+def _norm_formula(op: Op) -> Formulas:
+    if math.isinf(op.ord):
+        return ("grad * sign(x) / n if abs(x) == y else 0; n = sum(abs(x) == y, axis)",)
+    if op.ord in (0, 1):
+        return ("grad * sign(x)" if op.ord else "0",)
+    if op.ord == 2:
+        return ("grad * x / y" + ("" if op.y.all() else " if y > 0 else 0"),)
+    unless_zero = "" if op.x.all() else " if x != 0 and y > 0 else 0"
+    return ("grad * sign(x) * (abs(x) / y)**(ord - 1)" + unless_zero,)
+
+
 @builtin(
     "BatchNorm",
     "batch_norm",
@@ -76,12 +110,7 @@ def _infer_batch_norm(
     forward=_batch_norm,
     infer=_infer_batch_norm,
     optional=[Attribute("axis", "int", 1, description="The axis of the channels."), EPSILON],
-    formula=(
-        "{grad} × {scale} / σ, less what moves the batch's own mean and σ if they are used",
-        "Σ {grad} × ({x} − mean) / σ over each channel",
-        "Σ {grad} over each channel",
-        "Σ {grad} × the slope of {y} by it, over each channel",
-    ),
+    formula=_batch_norm_formula,
     samples=[
         sample(floats(3, 2, 2), floats(2), floats(2)),
         sample(floats(4, 2), axis=-1, epsilon=0.1),
@@ -120,6 +149,13 @@ def _infer_layer_norm(
     return TensorType(layer_dtype(x, scale, bias), x.shape)
 
 
+_LAYER_NORM_FORMULA = (
+    f"(g - mean(g, axis) - u * mean(g * u, axis)) / σ; g = grad * scale; {_UNIT.format('axis')}",
+    f"grad * u; {_UNIT.format('axis')}",
+    "grad",
+)
+
+
 @builtin(
     "LayerNorm",
     "layer_norm",
@@ -133,11 +169,7 @@ def _infer_layer_norm(
     infer=_infer_layer_norm,
     broadcast_shape=lambda _, output: output,
     optional=[Attribute("axis", "int or ints", -1, description="The axes to normalise."), EPSILON],
-    formula=(
-        "(g − mean(g) − u × mean(g × u)) / σ, for g = {grad} × {scale} and u = ({x} − mean) / σ",
-        "{grad} × ({x} − mean) / σ",
-        "{grad}",
-    ),
+    formula=_LAYER_NORM_FORMULA,
     samples=[
         sample(floats(2, 4), floats(4), floats(4)),
         sample(floats(2, 2, 3), floats(2, 1), axis=(1, 2), epsilon=0.1),

@@ -83,7 +83,7 @@ def _infer_partition(data: TensorType, partitions: TensorType, num_partitions: i
     forward=_partition,
     infer=_infer_partition,
     required=[Attribute("num_partitions", "int", description="How many outputs there are.")],
-    formula=("each row's gradient, from the output that it went to", None),
+    formula=("routed(grad, data)", None),
     samples=[
         sample(floats(5), [2, 0, 2, 0, 2], 4),
         sample(floats(2, 2, 3), [[1, 0], [0, 1]], 2),
@@ -128,7 +128,7 @@ def _infer_unpartition(parts: list[TensorType], partitions: TensorType) -> Tenso
     inputs=("*parts", PARTITIONS),
     forward=_unpartition,
     infer=_infer_unpartition,
-    formula=("its own rows of {grad}", None),
+    formula=lambda op: ([f"grad[partitions == {i}]" for i in range(len(op.parts))], None),
     samples=[
         sample([floats(1), floats(0), floats(2)], [2, 0, 2]),
         sample([floats(2, 3), floats(2, 3)], [[1, 0], [0, 1]]),
@@ -177,7 +177,7 @@ def _infer_stitch(indices: list[TensorType], data: list[TensorType]) -> TensorTy
     outputs=("merged",),
     forward=_stitch,
     infer=_infer_stitch,
-    formula=(None, "{grad} at its indices, 0 where a later row overwrote it"),
+    formula=lambda op: (None, [f"routed(grad, data_{i})" for i in range(len(op.data))]),
     samples=[
         sample([[0, 3], [1, 2]], [floats(2), floats(2)]),
         sample([4, [[1, 4], [1, 0]], NONE], [floats(2), floats(2, 2, 2), floats(0, 2)]),
@@ -219,7 +219,7 @@ def _infer_unstitch(merged: TensorType, indices: list[TensorType]) -> list[Tenso
     outputs=("*outputs",),
     forward=_unstitch,
     infer=_infer_unstitch,
-    formula=("the gradients of the parts, stitched", None),
+    formula=("routed(grad, merged)", None),
     samples=[sample(floats(5, 2), [4, [[1, 4], [1, 0]], NONE]), sample(floats(2), [[1, 0]])],
 )
 def unstitch_grad(op: Op, grad: Tensor) -> Tensor:

@@ -141,7 +141,7 @@ _pool = functools.partial(builtin, required=[WINDOW], optional=SETTINGS)
     "The largest element of each window. Padding is never the largest.",
     forward=_over_windows(_max_pool),
     infer=_infer_pool,
-    formula=("{grad} to the largest element of each window of {x}, 0 to the rest",),
+    formula=("to_largest(grad, x)",),
     samples=SAMPLES,
 )
 def max_pool_grad(op: Op, grad: Tensor) -> Tensor:
@@ -167,7 +167,7 @@ _pool(
     forward=_over_windows(_unpick),
     infer=_infer_spread,
     hidden=True,
-    formula=("{grad} at the largest element of each window of {x}", None),
+    formula=("at_largest(grad, x)", None),
     samples=[sample(floats(2, 1, 3), floats(2, 1, 5), 3, 1)],
 )
 def unpick_grad(op: Op, grad: Tensor) -> Tensor:
@@ -182,7 +182,7 @@ def unpick_grad(op: Op, grad: Tensor) -> Tensor:
     forward=_over_windows(_pick),
     infer=lambda values, x, **attrs: _infer_pool(x._replace(dtype=values.dtype), **attrs),
     hidden=True,
-    formula=("{grad} to the largest element of each window of {x}, 0 to the rest", None),
+    formula=("to_largest(grad, x)", None),
     samples=[sample(floats(2, 1, 5), floats(2, 1, 5), 3, 1)],
 )
 def pick_grad(op: Op, grad: Tensor) -> Tensor:
@@ -222,7 +222,7 @@ def _infer_avg_pool(x: TensorType, count_padding: bool, **attrs: Any) -> TensorT
     forward=_over_windows(_avg_pool),
     infer=_infer_avg_pool,
     optional=[*SETTINGS, COUNT_PADDING],
-    formula=("{grad} / n, to each of the n elements of its window",),
+    formula=("shared(grad)",),
     samples=[*SAMPLES, sample(floats(1, 1, 4), 3, 2, 1, ceil_mode=True, count_padding=False)],
 )
 def avg_pool_grad(op: Op, grad: Tensor) -> Tensor:
@@ -238,7 +238,7 @@ def avg_pool_grad(op: Op, grad: Tensor) -> Tensor:
     infer=_infer_spread,
     optional=[*SETTINGS, COUNT_PADDING],
     hidden=True,
-    formula=("avg_pool({grad})", None),
+    formula=("avg_pool(grad)", None),
     samples=[sample(floats(2, 1, 3), floats(2, 1, 5), 3, 2, 1, count_padding=False)],
 )
 def share_grad(op: Op, grad: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from graphlab import ops
 from graphlab.backends import get_backend, xp
 from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
-from graphlab.core.spec import Attribute
+from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_float, is_known
 from graphlab.ops._arithmetic import slope_of_abs
 from graphlab.ops._define import (
@@ -104,16 +104,27 @@ def count(x: Tensor, axis: Any) -> Tensor:
     "Sum",
     "sum",
     "The sum.",
-    formula=("{grad}, copied to each element summed",),
+    formula=("copied(grad)",),
     samples=[*SAMPLES, EMPTY_AXIS],
 )
 def sum_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.broadcast_like(unreduce(op, grad), op.x)
 
 
-@reduction("Mean", "mean", "The mean.", formula=("{grad} / n, to each of the n elements averaged",))
+@reduction(
+    "Mean",
+    "mean",
+    "The mean.",
+    formula=lambda op: (f"copied(grad / n); n = {count(op.x, op.axis):.0f}",),
+)
 def mean_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.broadcast_like(unreduce(op, grad) / count(op.x, op.axis), op.x)
+
+
+def _extreme_formula(op: Op) -> Formulas:
+    if (op.x == unreduce(op, op.y)).sum() > op.y.size:  # a tie
+        return ("grad / n if x == y else 0; n = sum(x == y, axis)",)
+    return ("grad if x == y else 0",)
 
 
 @reduction(
@@ -121,14 +132,14 @@ def mean_grad(op: Op, grad: Tensor) -> Tensor:
     "max amax",
     "The largest element.",
     needs_elements=True,
-    formula=("{grad} to the largest element of {x}, 0 to the rest",),
+    formula=_extreme_formula,
 )
 @reduction(
     "Min",
     "min amin",
     "The smallest element.",
     needs_elements=True,
-    formula=("{grad} to the smallest element of {x}, 0 to the rest",),
+    formula=_extreme_formula,
 )
 def extreme_grad(op: Op, grad: Tensor) -> Tensor:
     """A tie is split evenly."""
@@ -140,7 +151,7 @@ def extreme_grad(op: Op, grad: Tensor) -> Tensor:
     "Prod",
     "prod",
     "The product.",
-    formula=("{grad} × the product of the other elements of {x}",),
+    formula=("grad * others(x)",),
     samples=[*SAMPLES, EMPTY_AXIS],
 )
 def prod_grad(op: Op, grad: Tensor) -> Tensor:
@@ -159,17 +170,26 @@ def _divisor(op: Op) -> Tensor:
     return ops.maximum(count(op.x, op.axis) - op.ddof, 0)
 
 
+def _spread_formula(op: Op, formula: str) -> str:
+    return f"{formula.format('(n - ddof)' if op.ddof else 'n')}; n = {count(op.x, op.axis):.0f}"
+
+
 @reduction(
     "Var",
     "var",
     "The variance.",
     optional=(AXIS, DDOF, KEEPDIMS),
-    formula=("{grad} × 2 ({x} − mean) / (n − {ddof})",),
+    formula=lambda op: (_spread_formula(op, "grad * 2 * (x - mean(x, axis)) / {}"),),
     samples=[*SPREADS, EMPTY_AXIS],
 )
 def var_grad(op: Op, grad: Tensor) -> Tensor:
     centred = op.x - ops.mean(op.x, op.axis, keepdims=True)
     return unreduce(op, grad) * ops.divide(2, _divisor(op)) * centred
+
+
+def _std_formula(op: Op) -> Formulas:
+    unless_flat = "" if op.y.all() else " if y > 0 else 0"
+    return (_spread_formula(op, "grad * (x - mean(x, axis)) / ({} * y)" + unless_flat),)
 
 
 @reduction(
@@ -178,7 +198,7 @@ def var_grad(op: Op, grad: Tensor) -> Tensor:
     "The standard deviation.",
     optional=(AXIS, DDOF, KEEPDIMS),
     singular=True,
-    formula=("{grad} × ({x} − mean) / ((n − {ddof}) {y})",),
+    formula=_std_formula,
     samples=SPREADS,
 )
 def std_grad(op: Op, grad: Tensor) -> Tensor:
@@ -206,6 +226,17 @@ def _norm(x: Array, ord: float, axis: Any, keepdims: bool) -> Array:
     return xp.asarray(result).astype(dtype)
 
 
+def _norm_formula(op: Op) -> Formulas:
+    if math.isinf(op.ord):
+        return ("grad * sign(x) / n if abs(x) == y else 0; n = sum(abs(x) == y, axis)",)
+    if op.ord in (0, 1):
+        return ("grad * sign(x)" if op.ord else "0",)
+    if op.ord == 2:
+        return ("grad * x / y" + ("" if op.y.all() else " if y > 0 else 0"),)
+    unless_zero = "" if op.x.all() else " if x != 0 and y > 0 else 0"
+    return ("grad * sign(x) * (abs(x) / y)**(ord - 1)" + unless_zero,)
+
+
 @reduction(
     "Norm",
     "norm",
@@ -213,7 +244,7 @@ def _norm(x: Array, ord: float, axis: Any, keepdims: bool) -> Array:
     forward=_norm,
     optional=(Attribute("ord", "float", 2.0), AXIS, KEEPDIMS),
     singular=True,
-    formula=("{grad} × sign({x}) (|{x}| / {y})^({ord} − 1)",),
+    formula=_norm_formula,
     samples=[
         *SAMPLES[1:],
         *(sample(floats(2, 3), ord, 1) for ord in (0, 1, 3, 0.5, -1, math.inf, -math.inf)),

@@ -67,7 +67,7 @@ def _infer_switch(data: TensorType, predicate: TensorType) -> list[TensorType]:
     outputs=("output_false", "output_true"),
     forward=_switch,
     infer=_infer_switch,
-    formula=("the gradient of the port that was taken", None),
+    formula=lambda op: (f"grad_{int(op.predicate)}", None),
 )
 def switch_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.where(op.predicate, grad[1], grad[0]), None
@@ -110,7 +110,7 @@ def _infer_merge(inputs: Sequence[TensorType]) -> list[TensorType]:
     outputs=("output", Port("value_index", "int32")),
     forward=_merge,
     infer=_infer_merge,
-    formula=("all of {grad}, since this input was taken",),
+    formula=("grad_0",),
 )
 def merge_grad(op: Op, grad: Tensor) -> Tensor:
     """Only the input that was taken receives it."""

@@ -8,9 +8,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.errors import ShapeError
-from graphlab.core.spec import Attribute
+from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Shape, Tensor, TensorType, as_shape
 from graphlab.ops._define import Op, builtin, ints
+from graphlab.ops._formulas import RESHAPED
 from graphlab.ops._samples import floats, sample
 
 
@@ -59,7 +60,7 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     infer=_infer_reshape,
     required=[Attribute("shape", "ints", iterable=True)],
     view=True,
-    formula=("{grad}, in the shape of {x}",),
+    formula=(RESHAPED,),
     samples=[sample(floats(2, 3), (3, -1)), sample(floats(), 1), sample(floats(0, 2), (2, 0))],
 )
 @builtin(
@@ -70,7 +71,7 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     infer=_infer_expand_dims,
     required=[Attribute("axis", "int or ints")],
     view=True,
-    formula=("{grad}, in the shape of {x}",),
+    formula=(RESHAPED,),
     samples=[sample(floats(), 0), sample(floats(2, 3), (-1, 1))],
 )
 @builtin(
@@ -81,7 +82,7 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     infer=_infer_squeeze,
     optional=[Attribute("axis", "int or ints")],
     view=True,
-    formula=("{grad}, in the shape of {x}",),
+    formula=(RESHAPED,),
     samples=[sample(floats(1, 3, 1)), sample(floats(1, 3, 1), -1)],
 )
 def reshape_grad(op: Op, grad: Tensor) -> Tensor:
@@ -97,6 +98,13 @@ def _infer_transpose(x: TensorType, axes: tuple[int, ...] | None) -> TensorType:
     return TensorType(x.dtype, tuple(shape[i] for i in normalize_axis_tuple(axes, len(shape))))
 
 
+def _transpose_formula(op: Op) -> Formulas:
+    if op.axes is None:
+        return ("transpose(grad)",)
+    order = [axis % len(op.axes) for axis in op.axes]
+    return (f"transpose(grad, {tuple(map(order.index, range(len(order))))})",)
+
+
 @builtin(
     "Transpose",
     "transpose permute_dims",
@@ -105,7 +113,7 @@ def _infer_transpose(x: TensorType, axes: tuple[int, ...] | None) -> TensorType:
     infer=_infer_transpose,
     optional=[Attribute("axes", "ints", iterable=True)],
     view=True,
-    formula=("{grad}, transposed back",),
+    formula=_transpose_formula,
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3, 4), (1, -1, 0))],
 )
 def transpose_grad(op: Op, grad: Tensor) -> Tensor:
@@ -132,7 +140,6 @@ def _infer_swapaxes(x: TensorType, axis1: int, axis2: int) -> TensorType:
     infer=_infer_swapaxes,
     required=[Attribute("axis1", "int"), Attribute("axis2", "int")],
     view=True,
-    formula=("{grad}, with the axes exchanged back",),
     samples=[sample(floats(2, 3, 4), 0, -1)],
 )
 def swapaxes_grad(op: Op, grad: Tensor) -> Tensor:
@@ -153,7 +160,7 @@ def _infer_flip(x: TensorType, axis: Any) -> TensorType:
     infer=_infer_flip,
     optional=[Attribute("axis", "int or ints")],
     view=True,
-    formula=("{grad}, flipped back",),
+    formula=lambda op: ("flip(grad)" if op.axis is None else "flip(grad, axis)",),
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3), -1)],
 )
 def flip_grad(op: Op, grad: Tensor) -> Tensor:
@@ -182,7 +189,6 @@ def _infer_broadcast_to(x: TensorType, shape: tuple[int, ...]) -> TensorType:
     required=[Attribute("shape", "ints", iterable=True)],
     broadcast_shape=lambda _, output: output,
     view=True,
-    formula=("{grad}",),
     samples=[sample(floats(), (2,)), sample(floats(3, 1), (2, 3, 2)), sample(floats(1), (0,))],
 )
 def broadcast_to_grad(op: Op, grad: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Softmax, and the ops built on the same overflow-free sum of exponentials."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.errors import DTypeError, GraphError, IndexRangeError, ShapeError
-from graphlab.core.spec import Attribute, Port
+from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float, shapes_fit
 from graphlab.ops._conventions import CONVENTION, check_convention
 from graphlab.ops._define import Op, builtin
@@ -83,7 +84,7 @@ def _infer(x: TensorType, axis: Any, **_: Any) -> TensorType:
     forward=_softmax_kernel,
     infer=_infer,
     optional=[AXIS, STEPWISE],
-    formula=("{y} × ({grad} − Σ {y} × {grad})",),
+    formula=("y * (grad - sum(y * grad, axis))",),
     samples=SAMPLES,
 )
 def softmax_grad(op: Op, grad: Tensor) -> Tensor:
@@ -97,7 +98,7 @@ def softmax_grad(op: Op, grad: Tensor) -> Tensor:
     forward=in_floats(_log_softmax),
     infer=_infer,
     optional=[AXIS, PRECISE],
-    formula=("{grad} − exp({y}) × Σ {grad}",),
+    formula=("grad - exp(y) * sum(grad, axis)",),
     samples=[*SAMPLES, sample(floats(2, 3), -1, True)],
 )
 def log_softmax_grad(op: Op, grad: Tensor) -> Tensor:
@@ -109,7 +110,7 @@ def log_softmax_grad(op: Op, grad: Tensor) -> Tensor:
     "logsumexp",
     "log Σ eˣ, without overflow.",
     forward=in_floats(_logsumexp),
-    formula=("{grad} × softmax({x})",),
+    formula=("grad * exp(x - y)",),
 )
 def logsumexp_grad(op: Op, grad: Tensor) -> Tensor:
     """Not exp(x - y), which loses digits where x is large. Beside an inf, the rest get 0."""
@@ -146,6 +147,15 @@ def _infer_cross_entropy(
     return TensorType(float_dtype(logits.dtype), rows if reduction == "none" else ())
 
 
+def _cross_entropy_formula(op: Op) -> Formulas:
+    rows = math.prod(op.logits.shape[:-1])
+    share = f" / n; n = {rows}" if op.reduction == "mean" else ""
+    if not is_float(op.labels):
+        return f"grad * (softmax(logits) - one_hot(labels)){share}", None
+    mass = "" if op.attrs.get("convention") == "tensorflow" else " * sum(labels, -1)"
+    return f"grad * (softmax(logits){mass} - labels){share}", f"-grad * log_softmax(logits){share}"
+
+
 @builtin(
     "CrossEntropy",
     "cross_entropy",
@@ -160,10 +170,7 @@ def _infer_cross_entropy(
         Attribute("reduction", "string", "mean", description="'mean', 'sum' or 'none'."),
         CONVENTION,
     ],
-    formula=(
-        "{grad} × (softmax({logits}) − target), then each row's share of the {reduction}",
-        "−{grad} × log_softmax({logits}), then each row's share of the {reduction}",
-    ),
+    formula=_cross_entropy_formula,
     samples=[
         sample(floats(3), 1),
         *(sample(floats(3, 4), [0, 3, 3], how) for how in ("mean", "sum", "none")),

@@ -4,6 +4,7 @@ import math
 
 from graphlab import ops
 from graphlab.backends import current_backend
+from graphlab.core.spec import Formulas
 from graphlab.core.tensor_type import Array, Tensor
 from graphlab.ops._conventions import CONVENTION
 from graphlab.ops._define import Op
@@ -80,13 +81,19 @@ def atan_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (1 + ops.square(op.x))
 
 
+def _atan2_formula(op: Op) -> Formulas:
+    at_origin = op.attrs.get("convention") != "tensorflow" and ((op.a == 0) & (op.b == 0)).any()
+    first = "0 if a == b == 0 else " if at_origin else ""
+    return f"{first}grad * b / (a**2 + b**2)", f"{first}-grad * a / (a**2 + b**2)"
+
+
 @elementwise(
     "Atan2",
     "arctan2 atan2",
     "The angle of the point (b, a).",
     inputs=("a", "b"),
     singular=True,
-    formula=("{b} / ({a}² + {b}²)", "−{a} / ({a}² + {b}²)"),
+    formula=_atan2_formula,
     optional=[CONVENTION],
 )
 def atan2_grad(op: Op, grad: Tensor) -> Tensor:
@@ -110,13 +117,20 @@ def tanh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (1 - ops.square(op.y))
 
 
-@elementwise("Asinh", "arcsinh asinh", "The inverse hyperbolic sine.")
+@elementwise(
+    "Asinh", "arcsinh asinh", "The inverse hyperbolic sine.", formula=("grad / sqrt(x**2 + 1)",)
+)
 def asinh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / ops.hypot(op.x, 1)
 
 
 @elementwise(
-    "Acosh", "arccosh acosh", "The inverse hyperbolic cosine.", domain=(1.3, 3.0), singular=True
+    "Acosh",
+    "arccosh acosh",
+    "The inverse hyperbolic cosine.",
+    domain=(1.3, 3.0),
+    singular=True,
+    formula=("grad / sqrt(x**2 - 1)",),
 )
 def acosh_grad(op: Op, grad: Tensor) -> Tensor:
     # √(x² - 1), without the square that could overflow.

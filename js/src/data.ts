@@ -87,10 +87,13 @@ export interface Value {
   rows: number | undefined;
 }
 
-export interface Term {
-  text: string;
-  caption: string;
-  role: "sign" | "value" | "gradient" | "local" | "note" | "bad";
+/** Text, or a kind and its parts. graphlab/debug/typeset.py lists the kinds. */
+export type Tree = string | [string, ...Tree[]];
+
+export interface Term<Text = Tree> {
+  text: Text;
+  caption: Text;
+  role: "sign" | "value" | "gradient" | "local" | "formula" | "note" | "bad";
 }
 
 export interface Line {
@@ -116,6 +119,8 @@ export interface Rule {
   /** The node or scope that it was chosen for; null if for the whole op type. */
   at: string | null;
   nodesOfType: number;
+  /** Whether the built-in rule is withheld, for a student to write. */
+  isExercise: boolean;
 }
 
 export interface Numbers {
@@ -162,7 +167,8 @@ export interface Limits {
 
 export interface Verdict {
   revision: number;
-  verdict: "ok" | "wrong" | "kink" | "surrogate" | "unchecked";
+  /** "passed" is for an exercise, which is marked on more than this node. */
+  verdict: "ok" | "passed" | "wrong" | "kink" | "surrogate" | "unchecked";
   message: string;
 }
 
@@ -171,7 +177,7 @@ export interface FaultyElement {
   output: number;
   index: number[];
   /** Its neighbours along the last axis, from `first` on. */
-  rows: { value: Term[]; gradient?: Term[] };
+  rows: { value: Term<string>[]; gradient?: Term<string>[] };
   first: number;
   /** The chain rule there. */
   lines: Term[][];

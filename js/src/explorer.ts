@@ -3,6 +3,7 @@ import type { Source } from "./data";
 import diagnosisStyle from "./diagnosis.css";
 import { button, html } from "./dom";
 import { listenToDrags } from "./dragging";
+import { Invitation } from "./exercise";
 import { exportMenu } from "./exporting";
 import graphStyle from "./graph.css";
 import { GraphView } from "./graph-view";
@@ -13,6 +14,7 @@ import { Lens } from "./lens";
 import { Messages } from "./messages";
 import { Quiz } from "./quiz";
 import { Strip } from "./strip";
+import stripStyle from "./strip.css";
 import style from "./style.css";
 import teachingStyle from "./teaching.css";
 import tensorStyle from "./tensor.css";
@@ -88,6 +90,7 @@ export function mountExplorer(
   const toolbar = new Toolbar(source, lens, tools, signal);
   const quiz = new Quiz(source);
   const inspector = new Inspector(source, lens, messages.attempt, signal);
+  const invitation = new Invitation(source, () => inspector.writeRule());
   const strip = new Strip(lens);
   // Without these two attributes, JupyterLab takes the arrow keys to move between cells.
   const root = html(
@@ -96,6 +99,7 @@ export function mountExplorer(
     toolbar.element,
     html("div", { class: "gl-body" }, graph.element, inspector.element, help),
     messages.element,
+    invitation.element,
     strip.element,
     quiz.element,
   );
@@ -120,7 +124,17 @@ export function mountExplorer(
     }
     root.classList.toggle("gl-empty", structure.nodes.length === 0);
     root.classList.toggle("gl-unfed", state.status.unfed !== "");
-    for (const view of [toolbar, search, menu, graph, inspector, messages, strip, quiz]) {
+    for (const view of [
+      toolbar,
+      search,
+      menu,
+      graph,
+      inspector,
+      messages,
+      invitation,
+      strip,
+      quiz,
+    ]) {
       view.paint(state, moment, inspected);
     }
   }
@@ -140,7 +154,7 @@ export function mountExplorer(
   });
   source.onChange(lens.repaint);
   parent.append(
-    html("style", {}, style, graphStyle, tensorStyle, diagnosisStyle, teachingStyle),
+    html("style", {}, style, stripStyle, graphStyle, tensorStyle, diagnosisStyle, teachingStyle),
     root,
   );
   signal.addEventListener("abort", () => parent.replaceChildren());

@@ -1,8 +1,10 @@
 // The picture. It is laid out once per scene; a step only repaints it.
+
 import type { Numbers, State } from "./data";
 import { html, setText, svg } from "./dom";
 import { type Box, fromGraphviz, type Layout, type Size, toDot } from "./dot";
 import { drawTag, EdgeView } from "./edge-view";
+import { problemOf } from "./exercise";
 import { layOut } from "./layout";
 import { Legend } from "./legend";
 import type { Lens } from "./lens";
@@ -123,14 +125,14 @@ export class GraphView {
 
   private brush({ scene, parts }: Picture, state: State, moment: Moment, inspected: number): Paint {
     const { lens } = this;
-    const { numbers, colour, status } = state;
+    const { numbers, colour } = state;
     const partOf = (node?: number | null) => parts[scene.itemOf[node ?? -1] ?? -1];
     const [current, asked, origin, selected, failed] = [
       moment.current,
       askedAbout(state, moment),
       this.origin(),
       lens.numberOf(state.selection),
-      lens.numberOf(status.problem?.node ?? null),
+      lens.numberOf(problemOf(state)?.node ?? null),
     ].map(partOf);
     const hits = new Map<Part | undefined, number>();
     for (const part of lens.hits.map(partOf)) hits.set(part, (hits.get(part) ?? 0) + 1);

@@ -197,6 +197,12 @@ export class Inspector {
     );
   }
 
+  /** Offer the editor for the selected node's rule. */
+  writeRule(): void {
+    this.chosen = 0;
+    this.node.rule.invite();
+  }
+
   /** Offer a box for the selected leaf's value. */
   typeValue(): void {
     this.chosen = this.tabs.findIndex(({ panel }) => panel === this.trying);

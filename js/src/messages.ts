@@ -1,6 +1,7 @@
 // Under the graph: notes, a rule's or an op's error, and requests that wait or fail.
 import type { Source, State } from "./data";
 import { button, html, setText } from "./dom";
+import { problemOf } from "./exercise";
 import type { Lens } from "./lens";
 import { counted } from "./text";
 
@@ -53,7 +54,9 @@ export class Messages {
     );
   }
 
-  paint({ structure, numbers, kernel, status: { problem, unfed } }: State): void {
+  paint(state: State): void {
+    const { structure, numbers, kernel } = state;
+    const [problem, unfed] = [problemOf(state), state.status.unfed];
     const gone = kernel === "gone" ? [GONE] : [];
     setText(this.notes, [...structure.notes, ...numbers.notes, ...gone].join("\n"));
     const { highlight } = this.lens;

@@ -1,7 +1,9 @@
 // One node's box: its size, and the text in it.
+
 import type { GraphNode, State, Value } from "./data";
 import { setClasses, setText, svg } from "./dom";
 import type { Box, Size } from "./dot";
+import { problemOf } from "./exercise";
 import type { Paint, Part } from "./graph-view";
 import { type Ruler, shortened, within } from "./text";
 import { type Reading, valueText } from "./timeline";
@@ -160,12 +162,13 @@ export class NodeView implements Part {
       );
       this.write(row.text, reading.text, row.kind === "leaf");
     }
-    const failed = status.problem?.node === node.name;
+    const failed = problemOf(state)?.node === node.name;
     const rule = numbers.rules[numbers.ruleOf[index] ?? -1];
     const swapped = rule?.name && rule.name !== "default" ? `rule: ${shortened(rule.name)}` : "";
+    const wanted = rule?.isExercise && rule.name === null ? "needs a rule" : "";
     const runner = node.opaque ? "no kernel" : node.runBy ? `run by ${node.runBy}` : "";
-    setText(this.badge, failed ? "✕ error" : swapped || runner);
-    setClasses(this.badge, "gl-badge", !failed && !swapped && "gl-aside");
+    setText(this.badge, failed ? "✕ error" : swapped || wanted || runner);
+    setClasses(this.badge, "gl-badge", !failed && !swapped && !wanted && "gl-aside");
     const related =
       node.gradientOf === inspected || structure.nodes[inspected]?.gradientOf === index;
     setClasses(

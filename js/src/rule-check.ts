@@ -3,7 +3,7 @@ import type { Source, State, Verdict } from "./data";
 import { button, html, setClasses, setText } from "./dom";
 import type { Attempt } from "./rule-panel";
 
-const SIGNS = { ok: "✓", wrong: "✕", kink: "△", surrogate: "≈", unchecked: "?" };
+const SIGNS = { ok: "✓", passed: "✓", wrong: "✕", kink: "△", surrogate: "≈", unchecked: "?" };
 /** Milliseconds. Stepping on past a node asks nothing. */
 const QUIET = 400;
 
@@ -41,7 +41,11 @@ export class RuleCheck {
   private show(answer: Verdict | null): void {
     const said = answer?.verdict === "ok" ? "agrees with finite differences" : answer?.message;
     setText(this.text, answer ? `${SIGNS[answer.verdict]} ${said}` : "");
-    setClasses(this.text, answer?.verdict === "wrong" && "gl-bad");
+    setClasses(
+      this.text,
+      answer?.verdict === "wrong" && "gl-bad",
+      answer?.verdict === "passed" && "gl-passed",
+    );
     this.button.hidden = answer !== null;
   }
 }

@@ -3,6 +3,7 @@ import type { EditorView } from "@codemirror/view";
 import type { GraphNode, Rule, Source, State } from "./data";
 import { button, html, setText } from "./dom";
 import { createEditor } from "./editor";
+import { awaited } from "./exercise";
 import { RuleCheck } from "./rule-check";
 import { counted } from "./text";
 
@@ -34,6 +35,9 @@ export class RulePanel {
   private editor: EditorView | null = null;
   /** Code that was typed and not yet thrown away, by op type: looking elsewhere loses nothing. */
   private readonly drafts = new Map<string, string>();
+  /** The op types whose exercise the student has put aside, by closing the editor. */
+  private readonly putAside = new Set<string>();
+  private wantsFocus = false;
   private shown: { node: GraphNode; rule: Rule } | null = null;
 
   constructor(
@@ -88,6 +92,13 @@ export class RulePanel {
     return this.editor !== null;
   }
 
+  /** Open the editor at the awaited node, and put the cursor there. */
+  invite(): void {
+    this.putAside.clear();
+    this.wantsFocus = true;
+    this.repaint();
+  }
+
   paint(state: State, index: number): void {
     const { structure, numbers, status } = state;
     const node = structure.nodes[index];
@@ -109,7 +120,11 @@ export class RulePanel {
       this.copied.replaceChildren();
     }
     this.shown = { node, rule };
+    const isReached = state.position > numbers.completed || state.selection === node.name;
+    const invited = status.editable && isReached && index === awaited(state);
+    if (invited && !this.editor && !this.putAside.has(node.type)) this.makeEditor();
     this.check.paint(state, node.name);
+    this.check.element.hidden = this.picker.hidden = rule.isExercise && rule.name === null;
     const count = counted(rule.nodesOfType, "node");
     const place = rule.at === node.name ? "this node" : `in ${rule.at}`;
     setText(this.heading, `Rule for ${node.type}`);
@@ -125,6 +140,10 @@ export class RulePanel {
     this.code.hidden = this.editing;
     this.edit.hidden = this.editing || !status.editable;
     this.editorBox.hidden = this.apply.hidden = this.close.hidden = !this.editing;
+    if (invited && this.wantsFocus) {
+      this.wantsFocus = false;
+      queueMicrotask(() => this.editor?.focus()); // once its tab shows
+    }
   }
 
   /** Working on a node's rule selects the node, so that stepping does not take it away. */
@@ -135,20 +154,24 @@ export class RulePanel {
     this.source.select(node.name);
   }
 
-  private openEditor(): void {
+  private makeEditor(): void {
     if (!this.shown) return;
-    const { node, rule } = this.shown;
-    const code = this.drafts.get(node.type) ?? rule.startingCode;
+    const code = this.drafts.get(this.shown.node.type) ?? this.shown.rule.startingCode;
     this.editor = createEditor(this.editorBox, code, () => this.applyCode());
-    this.source.select(node.name);
+    this.editor.dispatch({ selection: { anchor: code.length } });
+  }
+
+  private openEditor(): void {
+    this.makeEditor();
+    this.source.select(this.shown?.node.name ?? null);
     this.editorBox.hidden = false; // at once, or it could not take the focus
     this.repaint();
-    this.editor.dispatch({ selection: { anchor: code.length } });
-    this.editor.focus();
+    this.editor?.focus();
   }
 
   private closeEditor(): void {
     this.drafts.delete(this.shown?.node.type ?? "");
+    this.putAside.add(this.shown?.node.type ?? "");
     this.removeEditor();
     this.repaint();
     this.edit.hidden = false;

@@ -1,22 +1,42 @@
 // The strip under the graph: the arithmetic of the step just done.
-import type { Finding, Line, State } from "./data";
+import type { Finding, Line, State, Term } from "./data";
 import { html } from "./dom";
+import { awaited } from "./exercise";
 import type { Lens } from "./lens";
+import { drawTree } from "./mathml";
 import { shortened } from "./text";
-import type { Moment } from "./timeline";
+import { gradientText, type Moment } from "./timeline";
+
+const LONG_NAME = 14;
 
 const note = (text: string, role: "note" | "bad" = "note"): Line => ({
   of: null,
   terms: [{ text, caption: "", role }],
 });
 
-function linesAt({ structure, numbers, explanations }: State, moment: Moment): Line[] {
+/** upstream → ? → what is still to be sent */
+function question({ structure }: State, moment: Moment, node: number): Line {
+  const arrived = moment.gradient(node, 0);
+  const { name = "", type } = structure.nodes[node] ?? {};
+  const upstream = arrived?.isNorm ? gradientText(arrived) : (arrived?.text ?? "∇");
+  const terms: Term[] = [
+    { text: upstream, caption: `upstream, at ${shortened(name)}`, role: "gradient" },
+    { text: "→", caption: "", role: "sign" },
+    { text: "?", caption: `your rule for ${type}`, role: "formula" },
+  ];
+  return { of: null, terms };
+}
+
+function linesAt(state: State, moment: Moment): Line[] {
+  const { structure, numbers, explanations } = state;
   const { position, current } = moment;
   if (current === null) {
     return numbers.stepCount ? [note("Only the inputs have values. Step forward to begin.")] : [];
   }
   const failed = `The recording ends here: ${structure.nodes[current]?.name} failed.`;
-  if (position > numbers.completed) return [note(failed, "bad")];
+  if (position > numbers.completed) {
+    return [awaited(state) === current ? question(state, moment, current) : note(failed, "bad")];
+  }
   const waiting = `${structure.nodes[current]?.name}: its arithmetic is on the way from the kernel.`;
   return explanations.lines[position - 1 - explanations.first] ?? [note(waiting)];
 }
@@ -28,18 +48,36 @@ function atElement(finding: Finding | undefined, { position }: Moment): Line[] |
   return finding.element.lines.map((terms) => ({ of: null, terms: [...place, ...terms] }));
 }
 
+export function drawTerms(terms: Term[]): HTMLElement[] {
+  const lastSign = terms.findLastIndex(({ role }) => role === "sign");
+  return terms.map(({ text, caption, role }, i) => {
+    const term = html(
+      "span",
+      { class: `gl-term gl-${role}` },
+      html("b", {}, ...drawTree(text)),
+      " ",
+    );
+    if (caption) term.append(html("small", {}, ...drawTree(caption)), " ");
+    if (terms[i - 1]?.text === "×") term.classList.add("gl-local"); // also if it is NaN
+    if (lastSign >= 0 && i > lastSign) term.classList.add("gl-result");
+    return term;
+  });
+}
+
 function drawLine({ of, terms }: Line, loss: string): HTMLElement {
   const line = html("div", { class: "gl-line" });
   if (of !== null) {
     const part = (name: string) => html("span", {}, `∂${shortened(name)}`);
-    const fraction = html("span", { class: "gl-fraction" }, part(loss), " ", part(of));
+    const fraction = html(
+      "span",
+      { class: "gl-fraction" },
+      part(loss.length > LONG_NAME ? "loss" : loss),
+      " ",
+      part(of),
+    );
     line.append(fraction, " ");
   }
-  for (const { text, caption, role } of terms) {
-    const term = html("span", { class: `gl-term gl-${role}` }, html("b", {}, text), " ");
-    if (caption) term.append(html("small", {}, caption), " ");
-    line.append(term);
-  }
+  line.append(...drawTerms(terms));
   return line;
 }
 
@@ -52,17 +90,23 @@ export class Strip {
   });
   private shown: [State["explanations"], number, Finding | undefined] | null = null;
 
-  constructor(private readonly lens: Lens) {}
+  /** It grows to the tallest step so far and stays so, or the notebook below would jump about. */
+  private readonly watcher = new ResizeObserver(([entry]) => {
+    const { inlineSize = 0, blockSize = 0 } = entry?.borderBoxSize[0] ?? {};
+    const height = inlineSize === this.width ? `${blockSize}px` : "";
+    this.width = inlineSize;
+    requestAnimationFrame(() => this.element.style.setProperty("min-height", height));
+  });
+  private width = 0;
+
+  constructor(private readonly lens: Lens) {
+    this.watcher.observe(this.element);
+  }
 
   paint(state: State, moment: Moment): void {
     const { finding } = this.lens.highlight ?? {};
     const now: typeof this.shown = [state.explanations, moment.position, finding];
     if (now.every((part, i) => part === this.shown?.[i])) return;
-    if (this.shown?.[0] !== state.explanations) {
-      // Room for the tallest step, so that the notebook below does not jump.
-      const most = state.explanations.lines.reduce((n, step) => Math.max(n, step.length), 1);
-      this.element.style.setProperty("--lines", String(Math.min(most, 3)));
-    }
     this.shown = now;
     const lines = atElement(finding, moment) ?? linesAt(state, moment);
     this.element.replaceChildren(...lines.map((line) => drawLine(line, state.structure.loss)));

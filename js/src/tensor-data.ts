@@ -72,7 +72,7 @@ export interface Tile {
 }
 
 export interface Picked {
-  readings: Term[];
+  readings: Term<string>[];
   lines: Term[][];
 }
 

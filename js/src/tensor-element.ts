@@ -1,6 +1,6 @@
 // Under the tensor viewer's pictures: what is in view, and the picked element's arithmetic.
-import type { Term } from "./data";
 import { html } from "./dom";
+import { drawTerms } from "./strip";
 import type { Picked, Range, TileRequest } from "./tensor-data";
 
 export function inView({ ranges, block }: TileRequest, shape: number[]): string {
@@ -10,17 +10,12 @@ export function inView({ ranges, block }: TileRequest, shape: number[]): string 
   return `In view: [${ranges.map(slice).join(", ")}]${Math.max(...block) > 1 ? cell : ""}`;
 }
 
-function drawTerm({ text, caption, role }: Term): HTMLElement {
-  const parts = [html("b", {}, text), " ", html("small", {}, caption), " "];
-  return html("span", { class: `gl-term gl-${role}` }, ...parts);
-}
-
 export function drawPicked(index: number[], { readings, lines }: Picked): HTMLElement[] {
   const place = index.length ? html("b", {}, `[${index.join(", ")}] `) : "";
   const numbers = readings.map(({ text, caption, role }) =>
     html("span", {}, `${caption} `, html("b", { class: `gl-${role}` }, text), " "),
   );
-  const sums = lines.map((terms) => html("div", { class: "gl-sum" }, ...terms.map(drawTerm)));
+  const sums = lines.map((terms) => html("div", { class: "gl-sum" }, ...drawTerms(terms)));
   return [
     html("div", { class: "gl-readings" }, place, ...numbers),
     html("div", { class: "gl-sums" }, ...sums),

@@ -9,6 +9,7 @@ import type {
   Structure,
   Summary,
   Term,
+  Tree,
   Value,
 } from "./data";
 import type { Place } from "./host";
@@ -55,7 +56,7 @@ export interface WireExplanations {
   questions: Question[][];
   revision: number;
   first: number;
-  lines: [of: string | null, terms: [text: string, caption: string, role: Term["role"]][]][][];
+  lines: [of: string | null, terms: [text: Tree, caption?: Tree, role?: Term["role"]][]][][];
 }
 
 export function decodeStructure({ nodes, kinds, sources, ...rest }: WireStructure): Structure {
@@ -110,7 +111,7 @@ export function decodeExplanations(wire: WireExplanations, numbers: Numbers) {
   if (revision !== numbers.revision) return { first, lines: [], questions: [] };
   const line = ([of, terms]: WireExplanations["lines"][0][0]): Line => ({
     of,
-    terms: terms.map(([text, caption, role]) => ({ text, caption, role })),
+    terms: terms.map(([text, caption = "", role = "sign"]) => ({ text, caption, role })),
   });
   return { first, lines: lines.map((step) => step.map(line)), questions };
 }

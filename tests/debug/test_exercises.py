@@ -72,10 +72,10 @@ def test_a_mistyped_op_withholds_nothing():
         ("Sigmoid", lambda op, grad: None, "nothing"),
         ("Sigmoid", lambda op: 1, "TypeError"),
         ("Sub", lambda op, grad: (grad, grad), "input b a gradient of the wrong sign"),
-        ("Relu", lambda op, grad: grad, "With x "),
+        ("Relu", lambda op, grad: grad, "With op.x "),
         ("Relu", lambda op, grad: grad if op.x > 0 else 0.0, "np.where"),
-        ("Relu6", lambda op, grad: grad * (op.x > 0), "With x "),
-        ("LeakyRelu", lambda op, grad: grad * (op.x > 0), "With x "),
+        ("Relu6", lambda op, grad: grad * (op.x > 0), "With op.x "),
+        ("LeakyRelu", lambda op, grad: grad * (op.x > 0), "With op.x "),
         ("MatMul", lambda op, grad: (grad @ op.b, op.a @ grad), "a of shape 2 × 3"),
     ],
 )

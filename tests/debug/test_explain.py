@@ -7,6 +7,7 @@ import graphlab as gl
 from graphlab import ops
 from graphlab.debug.explain import explain
 from graphlab.debug.summary import number, summarize
+from graphlab.debug.typeset import plain
 
 
 def debugger_of(function, *args):
@@ -17,8 +18,8 @@ def lines(debugger, node, phase="backward"):
     """The terms of each line of one step: their texts, and their captions."""
     steps = zip(debugger.steps, explain(debugger._recording()), strict=False)
     (found,) = [e for step, e in steps if (step.operation.name, step.phase) == (node, phase)]
-    texts = [" ".join(term.text for term in line.terms) for line in found.lines]
-    return texts, [" | ".join(term.caption for term in line.terms) for line in found.lines]
+    texts = [" ".join(plain(term.text) for term in line.terms) for line in found.lines]
+    return texts, [" | ".join(plain(term.caption) for term in line.terms) for line in found.lines]
 
 
 def scaled_relu(x, scale):
@@ -98,6 +99,64 @@ def test_tensors_get_the_formula_and_the_shapes():
     assert "xᵀ @ ∇z" in texts[1] and "(3 × 4) @ (4 × 2)" in captions[1]
     texts, captions = lines(debugger, "y")
     assert texts[1].endswith("[4, 4]") and "summed over axis 0" in captions[1]
+
+
+def step_y(function, *args):
+    """All that the backward step of the node y says, line by line."""
+    texts, captions = lines(debugger_of(lambda *xs: function(*xs, name="y").sum(), *args), "y")
+    return [f"{text} | {caption}" for text, caption in zip(texts, captions, strict=True)]
+
+
+GRID = np.array([[1.0, 5, 2], [7, 3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "said"),
+    [
+        (
+            lambda x, name: ops.max(x, 1, name=name),
+            [GRID],
+            ["∇y if xs.0 = y, else 0", "[0, 1], [1, 0]"],
+        ),
+        (ops.max, [np.array([3.0, 1, 3])], ["∇y / n if", "n = Σ(xs.0 = y)", "xs.0[0], [2]"]),
+        (lambda x, name: ops.gather(x, [1, 1], name=name), [GRID], ["xs.0[1, :] twice"]),
+        (lambda x, name: ops.where(x > 4, x, 0, name=name), [GRID], ["xs.0[0, 1], [1, 0]"]),
+        (ops.relu, [np.arange(-4.0, 8)], ["1 if xs.0 > 0, else 0", "to 7 of 12 elements"]),
+        (ops.square, [GRID + 2], ["2 × xs.0", "at [0, 0]: 2 × 3 = 6"]),
+        (ops.matmul, [GRID, GRID.T], ["(2 × 2) @ (2 × 3) → 2 × 3", "1 × 1 + 1 × 7 = 8"]),
+        (ops.matmul, [GRID[0], np.ones((4, 3, 2))], ["summed over axis 0 of 4 × 3"]),
+        (ops.add, [GRID[:, :1], np.ones((4, 2, 3))], ["summed over axes 0, 2 of 4 × 2 × 3"]),
+        (ops.pow, [3.0, 2.0], ["xs.1 × xs.0^(xs.1 − 1) = 2 × 3^(2 − 1)"]),
+    ],
+)
+def test_routes_shapes_and_numbers(function, args, said):
+    line = step_y(function, *args)[0]
+    assert all(part in line for part in said), line
+
+
+def test_a_users_rule_shows_its_expression_or_else_its_source():
+    debugger = debugger_of(lambda x: scaled_relu(x, 3.0).sum(), GRID)
+    debugger.rules.register("Relu", lambda op, grad: grad * (op.x - op.x.max()))
+    texts, captions = lines(debugger, "h")
+    assert "× (x − x.max())" in texts[0] and "at [" not in captions[0]
+
+    @debugger.rules.register("Relu")
+    def branching(op, grad):
+        if op.x.min() > 0:
+            return grad
+        return None
+
+    assert "if op.x.min() > 0: return grad; return None" in lines(debugger, "h")[1][0]
+
+
+def test_long_names_lose_shared_scopes_unless_two_would_be_alike():
+    graph = gl.Graph()
+    x = graph.variable("hidden", 2.0)
+    with graph.scope("encoder/block_one"):
+        y = ops.sin(ops.exp(x, name="hidden"), name="wave")
+    debugger = gl.Debugger(graph, y)
+    assert "cos(hidden)" in lines(debugger, "encoder/block_one/wave")[1][0]
+    assert "local, …/block_one/hidden" in lines(debugger, "encoder/block_one/hidden")[1][0]
 
 
 def test_every_smooth_scalar_op_is_shown_as_a_product_with_its_true_slope():

@@ -10,6 +10,7 @@ import pytest
 
 import graphlab as gl
 from graphlab.core.spec import definitions
+from graphlab.debug.typeset import plain
 
 pytest.importorskip("anywidget")
 
@@ -152,7 +153,7 @@ def test_a_broadcast_input_gets_one_term_of_a_sum(backend):
     )
     assert arithmetic(debugger, [1, 2]) == ["3 × 30 = 90", "3 × 6 = 18 → 24"]
     to_a, to_b = lines(debugger, [1, 2])
-    assert to_a[2]["caption"] == "local, b"
+    assert plain(to_a[2]["caption"]) == "local, b"
     assert to_a[-1]["caption"] == "sent to a[1, 2]"
     assert to_b[-1]["caption"] == "sent to b[2], the sum of 2 such terms"
 

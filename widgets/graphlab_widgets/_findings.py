@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 from graphlab.autodiff.rule import Rule
 from graphlab.debug.checking import check_rules
+from graphlab.debug.checking.marking import mark_at
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.diagnosis import Finding, diagnose
 from graphlab.debug.recording import Recording
@@ -41,6 +42,10 @@ class Findings:
         slow = recording.seconds_in(operation) > _QUICK / 50
         if unasked and (slow or not _is_ours(recording.rules.get(operation))):
             return None
+        if operation.type in recording.rule_set.withheld and recording.rules.get(operation):
+            mark = mark_at(self.debugger, operation)
+            if mark is not None:
+                return {"verdict": "passed" if mark else "wrong", "message": mark.message}
         (check,) = check_rules(self.debugger, [operation])
         return {"verdict": check.verdict, "message": check.message}
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphlab.autodiff.rule_set import Layer, enclosing
-from graphlab.core.errors import GraphlabError, RuleError
+from graphlab.core.errors import GraphlabError, MissingGradientError, RuleError
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger
@@ -108,8 +108,8 @@ class Gestures:
         failed = self._failed()
         while failed and self.can_undo and self._failed() is failed:
             self.undo()
-        if failed and self._failed() is failed:  # the broken rule is inherited
-            self.use(failed.name, "default")
+        if failed and self._failed() is failed and "default" in self.rules.names(failed.type):
+            self.use(failed.name, "default")  # the broken rule is inherited
 
     def feed_random(self) -> None:
         """Fill the inputs that have no value. An unknown first size becomes 1, any other 32."""
@@ -160,7 +160,9 @@ class Gestures:
         return chosen_at(self.rules._snapshot(), operation)
 
     def _failed(self) -> Operation | None:
-        return self.debugger._recording().failed
+        """A node that waits for a rule has none to take back."""
+        recording = self.debugger._recording()
+        return None if isinstance(recording.error, MissingGradientError) else recording.failed
 
     def _remember(self, place: object) -> None:
         self.rejected = None

@@ -8,7 +8,7 @@ from typing import Any
 from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
-from graphlab.debug.explain import explain
+from graphlab.debug.explain import Term, explain
 from graphlab.debug.recording import Recording
 from graphlab.debug.summary import Summary, norm_of, shape_phrase, summarize
 from graphlab.runtime.execute import Key, tensor_of
@@ -38,7 +38,10 @@ class Numbers:
 
     def explanations(self, steps: range, with_questions: bool) -> Json:
         explained = explain(self.recording, steps) if steps else ()
-        lines = [[[line.of, line.terms] for line in step.lines] for step in explained]
+        lines = [
+            [[line.of, list(map(_trimmed, line.terms))] for line in step.lines]
+            for step in explained
+        ]
         with self.recording.backend.computing():
             asked = [questions(self.recording, step) for step in steps if with_questions]
         return {"first": steps.start, "lines": lines, "questions": asked}
@@ -118,6 +121,11 @@ class Numbers:
         return [*row, skipped] if skipped else row
 
 
+def _trimmed(term: Term) -> tuple[Any, ...]:
+    """Half of all terms are bare signs."""
+    return term[:1] if term.role == "sign" and not term.caption else term
+
+
 def _rounded(number: float) -> float:
     return float(f"{number:.4g}")
 
@@ -157,14 +165,16 @@ def _rules(recording: Recording, operations: list[Operation]) -> Json:
         rule, at = recording.rules[operation], chosen_at(rule_set, operation)
         key = operation._definition, rule, at
         if key not in table:
+            is_exercise = operation.type in rule_set.withheld
             table[key] = {
                 "index": len(table),
                 "name": rule and rule.name,
                 "note": _note(rule, operation) if rule else "",
                 "source": display_source(rule, operation) if rule else "",
-                "startingCode": starting_code(rule, operation),
+                "startingCode": starting_code(rule, operation, is_exercise),
                 "choices": list(rule_set.available(operation._definition)),
                 "at": at,
+                "isExercise": is_exercise,
                 "nodesOfType": counts[operation.type],
             }
         entries.append(table[key]["index"])

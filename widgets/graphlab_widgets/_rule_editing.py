@@ -61,8 +61,9 @@ def display_source(rule: Rule, operation: Operation) -> str:
     return source.strip()
 
 
-def starting_code(rule: Rule | None, operation: Operation) -> str:
-    """What the editor opens with: code that runs as it is and does what the rule does."""
+def starting_code(rule: Rule | None, operation: Operation, is_exercise: bool) -> str:
+    """What the editor opens with: code that runs as it is and does what the rule does. For an
+    exercise with no answer yet, that is all but the answer."""
     name = "my_" + re.sub(r"\W", "_", operation.type.lower())
     source = display_source(rule, operation) if rule else ""
     if rule and _typed_code(rule):
@@ -73,6 +74,8 @@ def starting_code(rule: Rule | None, operation: Operation) -> str:
         if set(inspect.getclosurevars(rule.function).globals) <= set(_PROVIDED):
             return f"def {name}(op, grad):{source.partition(':')[2]}"
     spec = operation._definition.spec
+    if is_exercise:
+        return f"def {name}(op, grad):\n" + textwrap.indent(_task(operation), "    ")
     ports = [
         f"op.{part}" for part in (*(p.name for p in spec.inputs + spec.outputs), *operation.attrs)
     ]
@@ -82,6 +85,19 @@ def starting_code(rule: Rule | None, operation: Operation) -> str:
     else:
         body = "return " + ", ".join("grad" for _ in spec.inputs)
     return f"def {name}(op, grad):\n" + textwrap.indent(f"# {', '.join(ports)}\n{body}", "    ")
+
+
+def _task(operation: Operation) -> str:
+    spec = operation._definition.spec
+    inputs, outputs = ([f"op.{port.name}" for port in side] for side in (spec.inputs, spec.outputs))
+    settings = [f"op.{name}" for name in operation.attrs if name != "convention"]
+    wanted = f"gradients for {' and '.join(inputs)}" if inputs[1:] else f"gradient for {inputs[0]}"
+    return (
+        f"# {', '.join(outputs)} = {spec.name}({', '.join(inputs + settings)})\n"
+        f"# grad is the gradient that arrives at {outputs[0]}.\n"
+        f"# Return the {wanted}.\n"
+        "return "
+    )
 
 
 def compile_rule(code: str, edited: Rule | None) -> Callable[..., Any]:

@@ -68,6 +68,15 @@ def mark_rule(
     return min(marks, key=bool)
 
 
+def mark_at(debugger: Debugger, node: Operation) -> RuleMark | None:
+    """The mark for the rule in force at one node; None if there is nothing to mark it on."""
+    rule = debugger._recording().rules.get(node)
+    try:
+        return _mark(node._definition, rule, None, check_rules(debugger, [node]))
+    except RuleError:
+        return None
+
+
 def _mark(
     definition: OpDefinition,
     rule: Rule | None,
@@ -178,7 +187,9 @@ def _filled(value: Any, kind: type, fill: Callable[[Any], Any]) -> Any:
 def _inputs_text(debugger: Debugger, node: Operation) -> str:
     """x = 0.5; or a of shape 2 × 3, axis = 1."""
     spec, parts = node._definition.spec, []
-    names = [port.name for port in spec.inputs for _ in range(node.input_list_length(port.name))]
+    names = [
+        f"op.{port.name}" for port in spec.inputs for _ in range(node.input_list_length(port.name))
+    ]
     for name, tensor in zip(names, node.inputs, strict=True):
         value = np.asarray(debugger.value(tensor))
         if value.ndim > 1 or value.size > LISTED:

@@ -78,9 +78,10 @@ def _of_failure(evidence: Evidence) -> Finding:
     recording = evidence.recording
     operation = recording.steps[recording.completed].operation
     is_missing = isinstance(recording.error, MissingGradientError)
+    is_exercise = is_missing and operation.type in recording.rule_set.withheld
     return Finding(
         "wrong-rule",
-        "error",
+        "note" if is_exercise else "error",
         operation,
         operation._source,
         title=f"The rule at {operation._name} {'is missing' if is_missing else 'fails'}",

@@ -71,7 +71,6 @@ class Foreign:
             by_pytorch,
             builtin=False,
             foreign="PyTorch",
-            formula=("{grad}, through PyTorch's backward",) * len(self.inputs),
         )
 
     def _send_back(self, tensors: Sequence[Tensor]) -> list[Tensor | None]:

@@ -1,0 +1,105 @@
+"""What a formula on tensors leaves unsaid: why the shapes fit, and which elements get gradient."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from graphlab.autodiff.dispatch import send_back
+from graphlab.autodiff.rule import Rule
+from graphlab.backends import current_backend
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.tensor_type import Array
+from graphlab.debug.summary import number, shape_text
+from graphlab.debug.typeset import Tree, joined, node
+from graphlab.debug.working import Working
+from graphlab.ops._formulas import broadcast_axes
+
+_MOST_LISTED = 4
+_LONGEST_SUM = 52  # characters
+_MOST_PROBED = 2**18  # elements
+Values = Mapping[Output, Array]
+
+
+def summed_axes(operation: Operation, source: Output, values: Values) -> str:
+    """What the engine summed over, because the op had broadcast this input."""
+    widen, shape = operation._definition.broadcast_shape, values[source].shape
+    if not widen:
+        return ""
+    wide = widen(shape, values[operation.outputs[0]].shape)
+    if operation._is("MatMul"):  # also where an operand is a vector
+        wide = np.broadcast_shapes(*(values[x].shape[:-2] for x in operation.inputs)) + shape[-2:]
+    axes = [str(axis) for axis in broadcast_axes(wide, shape)]  # type: ignore[arg-type]
+    listed = f"{'axes' if axes[1:] else 'axis'} {', '.join(axes)}"
+    return f"summed over {listed} of {shape_text(wide)}" if axes else ""
+
+
+def matrix_product(working: Working, slot: int) -> list[Tree]:
+    """How the shapes fit, and for a small product its first element. A vector counts as a row
+    or a column, and a linear layer's batch as so many rows."""
+    operation, values, grad = working.operation, working.values, working.upstream[0]
+    if slot > 1 or grad is None or not operation._is("MatMul", "Linear"):
+        return []
+    a, b = (values[source] for source in operation.inputs[:2])
+    if operation._is("Linear"):
+        a, grad = (x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) for x in (a, grad))
+        left, right = (grad, b) if slot == 0 else (grad.T, a)
+    else:
+        grad = grad[..., None] if b.ndim == 1 else grad
+        grad = grad[..., None, :] if a.ndim == 1 else grad
+        a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+        left, right = (grad, b.swapaxes(-1, -2)) if slot == 0 else (a.swapaxes(-1, -2), grad)
+    shapes = [
+        joined(
+            " × ", (["u", str(n)] if i == x.ndim + inner else str(n) for i, n in enumerate(x.shape))
+        )
+        for x, inner in ((left, -1), (right, -2))
+    ]
+    result = (
+        *np.broadcast_shapes(left.shape[:-2], right.shape[:-2]),
+        left.shape[-2],
+        right.shape[-1],
+    )
+    notes = [node("m", "(", shapes[0], ") @ (", shapes[1], f") → {shape_text(result)}")]
+    if left.ndim == right.ndim == 2 and left.size and right.size and len(right) <= _MOST_LISTED:
+        pairs = list(zip(left[0].tolist(), right[:, 0].tolist(), strict=True))
+        terms = " + ".join(f"{_factor(x)} × {_factor(y)}" for x, y in pairs)
+        total = number(float(sum(x * y for x, y in pairs)))
+        if len(terms) <= _LONGEST_SUM:
+            notes.append(node("", "first element ", node("m", f"{terms} = {total}")))
+    return notes
+
+
+def _factor(value: float) -> str:
+    return f"({number(value)})" if value < 0 else number(value)
+
+
+def routing(working: Working, rule: Rule, slot: int) -> list[Tree]:
+    """Which of an input's elements a built-in rule sends to. It is asked with ones, since the
+    real gradient may be 0 where it is routed."""
+    operation, values, upstream = working.operation, working.values, working.upstream
+    source, backend = operation.inputs[slot], current_backend()
+    sizes = [x.size for x in (values[source], *upstream) if x is not None]
+    if not values[source].ndim or not min(sizes) or max(sizes) > _MOST_PROBED:
+        return []
+    ones = [None if grad is None else backend.library.ones_like(grad) for grad in upstream]
+    counts = backend.to_host(send_back(rule, operation, ones, {source}, values)[slot])
+    reached = int(np.count_nonzero(counts))
+    if reached == 0 or (counts == 1).all():
+        return [f"to {'every' if reached else 'no'} element"]
+    # Whole rows or columns are named as such.
+    whole = [n > 1 and (counts == counts.take([0], i)).all() for i, n in enumerate(counts.shape)]
+    brief = counts[tuple(slice(0, 1) if is_whole else slice(None) for is_whole in whole)]
+    if np.count_nonzero(brief) > _MOST_LISTED:
+        return [f"to {reached:,} of {counts.size:,} elements"]
+    places = []
+    for index in np.argwhere(brief):
+        key = ", ".join(
+            ":" if is_whole else str(i) for i, is_whole in zip(index, whole, strict=True)
+        )
+        count = brief[tuple(index)]
+        repeated = count > 1 and not operation._definition.elementwise
+        times = " twice" if count == 2 else f" {count:g} times"
+        places.append(f"[{key}]{times if repeated else ''}")
+    return [f"to {working.labels[source]}{', '.join(places)}"]
