@@ -5,6 +5,7 @@ That of the weights would show nothing: where gradients explode, all weights' ar
 """
 
 import math
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
@@ -130,7 +131,9 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     count = sum(sign * link.gain > 0.01 for link in culprits)
     is_fast = sign > 0 and total >= FAST_DRIFT and total >= FAST * len(culprits)
     is_deep = count >= REPEATS or (count == REPEATS - 1 and sign * total >= 1.5 * DRIFT)
-    if not is_deep or not (sign * total >= DRIFT or is_fast):
+    # A few large factors among many near 1 are no matter of depth.
+    is_steady = sign * statistics.median(link.gain for link in culprits) * len(culprits) >= 1
+    if not (is_deep and is_steady) or not (sign * total >= DRIFT or is_fast):
         return None
     sites = Counter(evidence.site(evidence.operation(link.step)) for link in culprits)
     link = max(
