@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from graphlab.core.errors import FormatError, GraphError, GraphlabError
+from graphlab.core.errors import DTypeError, FormatError, GraphError, GraphlabError
 from graphlab.core.graph import Graph
 from graphlab.core.source import warn
 from graphlab.debug.debugger import Debugger
@@ -42,17 +42,18 @@ def _html(thing: Graph | Debugger, path: Path) -> None:
 
 
 def _dot(thing: Graph | Debugger, path: Path) -> None:
-    _write(to_graphviz(_shown(thing)).source.encode(), path)
+    _write(to_graphviz(_drawn(thing)).source.encode(), path)
 
 
 def _svg(thing: Graph | Debugger, path: Path) -> None:
-    debugger = _shown(thing)
-    if (count := len(debugger._latest.plan.operations)) > MOST_DRAWN:
+    thing = _drawn(thing)
+    nodes = thing.operations if isinstance(thing, Graph) else thing._latest.plan.operations
+    if (count := len(nodes)) > MOST_DRAWN:
         raise GraphError(
             f"An .svg holds up to {MOST_DRAWN:,} nodes, not {count:,}. Export an .html or a .dot."
         )
     try:
-        picture = to_graphviz(debugger).pipe("svg", quiet=True)
+        picture = to_graphviz(thing).pipe("svg", quiet=True)
     except subprocess.CalledProcessError as error:
         said = error.stderr.decode(errors="replace")[:300] or f"exit code {error.returncode}"
         raise GraphlabError(f"Graphviz could not draw this graph: {said}") from error
@@ -76,6 +77,14 @@ def _shown(thing: Graph | Debugger) -> Debugger:
     if debugger.error and not debugger._latest.plan.unfed:
         warn(f"The recording ended early: {debugger.error}")
     return debugger
+
+
+def _drawn(thing: Graph | Debugger) -> Graph | Debugger:
+    """A picture needs no loss, so a graph of integers alone has one too."""
+    try:
+        return _shown(thing)
+    except DTypeError:
+        return thing
 
 
 def _write(content: bytes, path: Path) -> None:

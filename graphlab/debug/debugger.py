@@ -18,7 +18,7 @@ from graphlab.core.errors import (
     GraphlabError,
     GuardError,
 )
-from graphlab.core.graph import Graph, Key
+from graphlab.core.graph import Graph, Key, upstream
 from graphlab.core.listeners import Listeners
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.source import warn
@@ -317,7 +317,8 @@ def _is_also_in(graph: Graph, output: Output) -> bool:
 
 def _default_loss(graph: Graph) -> Output:
     if graph.outputs:
-        return graph[graph.outputs[0]]
+        first = graph[graph.outputs[0]]
+        return first if is_float(first) else _nearest_float(graph, first)
     forward = [operation for operation in graph.operations if not operation._forward]
     if len(forward) == 1:
         return graph[forward[0].outputs[0]]
@@ -329,6 +330,16 @@ def _default_loss(graph: Graph) -> Output:
         names = "".join(f" {end._label!r}?" for end in ends[:5])
         raise GraphError(f"Which tensor is the loss?{names} Pass loss=, or set graph.outputs.")
     return graph[ends[0]]
+
+
+def _nearest_float(graph: Graph, first: Output) -> Output:
+    """For a model that ends in a label: another output, or else the scores before it."""
+    before = reversed(upstream([first.operation]))
+    others = [*graph.outputs, *(y for op in before if not op._home.depth for y in op.outputs)]
+    loss = next((y for y in others if is_float(y)), first)
+    if loss is not first:
+        warn(f"{first._label!r} is {first.dtype}, so {loss._label!r} is the loss.")
+    return graph[loss]
 
 
 def _differentiable(graph: Graph, wrt: Iterable[Key] | Key) -> list[Output]:

@@ -163,6 +163,17 @@ def test_export_keeps_the_inputs_and_the_loss_in_a_saved_graph(command):
     assert gl.Debugger(gl.load("a.graphlab")).grad("w").tolist() == [2, 1]
 
 
+def test_a_model_that_ends_in_a_label_is_differentiated_at_its_scores(command):
+    graph = gl.trace(lambda x: np.argmax(gl.ops.sqrt(x, name="scores")), np.zeros(2))
+    gl.save(graph, "label.graphlab")
+    result = command("diagnose", "label.graphlab", status=1)
+    assert "so 'scores' is the loss" in result.stderr
+    command("export", "label.graphlab", "-o", "label.html")
+    gl.save(gl.trace(np.negative, np.arange(2)), "integers.graphlab")
+    command("export", "integers.graphlab", "-o", "integers.svg")
+    assert "Only a float" in command.refusal("diagnose", "integers.graphlab")
+
+
 def test_export_pictures(command):
     command("export", "root.onnx", "-o", "bare.dot")
     command("export", "root.onnx", "-o", "fed.dot", "--inputs", "good.npz")
@@ -205,7 +216,7 @@ def test_ops_lists_definitions_and_writes_their_wrappers(command):
 @pytest.fixture
 def launched(monkeypatch):
     calls = []
-    app = SimpleNamespace(launch_instance=calls.append)  # tests/browser starts the real one
+    app = SimpleNamespace(launch_instance=calls.append)
     monkeypatch.setitem(sys.modules, "jupyterlab.labapp", SimpleNamespace(LabApp=app))
     return calls
 
