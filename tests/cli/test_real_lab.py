@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import shutil
@@ -6,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import quote
-from urllib.request import urlopen
 
 import pytest
+import urllib3
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,8 +28,9 @@ def test_the_url_that_lab_prints_leads_to_the_model(command, tmp_path):
             found = (re.search(pattern, line.decode()) for line in server.stderr)
             address, page, token = next(filter(None, found)).groups()
             assert page == f"/lab/tree/{quote(name)}"
-            with urlopen(f"{address}/api/contents/{quote(name)}?content=0&{token}") as reply:
-                assert json.load(reply)["name"] == name
+            url = f"{address}/api/contents/{quote(name)}?content=0&{token}"
+            patiently = urllib3.Retry(10, backoff_factor=0.1)  # it prints the URL, then listens
+            assert urllib3.request("GET", url, retries=patiently).json()["name"] == name
         finally:
             server.terminate()
             server.communicate()
