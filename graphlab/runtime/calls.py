@@ -98,6 +98,8 @@ class Calls:
         self, operation: Operation, inputs: list[Value], waits: list[Value], shape: Any
     ) -> Value | None:
         """The array library's own function, for the commonest ops on floats of one dtype."""
+        if not inputs:
+            return None
         attrs, dtype = operation._attrs, operation._outputs[0].dtype
         x, size = inputs[0], math.prod(cast(Any, inputs[0].shape))
         step = functools.partial(self._step, waits=waits, shape=shape)

@@ -13,6 +13,8 @@ import pytest
 
 import graphlab as gl
 from graphlab import ops
+from graphlab.core.spec import built_in
+from graphlab.core.tensor_type import TensorType
 from graphlab.runtime import codegen, plan, program
 from tests.ops.test_samples import CASES, needs
 from tests.support.checks import Built, host
@@ -217,6 +219,14 @@ def test_parts_are_results_of_their_own(backend):
     parts = ops.dynamic_partition(x, ids, 3)
     all_feeds = [{x: np.ones((n, 2)).cumsum(0), ids: np.arange(n) % 4} for n in (3, 0, 2, 5, 1, 3)]
     assert_optimised_alike(graph, [*parts, parts[0], parts[1] * 2], all_feeds, backend)
+
+
+def test_a_node_with_only_control_inputs_dies_with_its_branch():
+    graph = gl.Graph()
+    taken = graph.placeholder("taken", bool, ())
+    with graph.control_dependencies([ops.identity(ops.switch(1.0, taken)[1])]):
+        done = graph._add(built_in["NoOp"], [], {}, [TensorType(np.dtype(bool), ())], None)
+    assert_optimised_alike(graph, [done], [{taken: np.array(way)} for way in (True, False)])
 
 
 def test_names_never_become_code(monkeypatch):
