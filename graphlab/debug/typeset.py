@@ -9,7 +9,7 @@ A string is signs, numbers and words. A list is a kind and then its parts:
 
 import ast
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
@@ -74,10 +74,11 @@ def plain(tree: Tree) -> str:
 
 
 class Typesetter:
-    """`look_up` gives a name or a number for ".x". The expressions are those of formula.py."""
+    """`look_up` gives a name or a number for ".x". The expressions are those of formula.py. A
+    letter of the formula's own gets a prime if it is `taken`, by one of the user's tensors."""
 
-    def __init__(self, look_up: Callable[[str], Tree]) -> None:
-        self.look_up = look_up
+    def __init__(self, look_up: Callable[[str], Tree], taken: Container[str] = ()) -> None:
+        self.look_up, self.taken = look_up, taken
 
     def __call__(self, expression: ast.expr, least: Binding = Binding.CHOICE) -> Tree:
         """In brackets, if it binds less tightly than this."""
@@ -85,8 +86,10 @@ class Typesetter:
 
     def piece(self, expression: ast.expr) -> Piece:
         match expression:
+            case ast.Name(id=name) if name[0] == ".":
+                return _atom(self.look_up(name[1:]))
             case ast.Name(id=name):
-                return _atom(self.look_up(name[1:]) if name[0] == "." else ["v", name])
+                return Piece(["v", f"{name}′" if name in self.taken else name])
             case ast.Constant(value=float(value)):
                 return _atom(re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.7g}").replace("-", "−"))
             case ast.Constant(value=literal):

@@ -59,8 +59,9 @@ class Working:
         self.ports: dict[str, Output | list[Output]] = {}
         for ports, tensors in ((spec.outputs, operation.outputs), (spec.inputs, operation.inputs)):
             self.ports.update(zip((p.name for p in ports), by_port(ports, tensors), strict=True))
-        self.in_names = Typesetter(lambda name: self.look_up(name, False))
-        self.in_numbers = Typesetter(lambda name: self.look_up(name, True))
+        taken = self.labels.values()
+        self.in_names = Typesetter(lambda name: self.look_up(name, False), taken)
+        self.in_numbers = Typesetter(lambda name: self.look_up(name, True), taken)
 
     def look_up(self, name: str, as_number: bool) -> Tree:
         operation, (stem, _, item) = self.operation, name.rpartition("_")
@@ -123,7 +124,10 @@ class Working:
 
     def letters(self, formula: Formula) -> list[Tree]:
         """A caption's parts: where n = 6, σ = …"""
-        lines = [maths(["v", name], " = ", self.in_names(x)) for name, x in formula.definitions]
+        lines = [
+            maths(self.in_names(ast.Name(name)), " = ", self.in_names(x))
+            for name, x in formula.definitions
+        ]
         return [node("", "where ", joined(", ", lines, ""))] if lines else []
 
     def factor(self, formula: Formula, rule: Rule, value: float) -> Tree:

@@ -149,6 +149,18 @@ def test_a_users_rule_shows_its_expression_or_else_its_source():
     assert "if op.x.min() > 0: return grad; return None" in lines(debugger, "h")[1][0]
 
 
+def test_a_formulas_own_letter_gives_way_to_the_users():
+    texts, captions = lines(debugger_of(lambda n: ops.mean(n, name="y"), GRID), "y")
+    assert "∇y / n′" in texts[0] and "where n′ = 6" in captions[0]
+
+
+def test_a_rule_that_pytorch_runs_is_said_to_be_pytorchs():
+    torch = pytest.importorskip("torch")
+    graph = gl.from_torch(lambda x: torch.lgamma(x), torch.tensor(2.5, requires_grad=True))
+    _, captions = lines(gl.Debugger(graph), graph.outputs[0].operation.name)
+    assert "PyTorch's rule for" in captions[0]
+
+
 def test_long_names_lose_shared_scopes_unless_two_would_be_alike():
     graph = gl.Graph()
     x = graph.variable("hidden", 2.0)
