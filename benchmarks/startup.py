@@ -1,9 +1,10 @@
-"""How long graphlab takes to start: wall time of fresh processes, taken in turns.
+"""How long graphlab takes to start: medians of fresh processes, taken in turns.
 
 The targets: `import graphlab` at most twice `import numpy, networkx`, and `graphlab --help` under
 300 ms. The import alone loads nothing, so the first use is held against that target too.
 """
 
+import resource
 import statistics
 import subprocess
 import sys
@@ -19,14 +20,24 @@ RUNS = {
 }
 
 
-def seconds(arguments: list[str]) -> float:
-    start = time.perf_counter()
+def clocks() -> tuple[float, float]:
+    """Wall time, and the children's CPU time, which a busy machine disturbs less."""
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), used.ru_utime + used.ru_stime
+
+
+def seconds(arguments: list[str]) -> list[float]:
+    start = clocks()
     subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return [after - before for before, after in zip(start, clocks(), strict=True)]
 
 
 if __name__ == "__main__":
-    rounds = [{name: seconds(run) for name, run in RUNS.items()} for _ in range(10)][1:]
-    medians = {name: statistics.median(times[name] for times in rounds) for name in RUNS}
-    for name, median in medians.items():
-        print(f"{name}: {median * 1000:.0f} ms, {median / medians[PEER]:.2f} times the peer")
+    rounds = [{name: seconds(run) for name, run in RUNS.items()} for _ in range(8)][1:]
+    medians = {
+        name: [statistics.median(times[name][clock] for times in rounds) for clock in (0, 1)]
+        for name in RUNS
+    }
+    for name, (wall, cpu) in medians.items():
+        ratio = cpu / medians[PEER][1]
+        print(f"{name}: {wall * 1000:.0f} ms; CPU {cpu * 1000:.0f} ms, {ratio:.2f} times the peer")

@@ -17,6 +17,7 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = project
+html_static_path = html_css_files = ["site.css"]
 html_copy_source = html_show_copyright = False
 
 

@@ -129,7 +129,7 @@ class Debugger:
 
     @property
     def phase(self) -> str:
-        """The phase of the last step done: "forward" or "backward"."""
+        """Whether the last step done was "forward" or "backward"."""
         return "backward" if self._position > self._latest.forward.length else "forward"
 
     def value(self, tensor: Key, iteration: int | Iterable[int] | None = None) -> Any:
