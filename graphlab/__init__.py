@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from graphlab.debug.diagnosis import Finding, Report, diagnose
     from graphlab.debug.picture import to_graphviz
     from graphlab.debug.step import Step
+    from graphlab.debug.sweeping import Sweep, sweep
     from graphlab.interop.files import load, save
     from graphlab.interop.grad import grad, value_and_grad
     from graphlab.interop.onnx.importer import from_onnx
@@ -76,6 +77,8 @@ _LAZY = {
     "diagnose": "graphlab.debug.diagnosis",
     "to_graphviz": "graphlab.debug.picture",
     "Step": "graphlab.debug.step",
+    "Sweep": "graphlab.debug.sweeping",
+    "sweep": "graphlab.debug.sweeping",
     "load": "graphlab.interop.files",
     "save": "graphlab.interop.files",
     "grad": "graphlab.interop.grad",
@@ -126,6 +129,7 @@ __all__ = [
     "Session",
     "ShapeError",
     "Step",
+    "Sweep",
     "SymbolicValueError",
     "UnknownNameError",
     "UnsupportedOpError",
@@ -146,6 +150,7 @@ __all__ = [
     "ops",
     "rules",
     "save",
+    "sweep",
     "to_graphviz",
     "torch_options",
     "trace",

@@ -11,8 +11,9 @@ from graphlab.backends.base import Backend, active
 from graphlab.backends.cupy_backend import CuPyBackend
 from graphlab.backends.numpy_backend import NumPyBackend
 from graphlab.core.errors import unknown_name
+from graphlab.core.graph import Graph
 
-__all__ = ["Backend", "backend_of", "current_backend", "get_backend", "xp"]
+__all__ = ["Backend", "backend_for", "backend_of", "current_backend", "get_backend", "xp"]
 
 _BACKENDS: dict[str, type[Backend]] = {"numpy": NumPyBackend, "cupy": CuPyBackend}
 
@@ -33,6 +34,13 @@ def backend_of(values: Iterable[Any]) -> Backend:
 @functools.lru_cache(maxsize=64)
 def _is_cupys(kind: type) -> bool:
     return kind.__module__.partition(".")[0] == "cupy"
+
+
+def backend_for(name: str | None, graph: Graph, feeds: Iterable[Any]) -> Backend:
+    """The backend of this name. Without one: CuPy if the graph was given any of its arrays."""
+    if name is None and not graph._on_device:
+        return backend_of(feeds)
+    return get_backend("cupy" if name is None else name)
 
 
 def current_backend() -> Backend:

@@ -18,6 +18,8 @@ active: ContextVar[Backend | None] = ContextVar("backend", default=None)
 class Backend(ABC):
     name: str
     library: ModuleType
+    on_device = False
+    """Whether reading a number means a transfer, and waiting for all that was asked before."""
 
     @abstractmethod
     def asarray(self, value: Any, dtype: Any = None) -> Array:

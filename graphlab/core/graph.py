@@ -25,6 +25,7 @@ from graphlab.core.tensor_type import (
     as_dtype,
     as_shape,
     fitting,
+    is_device_array,
     is_python_number,
     shapes_fit,
     stored_array,
@@ -70,6 +71,7 @@ class Graph:
         self._aliases: dict[str, Output] = {}  # an imported model's own names for tensors
         self._trained: list[Output] | None = None  # what an imported model's source would train
         self._notes: list[str] = []  # what an importer has to say, which the explorer shows
+        self._on_device = False  # whether a stored value came from CuPy, and so runs go there
         self._frames: dict[str, Frame] = {}
         self._holders: weakref.WeakSet[Any] = weakref.WeakSet()  # sessions keep stored values
         self._gradient_scopes = itertools.count()
@@ -90,6 +92,7 @@ class Graph:
         with _blaming(f"Input {name!r}"):
             example = None if value is None else stored_array(value, dtype)
             dtype, shape = as_dtype(dtype), as_shape(shape)
+        self._on_device |= is_device_array(value)
         if example is None:
             return self._leaf(PLACEHOLDER, name, TensorType(dtype, shape), None)
         shape = example.shape if shape is None else shape
@@ -104,12 +107,14 @@ class Graph:
         """A trainable leaf, holding a copy of `value`."""
         with _blaming(f"Variable {name!r}"):
             array = stored_array(value, dtype)
+        self._on_device |= is_device_array(value)
         return self._leaf(VARIABLE, name, TensorType(array.dtype, array.shape), array)
 
     def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Output:
         """A fixed leaf, holding a copy of `value`. A Python number stays weakly typed."""
         with _blaming("A constant"):
             array = stored_array(fitting(value), dtype)
+        self._on_device |= is_device_array(value)
         weak = dtype is None and is_python_number(value)
         return self._leaf(CONST, name, TensorType(array.dtype, array.shape, weak), array)
 

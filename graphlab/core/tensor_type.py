@@ -109,10 +109,18 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     return tuple(result) if len(ranked) == len(shapes) else None
 
 
+def is_torch_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
+
+
+def is_device_array(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] == "cupy"
+
+
 def on_host(value: Any) -> Any:
     """A value in main memory. NumPy cannot read an array that is on a GPU."""
-    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-        return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
+    if is_torch_tensor(value):
+        return (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy(force=True)
     return value.get() if hasattr(type(value), "__cuda_array_interface__") else value
 
 

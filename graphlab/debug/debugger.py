@@ -10,7 +10,7 @@ from typing import Any
 
 from graphlab.autodiff.registry import GradientRegistry
 from graphlab.autodiff.rule_set import Place, warn_if_unmatched
-from graphlab.backends import get_backend
+from graphlab.backends import backend_for, backend_of, get_backend
 from graphlab.core.errors import (
     DTypeError,
     FeedError,
@@ -43,7 +43,7 @@ class Debugger:
         feeds: Values for any tensors, by name or Output.
         wrt: What to differentiate by; by default the variables and the float inputs.
         rules: The registry that this debugger's own `rules` inherits from.
-        backend: "numpy" or "cupy".
+        backend: "numpy" or "cupy". By default "cupy" if a feed or a stored value came from CuPy.
         memory_budget: How many bytes to spend on keeping the separate terms of summed
             gradients. Terms past it are computed again when they are asked for.
         max_steps: After how many forward steps inside loops the recording stops, with an `error`.
@@ -58,7 +58,7 @@ class Debugger:
         feeds: Feeds | None = None,
         wrt: Iterable[Key] | Key | None = None,
         rules: GradientRegistry | None = None,
-        backend: str = "numpy",
+        backend: str | None = None,
         *,
         memory_budget: int = 2**28,
         max_steps: int = 500_000,
@@ -70,7 +70,7 @@ class Debugger:
             )
         if not all(isinstance(limit, numbers.Real) for limit in (memory_budget, max_steps)):
             raise GraphError("memory_budget and max_steps are numbers. For no limit, give np.inf.")
-        self._backend = get_backend(backend)
+        self._asked_backend = backend
         self._rules = GradientRegistry(rules)
         self._memory_budget, self._max_steps = memory_budget, max_steps
         self._wrt = None if wrt is None else _differentiable(graph, wrt)
@@ -236,6 +236,11 @@ class Debugger:
         self, loss: Output, feeds: Mapping[Output, Array], previous: Recording | None
     ) -> Recording:
         graph = loss.graph
+        backend = backend_for(self._asked_backend, graph, feeds.values())
+        feeds = {
+            y: a if backend_of([a]) is backend else backend.asarray(a) for y, a in feeds.items()
+        }
+        previous = previous if previous and previous.backend is backend else None
         fed = {output for output in feeds if not output._operation._is_leaf}
         newly_given = previous and any(y not in previous.values for y in feeds)
         if previous and previous.plan.fed == fed and not newly_given:
@@ -248,7 +253,7 @@ class Debugger:
         if not self._waits_for_inputs:
             refuse_unfed(plan.unfed, feeds)
         earlier = previous.forward if previous else None
-        forward = ForwardPass(plan, feeds, self._backend, self._max_steps, earlier)
+        forward = ForwardPass(plan, feeds, backend, self._max_steps, earlier)
         return Recording(forward, self._rules._snapshot(), self._memory_budget, previous)
 
     def _traced_again(
@@ -258,8 +263,10 @@ class Debugger:
         old, host = self._latest, get_backend("numpy")
         given = {self.graph[key]: value for key, value in feeds.items()}
         values = {x: old.values[x] for x in self.graph.inputs} | dict(old.forward.feeds) | given
+        on_device = backend_of(values.values()).on_device
         values = {x: converted(x, value, host) for x, value in values.items()}
         graph = retrace({x._label: values.pop(x) for x in self.graph.inputs})
+        graph._on_device |= on_device
         # Names such as "mul_1" may now mean another node.
         kept = {y._label: value for y, value in values.items() if _is_also_in(graph, y)}
         if lost := [y._label for y in values if y._label not in kept]:
@@ -267,7 +274,9 @@ class Debugger:
         return self._record(_default_loss(graph), self._own_copies(graph, kept), None)
 
     def _own_copies(self, graph: Graph, feeds: Feeds | None) -> dict[Output, Array]:
-        return {y: array.copy() for y, array in checked_feeds(graph, feeds, self._backend).items()}
+        given = feeds.values() if isinstance(feeds, Mapping) else ()
+        backend = backend_for(self._asked_backend, graph, given)
+        return {y: array.copy() for y, array in checked_feeds(graph, feeds, backend).items()}
 
     def _key(self, tensor: Key, iteration: int | Iterable[int] | None) -> execute.Key:
         output, forward = self.graph[tensor], self._latest.forward

@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphlab.backends import backend_of
+import numpy as np
+
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+from graphlab.debug.survey import LISTED, Facts, non_finite, readable, span
 from graphlab.ops._routing import ROUTING
 
-LISTED = 3
-"""A vector up to this long is written out."""
 _LONGEST_NAME = 22
 _CHUNK = 2**18
 
@@ -60,44 +60,48 @@ def shape_phrase(shape: Sequence[int | None] | None) -> str:
     return f"length {shape_text(shape)}" if shape and len(shape) == 1 else shape_text(shape)
 
 
-def norm_of(array: Array) -> float:
+def norm_of(array: Array | Facts) -> float:
     """The Euclidean norm, summed in float64. It is NaN or inf if an element is."""
-    backend, flat = backend_of([array]), array.reshape(-1)
-    xp = backend.library
+    if type(array := readable(array)) is Facts:
+        return float(array.norm)
+    flat = array.reshape(-1)
     parts = (flat[i : i + _CHUNK].astype(float, copy=False) for i in range(0, flat.size, _CHUNK))
-    squares = sum(float(xp.vdot(part, part)) for part in parts)
+    squares = sum(float(np.vdot(part, part)) for part in parts)
     if 1e-250 < squares < math.inf or not flat.any():
         return math.sqrt(squares)
     # Scaled first, since the squares of exploding or vanishing gradients leave the float range.
-    with backend.computing():
-        largest = float(xp.abs(flat).max())
-        scaled = math.sqrt(float(xp.square(flat.astype(float) / largest).sum()))
+    with np.errstate(all="ignore"):
+        largest = float(np.abs(flat).max())
+        scaled = math.sqrt(float(np.square(flat.astype(float) / largest).sum()))
     return largest * scaled if math.isfinite(largest) else largest
 
 
-def summarize(array: Array) -> Summary:
+def zeros_in(array: Array | Facts) -> int:
+    array = readable(array)
+    return int(array.zeros if type(array) is Facts else array.size - np.count_nonzero(array))
+
+
+def summarize(array: Array | Facts) -> Summary:
     """A scalar or a short vector itself; else its count of NaN and inf; else its norm."""
-    backend = backend_of([array])
+    array = readable(array)
+    facts = array if type(array) is Facts else None
     if array.ndim == 0 or (array.ndim == 1 and array.size <= LISTED):
-        numbers = backend.to_host(array).ravel().tolist()
+        numbers = facts.numbers if facts else array.ravel().tolist()
         items, size = ", ".join(map(number, numbers)), math.hypot(*numbers)
         finite = all(map(math.isfinite, numbers))
         return Summary(f"[{items}]" if array.ndim else items, finite, size=size)
     if array.size == 0:
         return Summary("empty")
     if array.dtype == bool:
-        return Summary(f"{int(array.sum())} true")
+        return Summary(f"{array.size - zeros_in(array)} true")
     if array.dtype.kind != "f":
-        low, high = number(int(array.min())), number(int(array.max()))
-        return Summary(f"all {low}" if array.min() == array.max() else f"{low} to {high}")
+        low, high, same = map(int, facts.details if facts else span(array))
+        return Summary(f"all {number(low)}" if same else f"{number(low)} to {number(high)}")
     if not math.isfinite(norm := norm_of(array)):
-        xp = backend.library
-        found = {"NaN": xp.isnan(array), "inf": array == math.inf, "−inf": array == -math.inf}
-        counts = {kind: int(where.sum()) for kind, where in found.items()}
+        nans, infs, negative = map(int, facts.details if facts else non_finite(array))
+        # "3 −inf" would read as a subtraction.
+        counts = {"NaN": nans, "inf": infs, "is −inf" if negative == 1 else "are −inf": negative}
         if any(counts.values()):
-            # "3 −inf" would read as a subtraction.
-            negative = counts.pop("−inf")
-            counts["is −inf" if negative == 1 else "are −inf"] = negative
             return Summary(", ".join(f"{n} {kind}" for kind, n in counts.items() if n), False)
     return Summary(number(norm), is_norm=True, size=norm)
 

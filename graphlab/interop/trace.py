@@ -11,6 +11,7 @@ from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
+from graphlab.core.tensor_type import is_device_array
 from graphlab.interop.tracing.ints import LARGEST_EXACT
 from graphlab.interop.tracing.tracer import Tracer
 
@@ -86,9 +87,7 @@ def is_traceable(value: Any) -> bool:
     if isinstance(value, Output):
         raise GraphError(f"Trace a function with numbers and arrays, not with {value!r}.")
     is_array = isinstance(value, np.ndarray | np.number)
-    return (is_array and value.dtype.kind not in "OSU") or hasattr(
-        value, "__cuda_array_interface__"
-    )
+    return (is_array and value.dtype.kind not in "OSU") or is_device_array(value)
 
 
 def map_arguments(

@@ -9,7 +9,7 @@ from graphlab.backends import Backend, backend_of
 from graphlab.core.errors import FeedError, GraphlabError
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
-from graphlab.core.tensor_type import Array, as_dtype, shapes_fit
+from graphlab.core.tensor_type import Array, as_dtype, is_torch_tensor, shapes_fit
 from graphlab.runtime.needs import refuse_in_loop
 
 Feeds = Mapping[Any, Any]
@@ -64,7 +64,8 @@ def converted(output: Output, value: Any, backend: Backend) -> Array:
     if isinstance(value, np.ma.MaskedArray):
         raise FeedError(f"{output._label!r} would lose the mask of the masked array it was fed.")
     try:
-        array = backend_of([value]).asarray(value)
+        # PyTorch's tensors go straight to the backend: those on its GPU need no copy.
+        array = (backend if is_torch_tensor(value) else backend_of([value])).asarray(value)
         as_dtype(array.dtype)
     except (GraphlabError, ValueError) as error:
         raise FeedError(

@@ -10,13 +10,15 @@ from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.debug.explain import Term, explain
 from graphlab.debug.recording import Recording
-from graphlab.debug.summary import Summary, norm_of, shape_phrase, summarize
+from graphlab.debug.summary import norm_of, shape_phrase, summarize, zeros_in
+from graphlab.debug.survey import Facts, Survey
 from graphlab.runtime.execute import Key, tensor_of
 from graphlab_widgets._questions import questions
 from graphlab_widgets._rule_editing import chosen_at, display_source, starting_code
 from graphlab_widgets._structure import Json, drawn
 
 MOST_STEPS = 200_000
+_CHANGE = 9  # its place in a value's row
 _shape_phrase = functools.lru_cache(maxsize=1024)(shape_phrase)
 
 
@@ -32,16 +34,19 @@ class Numbers:
         """How many steps the page can visit."""
         swapped = before and before.recording.forward is recording.forward
         self.before_swap = before.recording if before and swapped else None
+        self._survey: Survey = Survey(recording.backend, before._survey if before else None)
         with recording.backend.computing():
             self.data = self._describe(self.before_swap)
+            self._survey.finish()
         self._known = {}
 
     def explanations(self, steps: range, with_questions: bool) -> Json:
         explained = explain(self.recording, steps) if steps else ()
-        lines = [
-            [[line.of, list(map(_trimmed, line.terms))] for line in step.lines]
-            for step in explained
-        ]
+        with self._survey.remembered():
+            lines = [
+                [[line.of, list(map(_trimmed, line.terms))] for line in step.lines]
+                for step in explained
+            ]
         with self.recording.backend.computing():
             asked = [questions(self.recording, step) for step in steps if with_questions]
         return {"first": steps.start, "lines": lines, "questions": asked}
@@ -77,12 +82,11 @@ class Numbers:
         if array is None:
             return None
         if id(array) not in self._cells:
-            self._cells[id(array)] = self._known.get(id(array)) or (array, self._measured(array))
+            self._cells[id(array)] = self._known.get(id(array)) or (
+                array,
+                self._survey.row(_cell, array),
+            )
         return self._cells[id(array)][1]
-
-    def _measured(self, array: Array) -> list[Any]:
-        zeros = array.size - int(self.recording.backend.library.count_nonzero(array))
-        return [*_brief(summarize(array)), _rounded(zeros / (array.size or 1))]
 
     def _value(self, key: Key, before: Recording | None) -> list[Any]:
         recording, forward, tensor = self.recording, self.recording.forward, tensor_of(key)
@@ -90,7 +94,7 @@ class Numbers:
         senders = None if key is recording.plan.loss else forward.senders.get(key)
         settled = senders[-1][0] + 1 if senders else min(forward.length + 1, len(forward.steps))
         partitioned = value is not None and tensor._operation._is("DynamicPartition")
-        return [
+        row = [
             self.number[tensor._operation],
             tensor._index,
             ",".join(map(str, key[1])) if isinstance(key, tuple) else "",
@@ -100,9 +104,30 @@ class Numbers:
             self._cell(value),
             self._cell(gradient) if settled <= recording.completed or not senders else None,
             sum(array.nbytes for array in (value, gradient) if array is not None),
-            _change(before.gradients.get(key), gradient) if before else 0,
+            0,
             *([len(recording.values[key])] if partitioned else []),
         ]
+        if before and (old := before.gradients.get(key)) is not gradient:
+            row[_CHANGE] = 1
+            if old is not None and gradient is not None:
+                self._note_change(row, old, gradient)
+        return row
+
+    def _note_change(self, row: list[Any], old: Array, new: Array) -> None:
+        """The size of the difference, as a share of the larger gradient's."""
+
+        def unlike() -> Array:
+            return ((old != new) & ((old == old) | (new == new))).any()
+
+        def note(difference: Array | Facts, *both: Array | Facts) -> None:
+            if math.isfinite(size := norm_of(difference)):
+                row[_CHANGE] = _rounded(size and size / max(map(norm_of, both[:2])))
+            else:
+                row[_CHANGE] = 1 - zeros_in(both[2] if both[2:] else unlike())
+
+        # A GPU is asked for all that may be needed, since a second question is a second transfer.
+        ahead = [unlike()] if self.recording.backend.on_device else []
+        self._survey.then(note, new - old, old, new, *ahead)
 
     def _step(self, index: int, row_of: dict[Key, int], totals: dict[Key, Array]) -> list[Any]:
         """What it sent to which value; where that is one part of several, also the sum so far."""
@@ -113,7 +138,7 @@ class Numbers:
                 sends.append([slot, row_of[key]])
                 if len(recording.forward.senders[key]) > 1:
                     totals[key] = totals[key] + sent if key in totals else sent
-                    sends[-1] += [_brief(summarize(sent)), _brief(summarize(totals[key]))]
+                    sends[-1] += [self._survey.row(_brief, part) for part in (sent, totals[key])]
                     if recording.forward.senders[key][-1] == (index, slot):
                         del totals[key]
         skipped = [slot for slot, key in enumerate(visit.inputs) if key is None]
@@ -130,20 +155,15 @@ def _rounded(number: float) -> float:
     return float(f"{number:.4g}")
 
 
-def _brief(summary: Summary) -> list[Any]:
+def _brief(array: Array | Facts) -> list[Any]:
     """JSON has no NaN: a size of null stands for one that is not finite."""
+    summary = summarize(array)
     size = _rounded(min(summary.size, 1e308)) if summary.finite else None
     return [summary.text, int(summary.is_norm), size]
 
 
-def _change(old: Array | None, new: Array | None) -> float:
-    """The size of the difference, as a share of the larger gradient's."""
-    if old is None or new is None or old is new:
-        return int(old is not new)
-    difference = norm_of(new - old)
-    if not math.isfinite(difference):
-        return int(not ((old == new) | ((old != old) & (new != new))).all())
-    return _rounded(difference and difference / max(norm_of(old), norm_of(new)))
+def _cell(array: Array | Facts) -> list[Any]:
+    return [*_brief(array), _rounded(zeros_in(array) / (array.size or 1))]
 
 
 def _note(rule: Rule, operation: Operation) -> str:

@@ -18,7 +18,8 @@ from graphlab.core.tensor_type import is_float
 from graphlab.debug.checking.nodes import check_rules
 from graphlab.debug.checking.results import RuleCheck
 from graphlab.debug.debugger import Debugger
-from graphlab.debug.summary import LISTED, shape_phrase, summarize
+from graphlab.debug.summary import shape_phrase, summarize
+from graphlab.debug.survey import LISTED
 from graphlab.ops._define import function_for, functions
 from graphlab.ops._dispatch import not_tracing
 from graphlab.ops._samples import Floats, Sample, floats

@@ -2,7 +2,6 @@
 
 import copy
 import sys
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -30,13 +29,11 @@ from graphlab.interop.torch.budget import Budget, Progress
 from graphlab.interop.torch.foreign import make_known
 from graphlab.interop.torch.options import current_options
 from graphlab.interop.torch.recorder import Leaf, Recorder
-from graphlab.interop.torch.state import State
+from graphlab.interop.torch.state import State, one_at_a_time
 from graphlab.interop.torch.tensors import as_tensor, form_of, in_form
 from graphlab.interop.torch.verify import Recorded, verify
 from graphlab.interop.torch.watcher import Watcher
 from graphlab.ops._dispatch import not_tracing
-
-_one_at_a_time = threading.RLock()  # the random state and the hooks are the process's
 
 
 class Program:
@@ -50,7 +47,7 @@ class Program:
     def record(self, replacements: Mapping[str, Array]) -> Graph:
         """The graph of a run with these values for the inputs of these names. A second run
         gets the weights of the first, whatever has become of the model since."""
-        with _one_at_a_time, not_tracing(), get_backend("numpy").computing(), State() as state:
+        with one_at_a_time, not_tracing(), get_backend("numpy").computing(), State() as state:
             state.enter_context(torch.inference_mode(False))
             state.enter_context(torch.enable_grad())
             state.enter_context(torch.autograd.set_detect_anomaly(False))  # NaNs are to be shown

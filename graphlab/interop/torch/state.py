@@ -2,6 +2,7 @@
 
 import copy
 import random
+import threading
 from contextlib import ExitStack
 from typing import Any
 
@@ -9,6 +10,9 @@ import numpy as np
 import torch
 
 from graphlab.interop.torch import internals
+
+one_at_a_time = threading.RLock()
+"""The random state and the hooks are the process's."""
 
 
 class State(ExitStack):

@@ -25,6 +25,7 @@ from graphlab.core.tensor_type import (
     Array,
     Tensor,
     TensorType,
+    is_device_array,
     is_float,
     is_known,
     is_python_number,
@@ -99,6 +100,7 @@ class Tracer:
     def argument(self, name: str, value: Any) -> Traced:
         """An input of the graph. An int is held as a float, so that it has a gradient."""
         weak = is_python_number(value)
+        self.graph._on_device |= is_device_array(value)
         example = stored_array(float(value) if weak else _NUMPY.asarray(as_tensor(value)))
         while name in self.graph._operations:
             name += "_"
@@ -177,6 +179,7 @@ class Tracer:
 
     def constant(self, value: Any) -> Output:
         array = _NUMPY.asarray(value)
+        self.graph._on_device |= is_device_array(value)
         self.buffers.refuse_stale(array)
         if is_python_number(value):
             return self.graph.constant(value)
