@@ -11,6 +11,7 @@ from graphlab.autodiff.rule_set import RuleSet
 from graphlab.core.graph import Graph
 from graphlab.core.listeners import Listeners
 from graphlab.core.output import Output
+from graphlab.core.source import on_behalf_of
 from graphlab.core.tensor_type import Array
 from graphlab.debug.debugger import Debugger, WaitingDebugger
 from graphlab.debug.diagnosis import diagnose
@@ -63,9 +64,7 @@ class Job:
 
     def debugger(self, feeds: Mapping[str, Array]) -> Debugger:
         """A debugger of its own for a batch."""
-        debugger = self._unfed()
-        debugger.feed(feeds)
-        return debugger
+        return self._feed(self._unfed(), feeds)
 
     def forget(self) -> None:
         self._last.clear()
@@ -80,9 +79,15 @@ class Job:
         else:
             debugger = copy.copy(last)  # recordings never change, so threads can share one
             debugger._lock, debugger._listeners = threading.RLock(), Listeners()
-        debugger.feed(feeds)
-        if debugger.graph is self.loss.graph:  # else it was traced again
+        if self._feed(debugger, feeds).graph is self.loss.graph:  # else it was traced again
             self._last["batch"] = names, debugger
+        return debugger
+
+    def _feed(self, debugger: Debugger, feeds: Mapping[str, Array]) -> Debugger:
+        # The inputs of another trace come from the same line as those of the first.
+        first = next(iter(self.loss.graph.inputs), self.loss)
+        with on_behalf_of(first._operation._source):
+            debugger.feed(feeds)
         return debugger
 
     def _unfed(self) -> Debugger:

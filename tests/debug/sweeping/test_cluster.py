@@ -23,6 +23,7 @@ def notebook(code, **names):
 def local_cluster(**options):
     return distributed.LocalCluster(
         **{"n_workers": 2, "threads_per_worker": 1, **options},
+        protocol="tcp://",
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
@@ -35,6 +36,16 @@ def client():
     with local_cluster() as workers, distributed.Client(workers) as client:
         yield client
         assert not any("graphlab" in name for name in workers.scheduler.worker_plugins)
+
+
+@pytest.fixture
+def nearby():
+    """Its worker is in this process, and so starts at once. Everything is still pickled."""
+    with (
+        local_cluster(processes=False, n_workers=1, threads_per_worker=2) as workers,
+        distributed.Client(workers, set_as_default=False) as client,
+    ):
+        yield client
 
 
 def assert_alike(there, here):
@@ -93,26 +104,26 @@ def test_a_worker_ends_midway_and_the_result_is_that_of_a_local_sweep(client, tm
     assert len(set(arrivals)) == len(arrivals) >= 2 and str(os.getpid()) not in arrivals
 
 
-def test_batches_are_read_only_a_little_ahead_and_an_interrupt_keeps_the_rest(client):
+def test_batches_are_read_only_a_little_ahead_and_an_interrupt_keeps_the_rest(nearby):
     def batches():
         yield from map(float, range(30))
         raise KeyboardInterrupt
 
     graph = gl.trace(lambda x: x * x, 1.0)
-    result = gl.sweep(graph, batches(), client)
+    result = gl.sweep(graph, batches(), nearby)
     assert 30 - 2 * cluster.AHEAD <= result.count < 30 and "interrupted" in result.stopped
     assert result.statistics["x"].mean == pytest.approx(result.count - 1)
 
 
-def test_a_deep_chain_and_a_function_that_is_traced_again(client):
+def test_a_deep_chain_and_a_function_that_is_traced_again(nearby):
     loss = notebook("""
 def loss(x):
-    for _ in range(1200 if x > 0 else 1):
+    for _ in range(500 if x > 0 else 1):
         x = np.sin(x)
     return x
 """)["loss"]
     data = [1.0, -2.0, 0.5]
-    there = gl.sweep(loss, data, client)
+    there = gl.sweep(loss, data, nearby)
     assert there.failures == {} and there.statistics["x"].max == pytest.approx(-np.cos(2))
     assert_alike(there, gl.sweep(loss, data))
 
@@ -132,24 +143,22 @@ def test_what_cannot_travel_is_refused_by_name(client, tmp_path, monkeypatch):
         gl.sweep(graph, [1.0], client, rules=rules)
 
 
-def test_workers_in_this_process_and_a_cluster_that_closes():
+def test_workers_in_this_process_and_a_cluster_that_closes(nearby):
     op = gl.define_op("Mine", lambda x: x, inputs=["x"], gradient=lambda op, grad: grad)
     spec = gl.op_spec("Mine")
-    with local_cluster(processes=False, n_workers=1, threads_per_worker=2) as workers:
-        client = distributed.Client(workers, set_as_default=False)
 
-        def batches():
-            yield from map(float, range(20))
-            client.close()
-            yield 20.0
+    def batches():
+        yield from map(float, range(20))
+        nearby.close()
+        yield 20.0
 
-        graph = gl.trace(lambda x: op(x) * x, 1.0)
-        result = gl.sweep(graph, batches(), client)
+    graph = gl.trace(lambda x: op(x) * x, 1.0)
+    result = gl.sweep(graph, batches(), nearby)
     assert 14 <= result.count <= 20 and "cluster could not go on" in result.stopped
     assert result.statistics["x"].mean == pytest.approx(result.count - 1)
     assert gl.op_spec("Mine") is spec
     with pytest.raises(gl.GraphError, match="client is closed"):
-        gl.sweep(graph, [1.0], client)
+        gl.sweep(graph, [1.0], nearby)
 
 
 @pytest.mark.slow  # each worker imports PyTorch

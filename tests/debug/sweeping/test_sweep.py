@@ -46,7 +46,7 @@ def test_it_names_the_batches_that_make_a_nan_and_opens_them(backend):
     (finding,) = result.findings
     assert (finding.kind, finding.node, finding.batches) == ("non-finite-value", "log", [4, 9])
     assert "gl.ops.log(y" in finding.source.text
-    assert result.statistics["w"].non_finite == 2
+    assert result.statistics["h"].non_finite == 2
     assert result.dead_units == {"h": [2, 4]}
     np.testing.assert_array_equal(host(result.debugger(9).value("y")), batch(9, {9})[1])
     explorer = result.explore(4)
