@@ -12,7 +12,7 @@ import numpy as np
 from graphlab import ops
 from graphlab.autodiff.gradients import gradients, warn_of_unmatched_nodes
 from graphlab.autodiff.registry import GradientRegistry, as_registry
-from graphlab.backends import get_backend
+from graphlab.backends import backend_for
 from graphlab.core.errors import DTypeError, GraphError, GuardError, ShapeError
 from graphlab.core.nested import flatten, map_items, map_nested, nested_like
 from graphlab.core.output import Output
@@ -86,7 +86,11 @@ class _Trace:
     @functools.cached_property
     def plan(self) -> Plan:
         graph = self.fetches[0].graph
-        return Plan(graph, get_backend("numpy"), True, flatten(self.fetches), graph.inputs)
+        return Plan(graph, backend_for(None, graph, ()), True, flatten(self.fetches), graph.inputs)
+
+    def run_examples(self) -> list[Any]:
+        graph = self.fetches[0].graph
+        return self.plan.run(graph._stored[x] for x in graph.inputs)
 
 
 class _Derivative:
@@ -125,6 +129,8 @@ class _Derivative:
             kwargs = {name: _watched(value) for name, value in kwargs.items()}
             fetches = self.differentiate(tracer, _watched(args), kwargs)
             warn_of_unmatched_nodes(self.rules._snapshot(), tracer.graph)
+            if tracer.graph._on_device:  # tracing computes in main memory, but the gradient need not
+                return nested_like(fetches, _Trace(None, fetches).run_examples()), fetches
             tracer.compute([tensor for tensor in flatten(fetches) if tensor is not None])
             results = map_nested(
                 lambda _, t: t if t is None else tracer.value(t).copy()[()], fetches

@@ -4,7 +4,7 @@ import functools
 import operator
 from typing import Any
 
-from graphlab.backends import get_backend
+from graphlab.backends import Backend, backend_for, get_backend
 from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten, nested_like
@@ -17,17 +17,19 @@ _UNCHANGING = {Output, str, type(None)}  # a traced array may come to stand for 
 
 
 class Session:
-    """Runs a graph on "numpy" or "cupy".
+    """Runs a graph on "numpy" or "cupy": by default on CuPy if it is given CuPy's arrays.
 
     A run that is asked for again is optimised, unless `optimize` is False. The results are the
     same to the last bit.
     """
 
-    def __init__(self, graph: Graph, backend: str = "numpy", *, optimize: bool = True) -> None:
+    def __init__(self, graph: Graph, backend: str | None = None, *, optimize: bool = True) -> None:
         if not isinstance(graph, Graph):
             raise GraphError(f"A Session runs a Graph, not a {type(graph).__name__}.")
         self._graph = graph
-        new_plan = functools.partial(Plan, graph, get_backend(backend), optimize)
+        self._backend = None if backend is None else get_backend(backend)
+        self._optimize = optimize
+        new_plan = functools.partial(Plan, graph)
         self._plans = functools.lru_cache(maxsize=CACHED_PLANS)(new_plan)
         self._latest: tuple[Any, list[Any], Plan] | None = None
         with graph._lock:
@@ -44,19 +46,21 @@ class Session:
         passed as it is.
         """
         feeds = as_feeds(feeds)
-        results = self._plan(flatten(fetches), list(feeds)).run(feeds.values())
+        backend = self._backend or backend_for(None, self._graph, feeds.values())
+        results = self._plan(flatten(fetches), list(feeds), backend).run(feeds.values())
         return nested_like(fetches, results)
 
-    def _plan(self, fetched: list[Any], fed: list[Any]) -> Plan:
+    def _plan(self, fetched: list[Any], fed: list[Any], backend: Backend) -> Plan:
         """Looking up every name would take as long as a small run, so the latest are kept."""
         graph, keys = self._graph, fetched + fed
-        sizes = len(fetched), len(fed), graph._next_order, len(graph._operations)
+        sizes = len(fetched), len(fed), graph._next_order, len(graph._operations), backend
         latest = self._latest
         if latest and latest[0] == sizes and all(map(operator.is_, keys, latest[1])):
             return latest[2]
         with graph._running():
             outputs: list[Any] = [None if key is None else graph[key] for key in fetched]
-            plan = self._plans(OutputSequence(outputs), OutputSequence(fed_tensors(graph, fed)))
+            given = OutputSequence(fed_tensors(graph, fed))
+            plan = self._plans(backend, self._optimize, OutputSequence(outputs), given)
         if _UNCHANGING.issuperset(map(type, keys)):
             self._latest = sizes, keys, plan
         return plan

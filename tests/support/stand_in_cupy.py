@@ -15,7 +15,27 @@ from graphlab.backends import get_backend
 
 MISSING = {"errstate", "insert", "block", "unstack", "vecdot"}
 MISSING_KEYWORDS = {"where", "initial", "min", "max", "stable"}
-TAKE_HOST_VALUES = {"asarray", "array"}
+TAKE_HOST_VALUES = {"asarray", "array", "from_dlpack"}
+WRAP_INDICES = {"take", "take_along_axis", "put_along_axis", "at"}
+
+transfers = []
+"""The size of each array that was read from the device."""
+calls = set()
+"""What was called: whose it is, its name, how many arguments, and the keywords."""
+
+
+@contextmanager
+def _wrapping_indices(by_array=True):
+    """CuPy would not raise, and so graphlab must have before."""
+    try:
+        yield
+    except IndexError as error:
+        assert not (by_array and "out of bounds" in str(error)), "CuPy would wrap this index."
+        raise
+
+
+def _has_array(key):
+    return any(isinstance(k, DeviceArray | list) for k in (key if type(key) is tuple else [key]))
 
 
 class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
@@ -28,6 +48,9 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __cuda_array_interface__(self):
         raise AssertionError("There is no device memory to point at.")
 
+    def __array_function__(self, function, types, args, kwargs):
+        return _lookup(function.__name__)(*args, **kwargs)
+
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Use .get().")
 
@@ -35,24 +58,32 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return _on_device(getattr(ufunc, method))(*args, **kwargs)
 
     def __getattr__(self, name):
-        if name in ("dtype", "shape", "ndim", "size", "nbytes", "flags", "item", "tolist"):
+        if name in ("dtype", "shape", "ndim", "size", "nbytes", "flags"):
             return getattr(self._data, name)
+        if name in ("item", "tolist"):
+            return lambda: getattr(self._read(), name)()
         if name.startswith("_") or not callable(method := getattr(np.ndarray, name)):
             raise AttributeError(name)
-        return lambda *args, **kwargs: _on_device(method)(self, *args, **kwargs)
+        return lambda *args, **kwargs: _on_device(method, ("ndarray", name))(self, *args, **kwargs)
 
     @property
     def T(self):
         return DeviceArray(self._data.T)
 
+    def _read(self):
+        transfers.append(self.size)
+        return self._data
+
     def get(self):
-        return self._data.copy()
+        return self._read().copy()
 
     def __getitem__(self, key):
-        return DeviceArray(self._data[_unwrapped(key)])
+        with _wrapping_indices(_has_array(key)):
+            return DeviceArray(self._data[_unwrapped(key)])
 
     def __setitem__(self, key, value):
-        places = np.arange(self.size).reshape(self.shape)[_unwrapped(key)]
+        with _wrapping_indices(_has_array(key)):
+            places = np.arange(self.size).reshape(self.shape)[_unwrapped(key)]
         assert np.unique(places).size == places.size, "CuPy does not say which write wins."
         self._data[_unwrapped(key)] = _unwrapped(value)
 
@@ -60,13 +91,13 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return len(self._data)
 
     def __bool__(self):
-        return bool(self._data)
+        return bool(self._read())
 
     def __int__(self):
-        return int(self._data)
+        return int(self._read())
 
     def __float__(self):
-        return float(self._data)
+        return float(self._read())
 
 
 def _unwrapped(value, strict=True):
@@ -83,7 +114,7 @@ def _wrapped(value):
     return DeviceArray(value) if isinstance(value, np.ndarray | np.generic) else value
 
 
-def _on_device(function, strict=True):
+def _on_device(function, name=None, strict=True):
     is_ufunc = isinstance(getattr(function, "__self__", function), np.ufunc)
 
     def call(*args, **kwargs):
@@ -92,7 +123,9 @@ def _on_device(function, strict=True):
         if MISSING_KEYWORDS & kwargs.keys():
             raise TypeError(f"CuPy lacks one of {sorted(kwargs)}.")
         kwargs = {key: _unwrapped(value, strict) for key, value in kwargs.items()}
-        return _wrapped(function(*_unwrapped(args, strict), **kwargs))
+        calls.update([(*name, len(args), frozenset(kwargs))] if name else [])
+        with _wrapping_indices(function.__name__ in WRAP_INDICES):
+            return _wrapped(function(*_unwrapped(args, strict), **kwargs))
 
     return call
 
@@ -106,14 +139,14 @@ def _add_at(array, indices, values):
 def _lookup(name):
     if name in MISSING or name.startswith("_"):
         raise AttributeError(name)
-    return _on_device(getattr(np, name), strict=name not in TAKE_HOST_VALUES)
+    return _on_device(getattr(np, name), ("cupy", name), strict=name not in TAKE_HOST_VALUES)
 
 
 def _modules(device_count):
     cupy, special = ModuleType("cupy"), ModuleType("cupyx.scipy.special")
     cupy.__getattr__ = _lookup
     cupy.ndarray = DeviceArray
-    cupy.asnumpy = lambda array: np.array(_unwrapped(array, strict=False))
+    cupy.asnumpy = lambda array: array.get() if type(array) is DeviceArray else np.array(array)
     cupy.add = _on_device(np.add)
     cupy.add.at = _add_at
     cupy.cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=device_count))
