@@ -60,7 +60,9 @@ def test_a_swap_in_the_middle_of_a_pass_shows_only_in_the_next(rules, way):
         elsewhere(rules.use, "Sin", "three")
         return 2 * grad
 
-    assert (run(), run()) == (2.0**DEPTH, 3.0**DEPTH)
+    # By the time that a new debugger is asked, it has followed the swap.
+    assert run() == (3.0 if way == "new debugger" else 2.0) ** DEPTH
+    assert run() == 3.0**DEPTH
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -155,14 +157,20 @@ def test_threads_feed_one_session_and_each_its_own_debugger():
 def test_threads_do_not_take_each_others_draws_in_pytorchs_nodes():
     meeting, armed = threading.Barrier(2), []
 
+    def meet():
+        """Before and after drawing, if the other thread is let in."""
+        try:
+            armed and meeting.wait(0.2)
+        except threading.BrokenBarrierError:
+            armed.clear()
+
     class Noisy(torch.autograd.Function):
         @staticmethod
         def forward(ctx, x):
-            try:
-                armed and meeting.wait(0.2)
-            except threading.BrokenBarrierError:
-                armed.clear()
-            return x + torch.rand(3)
+            meet()
+            noise = torch.rand(3)
+            meet()
+            return x + noise
 
         @staticmethod
         def backward(ctx, grad):
@@ -173,4 +181,6 @@ def test_threads_do_not_take_each_others_draws_in_pytorchs_nodes():
     alone = session.run(graph.outputs[0])
     armed.append(True)
     with ThreadPoolExecutor(2) as pool:
-        np.testing.assert_array_equal(list(pool.map(session.run, graph.outputs[:1] * 2)), [alone] * 2)
+        np.testing.assert_array_equal(
+            list(pool.map(session.run, graph.outputs[:1] * 2)), [alone] * 2
+        )

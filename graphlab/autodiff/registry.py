@@ -35,13 +35,13 @@ class GradientRegistry:
     """
 
     _process_wide: GradientRegistry | None = None
+    _lock = threading.RLock()  # one for all, so that a registry and its ancestors are read at once
 
     def __init__(self, parent: GradientRegistry | None = None) -> None:
         self._parent = self._process_wide if parent is None else as_registry(parent)
         self._layer = Layer()
         self._withheld: frozenset[str] = frozenset()  # not in the Layer, so no undo brings it back
         self._overrides = _Overrides()
-        self._lock = threading.Lock()
         self._listeners = Listeners()  # told the Place that was chosen for, or None
 
     def register(
@@ -157,11 +157,16 @@ class GradientRegistry:
     def _snapshot(self) -> RuleSet:
         """The rules as this thread sees them now."""
         layers, withheld = [], frozenset[str]()
-        for registry in self._lineage():
-            layer, extra = registry._layer, registry._overrides.choices
-            layers.append(replace(layer, choices={**layer.choices, **extra}) if extra else layer)
-            withheld |= registry._withheld
+        with self._lock:
+            for registry in self._lineage():
+                layer, more = registry._layer, registry._overrides.choices
+                layers.append(replace(layer, choices={**layer.choices, **more}) if more else layer)
+                withheld |= registry._withheld
         return RuleSet(tuple(layers), withheld)
+
+    def _layers(self) -> list[Layer]:
+        """While they are the same objects, nothing was swapped, not even there and back."""
+        return [registry._layer for registry in self._lineage()]
 
     def _restore(self, layer: Layer) -> None:
         """Go back to an earlier state, for undo."""
@@ -241,6 +246,16 @@ def _takes(function: Callable[..., Any], count: int) -> bool:
 
 
 rules = GradientRegistry._process_wide = GradientRegistry()
+
+
+def frozen(rule_set: RuleSet) -> GradientRegistry:
+    """A registry with these rules, which follows no other, not even `gl.rules`."""
+    parent = None
+    for layer in reversed(rule_set.layers):
+        registry = GradientRegistry()
+        registry._parent, registry._layer, registry._withheld = parent, layer, rule_set.withheld
+        parent = registry
+    return registry
 
 
 def as_registry(registry: GradientRegistry | None) -> GradientRegistry:

@@ -1,6 +1,7 @@
 """The familiar shortcuts: from a function to the function that gives its gradient."""
 
 import functools
+import operator
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -129,7 +130,9 @@ class _Derivative:
             kwargs = {name: _watched(value) for name, value in kwargs.items()}
             fetches = self.differentiate(tracer, _watched(args), kwargs)
             warn_of_unmatched_nodes(self.rules._snapshot(), tracer.graph)
-            if tracer.graph._on_device:  # tracing computes in main memory, but the gradient need not
+            if (
+                tracer.graph._on_device
+            ):  # tracing computes in main memory, but the gradient need not
                 return nested_like(fetches, _Trace(None, fetches).run_examples()), fetches
             tracer.compute([tensor for tensor in flatten(fetches) if tensor is not None])
             results = map_nested(
@@ -164,9 +167,11 @@ class _Derivative:
                 continue
         if has_output([args, kwargs]):
             return self.inside_graph(args, kwargs)
+        layers, key[1] = self.rules._layers(), self.rules._snapshot()
         results, fetches = self.traced(args, kwargs, every_input=True)
-        with self.lock:
-            self.traces.appendleft(_Trace(key, fetches))
+        if all(map(operator.is_, layers, self.rules._layers())):  # else a swap came in between
+            with self.lock:
+                self.traces.appendleft(_Trace(key, fetches))
         return results
 
     def inside_graph(self, args: Any, kwargs: Any) -> Any:

@@ -20,6 +20,7 @@ from graphlab.core.tensor_type import (
     as_shape,
     shapes_fit,
 )
+from graphlab.ops._probe import promoted
 
 
 def _as_list(definition: OpDefinition, result: Any) -> list[Any]:
@@ -67,7 +68,11 @@ def call_forward(
     """An op's results. Call it inside `backend.computing()`."""
     if not definition.builtin:
         values = [value.copy() for value in values]  # a user's kernel may work in place
-    if definition.elementwise or not definition.builtin:
+    if definition.elementwise and backend.on_device and (dtype := promoted(*types)).kind == "f":
+        # The same as with Python's numbers, without fetching each from the device.
+        pairs = zip(values, types, strict=True)
+        values = [v.astype(dtype, copy=False) if t.weak else v for v, t in pairs]
+    elif definition.elementwise or not definition.builtin:
         values = _with_numbers(values, types)
     if definition.ufunc:
         return [backend.asarray(getattr(backend.library, definition.ufunc)(*values))]

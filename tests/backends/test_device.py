@@ -124,11 +124,12 @@ def test_a_pass_reads_nothing_back_and_the_explorers_summaries_are_one_transfer(
 
     graph, transfers = gl.trace(network, W, X), stand_in_cupy.transfers
     with stand_in_cupy.installed():
-        transfers.clear()
-        debugger = gl.Debugger(graph, backend="cupy")
         session, grads = gl.Session(graph, "cupy"), gl.gradients(graph.outputs[0], "w")
-        for _ in range(3):
+        for _ in range(2):  # the second run optimises, and reads the constants for that
             session.run(grads)
+        transfers.clear()
+        session.run(grads)
+        debugger = gl.Debugger(graph, backend="cupy")
         assert transfers == []
         before = Numbers(debugger._recording(), None)
         before.explanations(range(debugger._recording().forward.length), False)
@@ -159,13 +160,16 @@ def test_the_explorer_answers_as_it_does_on_numpy(move):
     tile = {**whole, "scale": "whole", "image": False, "numbers": True}
     for kind, arguments in [
         ("diagnosis", {"unasked": False}),
-        ("use", {"node": next(o.name for o in graph.operations if o.type == "Sqrt"), "name": "safe"}),
+        (
+            "use",
+            {"node": next(o.name for o in graph.operations if o.type == "Sqrt"), "name": "safe"},
+        ),
         ("tensors", {**about, "ask": "outline", "compare": True}),
         ("use", {"node": "h", "name": "guided"}),
         ("check", {"node": "h", "unasked": False}),
         ("tensors", about),
         ("tensors", {**about, "ask": "tile", **tile}),
-        ("tensors", {**about, "ask": "worst", "ranges": whole["ranges"]}),
+        ("tensors", {**about, "ask": "worst", "of": "value", "ranges": whole["ranges"]}),
         ("tensors", {**about, "ask": "element", "index": [1, 2]}),
         *(("experiments", {"node": node, "position": end}) for node in ("w", "h")),
         ("set_value", {"node": "w", "element": 4, "value": 0.5}),
@@ -210,7 +214,9 @@ def test_a_cuda_tensor_arrives_by_dlpack_with_no_copy():
 
     tensor, graph = torch.tensor(X, requires_grad=True).as_subclass(OnGpu), gl.trace(smooth, W, X)
     with stand_in_cupy.installed():
-        assert np.shares_memory(get_backend("cupy").asarray(tensor)._data, np.from_dlpack(tensor.detach()))
+        assert np.shares_memory(
+            get_backend("cupy").asarray(tensor)._data, np.from_dlpack(tensor.detach())
+        )
         for x in (tensor, torch.tensor(X, requires_grad=True)):
             assert_same(gl.Session(graph, "cupy").run(graph.outputs[0], {"x": x}), smooth(W, X))
 

@@ -53,7 +53,11 @@ def written():
         calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
         for node in (node for node in nodes if isinstance(node, ast.Attribute)):
             text = f".{ast.unparse(node)}"
-            for marker, owner in ((".xp.", "cupy"), (".library.", "cupy"), (".special.", "special")):
+            for marker, owner in (
+                (".xp.", "cupy"),
+                (".library.", "cupy"),
+                (".special.", "special"),
+            ):
                 name = text.partition(marker)[2]
                 if name.replace(".", "").isidentifier() and not text.startswith(".torch."):
                     call = calls.get(node) or ast.Call(node, [], [])

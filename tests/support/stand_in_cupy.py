@@ -12,6 +12,7 @@ import numpy as np
 import scipy.special
 
 from graphlab.backends import get_backend
+from graphlab.core.output import Output
 
 MISSING = {"errstate", "insert", "block", "unstack", "vecdot"}
 MISSING_KEYWORDS = {"where", "initial", "min", "max", "stable"}
@@ -49,12 +50,16 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         raise AssertionError("There is no device memory to point at.")
 
     def __array_function__(self, function, types, args, kwargs):
+        if any(issubclass(kind, Output) for kind in types):
+            return NotImplemented
         return _lookup(function.__name__)(*args, **kwargs)
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Use .get().")
 
     def __array_ufunc__(self, ufunc, method, *args, **kwargs):
+        if any(isinstance(arg, Output) for arg in args):  # CuPy lets other types have their turn
+            return NotImplemented
         return _on_device(getattr(ufunc, method))(*args, **kwargs)
 
     def __getattr__(self, name):

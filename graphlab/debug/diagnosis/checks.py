@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
+from graphlab.autodiff.registry import frozen
 from graphlab.core.listeners import Listeners
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.diagnosis.broadcast import find_broadcasts
@@ -35,6 +36,7 @@ def diagnose(thing: Any, /, *args: Any, **kwargs: Any) -> Report:
         thing._listeners = Listeners()
     debugger = as_debugger(thing, *args, **kwargs)
     recording = debugger._recording()
+    debugger._rules = frozen(recording.rule_set)  # whatever another thread swaps meanwhile
     with debugger.graph._running(), recording.backend.computing(), not_tracing():
         evidence = Evidence(debugger)
         findings, unchecked = _run_checks(debugger, evidence)

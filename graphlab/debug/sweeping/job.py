@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from graphlab.autodiff.registry import GradientRegistry
+from graphlab.autodiff.registry import frozen
 from graphlab.autodiff.rule_set import RuleSet
 from graphlab.core.graph import Graph
 from graphlab.core.listeners import Listeners
@@ -96,19 +96,9 @@ class Job:
             self.loss,
             self.feeds,
             self.wrt,
-            _detached(self.rule_set),
+            frozen(self.rule_set),
             self.backend,
             max_steps=self.max_steps,
         )
         debugger._retrace = self.retrace
         return debugger
-
-
-def _detached(rule_set: RuleSet) -> GradientRegistry:
-    """A registry with these rules, which follows no other, not even `gl.rules`."""
-    parent = None
-    for layer in reversed(rule_set.layers):
-        registry = GradientRegistry()
-        registry._parent, registry._layer, registry._withheld = parent, layer, rule_set.withheld
-        parent = registry
-    return registry

@@ -11,7 +11,7 @@ from graphlab.core.errors import GuardError, UnsupportedOpError
 from graphlab.core.output import Output
 from graphlab.core.spec import Attribute, OpDefinition, OpSpec, Port, definitions
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float
-from graphlab.interop.torch.state import State
+from graphlab.interop.torch.state import State, one_at_a_time
 from graphlab.interop.torch.tensors import as_array, as_tensor
 from graphlab.ops._dispatch import apply
 
@@ -100,7 +100,8 @@ class Foreign:
 
 
 def _on_arrays(function: Function, arrays: Sequence[Array]) -> list[Any]:
-    with State() as state, torch.inference_mode(False), torch.autograd.set_detect_anomaly(False):
+    with one_at_a_time, State() as state, torch.inference_mode(False):
+        state.enter_context(torch.autograd.set_detect_anomaly(False))
         state.keep_random_state()
         results = function(*map(as_tensor, arrays))
     return [None if result is None else as_array(result).copy() for result in results]
