@@ -114,16 +114,17 @@ class _Window:
 
         if isinstance(batch, Unreadable):
             return Outcome(failure=batch.failure)
-        outcome: Outcome
         try:
             outcome = future.result()
         except distributed.KilledWorker:
             # Dask blames every task that was on a worker as it ended. So try this one alone.
-            distributed.wait([other for _, other in self.pending if other])
+            others = [other for _, other in self.pending if other]
+            distributed.wait(others)  # type: ignore[no-untyped-call]
             try:
                 outcome = self._start(batch).result()
             except distributed.KilledWorker:
                 return Outcome(failure="Every worker that ran it ended. Is it too large?")
+        assert isinstance(outcome, Outcome)
         return outcome
 
 

@@ -61,7 +61,8 @@ def unpack(parcel: bytes) -> Job:
         if isinstance(item, tuple) and isinstance(item[0], Graph | Operation):
             for name, value in item[1].items():
                 setattr(item[0], name, value)
-            graphs += [item[0]] * isinstance(item[0], Graph)
+            if isinstance(item[0], Graph):
+                graphs.append(item[0])
     for graph in graphs:
         for operation in graph._operations.values():
             graph._nx.add_node(operation._name, operation=operation)

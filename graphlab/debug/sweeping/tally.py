@@ -104,8 +104,8 @@ class Tally:
             for name, states in measures.units.items():
                 add_units(self.units, name, states)
             for name, mask in measures.reached.items():
-                before = self.reached.get(name, mask)
-                self.reached[name] = before | mask if before.shape == mask.shape else before[:0]
+                known = self.reached.setdefault(name, mask)
+                self.reached[name] = known | mask if known.shape == mask.shape else known[:0]
         for key, found in {_key(found): found for found in reversed(outcome.findings)}.items():
             if key not in self._findings:
                 self._findings[key], is_first = _finding(found), True
