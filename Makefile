@@ -14,7 +14,7 @@ test: lint test-tools
 	cd js && npm test
 	$(BIN)/pytest
 
-test-slow: $(BUNDLE) test-tools
+test-slow: $(VENV)/.cuda12 $(BUNDLE) test-tools
 	cd js && npm run check:extension
 	$(BIN)/pytest -m slow
 
@@ -29,6 +29,7 @@ build: $(BUNDLE)
 
 bench: $(VENV)/.bench $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.chain
 	$(BIN)/python -m benchmarks.loop
 	$(BIN)/python -m benchmarks.partition
@@ -64,7 +65,7 @@ $(BUNDLE): js/node_modules/.installed js/build.mjs $(SOURCES)
 $(BIN)/python: | prerequisites
 	$(PYTHON) -m venv $(VENV)
 
-# .lab, .dev and .bench mark the extra of that name as installed.
+# A file such as .dev marks the extra of that name as installed.
 $(VENV)/.%: pyproject.toml | $(BIN)/python js/node_modules/.installed
 	$(BIN)/python -m pip install --editable ".[$*]"
 	touch $@
