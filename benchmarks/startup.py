@@ -4,10 +4,12 @@ The targets: `import graphlab` at most twice `import numpy, networkx`, and `grap
 300 ms. The import alone loads nothing, so the first use is held against that target too.
 """
 
+import os
 import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 
 PEER = "import numpy, networkx"
@@ -33,7 +35,9 @@ def seconds(arguments: list[str]) -> list[float]:
 
 
 if __name__ == "__main__":
-    rounds = [{name: seconds(run) for name, run in RUNS.items()} for _ in range(8)][1:]
+    with tempfile.TemporaryDirectory() as cache:  # the first round compiles, as an install does
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=cache)
+        rounds = [{name: seconds(run) for name, run in RUNS.items()} for _ in range(8)][1:]
     medians = {
         name: [statistics.median(times[name][clock] for times in rounds) for clock in (0, 1)]
         for name in RUNS

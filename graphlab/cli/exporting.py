@@ -14,7 +14,7 @@ from graphlab.debug.thing import as_debugger
 from graphlab.interop.files import replacing, save
 
 Writer = Callable[[Graph | Debugger, Path], None]
-MOST_DRAWN = 5000
+MOST_DRAWN = 3000
 """Graphviz's time grows much faster than the graph."""
 
 
