@@ -205,6 +205,7 @@ export class Viewport {
     const done = new AbortController();
     const { signal } = done;
     let last = down;
+    const target = down.target as Element; // in a shadow root, as in marimo, it is cleared later
     let dragging = false;
     const onMove = (event: PointerEvent) => {
       dragging ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > 4;
@@ -214,7 +215,7 @@ export class Viewport {
     };
     const onEnd = (event: PointerEvent) => {
       done.abort();
-      if (!dragging && event.type === "pointerup") onClick(down.target as Element, event);
+      if (!dragging && event.type === "pointerup") onClick(target, event);
     };
     window.addEventListener("pointermove", onMove, { signal });
     window.addEventListener("pointerup", onEnd, { signal });

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -54,6 +55,13 @@ def test_code_from_the_page_does_not_run_unless_editable(tmp_path):
     assert "not editable" in ask(lab, "apply", node="h", code=code)["error"]
     assert not (tmp_path / "ran").exists()
     assert lab.debugger.grad("x") == 3
+
+
+@pytest.mark.parametrize(("mode", "editable"), [("run", False), ("edit", True)])
+def test_a_marimo_app_is_not_editable_by_default(mode, editable, monkeypatch):
+    marimo = SimpleNamespace(app_meta=lambda: SimpleNamespace(mode=mode))
+    monkeypatch.setitem(sys.modules, "marimo", marimo)
+    assert gl.explore(np.tanh, 1.0).editable is editable
 
 
 def test_under_voila_it_is_not_editable_by_default(monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,7 @@ class Explorer(anywidget.AnyWidget):
     Args:
         thing: A debugger, a graph, an output, or a function. The other arguments go to it.
         editable: Whether code typed into the page may run in the kernel. By default it may,
-            except under Voilà. Choosing among existing rules is always possible.
+            except under Voilà and `marimo run`. Choosing among existing rules is always possible.
         height: Of the graph, in pixels.
         direction: Which way the forward pass runs on the page: "right" or "down".
         colour: What tints the nodes: "gradient", "value", "change", "time", "memory" or None.
@@ -102,7 +103,7 @@ class Explorer(anywidget.AnyWidget):
         self._revision, self._explained = 0, range(0)
         self._updates = Throttle(self._update)
         self._busy = self._updating = self._dragging = False
-        editable = not _under_voila() if editable is None else editable
+        editable = not _served_to_visitors() if editable is None else editable
         given = height, direction, colour, predict, lecture, list(controls)
         options = dict(zip(_OPTIONS, given, strict=True))
         super().__init__(editable=editable, **options, _bundle=Bundle.reference())
@@ -283,7 +284,9 @@ def _as_json(data: Any) -> str:
     return json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
-def _under_voila() -> bool:
+def _served_to_visitors() -> bool:
+    if (marimo := sys.modules.get("marimo")) and marimo.app_meta().mode == "run":
+        return True
     markers = ("VOILA_REQUEST_URL", "VOILA_KERNEL_ID", "VOILA_PREHEAT")
     served_by = os.environ.get("SERVER_SOFTWARE", "")
     return served_by.startswith("voila") or any(marker in os.environ for marker in markers)
