@@ -36,6 +36,8 @@ bench: $(VENV)/.bench $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.saving
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.torch_models
+	$(BIN)/python -m benchmarks.diagnosis
+	$(BIN)/python -m benchmarks.watch
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.opening
 	$(BIN)/python -m benchmarks.tiles

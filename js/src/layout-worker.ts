@@ -1,10 +1,15 @@
-// Graphviz, compiled to WebAssembly, off the page's own thread.
+// Graphviz, compiled to WebAssembly, off the page's own thread. Its first message says that it is ready.
 import { Graphviz } from "@hpcc-js/wasm-graphviz";
 
-self.onmessage = async ({ data }: MessageEvent<string>) => {
-  try {
-    self.postMessage({ json: (await Graphviz.load()).layout(data, "json", "dot") });
-  } catch (error) {
-    self.postMessage({ error: String(error) });
-  }
-};
+const fail = (error: unknown) => self.postMessage({ error: String(error) });
+
+Graphviz.load().then((graphviz) => {
+  self.onmessage = ({ data }: MessageEvent<string>) => {
+    try {
+      self.postMessage({ json: graphviz.layout(data, "json", "dot") });
+    } catch (error) {
+      fail(error);
+    }
+  };
+  self.postMessage({});
+}, fail);

@@ -1,23 +1,34 @@
 // One worker lays out every graph on the page, one at a time.
 
+/** Milliseconds. Starting is slow on a busy machine, and says nothing about the graph. */
+const TIME_TO_START = 20_000;
+
 let worker: Worker | null = null;
 let queue: Promise<unknown> = Promise.resolve();
 let workerUrl: string | undefined;
 
 /** Graphviz's JSON. It gives up, also in the middle, at the signal or after some milliseconds. */
 export function layOut(dot: string, signal: AbortSignal, patience: number): Promise<string> {
-  const result = queue.then(() =>
-    run(dot, AbortSignal.any([signal, AbortSignal.timeout(patience)])),
-  );
+  const result = queue.then(async () => {
+    signal.throwIfAborted();
+    const running = worker ?? (await started());
+    signal.throwIfAborted();
+    running.postMessage(dot);
+    return answer(running, AbortSignal.any([signal, AbortSignal.timeout(patience)]));
+  });
   queue = result.catch(() => {});
   return result;
 }
 
-function run(dot: string, signal: AbortSignal): Promise<string> {
-  signal.throwIfAborted();
+async function started(): Promise<Worker> {
   workerUrl ??= URL.createObjectURL(new Blob([LAYOUT_WORKER], { type: "text/javascript" }));
-  worker ??= new Worker(workerUrl); // a page opened from a file cannot start a module
-  const running = worker;
+  const made = new Worker(workerUrl); // a page opened from a file cannot start a module
+  await answer(made, AbortSignal.timeout(TIME_TO_START));
+  worker = made;
+  return made;
+}
+
+function answer(running: Worker, signal: AbortSignal): Promise<string> {
   const finished = new AbortController();
   return new Promise<string>((resolve, reject) => {
     const fail = (reason: unknown) => {
@@ -29,6 +40,5 @@ function run(dot: string, signal: AbortSignal): Promise<string> {
     running.onerror = (event) => fail(new Error(event.message ?? "the worker did not start"));
     running.onmessage = ({ data }) =>
       data.error ? fail(new Error(data.error)) : resolve(data.json);
-    running.postMessage(dot);
   }).finally(() => finished.abort());
 }
