@@ -4,9 +4,7 @@ The peer is HIPS autograd on the same loop in Python. Memory is compared between
 iterations, since watching it is slow. Run with `python -m benchmarks.loop`.
 """
 
-import gc
 import time
-import timeit
 import tracemalloc
 
 import autograd
@@ -39,10 +37,19 @@ def ways():
     }
 
 
-def seconds(way, count: int, repeat: int) -> float:
-    return min(
-        timeit.repeat(lambda: way(count), "gc.enable()", time.process_time, repeat, 1, {"gc": gc})
-    )
+def seconds(way) -> tuple[float, float]:
+    """The mean for 1,000 and for 10,000 iterations, taken in turns for a few seconds."""
+    short = long = 0.0
+    rounds = 0
+    while short + long < 3:
+        start = time.process_time()
+        for _ in range(3):
+            way(1000)
+        middle = time.process_time()
+        way(10_000)
+        short, long = short + middle - start, long + time.process_time() - middle
+        rounds += 1
+    return short / rounds / 3, long / rounds
 
 
 def peak_bytes(way, count: int) -> int:
@@ -59,7 +66,7 @@ def main() -> None:
         np.testing.assert_allclose(way(100), every["HIPS autograd"](100))
     print(f"{'':14}   1,000   10,000  growth (target: at most 15)  memory at 1,000  over 100")
     for name, way in every.items():
-        short, long = seconds(way, 1000, repeat=3), seconds(way, 10_000, repeat=1)
+        short, long = seconds(way)
         small, large = peak_bytes(way, 100), peak_bytes(way, 1000)
         print(
             f"{name:14}{short:6.2f} s {long:6.2f} s {long / short:6.1f}x"

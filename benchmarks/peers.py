@@ -132,7 +132,7 @@ WAYS = {
     "HIPS autograd": hips_autograd,
     "PyTorch eager": pytorch,
     "jax.jit": jax_jit,
-    "Session, first run": functools.partial(session, optimize=False),
+    "Session, plain": functools.partial(session, optimize=False),
     "Session": session,
     "value_and_grad": cached,
 }

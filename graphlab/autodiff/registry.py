@@ -156,7 +156,7 @@ class GradientRegistry:
 
     def _snapshot(self) -> RuleSet:
         """The rules as this thread sees them now."""
-        layers, withheld = [], frozenset[str]()
+        layers, withheld = [], self._withheld
         with self._lock:
             for registry in self._lineage():
                 layer, more = registry._layer, registry._overrides.choices

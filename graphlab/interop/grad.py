@@ -83,6 +83,8 @@ def _named_like(fn: Any, wrapper: Callable[..., Any]) -> Callable[..., Any]:
 class _Trace:
     key: Any
     fetches: Any
+    takes_arrays: bool = False
+    """Whether the arguments that match its key need no converting."""
 
     @functools.cached_property
     def plan(self) -> Plan:
@@ -162,16 +164,18 @@ class _Derivative:
             candidates = [trace for trace in self.traces if trace.key == key]
         for trace in candidates:
             try:
-                return nested_like(trace.fetches, trace.plan.run(values))
+                return nested_like(trace.fetches, trace.plan.run(values, trace.takes_arrays))
             except GuardError:
                 continue
         if has_output([args, kwargs]):
             return self.inside_graph(args, kwargs)
         layers, key[1] = self.rules._layers(), self.rules._snapshot()
         results, fetches = self.traced(args, kwargs, every_input=True)
+        arrays = all(type(value) is np.ndarray and value.dtype.isnative for value in values)
+        trace = _Trace(key, fetches, takes_arrays=arrays and not fetches[0].graph._on_device)
         if all(map(operator.is_, layers, self.rules._layers())):  # else a swap came in between
             with self.lock:
-                self.traces.appendleft(_Trace(key, fetches))
+                self.traces.appendleft(trace)
         return results
 
     def inside_graph(self, args: Any, kwargs: Any) -> Any:

@@ -41,11 +41,12 @@ class Plan:
         self._unsized = [index for index, output in enumerate(fed) if not is_known(output.shape)]
         self._programs: dict[Any, Program | None] = {}
 
-    def run(self, feeds: Iterable[Any]) -> list[Any]:
-        """A result for each fetch, from a value for each fed tensor."""
+    def run(self, feeds: Iterable[Any], checked: bool = False) -> list[Any]:
+        """A result for each fetch, from a value for each fed tensor. `checked` ones are known to
+        be arrays of the right dtype and shape."""
         graph, backend = self.graph, self.backend
         with graph._running(), backend.computing():
-            arrays = fed_arrays(self.fed, feeds, backend)
+            arrays = list(feeds) if checked else fed_arrays(self.fed, feeds, backend)
             if graph._guards:
                 check_guards(graph, dict(zip(self.fed, arrays, strict=True)), backend)
             if program := self._program(arrays):
