@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 BUNDLE := widgets/graphlab_widgets/static/explorer.js
 SOURCES := $(wildcard js/src/* js/extension/package.json js/extension/s*/* examples/*.ipynb)
+CUPY_TESTS := tests/backends/test_real_cupy.py
 
 .PHONY: lab test test-slow lint build bench screenshots docs site prerequisites test-tools
 
@@ -14,9 +15,10 @@ test: lint test-tools
 	cd js && npm test
 	$(BIN)/pytest
 
-test-slow: $(VENV)/.cuda12 $(BUNDLE) test-tools
+test-slow: $(BUNDLE) test-tools $(VENV)/cupy
 	cd js && npm run check:extension
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --ignore $(CUPY_TESTS)
+	PYTHONPATH=$(VENV)/cupy $(BIN)/pytest -m slow $(CUPY_TESTS)
 
 lint: $(VENV)/.dev $(BUNDLE) site
 	$(BIN)/ruff check .
@@ -63,6 +65,10 @@ js/node_modules/.installed: js/package-lock.json | prerequisites
 
 $(BUNDLE): js/node_modules/.installed js/build.mjs $(SOURCES)
 	cd js && npm run build
+
+# Enough of CuPy to read its names. It lies apart, so that PyTorch keeps its own CUDA packages.
+$(VENV)/cupy: | $(BIN)/python
+	$(BIN)/python -m pip install --no-deps --target $@ "cupy-cuda12x==14.3.*" cuda-pathfinder "cuda-bindings<13"
 
 $(BIN)/python: | prerequisites
 	$(PYTHON) -m venv $(VENV)

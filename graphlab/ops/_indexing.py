@@ -179,7 +179,11 @@ def setitem_grad(op: Op, grad: Tensor) -> Tensor:
     forward=_add_at,
     infer=_infer_add_at,
     required=[KEY],
-    formula=lambda op: ("grad", summed("grad[key]", op.y[full_key(op)], op.value), None),
+    formula=lambda op: (
+        "grad",
+        summed("grad[key]", ops.getitem(op.y, full_key(op)), op.value),
+        None,
+    ),
     samples=_WRITES,
 )
 def add_at_grad(op: Op, grad: Tensor) -> Tensor:

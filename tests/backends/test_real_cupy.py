@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -30,10 +31,25 @@ def fault(cupy, owner, name, count, keywords):
     if isinstance(function, cupy.ufunc):
         return "takes no such keyword" if set(keywords) - {"out", "dtype", "casting"} else None
     try:
-        inspect.signature(function).bind_partial(*[None] * count, **dict.fromkeys(keywords))
+        signature_of(function).bind_partial(*[None] * count, **dict.fromkeys(keywords))
     except TypeError as error:
         return str(error) if count or keywords else None
     return None
+
+
+def signature_of(function):
+    """A compiled function has its own in the first line of its docstring."""
+    try:
+        return inspect.signature(function)
+    except ValueError:
+        listed = re.match(r"[\w.]+\((.*)\)( ->.*)?$", function.__doc__.partition("\n")[0])[1]
+    names = [
+        re.sub(r"=.*", "", part).split()[-1]
+        for part in re.sub(r"\(.*?\)", "", listed).split(",")
+        if part
+    ]
+    bound = names[:1] == ["self"] and hasattr(function, "__self__")
+    return inspect.signature(eval(f"lambda {', '.join(names[bound:])}: None"))
 
 
 def cupyx_special():

@@ -5,13 +5,14 @@ This is cloudpickle, for a user's own cluster. A saved graph is another thing, a
 
 import inspect
 import io
+import marshal
 import operator
 import os
 import pickle
 import sys
 import uuid
 from collections import deque
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
@@ -125,6 +126,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return (Graph, ()) if kind is Graph else (object.__new__, (Operation,))
         if kind is Source:  # only this process can read a notebook's cells
             return Source, (thing.file, thing.line, thing.text, str(thing))
+        if kind is CodeType:  # cloudpickle would drop its file's name, which nodes are known by
+            return marshal.loads, (marshal.dumps(thing),)
         if thing is ROOT:
             return _root, ()
         if kind is OpDefinition and thing.builtin:
