@@ -10,7 +10,8 @@ from graphlab.core.spec import CONST, by_port
 from graphlab.core.tensor_type import Array
 from graphlab.debug.formula import Formula, body_of, names_in
 from graphlab.debug.local import Index, index_in
-from graphlab.debug.summary import LISTED, number, short, summarize
+from graphlab.debug.summary import number, short, summarize
+from graphlab.debug.survey import LISTED
 from graphlab.debug.typeset import Binding, Tree, Typesetter, joined, node, plain, row
 from graphlab.ops._index_key import key_text
 

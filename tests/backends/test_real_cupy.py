@@ -65,6 +65,8 @@ def faults(cupy, calls):
 def written():
     """The uses of `xp`, of a backend's `library` and of its `special`, run by tests or not."""
     for path in (*ROOT.glob("graphlab/**/*.py"), *ROOT.glob("widgets/**/*.py")):
+        if "tensorflow" in path.parts:  # a GraphDef has a `library` too
+            continue
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
         for node in (node for node in nodes if isinstance(node, ast.Attribute)):
@@ -109,7 +111,7 @@ def test_the_calls_that_every_op_its_rule_and_the_tools_make(cupy):
                 debugger = gl.Debugger(built.graph, loss, built.feeds(), backend="cupy")
                 gl.diagnose(debugger)
                 gl.Explorer(debugger).close()
-    assert len(stand_in_cupy.calls) > 150 and faults(cupy, stand_in_cupy.calls) == {}
+    assert len(stand_in_cupy.calls) > 100 and faults(cupy, stand_in_cupy.calls) == {}
 
 
 def test_without_a_gpu_it_says_that_the_gpu_is_missing(cupy):

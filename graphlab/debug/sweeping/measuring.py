@@ -76,7 +76,7 @@ def measure(recording: Recording, original: Graph, fed: Container[str]) -> Measu
 
 def add_units(units: dict[str, Array], name: str, states: Array) -> None:
     """If their number varies, they are no units, and none is listed."""
-    before = units.setdefault(name, states)
+    before: Array = units.get(name, states)
     units[name] = np.maximum(before, states) if before.shape == states.shape else before[:0]
 
 

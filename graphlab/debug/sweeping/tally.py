@@ -104,7 +104,7 @@ class Tally:
             for name, states in measures.units.items():
                 add_units(self.units, name, states)
             for name, mask in measures.reached.items():
-                known = self.reached.setdefault(name, mask)
+                known: Array = self.reached.get(name, mask)
                 self.reached[name] = known | mask if known.shape == mask.shape else known[:0]
         for key, found in {_key(found): found for found in reversed(outcome.findings)}.items():
             if key not in self._findings:
