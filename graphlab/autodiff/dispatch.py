@@ -3,6 +3,8 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphlab import ops
 from graphlab.autodiff.rule import RawOp, Rule, TypedOp, missing_gradient
 from graphlab.backends import current_backend, xp
@@ -93,8 +95,10 @@ class _Call:
             if grad is None:
                 y = self.tensor(operation._outputs[slot])
                 grad = ops.zeros_like(y) if self.values is None else xp.zeros(y.shape, y.dtype)
-            if self.values is not None:
-                grad = current_backend().asarray(grad.copy() if self.copy else grad)
+            if self.copy:
+                grad = grad.copy()
+            if isinstance(grad, np.generic):  # NumPy's sum of two 0-d arrays
+                grad = current_backend().asarray(grad)
             grads.append(grad)
         inputs, outputs = rule_tensors(operation, self.values, self.copy)
         try:

@@ -44,7 +44,7 @@ class RawOp:
         self, operation: Operation, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     ) -> None:
         self._operation = operation
-        self.name = operation.name
+        self.name = operation._name
         self.type = operation._definition.spec.name
         self.attrs = operation._attrs
         self.inputs = inputs

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -50,7 +50,7 @@ class ForwardPass:
                 self.error = error
         self.completed = len(self.steps) - bool(self.error)
         if self.error and not plan.routed:  # what would have come is known without the numbers
-            self.steps = list(_every_visit(plan.forward))
+            self.steps = _every_visit(plan.forward)
         self.length = len(self.steps)
         """How many of the steps go forward."""
         if not (self.error and plan.routed):
@@ -87,19 +87,20 @@ class ForwardPass:
                 self.seconds[visit.operation] = took.get(visit.operation, 0)
             else:
                 start = time.perf_counter()
-                self._execute(run, visit)
+                try:
+                    run.execute(visit)
+                except NotImplementedError:
+                    self._explain_missing_kernel(visit)
+                    raise
                 self.seconds[visit.operation] += time.perf_counter() - start
         if plan.loss not in values:
             self.steps.append(_only_visit(plan.loss._operation))
             raise dead(plan.loss)
 
-    def _execute(self, run: Run, visit: Visit) -> None:
-        try:
-            run.execute(visit)
-        except NotImplementedError:  # name every op that is missing, not only the first
-            if not visit.operation._definition.builtin:
-                refuse_opaque(op for op in self.plan.operations if op not in self.plan.leaves)
-            raise
+    def _explain_missing_kernel(self, visit: Visit) -> None:
+        """Name every op that is missing, not only the first."""
+        if not visit.operation._definition.builtin:
+            refuse_opaque(op for op in self.plan.operations if op not in self.plan.leaves)
 
     @cached_property
     def computed_at(self) -> dict[Key, int]:
@@ -114,8 +115,9 @@ class ForwardPass:
         """For each value, the step and input slot of every contribution that it can get."""
         senders, on_route = defaultdict(list), self.plan.route.tensors
         for index, visit in enumerate(self.steps[self.length :], self.length):
-            for slot, source in enumerate(visit.operation._inputs):
-                if source in on_route and (key := visit.inputs[slot]) is not None:
+            sources = [*visit.operation._inputs]  # a list is quicker to index
+            for slot, key in enumerate(visit.inputs):
+                if key is not None and sources[slot] in on_route:
                     senders[key].append((index, slot))
         return dict(senders)
 
@@ -153,9 +155,9 @@ def _still_true(visit: Visit, earlier: Mapping[Any, Array], values: Mapping[Any,
     return all(key in earlier for key in visit.outputs) and not visit.operation._is(*ROUTING)
 
 
-def _every_visit(block: Block) -> Iterator[Visit]:
+def _every_visit(block: Block) -> list[Visit]:
     """Without branches and loops, each node has one."""
-    return (_only_visit(item) for item in block.items if isinstance(item, Operation))
+    return [Visit(op, (), op._inputs, op._outputs) for op in block.items if type(op) is Operation]
 
 
 def _only_visit(operation: Operation) -> Visit:

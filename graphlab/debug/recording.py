@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from graphlab.autodiff.backward import accumulate
@@ -59,10 +59,11 @@ class Recording:
         return self.forward.seconds.get(operation, 0) + self._seconds.get(operation, 0)
 
     def _run(self, previous: Recording | None, memory_budget: int) -> None:
-        loss, senders = self.plan.loss, self.forward.senders
+        loss, backward = self.plan.loss, self.steps[self.completed :]
+        uses = Counter([key for visit in backward for key in visit.inputs])
         self.gradients[loss] = self.backend.library.ones_like(self.values[loss])
         changed: set[Key | None] = set()
-        for index, visit in enumerate(self.steps[self.completed :], self.completed):
+        for index, visit in enumerate(backward, self.completed):
             if (
                 previous
                 and previous.completed > index
@@ -76,12 +77,13 @@ class Recording:
                 start = time.perf_counter()
                 sent = self._send(visit)
                 self._seconds[visit.operation] += time.perf_counter() - start
-                changed.update(visit.inputs)
+                if previous:
+                    changed.update(visit.inputs)
             accumulate(self.gradients, visit.inputs, sent)
             # A lone contribution is the gradient itself, and costs nothing to keep.
             extra = 0
             for slot, key in enumerate(visit.inputs):
-                if key is not None and (grad := sent[slot]) is not None and len(senders[key]) > 1:
+                if (grad := sent[slot]) is not None and uses[key] > 1:
                     extra += grad.nbytes
             if extra <= memory_budget:
                 memory_budget -= extra
@@ -139,6 +141,8 @@ class Recording:
                 return None
             self.require(forward.length - 1)
             return self.gradients[key]
+        if position == self.completed == len(self.steps):
+            return self.gradients.get(key)
         senders = forward.senders.get(key, [])
         arrived = bisect.bisect_left(senders, (position, 0))
         if not arrived:
