@@ -54,10 +54,13 @@ def timings(window, name, wait) -> list[float]:
 def main() -> None:
     with jupyterlab() as lab:
         model = residual_network()
+        folder = lab.folder / "models"
+        folder.mkdir()
         for name in ("alone", "fed"):
-            onnx.save(model, lab.folder / f"{name}.onnx")
-        np.savez(lab.folder / "fed.npz", x=np.ones((8, WIDTH), np.float32))
-        with lab.window() as window:
+            onnx.save(model, folder / f"{name}.onnx")
+        np.savez(folder / "fed.npz", x=np.ones((8, WIDTH), np.float32))
+        (lab.folder / lab.new_notebook()).rename(folder / "peer.ipynb")
+        with lab.window(folder.name) as window:
 
             def load():
                 window.wait_for_kernel()
@@ -67,7 +70,7 @@ def main() -> None:
                 window.explorers.locator("[data-node]").first.wait_for()
 
             rows = {
-                "a notebook and onnx.load": timings(window, lab.new_notebook(), load),
+                "a notebook and onnx.load": timings(window, "peer.ipynb", load),
                 "the structure": timings(window, "alone.onnx", drawn),
                 "with values and gradients": timings(window, "fed.onnx", drawn),
             }

@@ -113,7 +113,7 @@ class Lab:
             yield notebook
 
     @contextmanager
-    def window(self, path="", scale=1):
+    def window(self, path, scale=1):
         """JupyterLab in a new tab and a new workspace, on a file or a folder."""
         context = self.browser.new_context(
             viewport={"width": 1400, "height": 1000},
