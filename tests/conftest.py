@@ -34,3 +34,12 @@ def backend(request):
     except gl.BackendError as error:
         pytest.skip(f"Needs a GPU. {error}")
     yield request.param
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """With pytest-xdist, one process has the browser, and each file's fixtures are made once."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            group = "browser" if item.get_closest_marker("browser") else item.nodeid.split("::")[0]
+            item.add_marker(pytest.mark.xdist_group(group))

@@ -232,11 +232,18 @@ class _Explainer:
 
     def catch_up(self, slot: int, index: int) -> None:
         """Add what a value got before the first step that is explained."""
-        if (key := self.visit.inputs[slot]) not in self.parts:
-            self.parts[key] = []
-            for step, earlier in itertools.takewhile(lambda s: s[0] < index, self.senders_to(slot)):
-                if (grad := self.recording.contributions(step)[earlier]) is not None:
-                    self.add(self.recording.steps[step], earlier, grad)
+        if (key := self.visit.inputs[slot]) in self.parts:
+            return
+        senders = list(itertools.takewhile(lambda s: s[0] < index, self.senders_to(slot)))
+        self.parts[key] = []
+        for place, (step, earlier) in enumerate(senders, MOST_TERMS - len(senders)):
+            if (grad := self.recording.contributions(step)[earlier]) is None:
+                continue
+            if place >= 0:
+                self.add(self.recording.steps[step], earlier, grad)
+            else:  # `add` will fold it into "earlier contributions", so it needs no text
+                self.parts[key] = [Term("")] * MOST_TERMS
+                self.totals[key] = self.totals[key] + grad if key in self.totals else grad
 
     def add(self, sender: Visit, slot: int, grad: Array) -> None:
         source, parts = sender.inputs[slot], self.parts[sender.inputs[slot]]

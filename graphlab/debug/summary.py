@@ -14,7 +14,7 @@ from graphlab.debug.survey import LISTED, Facts, non_finite, readable, span
 from graphlab.ops._routing import ROUTING
 
 _LONGEST_NAME = 22
-_CHUNK = 2**18
+_CHUNK = 2**15
 
 
 class Summary(NamedTuple):
@@ -65,8 +65,10 @@ def norm_of(array: Array | Facts) -> float:
     if type(array := readable(array)) is Facts:
         return float(array.norm)
     flat = array.reshape(-1)
-    parts = (flat[i : i + _CHUNK].astype(float, copy=False) for i in range(0, flat.size, _CHUNK))
-    squares = sum(float(np.vdot(part, part)) for part in parts)
+    squares = 0.0
+    for start in range(0, flat.size, _CHUNK):
+        part = flat[start : start + _CHUNK].astype(float, copy=False)
+        squares += float(np.vdot(part, part))
     if 1e-250 < squares < math.inf or not flat.any():
         return math.sqrt(squares)
     # Scaled first, since the squares of exploding or vanishing gradients leave the float range.

@@ -1,9 +1,11 @@
 """The widget: it keeps the page in step with a debugger."""
 
+import gc
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -185,7 +187,7 @@ class Explorer(anywidget.AnyWidget):
         debugger = self._debugger
         if self.comm is None or debugger.graph._closed:
             return
-        with debugger._lock, self.hold_sync():
+        with debugger._lock, self.hold_sync(), _no_collecting():
             recording, sent = debugger._recording(), self._sent
             if sent is None or sent.recording.plan is not recording.plan:
                 self._structure = _as_json(structure(recording.plan))
@@ -278,6 +280,18 @@ class Explorer(anywidget.AnyWidget):
                     {**answer, "revision": self._revision} if isinstance(answer, dict) else answer
                 )
         raise GraphlabError(f"The explorer has no request called {kind!r}.")
+
+
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """For a large graph, a third of the time would go on searching new lists for cycles."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _as_json(data: Any) -> str:

@@ -163,7 +163,8 @@ def _brief(array: Array | Facts) -> list[Any]:
 
 
 def _cell(array: Array | Facts) -> list[Any]:
-    return [*_brief(array), _rounded(zeros_in(array) / (array.size or 1))]
+    zeros = zeros_in(array)
+    return [*_brief(array), zeros and _rounded(zeros / array.size)]
 
 
 def _note(rule: Rule, operation: Operation) -> str:
