@@ -13,7 +13,7 @@ lab: $(VENV)/.lab $(BUNDLE)
 
 test: lint test-tools
 	cd js && npm test
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
 
 test-slow: $(BUNDLE) test-tools $(VENV)/cupy
 	cd js && npm run check:extension
