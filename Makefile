@@ -75,5 +75,5 @@ $(BIN)/python: | prerequisites
 
 # A file such as .dev marks the extra of that name as installed.
 $(VENV)/.%: pyproject.toml | $(BIN)/python js/node_modules/.installed
-	$(BIN)/python -m pip install --editable ".[$*]"
+	$(BIN)/python -m pip install --no-compile --editable ".[$*]"
 	touch $@

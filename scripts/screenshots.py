@@ -28,6 +28,28 @@ gl.Explorer(grow, 2.0, 2.0, height=340)
 """
 
 
+MODEL = """
+import torch
+
+class Twins(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        layers = [torch.nn.TransformerEncoderLayer(8, 2, 16, 0) for _ in range(6)]
+        self.blocks = torch.nn.Sequential(*layers)
+
+    def forward(self, pairs):
+        left, right = self.blocks(pairs[None]).chunk(2, 1)
+        total = (left - right).square().sum(-1)
+        near = total.sqrt()
+        return (4 - near).mean()
+
+torch.manual_seed(0)
+pairs = torch.randn(8, 8)
+pairs[6] = pairs[2]
+gl.explore(Twins(), pairs)
+"""
+
+
 def picture(view: ExplorerView) -> Image.Image:
     view.root.page.mouse.move(0, 0)
     view.root.page.wait_for_timeout(600)
@@ -56,6 +78,12 @@ def main() -> None:
             view = notebook.explore(LOOP.strip())
             view.click("Step back", 8)
             picture(view).save(IMAGES / "loop.png", optimize=True)
+            notebook.clear()
+            view = notebook.explore(MODEL.strip())
+            view.root.get_by_role("tab", name="Findings").click()
+            view.root.locator(".gl-finding").first.click()
+            view.click("To end")
+            picture(view).save(IMAGES / "finding.png", optimize=True)
         # It starts at the sigmoid's step, which is also what shows where animation does not.
         first, *rest = frames[2:] + frames[:2]
         first.save(IMAGES / "neuron.gif", save_all=True, append_images=rest, duration=2200, loop=0)

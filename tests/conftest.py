@@ -38,8 +38,9 @@ def backend(request):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """With pytest-xdist, one process has the browser, and each file's fixtures are made once."""
+    """With pytest-xdist, one process has the browser. The rest go by file, a large one in parts."""
     if config.pluginmanager.hasplugin("xdist"):
-        for item in items:
-            group = "browser" if item.get_closest_marker("browser") else item.nodeid.split("::")[0]
+        for place, item in enumerate(items):
+            part = f"{item.path.stem}-{place // 500}"
+            group = "browser" if item.get_closest_marker("browser") else part
             item.add_marker(pytest.mark.xdist_group(group))

@@ -158,7 +158,8 @@ def test_nodes_that_cannot_run_stay_in_the_graph(tmp_path):
     foreign = dataclasses.replace(built_in["Neg"], foreign="PyTorch", builtin=False)
     graph._add(foreign, [x], {}, [x._type], "foreign")
     graph.outputs = imported[1] + 1
-    loaded = reloaded(graph, tmp_path)
+    with pytest.warns(gl.GraphlabWarning, match="PyTorch runs this graph's Neg nodes"):
+        loaded = reloaded(graph, tmp_path)
     assert_same(run(loaded, **{"odd:1": X}), X + 1)
     with pytest.raises(gl.UnsupportedOpError, match=r"(?s)Neg.*PyTorch.*Sum.*Why"):
         run(loaded, ["odd", "foreign"])
@@ -298,7 +299,7 @@ def test_wrong_arguments(tmp_path):
         gl.save(small(), tmp_path / "nowhere/a.graphlab")
     with pytest.raises(FileNotFoundError, match=r"b\.graphlab"):
         gl.load(tmp_path / "b.graphlab")
-    with pytest.raises(gl.FormatError, match=r"notes\.txt: .*\.graphlab, \.pb"):
+    with pytest.raises(gl.FormatError, match=r"notes\.txt: .*\.graphlab, \.onnx, \.pb"):
         gl.load(text)
     with pytest.raises(gl.GraphError, match="max_bytes"):
         gl.load(model, max_bytes=None)

@@ -11,6 +11,7 @@ from graphlab.core.source import Source
 
 # All else that a graph or a node holds must survive, so new state fails the tests until it does.
 NOT_SAVED = {"_nx", "_context", "_lock", "_runs", "_gradient_scopes", "_next_order", "_last_suffix"}
+NOT_SAVED.add("_holders")  # the sessions that run it
 NOT_COMPARED = {"_graph", "_order", "_definition", "_outputs"}
 
 
