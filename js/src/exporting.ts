@@ -13,8 +13,8 @@ const MARGIN = 24;
 const PNG_WIDTH = 2400;
 
 /** The part of the picture that is in view, with its styles written out. */
-function standalone(drawing: SVGSVGElement, view: Box): SVGSVGElement {
-  const copy = drawing.cloneNode(true) as SVGSVGElement;
+function standalone(drawing: HTMLElement, view: Box): SVGSVGElement {
+  const copy = drawing.cloneNode(true) as HTMLElement;
   const copies = copy.querySelectorAll("*");
   drawing.querySelectorAll("*").forEach((element, i) => {
     const [style, twin] = [getComputedStyle(element), copies[i]];
@@ -22,13 +22,13 @@ function standalone(drawing: SVGSVGElement, view: Box): SVGSVGElement {
     for (const name of STYLES) twin?.setAttribute(name, portable(style.getPropertyValue(name)));
   });
   const [x, y] = [Math.max(view.x, -MARGIN), Math.max(view.y, -MARGIN)];
-  const width = Math.min(view.x + view.width, drawing.width.baseVal.value + MARGIN) - x;
-  const height = Math.min(view.y + view.height, drawing.height.baseVal.value + MARGIN) - y;
+  const width = Math.min(view.x + view.width, drawing.offsetWidth + MARGIN) - x;
+  const height = Math.min(view.y + view.height, drawing.offsetHeight + MARGIN) - y;
   if (width <= 0 || height <= 0) throw new Error("None of the graph is in view. Press Fit.");
   const paper = getComputedStyle(drawing.closest(".graphlab-explorer") ?? drawing).backgroundColor;
   const behind = svg("rect", { x, y, width, height, fill: portable(paper) });
   const viewBox = `${x} ${y} ${width} ${height}`;
-  return svg("svg", { viewBox, width, height }, behind, ...copy.childNodes);
+  return svg("svg", { viewBox, width, height }, behind, ...copy.querySelectorAll("svg > *"));
 }
 
 const colours = new Map<string, string>();
@@ -63,7 +63,7 @@ async function asPng(picture: Blob): Promise<Blob> {
 
 export function exportMenu(source: Source, viewport: Viewport, attempt: Attempt) {
   const picture = () => {
-    const drawing = viewport.element.querySelector("svg");
+    const drawing = viewport.element.querySelector<HTMLElement>(".gl-canvas > *");
     if (!drawing) throw new Error("The graph is still being laid out.");
     const text = new XMLSerializer().serializeToString(standalone(drawing, viewport.inView()));
     return new Blob([text], { type: "image/svg+xml" });

@@ -2,7 +2,7 @@
 
 import type { Numbers, State } from "./data";
 import { html, setText, svg } from "./dom";
-import { type Box, fromGraphviz, type Layout, type Size, toDot } from "./dot";
+import { type Box, fromGraphviz, type Layout, type Point, type Size, toDot } from "./dot";
 import { drawTag, EdgeView } from "./edge-view";
 import { problemOf } from "./exercise";
 import { layOut } from "./layout";
@@ -15,6 +15,7 @@ import { plainLayout } from "./plain-layout";
 import type { Item, Scene } from "./scene";
 import { FrameView, ScopeView, StubView, setHeat } from "./scope-view";
 import type { Scope } from "./scopes";
+import { sheets, wholeSheet } from "./sheets";
 import { type Ruler, ruler } from "./text";
 import type { Moment } from "./timeline";
 import { Viewport } from "./viewport";
@@ -237,10 +238,24 @@ export class GraphView {
     this.picture = { scene, layout, parts, frames, edges };
     this.lens.anchor = null;
     const { width, height } = layout;
-    const drawing = svg("svg", { width, height, "aria-label": "Graph" });
-    for (const { backdrop } of frames) drawing.append(backdrop);
-    for (const { element } of [...edges, ...frames, ...parts]) drawing.append(element);
-    drawing.append(this.tags);
+    const corners = ({ x, y, width, height }: Box): Point[] => [
+      [x, y],
+      [x + width, y + height],
+    ];
+    const drawing = html(
+      "div",
+      { role: "group", "aria-label": "Graph", style: `width:${width}px;height:${height}px` },
+      wholeSheet(layout, ...frames.map(({ backdrop }) => backdrop)),
+      ...sheets(edges.map(({ element }, i) => ({ element, points: layout.edges[i] ?? [] }))),
+      wholeSheet(layout, ...frames.map(({ element }) => element)),
+      ...sheets(
+        layout.boxes.map((box, i) => ({
+          element: (parts[i] as Part).element,
+          points: corners(box),
+        })),
+      ),
+      wholeSheet(layout, this.tags),
+    );
     this.minimap.show(layout);
     const after = this.boxOf(anchor);
     if (before && after) this.viewport.replace(drawing, layout, before, after);

@@ -1,13 +1,17 @@
 """What shows where widgets cannot: on GitHub, in nbconvert, in a terminal."""
 
 import shutil
+from collections import Counter
+from collections.abc import Sequence
 
+from graphlab.core.operation import Operation
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.picture import to_graphviz
 from graphlab.debug.summary import gradient_text, summarize, value_text
 
 _MOST_ROWS = 40
 _MOST_DRAWN = 150
+_MOST_USERS = 24  # of one tensor; Graphviz takes seconds over so many long edges
 
 
 def static_views(debugger: Debugger) -> dict[str, str]:
@@ -32,6 +36,13 @@ def static_views(debugger: Debugger) -> dict[str, str]:
     if recording.error:
         lines.append(str(recording.error))
     views = {"text/plain": "\n".join(["graphlab explorer (live in JupyterLab)", *lines])}
-    if len(operations) <= _MOST_DRAWN and shutil.which("dot"):
+    if _is_small(operations) and shutil.which("dot"):
         views["image/svg+xml"] = to_graphviz(debugger).pipe("svg", encoding="utf-8", quiet=True)
     return views
+
+
+def _is_small(operations: Sequence[Operation]) -> bool:
+    if len(operations) > _MOST_DRAWN:
+        return False
+    users = Counter(source for operation in operations for source in operation.inputs)
+    return max(users.values(), default=0) <= _MOST_USERS
