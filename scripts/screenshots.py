@@ -82,7 +82,6 @@ def main() -> None:
             view = notebook.explore(MODEL.strip())
             view.root.get_by_role("tab", name="Findings").click()
             view.root.locator(".gl-finding").first.click()
-            view.click("To end")
             picture(view).save(IMAGES / "finding.png", optimize=True)
         # It starts at the sigmoid's step, which is also what shows where animation does not.
         first, *rest = frames[2:] + frames[:2]

@@ -92,8 +92,8 @@ def _is_dead_term(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
         joined = [key for step in joins for _, key in evidence.inputs(step) if key in set(dead)]
         if any(evidence.values[key].size > 1 for key in joined):
             return False
-    scales = any(evidence.operation(step)._is("Mul", "Div") for step in joins)
-    return bool(joins) and not scales and all(map(flow.is_term, joins))
+    steers = any(evidence.operation(step)._is("Mul", "Div", "Switch") for step in joins)
+    return bool(joins) and not steers and all(map(flow.is_term, joins))
 
 
 def _is_idiom(evidence: Evidence, flow: Flow, cut: Cut) -> bool:

@@ -129,6 +129,18 @@ def test_an_iteration_that_converges_is_healthy():
     assert serious(root, 2.0) == []
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, w: ops.while_loop(lambda x: x < 10, lambda x: x * w, x),
+        lambda x, w: ops.while_loop(lambda x: x < 10, lambda x: x + w, x),
+        lambda x, w: (y := x * w) + ops.cond(y > 0, lambda: y, lambda: -y),
+    ],
+)
+def test_a_predicate_is_no_term_of_the_loss(function):
+    assert serious(function, 2.0, 2.0) == []
+
+
 def test_a_branch_that_is_not_taken_is_not_blamed():
     graph = gl.Graph()
     x, w, v = graph.placeholder("x", value=-2.0), graph.variable("w", 1.5), graph.variable("v", 2.0)
