@@ -11,8 +11,10 @@ from graphlab.debug.recording import Recording
 from graphlab_widgets._element import chain_rule, term
 from graphlab_widgets._structure import Json, drawn, place
 
-_QUICK = 0.25  # seconds of recording
-_MOST_NODES = 2000
+# What counts as quick goes by size, since a time would depend on what else the machine does.
+_MOST_STEPS = 4000
+_MOST_ELEMENTS = 2_000_000
+_MOST_CHECKED = 50_000  # elements
 _NEIGHBOURS = 4
 
 
@@ -30,8 +32,8 @@ class Findings:
         recording = self.debugger._recording()
         if recording not in self._known:
             rules = recording.rules
-            seconds = sum(map(recording.seconds_in, rules))
-            slow = seconds > _QUICK or len(recording.plan.operations) > _MOST_NODES
+            elements = sum(value.size for value in recording.values.values())
+            slow = elements > _MOST_ELEMENTS or len(recording.steps) > _MOST_STEPS
             if unasked and (slow or not all(map(_is_ours, rules.values()))):
                 return None
             self._known[recording] = diagnosis_of(self.debugger)
@@ -39,7 +41,9 @@ class Findings:
 
     def check(self, node: str, unasked: bool) -> Json | None:
         recording, operation = self.debugger._recording(), self.debugger.graph.operation(node)
-        slow = recording.seconds_in(operation) > _QUICK / 50
+        visits = [visit for visit in recording.steps if visit.operation is operation]
+        values = (v for visit in visits for v in recording.forward.values_at(visit).values())
+        slow = len(visits) > _MOST_STEPS // 100 or sum(v.size for v in values) > _MOST_CHECKED
         if unasked and (slow or not _is_ours(recording.rules.get(operation))):
             return None
         if operation.type in recording.rule_set.withheld and recording.rules.get(operation):
