@@ -1,6 +1,5 @@
 """Batch and layer normalisation: (x − mean) / √(variance + epsilon) × scale + bias."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -84,17 +83,6 @@ def _batch_norm_formula(op: Op) -> Formulas:
         unit, to_statistics = _UNIT.format(axes), []
         to_x = f"scale / σ * (grad - mean(grad, {axes}) - u * mean(grad * u, {axes})); {unit}"
     return to_x, f"{total('grad * u', op.scale)}; {unit}", total("grad", op.bias), to_statistics
-
-
-def _norm_formula(op: Op) -> Formulas:
-    if math.isinf(op.ord):
-        return ("grad * sign(x) / n if abs(x) == y else 0; n = sum(abs(x) == y, axis)",)
-    if op.ord in (0, 1):
-        return ("grad * sign(x)" if op.ord else "0",)
-    if op.ord == 2:
-        return ("grad * x / y" + ("" if op.y.all() else " if y > 0 else 0"),)
-    unless_zero = "" if op.x.all() else " if x != 0 and y > 0 else 0"
-    return ("grad * sign(x) * (abs(x) / y)**(ord - 1)" + unless_zero,)
 
 
 @builtin(
