@@ -21,8 +21,9 @@ from graphlab.debug.summary import (
     summarize,
     value_text,
 )
-from graphlab.debug.tensor_notes import matrix_product, routing, summed_axes
+from graphlab.debug.tensor_notes import matrix_shapes, routing, summed_axes
 from graphlab.debug.typeset import Binding, Tree, Typesetter, joined, node, plain, row
+from graphlab.debug.worked import worked_element
 from graphlab.debug.working import LONG_NAME, MOST_TERMS, Working, maths, nearby
 from graphlab.ops._dispatch import not_tracing
 from graphlab.ops._routing import ROUTING
@@ -30,7 +31,7 @@ from graphlab.runtime.execute import Visit
 
 MOST_LINES = 4
 _MOST_WORKED = 2**12
-"""Up to this many elements, an elementwise formula is worked out at the first."""
+"""A user's formula is worked out on whole tensors, and so only up to this many elements."""
 _OPERATORS = {"÷": ast.Div(), "^": ast.Pow()}
 
 
@@ -197,7 +198,7 @@ class _Explainer:
         notes = [working.whose(rule), "element by element", *working.letters(formula)]
         if rule._builtin and formula.routes:
             notes += routing(working, rule, slot)
-        elif 0 < upstream.size <= _MOST_WORKED:
+        elif upstream.size and (rule._builtin or upstream.size <= _MOST_WORKED):
             notes += self.first_element(slot, formula, sent)
         written = maths(working.in_names(formula.local, Binding.NEGATIVE))
         return [Term(written, joined(", ", notes, ""), "local"), Term("→")]
@@ -220,14 +221,16 @@ class _Explainer:
         working = self.working
         if sent is None and rule.name == "default":
             return Term("default", "this op sends it no gradient", "local")
-        if rule.name != "default" or formula is None:
+        if rule.name != "default" or formula is None or sent is None:
             return Term(rule.name, working.rule(rule, formula), "local")
-        notes = matrix_product(working, slot)
+        notes = [*working.letters(formula), *matrix_shapes(working, slot)]
         if rule._builtin and formula.routes:
             notes += routing(working, rule, slot)
-        if not notes and (filled := working.filled(formula, formula.whole)) and filled[0] == "=":
+        if rule._builtin and not working.operation._is(*ROUTING):
+            notes += worked_element(working, slot, formula, sent)
+        elif (filled := working.filled(formula, formula.whole)) and filled[0] == "=":
             notes.append(maths("= ", filled[1]))
-        caption = joined(", ", [*working.letters(formula), *notes], "") or "default rule"
+        caption = joined(", ", notes, "") or "default rule"
         return Term(maths(working.in_names(formula.whole)), caption, "local")
 
     def catch_up(self, slot: int, index: int) -> None:

@@ -11,13 +11,12 @@ from graphlab.backends import current_backend
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
-from graphlab.debug.summary import number, shape_text
+from graphlab.debug.summary import shape_text
 from graphlab.debug.typeset import Tree, joined, node
 from graphlab.debug.working import Working
 from graphlab.ops._formulas import broadcast_axes
 
 _MOST_LISTED = 4
-_LONGEST_SUM = 52  # characters
 _MOST_PROBED = 2**18  # elements
 Values = Mapping[Output, Array]
 
@@ -35,44 +34,33 @@ def summed_axes(operation: Operation, source: Output, values: Values) -> str:
     return f"summed over {listed} of {shape_text(wide)}" if axes else ""
 
 
-def matrix_product(working: Working, slot: int) -> list[Tree]:
-    """How the shapes fit, and for a small product its first element. A vector counts as a row
-    or a column, and a linear layer's batch as so many rows."""
+def matrix_factors(working: Working, slot: int) -> tuple[Array, Array, tuple[int, ...]] | None:
+    """The two sides of the product that an operand is sent, and that operand's shape. A vector
+    counts as a row or a column, and a linear layer's batch as so many rows."""
     operation, values, grad = working.operation, working.values, working.upstream[0]
     if slot > 1 or grad is None or not operation._is("MatMul", "Linear"):
-        return []
+        return None
     a, b = (values[source] for source in operation.inputs[:2])
     if operation._is("Linear"):
         a, grad = (x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) for x in (a, grad))
-        left, right = (grad, b) if slot == 0 else (grad.T, a)
-    else:
-        grad = grad[..., None] if b.ndim == 1 else grad
-        grad = grad[..., None, :] if a.ndim == 1 else grad
-        a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
-        left, right = (grad, b.swapaxes(-1, -2)) if slot == 0 else (a.swapaxes(-1, -2), grad)
+        return (grad, b, a.shape) if slot == 0 else (grad.T, a, b.shape)
+    grad = grad[..., None] if b.ndim == 1 else grad
+    grad = grad[..., None, :] if a.ndim == 1 else grad
+    a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+    return (grad, b.swapaxes(-1, -2), a.shape) if slot == 0 else (a.swapaxes(-1, -2), grad, b.shape)
+
+
+def matrix_shapes(working: Working, slot: int) -> list[Tree]:
+    """(4 × 2) @ (2 × 3) → 4 × 3"""
+    if not (factors := matrix_factors(working, slot)):
+        return []
+    left, right = factors[0].shape, factors[1].shape
     shapes = [
-        joined(
-            " × ", (["u", str(n)] if i == x.ndim + inner else str(n) for i, n in enumerate(x.shape))
-        )
+        joined(" × ", (["u", str(n)] if i == len(x) + inner else str(n) for i, n in enumerate(x)))
         for x, inner in ((left, -1), (right, -2))
     ]
-    result = (
-        *np.broadcast_shapes(left.shape[:-2], right.shape[:-2]),
-        left.shape[-2],
-        right.shape[-1],
-    )
-    notes = [node("m", "(", shapes[0], ") @ (", shapes[1], f") → {shape_text(result)}")]
-    if left.ndim == right.ndim == 2 and left.size and right.size and len(right) <= _MOST_LISTED:
-        pairs = list(zip(left[0].tolist(), right[:, 0].tolist(), strict=True))
-        terms = " + ".join(f"{_factor(x)} × {_factor(y)}" for x, y in pairs)
-        total = number(float(sum(x * y for x, y in pairs)))
-        if len(terms) <= _LONGEST_SUM:
-            notes.append(node("", "first element ", node("m", f"{terms} = {total}")))
-    return notes
-
-
-def _factor(value: float) -> str:
-    return f"({number(value)})" if value < 0 else number(value)
+    result = (*np.broadcast_shapes(left[:-2], right[:-2]), left[-2], right[-1])
+    return [node("m", "(", shapes[0], ") @ (", shapes[1], f") → {shape_text(result)}")]
 
 
 def routing(working: Working, rule: Rule, slot: int) -> list[Tree]:

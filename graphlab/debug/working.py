@@ -78,13 +78,26 @@ class Working:
         if name in operation.attrs:
             value = operation.attrs[name]
             return number(value) if type(value) is float else str(value).replace("-", "−")
-        held = self.ports.get(name)
-        if held is None and item.isdigit() and isinstance(group := self.ports.get(stem), list):
-            held = group[int(item)] if int(item) < len(group) else None
+        held = self.held(name)
         if not isinstance(held, list):
             return name if held is None else self.tensor(held, as_number)
         shown = held if len(held) <= MOST_TERMS else [*held[:2], None, held[-1]]
         return joined(", ", ("…" if x is None else self.tensor(x, as_number) for x in shown))
+
+    def held(self, name: str) -> Output | list[Output] | None:
+        """What a port holds. `values_1` is one tensor of a list."""
+        stem, _, item = name.rpartition("_")
+        group = self.ports.get(stem)
+        if name not in self.ports and item.isdigit() and isinstance(group, list):
+            return group[int(item)] if int(item) < len(group) else None
+        return self.ports.get(name)
+
+    def array(self, name: str) -> Array | None:
+        """None unless the name stands for one tensor."""
+        if name == "grad":
+            return None if self.upstream[1:] else self.upstream[0]
+        held = self.held(name)
+        return self.values.get(held) if isinstance(held, Output) else None
 
     def tensor(self, tensor: Output, as_number: bool) -> Tree:
         source = tensor.operation
