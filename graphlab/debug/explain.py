@@ -196,8 +196,11 @@ class _Explainer:
                 return None
             return [term(factor, working.factor(formula, rule, factor), "local"), Term("=")]
         notes = [working.whose(rule), "element by element", *working.letters(formula)]
+        is_summed = rule._builtin and sent.size < upstream.size
         if rule._builtin and formula.routes:
             notes += routing(working, rule, slot)
+        elif is_summed and (worked := worked_element(working, slot, formula, sent)):
+            notes.append(node("", ["n"], *worked))
         elif upstream.size and (rule._builtin or upstream.size <= _MOST_WORKED):
             notes += self.first_element(slot, formula, sent)
         written = maths(working.in_names(formula.local, Binding.NEGATIVE))
@@ -227,7 +230,8 @@ class _Explainer:
         if rule._builtin and formula.routes:
             notes += routing(working, rule, slot)
         if rule._builtin and not working.operation._is(*ROUTING):
-            notes += worked_element(working, slot, formula, sent)
+            worked = worked_element(working, slot, formula, sent)
+            notes += [node("", ["n"], *worked)] if notes and worked else worked
         elif (filled := working.filled(formula, formula.whole)) and filled[0] == "=":
             notes.append(maths("= ", filled[1]))
         caption = joined(", ", notes, "") or "default rule"

@@ -5,6 +5,7 @@ A string is signs, numbers and words. A list is a kind and then its parts:
     ""   a caption's parts    "m"  mathematics      "r"  a row        "v"  a name
     "/"  a fraction           "^"  a power          "_"  a subscript  "√"  a root
     "u"  a size to notice     "g"  what needs brackets only when it is written on one line
+    "n"  a new line in a caption
 """
 
 import ast

@@ -52,7 +52,8 @@ def worked_element(working: Working, slot: int, formula: Formula, sent: Array) -
         found = None
         with contextlib.suppress(ValueError):
             found = _from_formula(working, formula, sent, place)
-        found = found or _from_forward(working, slot, formula, index)
+        if not found and not working.operation._definition.elementwise:
+            found = _from_forward(working, slot, formula, index)
     if not found or not (relation := _relation(found, really, sent)):
         return []
     shown = [_bracketed(term) if i else term.tree for i, term in enumerate(found.first)]
@@ -63,7 +64,8 @@ def worked_element(working: Working, slot: int, formula: Formula, sent: Array) -
     steps = [step for step in steps if step and step != number(really)]
     if not steps:
         return []
-    where = f"at {list(index)}" if index else ""
+    is_copied = found.source and all(y.shape == () for y in working.operation.outputs)
+    where = f"at {list(index)}" if index and not is_copied else ""
     count = f"a sum of {found.terms:,} terms" if is_cut else ""
     lead = ", ".join(filter(None, [where, count]))
     worked = maths(joined(" = ", steps), f" {relation} {number(really)}")

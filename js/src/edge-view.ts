@@ -8,11 +8,27 @@ import { counted, type Ruler } from "./text";
 
 /** A wider one would cover the nodes. The strip has the amount too. */
 const WIDEST_TAG = 62;
+/** An edge longer than twice this passes other nodes, and shares its first stretch with others. */
+const CROWDED = 70;
 const [RIGHT, DOWN, LEFT, UP] = [0, 90, 180, 270];
 
 function arrowhead([x, y]: Point, degrees: number, className: string) {
   const transform = `translate(${x} ${y}) rotate(${degrees})`;
   return svg("polygon", { class: className, points: "0,0 -8,-4 -8,4", transform });
+}
+
+/** Points along a chain of Bézier curves. */
+function along(points: Point[]): Point[] {
+  const found: Point[] = [];
+  for (let first = 0; first + 3 < points.length; first += 3) {
+    for (let t = 0; t < 1; t += 1 / 32) {
+      const weights = [(1 - t) ** 3, 3 * (1 - t) ** 2 * t, 3 * (1 - t) * t ** 2, t ** 3];
+      const mixed = (axis: 0 | 1) =>
+        weights.reduce((sum, weight, i) => sum + weight * (points[first + i]?.[axis] ?? 0), 0);
+      found.push([mixed(0), mixed(1)]);
+    }
+  }
+  return found;
 }
 
 const tagWidth = (text: string, measure: Ruler) => measure(text, "small") + 12;
@@ -98,11 +114,16 @@ export class EdgeView {
     return drawTag(sent.text, this.tagPlace(width), sent.size === null, measure);
   }
 
-  /** On the curve next to the receiving node, where no other node is. A level edge has it above. */
+  /** On the curve near the receiving node, where no other node is. A short level edge has it above. */
   private tagPlace(width: number): Point {
     const [[x0, y0] = [0, 0], , , [x1, y1] = [x0, y0]] = this.points;
     const [endX = 0, endY = 0] = this.points.at(-1) ?? [];
     if (this.link.back) return [endX + width / 2 + 8, endY - 16];
+    const axis = this.down ? 1 : 0;
+    const [from, to] = this.down ? [y0, endY] : [x0, endX];
+    const clear = from + Math.min((to - from) / 2, 2 * CROWDED);
+    const onCurve = to - from > 2 * CROWDED && along(this.points).find((at) => at[axis] >= clear);
+    if (onCurve) return onCurve;
     if (this.down) return [x0 + width / 2 + 8, y0 + 18];
     const level = x1 - x0 > width + 24 || Math.abs(y1 - y0) < 16;
     return [x0 + Math.min(x1 - x0, width + 24) / 2, level ? y0 - 15 : (y0 + y1) / 2];

@@ -55,6 +55,7 @@ function typeset(tree: Tree): (Node | string)[] {
 export function drawTree(tree: Tree): (Node | string)[] {
   if (typeof tree !== "string") {
     const [kind, ...parts] = tree;
+    if (kind === "n") return [html("br")];
     return kind === "" ? parts.flatMap(drawTree) : [element("math", typeset(tree))];
   }
   const phrases = tree.split(/(?<=,) (?![^[]*\]|\d+(?:,| of))/);

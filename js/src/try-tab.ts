@@ -4,6 +4,7 @@ import { button, html, setText } from "./dom";
 import { readNumber } from "./marking";
 import { drawCurve, drawLosses } from "./plots";
 import type { Attempt } from "./rule-panel";
+import { counted } from "./text";
 import type { Moment } from "./timeline";
 
 const box = (name: string, value: string) =>
@@ -111,14 +112,15 @@ export class TryTab {
     const last = html(
       "small",
       {},
-      `After ${losses.length - 1} steps the loss is ${found.lossText}.`,
+      `After ${counted(losses.length - 1, "step")} the loss is ${found.lossText}.`,
     );
     const grew = losses.length > this.plotted;
     this.plotted = losses.length;
     this.losses.replaceChildren(...(losses.length > 1 ? [drawLosses(losses), last] : []));
     this.reset.hidden = !found.canReset;
     const panel = this.element.parentElement;
-    if (grew && panel) panel.scrollTop = panel.scrollHeight;
+    if (panel && node !== this.shown.node) panel.scrollTop = 0;
+    else if (panel && grew) panel.scrollTop = panel.scrollHeight;
   }
 
   /** The boxes stay while their leaf does, and so does the focus. */

@@ -54,6 +54,10 @@ def test_the_working_gives_what_was_sent(op_type, monkeypatch):
             if sent is None or not sent.ndim or not sent.any():
                 continue
             count += 1
+            if copied := re.search(r"(?:^|, )∇\w+ = (\S+)$", said):  # a scalar needs no place
+                value, slack = computed(copied[1])
+                assert abs(abs(value) - abs(sent).max()) <= slack
+                continue
             if op_type == "Overwrite":  # its result does not depend on what it sends to
                 continue
             index, working, result = WORKED.search(said).groups()
@@ -87,6 +91,12 @@ def test_convolution_by_hand(backend):
         "at [0, 0, 2]: 10 × 5 = 50",
         "at [0, 0, 1]: 1 × 2 + 10 × (−3) = −28",
     ]
+
+
+def test_a_broadcast_shows_its_sum(backend):
+    x, b = np.array([[1.0, 2], [3, -8]]), np.ones(2)
+    said = worked(lambda x, b: (x * b * [[1], [2]]).sum(), "Mul", x, b, backend=backend)
+    assert said[-1].endswith("at [1]: 1 × 2 + 2 × (−8) = −14")
 
 
 def test_a_long_sum_is_cut_and_counted():
