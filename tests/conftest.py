@@ -1,5 +1,8 @@
 """Fixtures for every suite. The GPU tests load this too, so it needs nothing of Jupyter."""
 
+import re
+from contextlib import contextmanager
+
 import pytest
 
 import graphlab as gl
@@ -22,18 +25,41 @@ def restore_ops_and_rules():
         table.update(before)
 
 
-@pytest.fixture(params=["numpy", "stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])
-def backend(request):
-    """A backend's name: for NumPy, for a stand-in for CuPy, and for CuPy on a GPU."""
-    if request.param == "stand-in":
+@contextmanager
+def _backend(name):
+    if name == "stand-in":
         with stand_in_cupy.installed():
             yield "cupy"
         return
     try:
-        get_backend(request.param)
+        get_backend(name)
     except gl.BackendError as error:
         pytest.skip(f"Needs a GPU. {error}")
-    yield request.param
+    yield name
+
+
+@pytest.fixture(params=["numpy", "stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])
+def backend(request):
+    """A backend's name: for NumPy, for a stand-in for CuPy, and for CuPy on a GPU."""
+    with _backend(request.param) as name:
+        yield name
+
+
+@pytest.fixture(params=["stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])
+def move(request):
+    """Puts an array on the device."""
+    with _backend(request.param) as name:
+        yield get_backend(name).asarray
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """A machine with a GPU may lack Jupyter or an extra. The rest of `-m gpu` still runs there."""
+    report = yield
+    missing = report.failed and re.search("ModuleNotFoundError: .*", str(report.longrepr))
+    if missing and collector.config.option.markexpr == "gpu":
+        report.outcome, report.longrepr = "skipped", (str(collector.path), 1, missing[0])
+    return report
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -39,3 +39,14 @@ uses = [
 print(*ThreadPoolExecutor(4).map(lambda use: use(), uses))
 """
     assert python(code) == "Add Relu default 6.0"
+
+
+@pytest.mark.slow
+def test_the_gpu_tests_are_found_without_jupyter_and_the_extras():
+    missing = "anywidget ipywidgets traitlets graphviz onnx playwright nbformat dask tensorboard"
+    found = python(
+        f"import sys, pytest; sys.modules.update(dict.fromkeys({missing.split()}))\n"
+        "sys.exit(pytest.main(['-m', 'gpu', '--collect-only', '-q']))"
+    )
+    for file in ("ops/test_samples", "backends/test_device", "backends/test_staying_on_device"):
+        assert f"tests/{file}.py::" in found

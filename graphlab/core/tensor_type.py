@@ -125,7 +125,9 @@ def on_host(value: Any) -> Any:
 
 
 def stored_array(value: Any, dtype: Any = None) -> Array:
-    """A private, read-only copy of a value, for a graph to keep."""
+    """A private copy of a value, for a graph to keep: read-only, or else on its GPU."""
+    if is_device_array(value):
+        return value.astype(as_dtype(value.dtype if dtype is None else dtype))
     if isinstance(value, np.ma.MaskedArray):
         raise DTypeError("A masked array would lose its mask. Use its filled() method.")
     try:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
+from graphlab.backends import get_backend
 from graphlab.core.errors import GraphError, unknown_name
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
@@ -127,12 +128,11 @@ class Comparison(Sequence[Change]):
         return pairs
 
     def _change(self, pairs: Iterable[Pair]) -> float:
-        sides = self._a.backend, self._b.backend
-        on_host = [
-            [None if x is None else side.to_host(x) for side, x in zip(sides, pair, strict=True)]
-            for pair in pairs
-        ]
-        change = relative_change(on_host)
+        backend = self._a.backend if self._a.backend is self._b.backend else get_backend("numpy")
+        with backend.computing():
+            change = relative_change(
+                [x if x is None else backend.asarray(x) for x in pair] for pair in pairs
+            )
         return change if change > self._rtol else 0.0
 
     def _parting(self) -> tuple[int | None, str]:

@@ -8,9 +8,9 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from graphlab.autodiff.registry import GradientRegistry
+from graphlab.autodiff.registry import GradientRegistry, frozen
 from graphlab.autodiff.rule_set import Place, warn_if_unmatched
-from graphlab.backends import backend_for, backend_of, get_backend
+from graphlab.backends import backend_for, backend_of
 from graphlab.core.errors import (
     DTypeError,
     FeedError,
@@ -214,12 +214,16 @@ class Debugger:
             f"<Debugger of {self.loss._operation._name!r}, {self._position} of {steps} steps done>"
         )
 
-    def _with_rules(self, rules: GradientRegistry) -> Debugger:
-        """A twin on the same forward pass. Recordings never change, so the two can share it."""
+    def _twin(self, rules: GradientRegistry | None = None) -> Debugger:
+        """Another debugger on the same recording, which never changes and so can be shared.
+
+        Unless it is given rules, it keeps the present ones, whatever is swapped afterwards.
+        """
         with self._lock:
-            twin = copy.copy(self)
-        twin._rules, twin._listeners = GradientRegistry(rules), Listeners()
-        for place in set(rules._snapshot().places()) - set(self._latest.rule_set.places()):
+            rule_set, twin = self._recording().rule_set, copy.copy(self)
+        twin._lock, twin._listeners = threading.RLock(), Listeners()
+        twin._rules = frozen(rule_set) if rules is None else GradientRegistry(rules)
+        for place in set(twin._rules._snapshot().places()) - set(rule_set.places()):
             warn_if_unmatched(place, self._latest.plan.operations)
         return twin
 
@@ -260,13 +264,13 @@ class Debugger:
         self, retrace: Callable[[Mapping[str, Array]], Graph], feeds: Feeds
     ) -> Recording:
         """The function takes another path for these feeds, or they have other shapes."""
-        old, host = self._latest, get_backend("numpy")
+        old = self._latest
         given = {self.graph[key]: value for key, value in feeds.items()}
         values = {x: old.values[x] for x in self.graph.inputs} | dict(old.forward.feeds) | given
-        on_device = backend_of(values.values()).on_device
-        values = {x: converted(x, value, host) for x, value in values.items()}
+        backend = backend_of(values.values())
+        values = {x: converted(x, value, backend) for x, value in values.items()}
         graph = retrace({x._label: values.pop(x) for x in self.graph.inputs})
-        graph._on_device |= on_device
+        graph._on_device |= backend.on_device
         # Names such as "mul_1" may now mean another node.
         kept = {y._label: value for y, value in values.items() if _is_also_in(graph, y)}
         if lost := [y._label for y in values if y._label not in kept]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlab.backends import xp
 from graphlab.core.errors import GraphError
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
@@ -75,7 +76,7 @@ def _first_mismatch(ours: Sequence[Operation], theirs: Sequence[Operation]) -> s
 
 
 def relative_change(pairs: Iterable[Sequence[Array | None]]) -> float:
-    """‖b − a‖ / max(‖a‖, ‖b‖) over some pairs of arrays in main memory, taken as one long pair."""
+    """‖b − a‖ / max(‖a‖, ‖b‖) over some pairs of arrays, taken as one long pair."""
     pairs = list(pairs)
     if all(_are_same(a, b) for a, b in pairs):
         return 0.0
@@ -85,7 +86,7 @@ def relative_change(pairs: Iterable[Sequence[Array | None]]) -> float:
             if a is b:
                 continue
             given: Array = a if b is None else b
-            a, b = (np.zeros_like(given) if x is None else x for x in (a, b))
+            a, b = (xp.zeros_like(given) if x is None else x for x in (a, b))
             one_sided = True
         if a.shape != b.shape:
             return math.inf
@@ -97,13 +98,13 @@ def relative_change(pairs: Iterable[Sequence[Array | None]]) -> float:
 
 
 def _are_same(a: Array | None, b: Array | None) -> bool:
-    return a is b or (a is not None and b is not None and np.array_equal(a, b, equal_nan=True))
+    return a is b or (a is not None and b is not None and bool(xp.array_equal(a, b, True)))
 
 
 def _norms(a: Array, b: Array) -> list[float]:
     a, b = a.astype(float).ravel(), b.astype(float).ravel()
-    finite = np.isfinite(a) & np.isfinite(b)
-    if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
+    finite = xp.isfinite(a) & xp.isfinite(b)
+    if not xp.array_equal(a[~finite], b[~finite], equal_nan=True):
         return [math.inf, 0, 0]
     a, b = a[finite] / 2, b[finite] / 2  # so that their difference cannot overflow
     return [norm(b - a), norm(a), norm(b)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.rule import Rule
-from graphlab.backends import current_backend
+from graphlab.backends import xp
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
@@ -67,26 +67,26 @@ def routing(working: Working, rule: Rule, slot: int) -> list[Tree]:
     """Which of an input's elements a built-in rule sends to. It is asked with ones, since the
     real gradient may be 0 where it is routed."""
     operation, values, upstream = working.operation, working.values, working.upstream
-    source, backend = operation.inputs[slot], current_backend()
+    source = operation.inputs[slot]
     sizes = [x.size for x in (values[source], *upstream) if x is not None]
     if not values[source].ndim or not min(sizes) or max(sizes) > _MOST_PROBED:
         return []
-    ones = [None if grad is None else backend.library.ones_like(grad) for grad in upstream]
-    counts = backend.to_host(send_back(rule, operation, ones, {source}, values)[slot])
-    reached = int(np.count_nonzero(counts))
+    ones = [None if grad is None else xp.ones_like(grad) for grad in upstream]
+    counts: Array = send_back(rule, operation, ones, {source}, values)[slot]
+    reached = int(xp.count_nonzero(counts))
     if reached == 0 or (counts == 1).all():
         return [f"to {'every' if reached else 'no'} element"]
     # Whole rows or columns are named as such.
-    whole = [n > 1 and (counts == counts.take([0], i)).all() for i, n in enumerate(counts.shape)]
+    whole = [n > 1 and not xp.diff(counts, axis=i).any() for i, n in enumerate(counts.shape)]
     brief = counts[tuple(slice(0, 1) if is_whole else slice(None) for is_whole in whole)]
-    if np.count_nonzero(brief) > _MOST_LISTED:
+    if xp.count_nonzero(brief) > _MOST_LISTED:
         return [f"to {reached:,} of {counts.size:,} elements"]
     places = []
-    for index in np.argwhere(brief):
+    for index in xp.argwhere(brief).tolist():
         key = ", ".join(
             ":" if is_whole else str(i) for i, is_whole in zip(index, whole, strict=True)
         )
-        count = brief[tuple(index)]
+        count = float(brief[tuple(index)])
         repeated = count > 1 and not operation._definition.elementwise
         times = " twice" if count == 2 else f" {count:g} times"
         places.append(f"[{key}]{times if repeated else ''}")

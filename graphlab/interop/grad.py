@@ -91,10 +91,6 @@ class _Trace:
         graph = self.fetches[0].graph
         return Plan(graph, backend_for(None, graph, ()), True, flatten(self.fetches), graph.inputs)
 
-    def run_examples(self) -> list[Any]:
-        graph = self.fetches[0].graph
-        return self.plan.run(graph._stored[x] for x in graph.inputs)
-
 
 class _Derivative:
     def __init__(
@@ -132,13 +128,10 @@ class _Derivative:
             kwargs = {name: _watched(value) for name, value in kwargs.items()}
             fetches = self.differentiate(tracer, _watched(args), kwargs)
             warn_of_unmatched_nodes(self.rules._snapshot(), tracer.graph)
-            if (
-                tracer.graph._on_device
-            ):  # tracing computes in main memory, but the gradient need not
-                return nested_like(fetches, _Trace(None, fetches).run_examples()), fetches
             tracer.compute([tensor for tensor in flatten(fetches) if tensor is not None])
+            for_user = tracer.backend.for_user
             results = map_nested(
-                lambda _, t: t if t is None else tracer.value(t).copy()[()], fetches
+                lambda _, t: t if t is None else for_user(tracer.value(t).copy()), fetches
             )
             return results, fetches
 

@@ -11,7 +11,7 @@ from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
-from graphlab.core.tensor_type import is_device_array
+from graphlab.core.tensor_type import is_device_array, on_host
 from graphlab.interop.tracing.ints import LARGEST_EXACT
 from graphlab.interop.tracing.tracer import Tracer
 
@@ -53,7 +53,7 @@ def _same_kind(array: Any, original: Any) -> Any:
     if array.ndim or not isinstance(original, int | float | np.generic):
         return array
     if isinstance(original, np.generic):
-        return array[()]
+        return on_host(array)[()]
     return int(array) if type(original) is int and float(array).is_integer() else float(array)
 
 

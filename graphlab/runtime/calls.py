@@ -12,7 +12,7 @@ from graphlab.backends import Backend
 from graphlab.core.errors import GraphlabError
 from graphlab.core.frames import ROOT
 from graphlab.core.operation import Operation
-from graphlab.core.tensor_type import Array, DType, Shape, is_known
+from graphlab.core.tensor_type import Array, DType, Shape, is_known, on_host
 from graphlab.ops._kernel import compute, infer
 from graphlab.runtime.steps import Kind, Value
 
@@ -33,7 +33,7 @@ class Calls:
         """Equal scalars become one value."""
         if stored.ndim:
             return _constant(self.backend.asarray(stored))
-        key = stored.dtype, stored.tobytes()
+        key = stored.dtype, on_host(stored).tobytes()
         if key not in self._scalars:
             self._scalars[key] = _constant(self.backend.asarray(stored))
         return self._scalars[key]

@@ -1,7 +1,5 @@
 """The tools on arrays that live on a GPU: on the stand-in, and with `-m gpu` on CuPy."""
 
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -11,25 +9,12 @@ from graphlab.autodiff.library import library
 from graphlab.backends import backend_of, get_backend
 from graphlab.debug import survey
 from graphlab.debug.summary import norm_of, summarize, zeros_in
-from graphlab_widgets._numbers import Numbers
+from graphlab.debug.thing import as_debugger
 from tests.ops.test_samples import OPS, SLOPED
 from tests.support import stand_in_cupy
 from tests.support.checks import Built, assert_same, uniform
 
 W, X = uniform(3, 3), uniform(5, 3)
-
-
-@pytest.fixture(params=["stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])
-def move(request):
-    """Puts an array on the device."""
-    if request.param == "stand-in":
-        with stand_in_cupy.installed() as cupy:
-            yield cupy.asarray
-        return
-    try:
-        yield get_backend("cupy").asarray
-    except gl.BackendError as error:
-        pytest.skip(f"Needs a GPU. {error}")
 
 
 def on_device(*arrays):
@@ -52,7 +37,6 @@ def test_device_inputs_select_the_device(move):
     session, (grad,) = gl.Session(graph), gl.gradients(graph.outputs[0], "w")
     fed_later = gl.Debugger(graph)
     fed_later.feed({"x": x})
-    explorer = gl.explore(smooth, w, x)
     found = [
         gl.grad(smooth)(w, x),
         gl.grad(smooth)(W, x),
@@ -61,9 +45,8 @@ def test_device_inputs_select_the_device(move):
         *(session.run(grad, {"x": x}) for _ in range(3)),
         gl.Debugger(graph, feeds={"x": x}).grad("w"),
         fed_later.grad("w"),
-        explorer.debugger.grad("w"),
+        as_debugger(smooth, w, x).grad("w"),
     ]
-    explorer.close()
     assert [on_device(array) for array in found] == [True] * len(found)
     assert_same(found, [expected] * len(found))
     for array in (session.run(grad, {"x": X}), cached(W, X)):
@@ -75,11 +58,10 @@ def test_a_stored_array_selects_it_and_another_trace_keeps_it(move):
     graph = gl.Graph()
     y = graph.variable("w", move(W)).sum()
     assert on_device(gl.Session(graph).run(y), gl.Debugger(graph).grad("w"))
-    explorer = gl.explore(loss, move(W), move(X))
-    explorer.debugger.feed({"x": np.abs(X) * 100})
-    assert on_device(explorer.debugger.grad("w"))
-    assert_same(explorer.debugger.grad("w"), gl.grad(loss)(W, np.abs(X) * 100))
-    explorer.close()
+    debugger = as_debugger(loss, move(W), move(X))
+    debugger.feed({"x": np.abs(X) * 100})
+    assert on_device(debugger.grad("w"))
+    assert_same(debugger.grad("w"), gl.grad(loss)(W, np.abs(X) * 100))
 
 
 def test_every_rule_of_the_library(move):
@@ -116,77 +98,6 @@ def test_a_summary_is_the_one_that_numpy_gives(move, array, monkeypatch):
     assert norm_of(move(array)) == pytest.approx(norm_of(array), rel=1e-12, abs=0, nan_ok=True)
 
 
-def test_a_pass_reads_nothing_back_and_the_explorers_summaries_are_one_transfer():
-    def network(w, x):
-        for _ in range(5):
-            x = x + gl.ops.relu(x @ w)
-        return np.square(x).mean()
-
-    graph, transfers = gl.trace(network, W, X), stand_in_cupy.transfers
-    with stand_in_cupy.installed():
-        session, grads = gl.Session(graph, "cupy"), gl.gradients(graph.outputs[0], "w")
-        for _ in range(2):  # the second run optimises, and reads the constants for that
-            session.run(grads)
-        transfers.clear()
-        session.run(grads)
-        debugger = gl.Debugger(graph, backend="cupy")
-        assert transfers == []
-        before = Numbers(debugger._recording(), None)
-        before.explanations(range(debugger._recording().forward.length), False)
-        assert len(transfers) == 1
-        debugger.rules.use("Relu", "guided")
-        Numbers(debugger._recording(), before)
-        assert len(transfers) == 2
-
-
-def request(explorer, kind, **arguments):
-    replies = []
-    explorer.send = lambda reply, buffers: replies.append((reply, list(map(bytes, buffers))))
-    explorer._answer(None, {"kind": kind, "arguments": arguments}, [])
-    assert "error" not in replies[0][0], (kind, replies[0][0])
-    numbers = json.loads(explorer._numbers)
-    del numbers["milliseconds"]
-    shown = replies if kind != "page" else [], numbers, explorer._explanations
-    # Rounded, since a GPU adds up in another order.
-    return json.loads(json.dumps(shown, default=list), parse_float=lambda x: f"{float(x):.6g}")
-
-
-def test_the_explorer_answers_as_it_does_on_numpy(move):
-    graph = gl.trace(loss, W, X)
-    there, here = (gl.Explorer(gl.Debugger(graph, backend=b)) for b in ("cupy", "numpy"))
-    end = here.debugger.position
-    about = {"node": "h", "output": 0, "position": end}
-    whole = {"ranges": [[0, 5], [0, 3]], "axes": [None, None, 0, 1], "block": [1, 1]}
-    tile = {**whole, "scale": "whole", "image": False, "numbers": True}
-    for kind, arguments in [
-        ("diagnosis", {"unasked": False}),
-        (
-            "use",
-            {"node": next(o.name for o in graph.operations if o.type == "Sqrt"), "name": "safe"},
-        ),
-        ("tensors", {**about, "ask": "outline", "compare": True}),
-        ("use", {"node": "h", "name": "guided"}),
-        ("check", {"node": "h", "unasked": False}),
-        ("tensors", about),
-        ("tensors", {**about, "ask": "tile", **tile}),
-        ("tensors", {**about, "ask": "worst", "of": "value", "ranges": whole["ranges"]}),
-        ("tensors", {**about, "ask": "element", "index": [1, 2]}),
-        *(("experiments", {"node": node, "position": end}) for node in ("w", "h")),
-        ("set_value", {"node": "w", "element": 4, "value": 0.5}),
-        ("nudge", {"node": "w", "step": 0.01}),
-        ("descend", {"rate": 0.01, "steps": 2, "leaves": None}),
-        ("reset_values", {}),
-        ("undo", {}),
-        ("page", {}),
-    ]:
-        assert request(there, kind, **arguments) == request(here, kind, **arguments), kind
-    there.predict = here.predict = True
-    assert request(there, "undo") == request(here, "undo")
-    assert there._repr_mimebundle_()[0]["text/plain"] == here._repr_mimebundle_()[0]["text/plain"]
-    there.close()
-    here.close()
-
-
 def test_the_reports_are_those_of_numpy(move):
     rules = gl.GradientRegistry()
     rules.register("Tanh", lambda op, grad: grad * np.cosh(op.x), name="wrong")
@@ -199,7 +110,6 @@ def test_the_reports_are_those_of_numpy(move):
             [check.verdict for check in gl.check_gradients(swapped)],
             str(gl.compare(gl.Debugger(swapped.graph), swapped)),
             str(gl.sweep(debugger, [(w, x), (w, -x)])),
-            gl.to_graphviz(debugger).source,
         )
 
     assert reports(move(W), move(X)) == reports(W, X)

@@ -9,6 +9,7 @@ import pytest
 
 import graphlab as gl
 from graphlab.backends import get_backend
+from tests.interop.test_trace_programs import PROGRAMS, example
 from tests.ops.test_samples import CASES, SLOPED
 from tests.support import stand_in_cupy
 from tests.support.checks import Built
@@ -110,7 +111,10 @@ def test_the_calls_that_every_op_its_rule_and_the_tools_make(cupy):
                 loss = built.weighted_sum(built.ys)
                 debugger = gl.Debugger(built.graph, loss, built.feeds(), backend="cupy")
                 gl.diagnose(debugger)
+                gl.check_gradients(debugger)
                 gl.Explorer(debugger).close()
+        for function in PROGRAMS:
+            gl.trace(function, get_backend("cupy").asarray(example(0)))
     assert len(stand_in_cupy.calls) > 100 and faults(cupy, stand_in_cupy.calls) == {}
 
 

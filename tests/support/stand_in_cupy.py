@@ -63,7 +63,7 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return _on_device(getattr(ufunc, method))(*args, **kwargs)
 
     def __getattr__(self, name):
-        if name in ("dtype", "shape", "ndim", "size", "nbytes", "flags"):
+        if name in ("dtype", "shape", "ndim", "size", "nbytes", "flags", "strides", "itemsize"):
             return getattr(self._data, name)
         if name in ("item", "tolist"):
             return lambda: getattr(self._read(), name)()
@@ -74,6 +74,21 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     @property
     def T(self):
         return DeviceArray(self._data.T)
+
+    @property
+    def base(self):
+        """CuPy's is the array that owns the memory. A wrapper made here would not live as long."""
+        return None
+
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self._data.ctypes.data)
+
+    def __dlpack__(self, **options):
+        return self._data.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._data.__dlpack_device__()
 
     def _read(self):
         transfers.append(self.size)
@@ -108,8 +123,8 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
 def _unwrapped(value, strict=True):
     if type(value) in (list, tuple):
         return type(value)(_unwrapped(item, strict) for item in value)
-    if strict and isinstance(value, np.ndarray):
-        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+    if strict and isinstance(value, np.ndarray | Output):
+        raise TypeError(f"Unsupported type {type(value)}")
     return value._data if isinstance(value, DeviceArray) else value
 
 
@@ -154,6 +169,10 @@ def _modules(device_count):
     cupy.asnumpy = lambda array: array.get() if type(array) is DeviceArray else np.array(array)
     cupy.add = _on_device(np.add)
     cupy.add.at = _add_at
+    strided = _on_device(np.lib.stride_tricks.as_strided, ("cupy", "lib.stride_tricks.as_strided"))
+    cupy.lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=strided))
+    cupy.linalg = ModuleType("cupy.linalg")
+    cupy.linalg.norm = _on_device(np.linalg.norm, ("cupy", "linalg.norm"))
     cupy.cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=device_count))
     special.erf, special.ndtr = _on_device(scipy.special.erf), _on_device(scipy.special.ndtr)
     return {module.__name__: module for module in (cupy, special)}

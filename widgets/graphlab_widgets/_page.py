@@ -53,7 +53,7 @@ def page(debugger: Debugger, options: Json, rule_sets: RuleSets | None) -> str:
         raise RuleError('Give rules as a dict by title, such as {"guided": {"Relu": "guided"}}.')
     recorded, first = [], None
     for title, rules in wanted.items():
-        twin = debugger._with_rules(_registry(rules, debugger))
+        twin = debugger._twin(_registry(rules, debugger))
         numbers = Numbers(twin._recording(), first)
         first = first or numbers
         recorded.append({"title": str(title), **_recorded(twin, numbers, len(wanted))})

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphlab.backends import xp
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.debug.checking.point import FLOAT32, Moves, Point
@@ -64,18 +65,23 @@ class Outcome(NamedTuple):
     kinked: bool
 
 
+def largest(array: Array) -> float:
+    """The size of the largest element, or 0 if there is none."""
+    return float(xp.abs(array).max()) if array.size else 0.0
+
+
 def norm(array: Array) -> float:
-    largest = float(np.abs(array).max(initial=0))
-    return largest * float(np.linalg.norm(array / largest)) if 0 < largest < np.inf else largest
+    top = largest(array)
+    return top * float(xp.sqrt(xp.square(array / top).sum())) if 0 < top < np.inf else top
 
 
 def unit_steps(x: Array, eps: float) -> Array:
     """How far each element moves in a step of 1. Small ones keep their sign, so that log and
     ReLU stay smooth; large ones move little, since sin(1000) is no flatter than sin(1)."""
-    size = np.where(np.isfinite(x), np.abs(x), 0)
-    typical = float(size.sum()) / max(int(np.count_nonzero(size)), 1) or 1.0
-    steps = np.maximum(np.minimum(np.where(x == 0, typical, size), 1), size * eps ** (1 / 3))
-    return np.where(np.isfinite(x), steps, 0)
+    size = xp.where(xp.isfinite(x), xp.abs(x), 0)
+    typical = float(size.sum()) / max(int(xp.count_nonzero(size)), 1) or 1.0
+    steps = xp.maximum(xp.minimum(xp.where(x == 0, typical, size), 1), size * eps ** (1 / 3))
+    return xp.where(xp.isfinite(x), steps, 0)
 
 
 def slopes_along(point: Point, direction: Moves, step: float) -> Slopes:
@@ -85,12 +91,12 @@ def slopes_along(point: Point, direction: Moves, step: float) -> Slopes:
     )
     near, far = (right - left) / 2, (far_right - far_left) / (2 * FAR)
     # What a parabola through the middle three points misses of the outer two.
-    misfit = 2 * np.abs(far - near) + 2 * np.abs((far_right + far_left) / FAR**2 - (right + left))
+    misfit = 2 * xp.abs(far - near) + 2 * xp.abs((far_right + far_left) / FAR**2 - (right + left))
     change = near + (near - far) / (FAR**2 - 1)  # Richardson's extrapolation
 
-    finite, size = np.isfinite(point.y), np.abs(point.y)
+    finite, size = xp.isfinite(point.y), xp.abs(point.y)
     still = (near == 0) & (misfit == 0)
-    moving = np.isfinite(misfit) & ~still
+    moving = xp.isfinite(misfit) & ~still
     usual_misfit = _median(misfit[moving])  # among many noisy elements, some fit by luck
     rounding = point.eps * size + (point.eps > FLOAT32) * 2.0**-24  # float16 underflows early
     # A result that stands still may be rounded inside the kernel, as log(1 + 1e-20) is. A user's
@@ -98,17 +104,17 @@ def slopes_along(point: Point, direction: Moves, step: float) -> Slopes:
     ours = point.operation._definition.builtin
     exact = ours or usual_misfit < 1e-10 * _median(size[moving])
     inner_eps = point.eps if exact else max(point.eps, FLOAT32)
-    rounding = np.where(still, inner_eps * np.maximum(size, 1), rounding)
+    rounding = xp.where(still, inner_eps * xp.maximum(size, 1), rounding)
 
     noise = 16 * (rounding + point.eps * max(_median(size[finite]), not ours))
-    rough = finite & ~(misfit <= np.maximum(0.1 * np.abs(near), noise))
-    roughness = float(np.where(np.isnan(misfit), np.inf, misfit)[rough].max(initial=0))
-    error = np.where(still, 0, np.maximum(misfit, usual_misfit)) + rounding
+    rough = finite & ~(misfit <= xp.maximum(0.1 * xp.abs(near), noise))
+    roughness = largest(xp.where(xp.isnan(misfit), np.inf, misfit)[rough])
+    error = xp.where(still, 0, xp.maximum(misfit, usual_misfit)) + rounding
     return Slopes(change / step, error / step, rough, roughness / step)
 
 
 def _median(values: Array) -> float:
-    return float(np.median(values[:: values.size // 1000 + 1])) if values.size else 0.0
+    return float(xp.median(values[:: values.size // 1000 + 1])) if values.size else 0.0
 
 
 class Direction:
@@ -118,7 +124,7 @@ class Direction:
         self, point: Point, upstream: Array, sent: dict[Output, list[Array]], direction: Moves
     ) -> None:
         self.point, self.upstream, self.sent, self.direction = point, upstream, sent, direction
-        self.longest = max(float(np.abs(v).max(initial=0)) for v in direction.values())
+        self.longest = max(map(largest, direction.values()))
         self.unit = norm(upstream) * self.longest
         """Either side of the equation, for slopes of about 1."""
 
@@ -159,7 +165,7 @@ class Direction:
         usual, ratio = eps ** (1 / 3), eps ** (-1 / 12)
         yield from (usual * ratio**power for power in (0, -2, 1, -1, 2, -3, 3))
         # An input that is tiny beside the result must move by far more than itself.
-        for reach in sorted({1.0, float(np.abs(y[np.isfinite(y)]).max(initial=1))}):
+        for reach in sorted({1.0, max(largest(y[xp.isfinite(y)]), 1)}):
             if reach > self.longest * ratio**2 and not any(map(self._is_sharp, so_far)):
                 yield from (usual * ratio**power * reach / self.longest for power in (0, 1))
 
@@ -174,27 +180,27 @@ class Direction:
 
     def _trial(self, slopes: Slopes, step: float) -> Trial | None:
         point, (slope, error, rough, _) = self.point, slopes
-        kept = finite = np.isfinite(slope) & np.isfinite(error)
-        if (clear := kept & (error < 0.1 * np.abs(slope))).any():
-            kept = clear | (finite & (error < 0.1 * _median(np.abs(slope[clear]))))
+        kept = finite = xp.isfinite(slope) & xp.isfinite(error)
+        if (clear := kept & (error < 0.1 * xp.abs(slope))).any():
+            kept = clear | (finite & (error < 0.1 * _median(xp.abs(slope[clear]))))
         if not kept.any():
             return None
-        upstream = np.where(kept, self.upstream, 0)
+        upstream = xp.where(kept, self.upstream, 0)
         sent = self.sent if kept.all() else point.backward(upstream)
         by_rule = size = shifted = lost = 0.0
         for x, v in self.direction.items():
             for term in sent[x]:
-                term = np.where(v == 0, 0, term)
-                by_rule, size = by_rule + float(np.vdot(term, v)), size + norm(term * v)
-                ulp = point.eps * np.where(v == 0, 0, np.abs(point.x[x]))
+                term = xp.where(v == 0, 0, term)
+                by_rule, size = by_rule + float(xp.vdot(term, v)), size + norm(term * v)
+                ulp = point.eps * xp.where(v == 0, 0, xp.abs(point.x[x]))
                 shifted += norm(term * ulp)
-                lost += abs(float(np.vdot(term, np.where(np.abs(v) * step < 2 * ulp, v, 0))))
+                lost += abs(float(xp.vdot(term, xp.where(xp.abs(v) * step < 2 * ulp, v, 0))))
         measured = upstream[kept] * slope[kept]
         size = max(size, norm(measured), abs(by_rule))
         # The moved inputs are rounded too, before the kernel sees them. A short move is lost.
         noise = norm(upstream[kept] * error[kept]) + shifted / (2 * step)
         rule_rounding = 8 * max(point.eps, float(point.recorded_type.eps))
         tolerance = SIGMAS * noise + lost + max(TOLERANCE, rule_rounding) * size
-        drowned = int(np.count_nonzero(finite & ~kept & ~rough))
+        drowned = int(xp.count_nonzero(finite & ~kept & ~rough))
         trial = Trial(by_rule, float(measured.sum()), tolerance, size, drowned)
         return trial if np.isfinite(trial).all() else None

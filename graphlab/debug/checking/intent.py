@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from graphlab.backends import xp
 from graphlab.core.operation import Operation
+from graphlab.debug.checking.differences import largest
 from graphlab.debug.checking.point import Point
 from graphlab.ops._define import no_gradient
 
@@ -39,10 +41,10 @@ def excuse(point: Point, rng: np.random.Generator) -> str | None:
 def _is_identity(point: Point, rng: np.random.Generator) -> bool:
     """Here and far away, since a ReLU too returns what is positive."""
     for tensor, x in point.x.items():
-        if np.array_equal(x.ravel(), point.y):
-            far = 10 * (np.abs(x).max() + 1) * rng.uniform(0.5, 1, x.shape)
+        if xp.array_equal(x.ravel(), point.y):
+            far = 10 * (largest(x) + 1) * xp.asarray(rng.uniform(0.5, 1, x.shape))
             moved = [(point.forward({tensor: move}), x + move) for move in (far, -far)]
-            return all(np.allclose(y, given.ravel(), 2 * point.eps, 0) for y, given in moved)
+            return all(xp.allclose(y, given.ravel(), 2 * point.eps, 0) for y, given in moved)
     return False
 
 
@@ -51,19 +53,19 @@ def _jumps(point: Point, reach: float, rng: np.random.Generator) -> bool:
     curve's or a kink's shrinks, and a pole's grows."""
     way = {}
     for tensor, x in point.x.items():
-        size = float(np.abs(x[np.isfinite(x)]).max(initial=0)) or 1.0
-        way[tensor] = reach * (size + (reach > 1)) * rng.uniform(-1, 1, x.shape)
+        size = largest(x[xp.isfinite(x)]) or 1.0
+        way[tensor] = reach * (size + (reach > 1)) * xp.asarray(rng.uniform(-1, 1, x.shape))
     start, end, heights = -0.9, 1.0, []
     for _ in range(10):
-        places = np.linspace(start, end, 9)
-        ys = np.stack([point.forward({x: t * v for x, v in way.items()}) for t in places])
-        bends = np.nan_to_num(np.abs(np.diff(ys, 2, axis=0)), posinf=0)
-        place, element = np.unravel_index(bends.argmax(), bends.shape)
+        places = np.linspace(start, end, 9).tolist()
+        ys = xp.stack([point.forward({x: t * v for x, v in way.items()}) for t in places])
+        bends = xp.nan_to_num(xp.abs(xp.diff(ys, 2, axis=0)), posinf=0)
+        place, element = divmod(int(bends.argmax()), bends.shape[1])
         start, end = places[place], places[place + 2]
-        heights.append(bends[place, element])
+        heights.append(float(bends[place, element]))
         if heights[-1] < heights[0] / 1000 or not heights[-1]:
             return False
     # A solver that stops at a tolerance has small jumps too, but is not flat between them.
-    least = 1e-5 if (np.diff(ys[:, element]) == 0).any() else 1e-3
-    least = min(max(200 * point.eps, least), 0.03) * max(np.abs(ys[:, element]).max(), 1e-2)
+    least = 1e-5 if (xp.diff(ys[:, element]) == 0).any() else 1e-3
+    least = min(max(200 * point.eps, least), 0.03) * max(largest(ys[:, element]), 1e-2)
     return bool(least < min(heights[-3:]) > 0.8 * max(heights[-3:]))

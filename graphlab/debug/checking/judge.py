@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphlab.backends import xp
 from graphlab.core.output import Output
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Array
@@ -73,7 +74,7 @@ class Judge:
     def _random(self, shape: tuple[int, ...]) -> Array:
         """Between 0.4 and 0.9 in size: never nothing, and never the 1 that hides a lost factor."""
         numbers = self.rng.random(shape) - 0.5
-        return numbers + np.copysign(0.4, numbers)
+        return xp.asarray(numbers + np.copysign(0.4, numbers))
 
     def _round(self, index: int) -> tuple[Array, dict[Output, list[Array]]]:
         """An upstream gradient, and the rule's answer. The second has the other signs and the
@@ -82,8 +83,8 @@ class Judge:
             upstream = self._random(self.point.y.shape)
             if index == 1:
                 limit = float(self.point.recorded_type.max) ** 0.25
-                size = np.clip(2 * self.upstream_size or 1, 1 / limit, limit)
-                upstream = size * np.copysign(upstream, -self._rounds[0][0])
+                size = min(max(2 * self.upstream_size or 1, 1 / limit), limit)
+                upstream = size * xp.copysign(upstream, -self._rounds[0][0])
             self._rounds.append((upstream, self.point.backward(upstream)))
         return self._rounds[index]
 
@@ -104,12 +105,12 @@ class Judge:
             upstream, sent = self._round(index)
             direction, stuck = self._direction(group), {}
             for x, v in direction.items():
-                total = sum(sent[x], np.zeros(()))
+                total = sum(sent[x], xp.zeros(()))
                 if index % 2 and 4 * self.point.y.size <= v.size:
                     # along the gradient, where a sum of many terms changes most
-                    v = np.where(total == 0, v, np.copysign(v, total))
-                finite = np.isfinite(total)
-                direction[x], stuck[x] = np.where(finite, v, 0), np.where(finite, 0, v)
+                    v = xp.where(total == 0, v, xp.copysign(v, total))
+                finite = xp.isfinite(total)
+                direction[x], stuck[x] = xp.where(finite, v, 0), xp.where(finite, 0, v)
             if not index and any(v.any() for v in stuck.values()):
                 if self._is_tame(stuck):
                     name = self._name(group)
@@ -154,25 +155,25 @@ class Judge:
             v, w = self._direction(group), self._direction(group)
             both = {x: v[x] + w[x] for x in group}
             a, b, c = (slopes_along(point, moves, step) for moves in (v, w, both))
-            size = np.abs(a.slope) + np.abs(b.slope)
-            size = np.maximum(size, np.nan_to_num(size, posinf=0).mean())
+            size = xp.abs(a.slope) + xp.abs(b.slope)
+            size = xp.maximum(size, xp.nan_to_num(size, posinf=0).mean())
             limit = SIGMAS * (a.error + b.error + c.error) + 0.05 * size
-            if (np.abs(a.slope + b.slope - c.slope) > limit).any():
+            if (xp.abs(a.slope + b.slope - c.slope) > limit).any():
                 return False
         return True
 
     def _is_tame(self, stuck: Moves) -> bool:
         """Whether the slope is plainly finite where the rule's answer is not."""
         point = self.point
-        if self.own_rule or not np.isfinite(point.y).all():  # ours keep their framework's NaNs
+        if self.own_rule or not xp.isfinite(point.y).all():  # ours keep their framework's NaNs
             return False
         slope, _, _, roughness = slopes_along(point, stuck, point.eps ** (1 / 3))
-        shortest = min(float(np.abs(v[v != 0]).min(initial=np.inf)) for v in stuck.values())
+        shortest = min(float(xp.where(v == 0, np.inf, xp.abs(v)).min()) for v in stuck.values())
         return not roughness and norm(slope) < shortest * float(point.recorded_type.max) ** 0.5
 
     def _is_singular(self) -> bool:
-        finite = all(np.isfinite(x).all() for x in self.point.x.values())
-        return finite and not np.isnan(self.point.y).any()
+        finite = all(xp.isfinite(x).all() for x in self.point.x.values())
+        return finite and not xp.isnan(self.point.y).any()
 
     def _name(self, group: Sequence[Output]) -> str:
         operation = self.point.operation
@@ -189,7 +190,9 @@ class Judge:
         if not any(term.any() for x in group for term in sent[x]):
             return f"sends {name} nothing, though the result depends on it"
         again = self.point.backward(-2 * upstream)
-        if all(np.array_equal(sent[x], again[x]) for x in group):
+        if all(
+            xp.array_equal(a, b) for x in group for a, b in zip(sent[x], again[x], strict=False)
+        ):
             return f"ignores the upstream gradient in what it sends {name}: multiply by it"
         if all(abs(trial.measured) <= trial.tolerance for trial in against):
             return f"sends {name} a gradient where the slope is 0"
@@ -208,11 +211,11 @@ class Judge:
 
     def _why_not(self, group: Sequence[Output]) -> str:
         arrays = [self.point.y, *self.point.x.values()]
-        if not all(np.isfinite(array).all() for array in arrays):
+        if not all(xp.isfinite(array).all() for array in arrays):
             return "Its values are NaN or inf."
         return f"Rounding or noise in the op hides the slope by {self._name(group)}."
 
 
 def _has_ties(x: Array) -> bool:
     """In a large tensor, ties that matter are so many that one try shows them."""
-    return bool(x.size < 10_000 and np.unique(x).size < x.size)
+    return bool(x.size < 10_000 and xp.unique(x).size < x.size)

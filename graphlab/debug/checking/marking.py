@@ -14,7 +14,7 @@ from graphlab.core.errors import RuleError
 from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.spec import OpDefinition, definition_of
-from graphlab.core.tensor_type import is_float
+from graphlab.core.tensor_type import is_float, on_host
 from graphlab.debug.checking.nodes import check_rules
 from graphlab.debug.checking.results import RuleCheck
 from graphlab.debug.debugger import Debugger
@@ -192,7 +192,7 @@ def _inputs_text(debugger: Debugger, node: Operation) -> str:
         f"op.{port.name}" for port in spec.inputs for _ in range(node.input_list_length(port.name))
     ]
     for name, tensor in zip(names, node.inputs, strict=True):
-        value = np.asarray(debugger.value(tensor))
+        value = np.asarray(on_host(debugger.value(tensor)))
         if value.ndim > 1 or value.size > LISTED:
             parts.append(f"{name} of {'shape ' * (value.ndim > 1)}{shape_phrase(value.shape)}")
         else:

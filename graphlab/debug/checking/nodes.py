@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from graphlab.backends import xp
 from graphlab.core.errors import GraphlabError, RuleError
 from graphlab.core.graph import Key
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.debug.checking.differences import largest
 from graphlab.debug.checking.intent import by_design, excuse
 from graphlab.debug.checking.judge import Judge, Judgement, worst
 from graphlab.debug.checking.point import Point
@@ -112,7 +114,7 @@ class _Checker:
         except Exception as error:
             return Judgement("unchecked", f"The op could not be run again: {error}")
         try:
-            judgement = Judge(point, self._largest(upstream), rng).verdict()
+            judgement = Judge(point, _largest(upstream), rng).verdict()
         except RuleError as error:
             return Judgement("wrong", str(error))
         except GraphlabError as error:  # what it sent did not fit
@@ -120,7 +122,7 @@ class _Checker:
         if judgement.verdict != "wrong":
             return judgement
         is_default = rule.name == "default" or point.sends_as_default(
-            rng.normal(size=point.y.shape)
+            xp.asarray(rng.normal(size=point.y.shape))
         )
         if is_default and (reason := excuse(point, rng)):
             return Judgement("surrogate", reason)
@@ -129,17 +131,17 @@ class _Checker:
 
     def _judge_hook(self, index: int) -> Judgement:
         """From the recording alone: a hook may log or count, and must not get made-up numbers."""
-        recording, host = self.recording, self.recording.backend.to_host
+        recording = self.recording
         if index >= recording.completed:
             return Judgement("unchecked", "The backward pass failed before it.")
         pairs = zip(recording.upstream(recording.steps[index]), recording.contributions(index))  # noqa: B905
-        if all(a is None or b is None or np.array_equal(host(a), host(b), True) for a, b in pairs):
+        if all(a is None or b is None or xp.array_equal(a, b, True) for a, b in pairs):
             return Judgement("ok", "The hook left the gradient as it was.")
         return Judgement("surrogate", "A hook changes the gradient.")
 
-    def _largest(self, grads: Sequence[Any]) -> float:
-        sizes = [np.abs(self.recording.backend.to_host(g)) for g in grads if g is not None]
-        return max((float(size[np.isfinite(size)].max(initial=0)) for size in sizes), default=0)
+
+def _largest(grads: Sequence[Any]) -> float:
+    return max((largest(g[xp.isfinite(g)]) for g in grads if g is not None), default=0)
 
 
 def _reached_from_wrt(recording: Recording) -> set[Output]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.rule_set import RuleSet
+from graphlab.backends import xp
 from graphlab.core.errors import GraphlabError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, is_float
@@ -28,7 +29,7 @@ FLOAT64, FLOAT32, BFLOAT16 = 2.0**-52, 2.0**-23, 2.0**-7
 class Point:
     """A node as a function from some of its inputs to one long vector, and its rule likewise.
 
-    Arrays go in and come out as float64 in main memory. The node computes in float64 too,
+    Arrays go in and come out as float64. The node computes in float64 too,
     whatever the graph's dtype, if its kernel and its rule let it.
     """
 
@@ -38,7 +39,7 @@ class Point:
         self.operation, self.rule = visit.operation, recording.rules[visit.operation]
         self._backend, self._visit, self._ports = recording.backend, visit, ports
         self._recorded = recording.forward.values_at(visit)
-        self.x = {tensor: self._on_host(self._recorded[tensor]) for tensor in tensors}
+        self.x = {tensor: _widened(self._recorded[tensor]) for tensor in tensors}
         dtypes = [value.dtype for value in self._recorded.values() if is_float(value)]
         self.recorded_type = np.finfo(min(dtypes, key=lambda dtype: dtype.itemsize))
         self._wide = self._works_in_float64()
@@ -51,7 +52,7 @@ class Point:
         """The same node at other inputs."""
         other = copy.copy(self)
         other._values = self._run(moves)
-        other.x = {tensor: self._on_host(other._values[tensor]) for tensor in self.x}
+        other.x = {tensor: _widened(other._values[tensor]) for tensor in self.x}
         other.y = self._flat(other._values)
         return other
 
@@ -61,7 +62,7 @@ class Point:
             y = self._flat(self._run(moves))
         except Exception:  # such as a matrix that is no longer positive definite
             y = None
-        return y if y is not None and y.shape == self.y.shape else np.full_like(self.y, np.nan)
+        return y if y is not None and y.shape == self.y.shape else xp.full_like(self.y, np.nan)
 
     def backward(self, upstream: Array) -> dict[Output, list[Array]]:
         """What the rule sends to each input: a term for each slot in which it stands."""
@@ -75,18 +76,18 @@ class Point:
             ours, default = self.backward(upstream), other.backward(upstream)
         except GraphlabError:
             return False
-        return all(np.allclose(sum(ours[x]), sum(default[x]), 1e-6, 0, True) for x in self.x)
+        return all(xp.allclose(sum(ours[x]), sum(default[x]), 1e-6, 0, True) for x in self.x)
 
     def is_random(self) -> bool:
         if self.operation._definition.builtin:
             return False
-        return not np.allclose(self.forward({}), self.y, 1e-3, 1e-6, equal_nan=True)
+        return not xp.allclose(self.forward({}), self.y, 1e-3, 1e-6, equal_nan=True)
 
     def trainable(self, tensor: Output) -> Array:
         """1 for the elements that the op counts as variables, and 0 for the rest."""
         if not self.operation._is("Embedding") or self.operation._attrs["padding_id"] is None:
             return 1.0
-        rows = np.arange(len(self.x[tensor])) != self.operation._attrs["padding_id"]
+        rows = xp.arange(len(self.x[tensor])) != self.operation._attrs["padding_id"]
         return rows.reshape(-1, *[1] * (self.x[tensor].ndim - 1))
 
     def _send(self, values: Mapping[Output, Array], upstream: Array) -> dict[Output, list[Array]]:
@@ -101,7 +102,7 @@ class Point:
         terms: dict[Output, list[Array]] = {tensor: [] for tensor in self.x}
         for tensor, key, grad in zip(operation._inputs, self._visit.inputs, sent, strict=True):
             if key is not None and grad is not None:
-                terms[tensor].append(self._on_host(grad))
+                terms[tensor].append(_widened(grad))
         return terms
 
     def _run(self, moves: Moves) -> dict[Output, Array]:
@@ -134,10 +135,7 @@ class Point:
 
     def _flat(self, values: Mapping[Output, Array]) -> Array:
         outputs = self.operation._outputs
-        return np.concatenate([self._on_host(values[outputs[i]]).ravel() for i in self._ports])
-
-    def _on_host(self, value: Array) -> Array:
-        return self._backend.to_host(value).astype(np.float64, copy=False)
+        return xp.concatenate([_widened(values[outputs[i]]).ravel() for i in self._ports])
 
     def _works_in_float64(self) -> bool:
         if self.operation._definition.builtin and self.rule and self.rule._builtin:
@@ -145,7 +143,7 @@ class Point:
         self._wide = True
         try:
             values = self._run({})
-            self._send(values, np.ones_like(self._flat(values)))
+            self._send(values, xp.ones_like(self._flat(values)))
         except (
             Exception
         ):  # a user's code may insist on its dtype. If it is at fault, it fails again
@@ -162,5 +160,9 @@ class Point:
         return eps
 
 
+def _widened(array: Array) -> Array:
+    return array.astype(np.float64, copy=False)
+
+
 def _fits_bfloat16(array: Array) -> bool:
-    return not (array.astype(np.float32).view(np.uint32) & 0xFFFF).any()
+    return not (array.astype(np.float32).ravel().view(np.uint32) & 0xFFFF).any()

@@ -1,11 +1,8 @@
 """Running every check on a recording, and keeping one finding per cause."""
 
-import copy
 from collections.abc import Iterable
 from typing import Any
 
-from graphlab.autodiff.registry import frozen
-from graphlab.core.listeners import Listeners
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.diagnosis.broadcast import find_broadcasts
 from graphlab.debug.diagnosis.depth import find_drift
@@ -30,13 +27,9 @@ def diagnose(thing: Any, /, *args: Any, **kwargs: Any) -> Report:
     `thing` is a debugger, a graph, an output or a path, with any feeds; or a function or a
     PyTorch module followed by its arguments. A debugger is left as it was, also by feeds.
     """
-    if isinstance(thing, Debugger):
-        with thing._lock:
-            thing = copy.copy(thing)  # recordings never change, so the two can share theirs
-        thing._listeners = Listeners()
-    debugger = as_debugger(thing, *args, **kwargs)
+    thing = thing._twin() if isinstance(thing, Debugger) else thing  # which may be fed
+    debugger = as_debugger(thing, *args, **kwargs)._twin()  # whatever another thread swaps
     recording = debugger._recording()
-    debugger._rules = frozen(recording.rule_set)  # whatever another thread swaps meanwhile
     with debugger.graph._running(), recording.backend.computing(), not_tracing():
         evidence = Evidence(debugger)
         findings, unchecked = _run_checks(debugger, evidence)

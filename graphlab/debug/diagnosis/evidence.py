@@ -22,6 +22,7 @@ from graphlab.core.tensor_type import Array, is_float
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.diagnosis.finding import Finding, Remedy, Severity
 from graphlab.debug.diagnosis.wording import listed
+from graphlab.debug.survey import Facts, Survey
 from graphlab.debug.tables import counted
 from graphlab.runtime.execute import Key, tensor_of
 
@@ -62,6 +63,22 @@ class Evidence:
         """Whether those are a plain function's arguments, some of which will be data."""
         self._norms: dict[int, tuple[Array, float]] = {}
         self._sent_norms: dict[int, list[float | None]] = {}
+        if recording.backend.on_device:
+            self._survey()
+
+    def _survey(self) -> None:
+        """Every norm that may be asked for, in one transfer."""
+        survey = Survey(self.recording.backend)
+        whole = [x for x in (*self.values.values(), *self.gradients.values()) if is_float(x)]
+        rows = [survey.row(_surveyed_norm, array) for array in whole]
+        parts = {
+            step: [None if g is None else survey.row(_surveyed_norm, g) for g in self.sent(step)]
+            for step in self.backward
+        }
+        survey.finish()
+        self._norms = {id(x): (x, row[0]) for x, row in zip(whole, rows, strict=True)}
+        for step, sent in parts.items():
+            self._sent_norms[step] = [row[0] if row else None for row in sent]
 
     def operation(self, step: int) -> Operation:
         return self.visits[step].operation
@@ -203,6 +220,10 @@ def norm(array: Array) -> float:
         return largest
     scaled = flat / largest
     return min(largest * math.sqrt(float(xp.dot(scaled, scaled))), float(np.finfo(float).max))
+
+
+def _surveyed_norm(facts: Facts) -> list[Any]:
+    return [facts.norm if any(facts.details) else min(facts.norm, float(np.finfo(float).max))]
 
 
 def is_library(source: Source) -> bool:

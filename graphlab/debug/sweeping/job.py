@@ -1,7 +1,5 @@
 """What is done with each batch, in whichever process."""
 
-import copy
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,7 +7,6 @@ from typing import Any, NamedTuple
 from graphlab.autodiff.registry import frozen
 from graphlab.autodiff.rule_set import RuleSet
 from graphlab.core.graph import Graph
-from graphlab.core.listeners import Listeners
 from graphlab.core.output import Output
 from graphlab.core.source import on_behalf_of
 from graphlab.core.tensor_type import Array
@@ -74,11 +71,7 @@ class Job:
         does not affect."""
         names = set(feeds)
         last_names, last = self._last.get("batch", (None, None))
-        if last is None or last_names != names:
-            debugger = self._unfed()
-        else:
-            debugger = copy.copy(last)  # recordings never change, so threads can share one
-            debugger._lock, debugger._listeners = threading.RLock(), Listeners()
+        debugger = last._twin() if last and last_names == names else self._unfed()
         if self._feed(debugger, feeds).graph is self.loss.graph:  # else it was traced again
             self._last["batch"] = names, debugger
         return debugger

@@ -23,6 +23,7 @@ from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.source import Source
 from graphlab.core.spec import LEAVES, OpDefinition, built_in, definitions
+from graphlab.core.tensor_type import on_host
 from graphlab.debug.sweeping.job import Job, failed
 from graphlab.ops._define import function_for, user_implementations
 
@@ -92,7 +93,8 @@ def _state(thing: Graph | Operation) -> dict[str, Any]:
         return {name: getattr(thing, name) for name in Operation.__slots__}
     with thing._lock:
         state = {key: value for key, value in vars(thing).items() if key not in _OF_THIS_PROCESS}
-        return state | {"_operations": dict(thing._operations), "_stored": dict(thing._stored)}
+        stored = {leaf: on_host(array) for leaf, array in thing._stored.items()}
+        return state | {"_operations": dict(thing._operations), "_stored": stored}
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]

@@ -14,7 +14,7 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source, warn
 from graphlab.core.spec import built_in
-from graphlab.core.tensor_type import Array, TensorType
+from graphlab.core.tensor_type import Array, TensorType, on_host
 from graphlab.interop.archive import DOCUMENT, FORMAT, VERSION
 from graphlab.interop.archive.values import encode
 from graphlab.ops._opaque import Opaque, is_opaque
@@ -94,7 +94,7 @@ class _Writer:
         }
 
     def node(self, operation: Operation) -> dict[str, Any]:
-        stored, forward = self.graph._stored.get(operation._outputs[0]), operation._forward
+        stored, forward = on_host(self.graph._stored.get(operation._outputs[0])), operation._forward
         optional = () if is_opaque(operation) else operation._definition.spec.optional_attributes
         return _given(
             name=operation._name,

@@ -8,15 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from graphlab import ops
+from graphlab.backends import get_backend
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST, OpDefinition
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.torch import internals
 from graphlab.interop.torch.draft import Draft, Place
+from graphlab.interop.torch.options import current_options
 from graphlab.interop.torch.overlap import Layout, after_write
 from graphlab.interop.torch.tensors import as_array, type_of
 
@@ -237,4 +238,6 @@ class Bindings:
     def _snapshot(
         self, tensor: torch.Tensor, place: Place, definition: OpDefinition = CONST
     ) -> Output:
-        return self.draft.leaf(definition, type_of(tensor), np.array(as_array(tensor)), place)
+        with get_backend(current_options.get().backend).computing():
+            array = as_array(tensor).copy("K")
+        return self.draft.leaf(definition, type_of(tensor), array, place)

@@ -18,7 +18,7 @@ from graphlab.backends import get_backend
 from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.tensor_type import Array, is_float, on_host
 from graphlab.interop.torch.budget import Progress
 from graphlab.ops._kernel import compute
 
@@ -113,8 +113,8 @@ class Check:
 
     def forward(self, given: Mapping[Output, Array] | None = None) -> Values:
         """Every value. With `given`, each node is run on those wherever they have its inputs."""
-        values, backend = dict(self.graph._stored), get_backend("numpy")
-        operations = self.graph.operations
+        values = {leaf: on_host(array) for leaf, array in self.graph._stored.items()}
+        operations, backend = self.graph.operations, get_backend("numpy")
         for done, operation in enumerate(operations):
             self.progress.say("checking value", done, len(operations))
             if not operation._is_leaf:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from graphlab import ops
 from graphlab.core.graph import Graph, upstream
 from graphlab.core.operation import Operation
@@ -66,7 +68,8 @@ class Draft:
     ) -> Output:
         """A leaf that holds this very array."""
         operation = self.graph._add(definition, (), {}, [type_], None)
-        value.flags.writeable = False
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
         output: Output = operation._outputs[0]
         self.graph._stored[output], self.places[operation] = value, place
         return output

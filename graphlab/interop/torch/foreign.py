@@ -128,7 +128,7 @@ def _pull_back(
         pairs = [(y, grad) for y, grad in pairs if grad.requires_grad or grad.any()] or pairs[:1]
         if not pairs:
             return [None] * len(xs)
-        ys, grads = zip(*pairs, strict=True)
+        ys, grads = [y for y, _ in pairs], [grad.to(y.device) for y, grad in pairs]
         wrt = [xs[i] for i in slots]
         sent = torch.autograd.grad(ys, wrt, grads, allow_unused=True, create_graph=again)
     by_slot = dict(zip(slots, sent, strict=True))

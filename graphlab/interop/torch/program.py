@@ -48,6 +48,7 @@ class Program:
         """The graph of a run with these values for the inputs of these names. A second run
         gets the weights of the first, whatever has become of the model since."""
         with one_at_a_time, not_tracing(), get_backend("numpy").computing(), State() as state:
+            state.callback(current_options.reset, current_options.set(self.options))
             state.enter_context(torch.inference_mode(False))
             state.enter_context(torch.enable_grad())
             state.enter_context(torch.autograd.set_detect_anomaly(False))  # NaNs are to be shown
@@ -200,6 +201,7 @@ def _fair_copy(recorder: Recorder, wanted: list[Output]) -> tuple[Graph, dict[Ou
     }
     wanted += [output for output, _, _ in recorder.guards]
     graph, found = recorder.draft.fair_copy(names, wanted, modules.scope_of)
+    graph._on_device = current_options.get().backend == "cupy"
     for output, expected, source in recorder.guards:
         graph._guards.setdefault(found[output], Guard(np.asarray(expected), source))
     for operation in graph.operations:

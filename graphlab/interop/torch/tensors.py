@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from graphlab.backends import current_backend
 from graphlab.core.errors import UnsupportedOpError
-from graphlab.core.tensor_type import Array, DType, TensorType, on_host
+from graphlab.core.tensor_type import Array, DType, TensorType, is_device_array, on_host
+from graphlab.interop.torch.options import current_options
 
 _NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
 _DTYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
@@ -55,7 +57,7 @@ def conversions(tensor: torch.Tensor) -> list[str]:
         )
     if tensor.layout is not torch.strided:
         said.append("Sparse tensors are held as dense ones.")
-    if not tensor.is_cpu:
+    if not (tensor.is_cpu or (tensor.is_cuda and current_options.get().backend == "cupy")):
         said.append(f"Tensors on {tensor.device.type} were copied to main memory.")
     return said
 
@@ -66,7 +68,8 @@ def plain(tensor: torch.Tensor) -> torch.Tensor:
         tensor = tensor.to_dense()
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.resolve_conj())
-    return (tensor if tensor.dtype in _DTYPES else tensor.float()).cpu()
+    tensor = tensor if tensor.dtype in _DTYPES else tensor.float()
+    return tensor if tensor.is_cuda and current_backend().on_device else tensor.cpu()
 
 
 def in_form(tensor: torch.Tensor, form: Form) -> torch.Tensor:
@@ -78,14 +81,18 @@ def in_form(tensor: torch.Tensor, form: Form) -> torch.Tensor:
 
 
 def as_array(tensor: torch.Tensor) -> Array:
-    """The tensor's numbers, in its own memory where that can be."""
+    """The tensor's numbers on the current backend, in its own memory where that can be."""
     tensor = plain(tensor.detach()).resolve_neg()
+    if current_backend().on_device:
+        return current_backend().asarray(tensor)
     # After .numpy() a tensor can never be resized again, and this may be the user's.
     return np.from_dlpack(tensor) if tensor.data_ptr() else tensor.clone().numpy()
 
 
 def as_tensor(array: Array) -> torch.Tensor:
-    """A copy of an array in main memory."""
+    """A copy of an array, where that is."""
+    if is_device_array(array) and array.size:
+        return torch.from_dlpack(array.copy())  # type: ignore[attr-defined]
     tensor = torch.from_numpy(np.array(on_host(array), order="C"))
     return tensor if tensor.numel() else tensor.new_empty(tensor.shape)  # with the usual strides
 

@@ -23,7 +23,7 @@ from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
 from graphlab.core.regions import region_of
 from graphlab.core.source import Source, user_source
-from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.tensor_type import Array, is_float, on_host
 from graphlab.interop.tracing.memory import is_array, key_of, owner_of
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops._dispatch import has_output, tracing
@@ -98,7 +98,7 @@ class Buffers:
         return Traced(self._tracer, part, traced, is_array=True)
 
     def refuse_stale(self, array: Array) -> None:
-        if self._taken and is_float(array):
+        if self._taken and is_array(array) and is_float(array):
             bits = array[np.isnan(array)].astype(np.float16).view(np.uint16)
             if ((bits & 0x7FFF) == _MARK).any():
                 raise SymbolicValueError(
@@ -110,7 +110,7 @@ class Buffers:
     def restore(self) -> None:
         """Leave each array as the function would have, untraced."""
         for owner, traced in self._taken.values():
-            np.asarray(owner)[...] = self._tracer.value(traced)
+            np.asarray(owner)[...] = on_host(self._tracer.value(traced))
         self._taken.clear()
 
 

@@ -15,7 +15,7 @@ from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import is_library
-from graphlab.core.tensor_type import Array
+from graphlab.core.tensor_type import Array, is_device_array
 from graphlab.interop.tracing.memory import is_array, place_in_memory
 
 
@@ -57,7 +57,7 @@ class Namer:
             place = place_in_memory(array)
             used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names}
             for name, held in (*frame.f_locals.items(), *used.items()):
-                if is_array(held) and place_in_memory(held) == place:
+                if (is_array(held) or is_device_array(held)) and place_in_memory(held) == place:
                     self._variables.setdefault(operation, (0, name))
 
     def settle(self, results: Sequence[Output], function_name: str) -> None:

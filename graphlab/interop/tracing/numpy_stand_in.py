@@ -2,10 +2,12 @@
 
 NumPy hands a call to a graph tensor only if one is among its arguments. That leaves out
 `np.zeros(3)`, which may be assigned into later, and `np.mean([a, b])`, where they are in a list.
+CuPy hands over no call at all, so `cp` gets a stand-in too.
 """
 
 import functools
 import inspect
+import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -94,6 +96,32 @@ class _StandIn(ModuleType):
         return _watched(real) if watch else real
 
 
+class _CuPyStandIn(ModuleType):
+    """A call with a graph tensor in it goes to NumPy's function of that name."""
+
+    def __init__(self, module: ModuleType, counterpart: _StandIn) -> None:
+        super().__init__(module.__name__)
+        self._module, self._counterpart = module, counterpart
+
+    def __getattr__(self, name: str) -> Any:
+        real, twin = getattr(self._module, name), getattr(self._counterpart, name, None)
+        if isinstance(twin, _StandIn):
+            return _CuPyStandIn(real, twin)
+        return _Either(real, twin) if callable(twin) and not isinstance(twin, type) else real
+
+
+class _Either:
+    def __init__(self, real: Any, twin: Any) -> None:
+        self._real, self._twin = real, twin
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return (self._twin if has_output([args, kwargs]) else self._real)(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:  # such as add.at
+        real = getattr(self._real, name)
+        return _Either(real, getattr(self._twin, name)) if callable(real) else real
+
+
 _STAND_IN = _StandIn(np)
 _lock = threading.Lock()
 _users: Counter[int] = Counter()  # by namespace: traces nest, and run in threads
@@ -108,8 +136,17 @@ def _namespace_of(function: Any) -> dict[str, Any]:
     return getattr(function, "__globals__", {})
 
 
-def _replace(namespace: dict[str, Any], old: object, new: object) -> None:
-    namespace.update({name: new for name, value in list(namespace.items()) if value is old})
+def _put_in(namespace: dict[str, Any]) -> None:
+    cupy = sys.modules.get("cupy") or np
+    for name, value in list(namespace.items()):
+        if value is np or value is cupy:
+            namespace[name] = _STAND_IN if value is np else _CuPyStandIn(cupy, _STAND_IN)
+
+
+def _take_out(namespace: dict[str, Any]) -> None:
+    for name, value in list(namespace.items()):
+        if value is _STAND_IN or type(value) is _CuPyStandIn:
+            namespace[name] = value._module
 
 
 @contextmanager
@@ -119,7 +156,7 @@ def standing_in(function: Callable[..., Any]) -> Iterator[None]:
         namespace = {}
     with _lock:
         _users[id(namespace)] += 1
-        _replace(namespace, np, _STAND_IN)
+        _put_in(namespace)
     try:
         yield
     finally:
@@ -127,4 +164,4 @@ def standing_in(function: Callable[..., Any]) -> Iterator[None]:
             _users[id(namespace)] -= 1
             if not _users[id(namespace)]:
                 del _users[id(namespace)]
-                _replace(namespace, _STAND_IN, np)
+                _take_out(namespace)

@@ -31,8 +31,16 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import by_port, definition_of
-from graphlab.core.tensor_type import Array, Shape, Tensor, is_float, is_known
-from graphlab.interop.tracing.memory import is_array
+from graphlab.core.tensor_type import (
+    Array,
+    Shape,
+    Tensor,
+    is_device_array,
+    is_float,
+    is_known,
+    on_host,
+)
+from graphlab.interop.tracing.memory import is_array, laid_out
 from graphlab.ops._dispatch import apply, call, not_tracing, tracing
 from graphlab.ops._index_key import join_key, split_key
 from graphlab.ops._numpy_protocol import (
@@ -295,11 +303,13 @@ class Traced(Output):
         def whole_numbers(_: Any, value: Any) -> Any:  # only the layout of `real` is used
             if type(value := tracer.follow(value)) is not Traced:
                 return value
-            return np.nan_to_num(tracer.value(value), posinf=0, neginf=0).astype(int)[()]
+            return np.nan_to_num(on_host(tracer.value(value)), posinf=0, neginf=0).astype(int)[()]
 
         rest, kwargs = map_nested(whole_numbers, (args[1:], kwargs))
-        real = function(tracer.value(self), *rest, **kwargs)
-        is_view = self._is_array and np.may_share_memory(real, tracer.value(self))
+        if is_device_array(array := tracer.value(self)):
+            array = laid_out(np.zeros(array.shape, array.dtype), like=array)
+        real = function(array, *rest, **kwargs)
+        is_view = self._is_array and np.may_share_memory(real, array)
         if is_view and result._parent is not None:
             return result
         tracer.lay_out(output, np.asarray(real))
@@ -328,7 +338,7 @@ class Traced(Output):
         args, kwargs = map_nested(numbers, (args, kwargs))
         result = function(*args, **kwargs)
         for tensor, array in lent:  # some write into their argument, as np.fill_diagonal does
-            if not np.array_equal(array, tracer.value(tensor), equal_nan=True):
+            if not np.array_equal(array, on_host(tracer.value(tensor)), equal_nan=True):
                 tensor[...] = array
             for view in filter(is_array, flatten(result)):
                 if np.may_share_memory(view, array):
@@ -344,7 +354,7 @@ class Traced(Output):
         # A float is only being printed.
         if isinstance(self, int | np.integer | np.bool_):
             return format(self.__class__(tracer.guard(self)), spec)
-        return format(tracer.value(self), spec)
+        return format(on_host(tracer.value(self)), spec)
 
     def __str__(self) -> str:
         return format(self)
@@ -352,7 +362,7 @@ class Traced(Output):
     def __repr__(self) -> str:
         if tracing.get() is not self._tracer:
             return Output.__repr__(self)
-        return f"Traced({self._tracer.value(self)})"
+        return f"Traced({on_host(self._tracer.value(self))})"
 
 
 def _refuse_shuffle(caller: FrameType) -> None:

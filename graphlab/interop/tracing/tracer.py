@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from graphlab import ops
-from graphlab.backends import get_backend
+from graphlab.backends import backend_of, get_backend
 from graphlab.core.errors import DTypeError, GraphError, GraphlabError, SymbolicValueError
 from graphlab.core.graph import Graph, Guard, upstream
 from graphlab.core.operation import Operation
@@ -29,6 +29,7 @@ from graphlab.core.tensor_type import (
     is_float,
     is_known,
     is_python_number,
+    on_host,
     stored_array,
 )
 from graphlab.interop.tracing.buffers import Buffer, Buffers
@@ -41,8 +42,6 @@ from graphlab.ops._dispatch import as_tensor, not_tracing, tracing, type_of
 from graphlab.runtime.execute import Run
 from graphlab.runtime.needs import dead
 from graphlab.runtime.schedule import schedule
-
-_NUMPY = get_backend("numpy")
 
 
 class _OutsideLoops:
@@ -58,6 +57,7 @@ class Tracer:
 
     def __init__(self) -> None:
         self.graph = Graph()
+        self.backend = get_backend("numpy")  # until an array on a GPU comes along
         self.thread: int | None = None  # the one that is being traced, while that lasts
         self.buffers = Buffers(self)
         self.namer = Namer(self.graph, self._output_in)
@@ -100,8 +100,7 @@ class Tracer:
     def argument(self, name: str, value: Any) -> Traced:
         """An input of the graph. An int is held as a float, so that it has a gradient."""
         weak = is_python_number(value)
-        self.graph._on_device |= is_device_array(value)
-        example = stored_array(float(value) if weak else _NUMPY.asarray(as_tensor(value)))
+        example = stored_array(float(value) if weak else self._met(as_tensor(value)))
         while name in self.graph._operations:
             name += "_"
         type_ = TensorType(example.dtype, example.shape, weak)
@@ -109,12 +108,22 @@ class Tracer:
         if type(value) is int:
             self.ints.add(output)
             self.fixable.add(output)
-        is_array = isinstance(value, np.ndarray)
+        # CuPy has no scalars, so there an array without axes is taken for one.
+        is_array = isinstance(value, np.ndarray) or (is_device_array(value) and value.ndim > 0)
         if is_array:
             self._arrays[output] = value
-            if value.flags.writeable:
+            if is_device_array(value) or value.flags.writeable:
                 self.lay_out(output, value)
         return Traced(self, output, is_array=is_array)
+
+    def _met(self, value: Any) -> Array:
+        """A value as an array. If it is on a GPU, the trace goes on there."""
+        backend = backend_of([value])
+        if backend.on_device and not self.backend.on_device:
+            self.backend, self.graph._on_device = backend, True
+            for key, array in self._values.items():
+                self._values[key] = laid_out(backend.asarray(array), like=array)
+        return backend.asarray(value)
 
     @contextmanager
     def outside(self) -> Iterator[None]:
@@ -138,7 +147,7 @@ class Tracer:
                 "lacks has taken a view of it. Give that function a copy."
             )
         for other, array in self._arrays.items() if written in self._arrays else ():
-            if other is not written and np.shares_memory(array, self._arrays[written]):
+            if other is not written and _overlap(array, self._arrays[written]):
                 raise GraphError(
                     f"{user_source()} writes into {written._label!r}, which shares its memory "
                     f"with the argument {other._label!r}. Pass a copy for one of them."
@@ -160,8 +169,9 @@ class Tracer:
         operations = upstream(wanted, self._values.__contains__)
         # Only a loop's values are let go: the function may still use any of the others.
         in_loops = any(operation._frame.depth for operation in operations)
-        with _NUMPY.computing(), not_tracing():
-            Run(self._values, _NUMPY).finish(schedule(operations, _OUTSIDE if in_loops else None))
+        block = schedule(operations, _OUTSIDE if in_loops else None)
+        with self.backend.computing(), not_tracing():
+            Run(self._values, self.backend).finish(block)
 
     def handles(self, outputs: Sequence[Output]) -> list[Tensor]:
         """Inside a branch or a loop there are no numbers yet, so tensors stay plain Outputs."""
@@ -178,8 +188,7 @@ class Tracer:
         return self.buffers.follow(value)
 
     def constant(self, value: Any) -> Output:
-        array = _NUMPY.asarray(value)
-        self.graph._on_device |= is_device_array(value)
+        array = self._met(value)
         self.buffers.refuse_stale(array)
         if is_python_number(value):
             return self.graph.constant(value)
@@ -292,7 +301,7 @@ class Tracer:
 
     def guard(self, tensor: Output) -> Array:
         """A tensor's numbers. From now on the graph refuses feeds that would change them."""
-        value = stored_array(self.value(tensor))
+        value = stored_array(on_host(self.value(tensor)))
         self.graph._guards.setdefault(tensor._current(), Guard(value, user_source()))
         return value
 
@@ -349,3 +358,7 @@ class Tracer:
 
 def _same(a: Array, b: Array) -> bool:
     return bool(a.dtype == b.dtype and np.array_equal(a, b, equal_nan=True))
+
+
+def _overlap(a: Array, b: Array) -> bool:
+    return is_device_array(a) == is_device_array(b) and bool(np.shares_memory(a, b))

@@ -11,7 +11,7 @@ from torch.nn import functional
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
-from graphlab.core.tensor_type import Tensor
+from graphlab.core.tensor_type import Tensor, on_host
 from graphlab.interop.torch.lowering.table import CALLS, Function, Result
 
 
@@ -121,7 +121,7 @@ def _masked_softmax(y: Result, scores: Output, mask: Any) -> Tensor:
     """A row that is masked whole gives zeros, and gets no NaN back."""
     is_const = isinstance(mask, Output) and mask._operation._definition is CONST
     if is_const and all(leaf.output is not mask for leaf in y.recorder.leaves):
-        mask = mask.graph._stored[mask]  # the run made it, so it cannot be fed
+        mask = on_host(mask.graph._stored[mask])  # the run made it, so it cannot be fed
     if mask.dtype == bool:
         mask = ops.where(mask, scores.dtype.type(0), scores.dtype.type(-np.inf))
     hidden = ops.all(mask == -np.inf, -1, keepdims=True)
