@@ -146,9 +146,11 @@ def teaching(lab: Lab, notebook: Notebook, rows: Rows) -> None:
         file = Path(folder) / "page.html"
         notebook.run(f"small.to_html({str(file)!r})")
         print(f"The exported page of 50 nodes has {file.stat().st_size / 1e6:.2f} MB.")
+        notebook.clear()
         times = rows["open its exported page"] = []
-        for _ in range(3):
+        for _ in range(5):
             page = context.new_page()
+            page.wait_for_timeout(1000)  # for the new tab's own process to start
             page.goto(file.as_uri())
             drawn = "document.querySelector('[data-node]') && performance.now()"
             times.append(page.wait_for_function(drawn).json_value())

@@ -12,16 +12,24 @@ const worker = await build({
   entryPoints: ["src/layout-worker.ts"],
   write: false,
 });
-const page = await build({
-  ...common,
+const workerCode = worker.outputFiles[0].text;
+const views = { ...common, outdir, charset: "utf8", loader: { ".css": "text" } };
+const widget = await build({
+  ...views,
   entryPoints: { explorer: "src/widget.ts", loader: "src/loader.ts" },
-  outdir,
-  charset: "utf8",
-  loader: { ".css": "text" },
-  define: { LAYOUT_WORKER: JSON.stringify(worker.outputFiles[0].text) },
+  define: { LAYOUT_WORKER: JSON.stringify(workerCode) },
 });
 
-const inputs = [worker, page].flatMap((result) => Object.keys(result.metafile.inputs));
+// An exported page opens sooner without the editor, which needs a kernel, and with the worker apart.
+const withoutEditor = {
+  name: "without-editor",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /src.editor\.ts$/ }, () => ({ contents: "export let createEditor" })),
+};
+await build({ ...views, entryPoints: ["src/recorded.ts"], plugins: [withoutEditor] });
+await writeFile(`${outdir}/layout-worker.js`, workerCode);
+
+const inputs = [worker, widget].flatMap((result) => Object.keys(result.metafile.inputs));
 const folders = new Set(
   inputs.flatMap((path) => path.match(/^node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []),
 );

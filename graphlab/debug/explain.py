@@ -3,7 +3,7 @@
 import ast
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from graphlab.autodiff.rule import Rule
@@ -13,6 +13,7 @@ from graphlab.debug.formula import Formula
 from graphlab.debug.local import formula_for, local_factor
 from graphlab.debug.recording import Recording
 from graphlab.debug.summary import (
+    Summary,
     gradient_text,
     number,
     op_title,
@@ -32,6 +33,7 @@ from graphlab.runtime.execute import Visit
 MOST_LINES = 4
 _MOST_WORKED = 2**12
 """A user's formula is worked out on whole tensors, and so only up to this many elements."""
+Summarizer = Callable[[Array], Summary]
 _OPERATORS = {"÷": ast.Div(), "^": ast.Pow()}
 
 
@@ -58,9 +60,14 @@ class Explanation(NamedTuple):
     lines: list[Line]
 
 
-def explain(recording: Recording, steps: range | None = None) -> Iterator[Explanation]:
-    """An explanation for each of these consecutive steps that was completed; by default, all."""
-    explainer, steps = _Explainer(recording), steps or range(recording.completed)
+def explain(
+    recording: Recording, steps: range | None = None, summary_of: Summarizer = summarize
+) -> Iterator[Explanation]:
+    """An explanation for each of these consecutive steps that was completed; by default, all.
+
+    `summary_of` may know a large tensor's summary already.
+    """
+    explainer, steps = _Explainer(recording, summary_of), steps or range(recording.completed)
     for index in range(steps.start, min(steps.stop, recording.completed)):
         with recording.backend.computing(), not_tracing():
             explanation = explainer.step(index)
@@ -68,7 +75,8 @@ def explain(recording: Recording, steps: range | None = None) -> Iterator[Explan
 
 
 class _Explainer:
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, summary_of: Summarizer) -> None:
+        self.summary_of = summary_of
         self.recording, self.senders = recording, recording.forward.senders
         self.totals: dict[Any, Array] = {}
         self.parts: dict[Any, list[Term]] = {}
@@ -120,7 +128,9 @@ class _Explainer:
         for tree in {plain(tree): tree for tree in written}.values():
             terms += [Term(maths(tree), role="formula"), Term("=")]
         for output in operation.outputs[:MOST_TERMS]:
-            terms.append(_term(self.values[output], f"value of {self.labels[output]}", "value"))
+            terms.append(
+                self.tensor_term(self.values[output], f"value of {self.labels[output]}", "value")
+            )
         return Explanation([Line(None, terms)])
 
     def backward(self, index: int) -> Explanation:
@@ -153,7 +163,7 @@ class _Explainer:
             result, product = Term("nothing", caption, "note"), None
         else:
             summed = summed_axes(operation, source, self.values)
-            result = _term(sent, caption, "gradient", summed)
+            result = self.tensor_term(sent, caption, "gradient", summed)
             formula = formula_for(operation, rule, slot, self.values)
             product = self.as_product(rule, slot, formula, sent) if formula else None
         if product is None:
@@ -177,9 +187,9 @@ class _Explainer:
                 caption = (
                     f"upstream, ∂{'loss' if len(loss) > LONG_NAME else loss}/∂{self.labels[output]}"
                 )
-                terms.append(_term(grad, caption, "gradient"))
+                terms.append(self.tensor_term(grad, caption, "gradient"))
             elif grad is not None:
-                whole = _term(grad, "upstream", "gradient")
+                whole = self.tensor_term(grad, "upstream", "gradient")
                 symbol = maths("∇", ["v", self.labels[output]])
                 terms.append(Term(symbol, f"{whole.caption}, {whole.text}", whole.role))
         return terms[:MOST_TERMS]
@@ -237,6 +247,18 @@ class _Explainer:
         caption = joined(", ", notes, "") or "default rule"
         return Term(maths(working.in_names(formula.whole)), caption, "local")
 
+    def tensor_term(
+        self, array: Array, caption: str, role: str, remark: str = "", shaped: bool = True
+    ) -> Term:
+        summary = self.summary_of(array)
+        text = (
+            gradient_text(summary)
+            if summary.is_norm and role == "gradient"
+            else value_text(summary)
+        )
+        parts = [caption, shape_phrase(array.shape) if array.ndim and shaped else "", remark]
+        return Term(text, ", ".join(filter(None, parts)), role if summary.finite else "bad")
+
     def catch_up(self, slot: int, index: int) -> None:
         """Add what a value got before the first step that is explained."""
         if (key := self.visit.inputs[slot]) in self.parts:
@@ -256,11 +278,15 @@ class _Explainer:
         source, parts = sender.inputs[slot], self.parts[sender.inputs[slot]]
         if len(parts) == MOST_TERMS:
             parts[:] = [
-                _term(self.totals[source], "earlier contributions", "gradient", shaped=False)
+                self.tensor_term(
+                    self.totals[source], "earlier contributions", "gradient", shaped=False
+                )
             ]
         turn = f" in iteration {sender.iteration[-1]}" if sender.iteration else ""
         parts.append(
-            _term(grad, f"from {self.sender_name(sender)}{turn}", "gradient", shaped=False)
+            self.tensor_term(
+                grad, f"from {self.sender_name(sender)}{turn}", "gradient", shaped=False
+            )
         )
         self.totals[source] = self.totals[source] + grad if source in self.totals else grad
 
@@ -274,7 +300,7 @@ class _Explainer:
         if self.totals[source].ndim:  # tensors add, but their norms do not
             caption, last_sign = f"{caption}, added element by element", "→"
         terms = [item for part in self.parts[source] for item in (Term("+"), part)][1:]
-        total = _term(self.totals[source], caption, "gradient")
+        total = self.tensor_term(self.totals[source], caption, "gradient")
         return Line(label, [Term("=" if complete else ":"), *terms, Term(last_sign), total])
 
 
@@ -292,10 +318,3 @@ def _call(operation: Operation, typeset: Typesetter) -> Tree:
     if operation._is("GetItem"):
         return row(*arguments)
     return row(op_title(operation), "(", joined(", ", filter(None, arguments)), ")")
-
-
-def _term(array: Array, caption: str, role: str, remark: str = "", shaped: bool = True) -> Term:
-    summary = summarize(array)
-    text = gradient_text(summary) if summary.is_norm and role == "gradient" else value_text(summary)
-    parts = [caption, shape_phrase(array.shape) if array.ndim and shaped else "", remark]
-    return Term(text, ", ".join(filter(None, parts)), role if summary.finite else "bad")

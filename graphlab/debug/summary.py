@@ -79,8 +79,14 @@ def norm_of(array: Array | Facts) -> float:
 
 
 def zeros_in(array: Array | Facts) -> int:
-    array = readable(array)
-    return int(array.zeros if type(array) is Facts else array.size - np.count_nonzero(array))
+    if type(array := readable(array)) is Facts:
+        return int(array.zeros)
+    if array.size <= _CHUNK or not array.flags.forc:
+        return int(array.size - np.count_nonzero(array))
+    flat = array.ravel("K")  # NumPy counts bools several times faster than floats
+    return sum(
+        int(np.count_nonzero(flat[i : i + _CHUNK] == 0)) for i in range(0, flat.size, _CHUNK)
+    )
 
 
 def summarize(array: Array | Facts) -> Summary:

@@ -43,7 +43,8 @@ def worked_element(working: Working, slot: int, formula: Formula, sent: Array) -
     """at [0, 1]: 0.245 × (2 − 1.09) = 0.223"""
     if not sent.size:
         return []
-    place = int(xp.abs(sent).argmax())
+    ends = sorted({int(sent.argmax()), int(sent.argmin())})  # abs would copy a large tensor
+    place = max(ends, key=lambda end: abs(sent[np.unravel_index(end, sent.shape)].item()))
     index = tuple(map(int, np.unravel_index(place, sent.shape)))
     really = float(sent[index].item())
     if factors := matrix_factors(working, slot):

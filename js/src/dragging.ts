@@ -4,6 +4,8 @@ import type { Attempt } from "./rule-panel";
 
 /** Pixels, before a press counts as a drag. */
 const SLACK = 3;
+/** So the kernel works on one value while the page paints the one before. */
+const MOST_UNDER_WAY = 2;
 
 /** A hundred pixels move a number by 2, or by twice its power of ten. */
 export function dragged(start: number, pixels: number): number {
@@ -18,17 +20,17 @@ export function listenToDrags(
   attempt: Attempt,
   onClick: (node: string) => void,
 ): void {
-  // One value is under way at a time, and the last is never lost.
+  // The last value is never lost.
   let waiting: [node: string, value: number, dragging: boolean] | null = null;
-  let busy = false;
+  let underWay = 0;
   async function send(): Promise<void> {
-    if (busy) return;
-    busy = true;
+    if (underWay === MOST_UNDER_WAY) return;
+    underWay++;
     for (let next = waiting; next; next = waiting) {
       waiting = null;
       await attempt(() => source.setValue(next[0], 0, next[1], next[2]));
     }
-    busy = false;
+    underWay--;
   }
 
   function onPress(down: PointerEvent): void {

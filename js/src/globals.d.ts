@@ -1,4 +1,4 @@
-/** The layout worker's code, put in by build.mjs. */
+/** The layout worker's code, put in by build.mjs, or by an exported page. */
 declare const LAYOUT_WORKER: string;
 
 declare module "*.css" {

@@ -20,6 +20,12 @@ export function layOut(dot: string, signal: AbortSignal, patience: number): Prom
   return result;
 }
 
+/** Have the worker get ready while the page is built. It starts only once the page pauses. */
+export async function warmUp(): Promise<void> {
+  queue = queue.then(() => worker ?? started()).catch(() => {});
+  await new Promise((resolve) => setTimeout(resolve, 20));
+}
+
 async function started(): Promise<Worker> {
   workerUrl ??= URL.createObjectURL(new Blob([LAYOUT_WORKER], { type: "text/javascript" }));
   const made = new Worker(workerUrl); // a page opened from a file cannot start a module

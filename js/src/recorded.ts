@@ -2,6 +2,7 @@
 import type { Diagnosis, Source, State } from "./data";
 import { html } from "./dom";
 import { mountExplorer } from "./explorer";
+import { warmUp } from "./layout";
 import { kernelCalls } from "./requests";
 import { Moment } from "./timeline";
 import * as wire from "./wire";
@@ -24,7 +25,8 @@ interface Recorded {
 const bytes = (base64: string) =>
   new DataView(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0)).buffer);
 
-export function renderRecorded(parent: HTMLElement, recorded: Recorded): void {
+export async function renderRecorded(parent: HTMLElement, recorded: Recorded): Promise<void> {
+  await warmUp();
   const structure = wire.decodeStructure(recorded.structure);
   const listeners: (() => void)[] = [];
   let [ruleSet] = recorded.ruleSets;

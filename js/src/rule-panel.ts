@@ -115,7 +115,8 @@ export class RulePanel {
     if (!node || !rule) return;
     if (rule !== this.shown?.rule) {
       const choices = rule.choices.map((name) => html("option", { value: name }, name));
-      this.picker.replaceChildren(...choices);
+      if (`${rule.choices}` !== `${this.shown?.rule.choices}`)
+        this.picker.replaceChildren(...choices);
       this.picker.value = rule.name ?? "";
       this.copied.replaceChildren();
     }

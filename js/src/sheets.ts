@@ -3,9 +3,9 @@
 import { html, svg } from "./dom";
 import type { Point, Size } from "./dot";
 
-const PER_SHEET = 24;
+const PER_SHEET = 8;
 /** Up to this many sheets, none is skipped. */
-const FEW = 2;
+const FEW = 3;
 /** For the badges and labels that stand beside a box or an edge. */
 const MARGIN = 90;
 

@@ -5,8 +5,6 @@ import { mountExplorer } from "./explorer";
 import { kernelCalls } from "./requests";
 import { decoder } from "./wire";
 
-export { renderRecorded } from "./recorded";
-
 interface Reply {
   id: string;
   result?: unknown;

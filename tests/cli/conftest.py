@@ -4,7 +4,6 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from click.testing import CliRunner
 
@@ -52,6 +51,8 @@ def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "argv", list(sys.argv))
+    import onnx  # here, so that `-m gpu` can be collected without it
+
     onnx.save(onnx.parser.parse_model(ONNX), "root.onnx")
     Path("odd.pbtxt").write_text(GRAPH_DEF)
     np.savez("good.npz", x=[[2.0, 1.0]])

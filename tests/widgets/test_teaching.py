@@ -19,7 +19,7 @@ def numbers(texts):
 
 
 def tried(lab, node):
-    return lab._perform("experiments", {"node": node, "position": lab.position})
+    return lab._perform("experiments", {"node": node, "position": lab.position})[0]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -65,7 +65,7 @@ def test_descent_that_diverges_stops_and_can_be_taken_back():
 
 def exported(lab, path, *args):
     lab.to_html(path, *args)
-    _, data = re.findall(r'"([\w+/=]{100,})"', path.read_text(encoding="utf-8"))
+    *_, data = re.findall(r">([\w+/=]{100,})<", path.read_text(encoding="utf-8"))
     return json.loads(gzip.decompress(base64.b64decode(data)))
 
 

@@ -187,31 +187,38 @@ class Explorer(anywidget.AnyWidget):
         debugger = self._debugger
         if self.comm is None or debugger.graph._closed:
             return
-        with debugger._lock, self.hold_sync(), _no_collecting():
-            recording, sent = debugger._recording(), self._sent
-            if sent is None or sent.recording.plan is not recording.plan:
-                self._structure = _as_json(structure(recording.plan))
-            if sent is None or sent.recording is not recording:
-                # Numbered, since a tensor can change while its summary stays the same.
-                self._sent = sent = Numbers(recording, sent)
-                self._revision, self._explained = self._revision + 1, range(0)
-                self._numbers = _as_json({**sent.data, "revision": self._revision})
-                sent.data = {}
-            self._explain_around(min(debugger.position, sent.length), sent)
-            self._status = self._current_status(recording)
-            self._updating = True
-            try:
-                self.position = debugger.position
-            finally:
-                self._updating = False
+        with debugger._lock, _no_collecting():
+            with self.hold_sync():
+                numbers = self._send_numbers(debugger._recording())
+                # The page paints this step while the arithmetic of the others is worked out.
+                self._explain(numbers, ahead=self.predict)
+                self._status = self._current_status(numbers.recording)
+                self._updating = True
+                try:
+                    self.position = debugger.position
+                finally:
+                    self._updating = False
+            self._explain(numbers, ahead=not self._dragging)
 
-    def _explain_around(self, position: int, numbers: Numbers) -> None:
-        """Send the arithmetic ahead: of every step, or of those near the position."""
+    def _send_numbers(self, recording: Recording) -> Numbers:
+        sent = self._sent
+        if sent is None or sent.recording.plan is not recording.plan:
+            self._structure = _as_json(structure(recording.plan))
+        if sent is None or sent.recording is not recording:
+            # Numbered, since a tensor can change while its summary stays the same.
+            self._sent = sent = Numbers(recording, sent)
+            self._revision, self._explained = self._revision + 1, range(0)
+            self._numbers = _as_json({**sent.data, "revision": self._revision})
+            sent.data = {}
+        return sent
+
+    def _explain(self, numbers: Numbers, ahead: bool) -> None:
+        """Send this step's arithmetic; `ahead`, also that of every step, or of those nearby."""
         length, had = numbers.length, self._explained
-        ahead = 1 if self._dragging else _AHEAD  # in a drag, only this step can be seen
-        near = range(max(position - ahead // 2, 0), min(position + ahead // 2, length))
+        position = min(self._debugger.position, length)
+        reach = 1 if not ahead else 2 * length if length <= _ALL_EXPLAINED else _AHEAD
+        near = range(max(position - (reach + 1) // 2, 0), min(position + reach // 2, length))
         if not had or near.start < had.start or near.stop > had.stop:
-            reach = length if length <= _ALL_EXPLAINED and not self._dragging else ahead
             self._explained = range(max(position - reach, 0), min(position + reach, length))
             sent = numbers.explanations(self._explained, self.predict)
             self._explanations = _as_json({**sent, "revision": self._revision})
@@ -249,13 +256,7 @@ class Explorer(anywidget.AnyWidget):
         try:
             arguments = request.get("arguments", {})
             self._dragging = bool(arguments.pop("dragging", False))
-            if request.get("kind") == "tensors":
-                before = self._sent.before_swap if self._sent else None
-                reply["result"], cells = self._tensors.answer(**arguments, before=before)
-            elif request.get("kind") == "page":
-                cells = [self._page()]
-            else:
-                reply["result"] = self._perform(request.get("kind"), arguments)
+            reply["result"], cells = self._perform(request.get("kind"), arguments)
         except Exception as error:
             ours = isinstance(error, GraphlabError)
             reply["error"] = str(error) if ours else f"{type(error).__name__}: {error}"
@@ -263,22 +264,26 @@ class Explorer(anywidget.AnyWidget):
             self._busy = False
         self._updates.flush()
         self._dragging = False
+        if isinstance(reply.get("result"), dict) and request["kind"] != "tensors":
+            reply["result"] = {**reply["result"], "revision": self._revision}
         self.send(reply, cells)
 
-    def _perform(self, kind: str, arguments: dict[str, Any]) -> Any:
+    def _perform(self, kind: str, arguments: dict[str, Any]) -> tuple[Any, list[bytes]]:
+        """A request's result, and any bytes that go with it."""
         if kind == "apply" and not self.editable:
             raise RuleError("This explorer is not editable: it runs no code from the page.")
+        if kind == "tensors":
+            before = self._sent.before_swap if self._sent else None
+            return self._tensors.answer(**arguments, before=before)
+        if kind == "page":
+            return None, [self._page()]
         if kind == "python":
             names = [name for name, value in notebook_namespace().items() if value is self]
             name = next((name for name in names if not name.startswith("_")), "lab")
-            return self._gestures.python(**arguments, explorer_name=name)
+            return self._gestures.python(**arguments, explorer_name=name), []
         for helper in (self._gestures, self._findings, self._play):
             if kind in helper.REQUESTS:
-                answer = getattr(helper, kind)(**arguments)
-                self._updates.flush()  # so that the revision is that of the answer's numbers
-                return (
-                    {**answer, "revision": self._revision} if isinstance(answer, dict) else answer
-                )
+                return getattr(helper, kind)(**arguments), []
         raise GraphlabError(f"The explorer has no request called {kind!r}.")
 
 

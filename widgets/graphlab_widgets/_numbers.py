@@ -10,7 +10,7 @@ from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.debug.explain import Term, explain
 from graphlab.debug.recording import Recording
-from graphlab.debug.summary import norm_of, shape_phrase, summarize, zeros_in
+from graphlab.debug.summary import Summary, norm_of, shape_phrase, summarize, zeros_in
 from graphlab.debug.survey import Facts, Survey
 from graphlab.runtime.execute import Key, tensor_of
 from graphlab_widgets._questions import questions
@@ -41,7 +41,7 @@ class Numbers:
         self._known = {}
 
     def explanations(self, steps: range, with_questions: bool) -> Json:
-        explained = explain(self.recording, steps) if steps else ()
+        explained = explain(self.recording, steps, self._summary) if steps else ()
         with self._survey.remembered():
             lines = [
                 [[line.of, list(map(_trimmed, line.terms))] for line in step.lines]
@@ -50,6 +50,12 @@ class Numbers:
         with self.recording.backend.computing():
             asked = [questions(self.recording, step) for step in steps if with_questions]
         return {"first": steps.start, "lines": lines, "questions": asked}
+
+    def _summary(self, array: Array) -> Summary:
+        if id(array) not in self._cells:
+            return summarize(array)
+        text, is_norm, size, _ = self._cells[id(array)][1]
+        return Summary(text, size is not None, bool(is_norm))
 
     def _describe(self, before: Recording | None) -> Json:
         recording, forward, loss = self.recording, self.recording.forward, self.recording.plan.loss

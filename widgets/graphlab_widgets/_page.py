@@ -30,12 +30,18 @@ _PAGE = """<!doctype html>
 <title>{title}</title>
 <body style="margin:0">
 <div></div>
+<script type="text/plain">{code}</script>
+<script type="text/plain">{worker}</script>
+<script type="text/plain">{data}</script>
 <script type="module">
-const unpack = async (text) => {{
-  const {{ body }} = await fetch(`data:;base64,${{text}}`);
-  return new Response(body.pipeThrough(new DecompressionStream("gzip"))).text();
+const unpack = (text) => {{
+  const letters = atob(text), bytes = new Uint8Array(letters.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
 }};
-const [code, data] = await Promise.all(["{code}", "{data}"].map(unpack));
+const packed = [...document.querySelectorAll("script[type='text/plain']")];
+const [code, worker, data] = await Promise.all(packed.map((script) => unpack(script.text)));
+globalThis.LAYOUT_WORKER = worker;
 const bundle = await import(URL.createObjectURL(new Blob([code], {{ type: "text/javascript" }})));
 bundle.renderRecorded(document.querySelector("div"), JSON.parse(data));
 </script>
@@ -61,7 +67,8 @@ def page(debugger: Debugger, options: Json, rule_sets: RuleSets | None) -> str:
     _forget_folders(data)
     return _PAGE.format(
         title=html.escape(f"Backpropagation from {debugger.loss._label}"),
-        code=_packed(read_static("explorer.js")),
+        code=_packed(read_static("recorded.js")),
+        worker=_packed(read_static("layout-worker.js")),
         data=_packed(json.dumps(data, allow_nan=False, separators=(",", ":"))),
         licences=html.escape(read_static("third-party-licenses.txt"), quote=False),
     )
