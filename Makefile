@@ -5,14 +5,14 @@ BUNDLE := widgets/graphlab_widgets/static/explorer.js
 SOURCES := $(wildcard js/src/* js/extension/package.json js/extension/s*/* examples/*.ipynb)
 CUPY_TESTS := tests/backends/test_real_cupy.py
 
-.PHONY: lab test test-slow lint build bench screenshots docs site prerequisites test-tools
+.PHONY: lab test test-js test-slow lint lint-python lint-js build bench screenshots docs site prerequisites test-tools
 
 # Open the first notebook in JupyterLab. pip copied the extension, so name the latest build.
 lab: $(VENV)/.lab $(BUNDLE)
 	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PATH="$(CURDIR)/js/dist" jupyter lab examples/01-one-neuron.ipynb $(LAB_ARGS)
 
-test: lint test-tools
-	cd js && npm test
+test: $(VENV)/.dev $(BUNDLE)
+	$(MAKE) --jobs=2 lint test-js test-tools
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
 
 test-slow: $(BUNDLE) test-tools $(VENV)/cupy
@@ -20,11 +20,18 @@ test-slow: $(BUNDLE) test-tools $(VENV)/cupy
 	$(BIN)/pytest -m slow --ignore $(CUPY_TESTS)
 	PYTHONPATH=$(VENV)/cupy $(BIN)/pytest -m slow $(CUPY_TESTS)
 
-lint: $(VENV)/.dev $(BUNDLE) site
+test-js: js/node_modules/.installed
+	cd js && npm test
+
+lint: lint-python lint-js site
+
+lint-python: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-js: $(BUNDLE)
 	cd js && npm run check
 
 build: $(BUNDLE)

@@ -9,11 +9,11 @@ nbformat = pytest.importorskip("nbformat")
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PRINTED = {
     "01-one-neuron.ipynb": ["z: 0.2874", "w: None", "measured -0.28747, backprop -0.28747"],
-    "02-fan-out.ipynb": ["by hand 1.8399, backprop 1.8399", "1,073,741,824 paths, 60 backward"],
+    "02-fan-out.ipynb": ["by hand 3.2983, backprop 3.2983", "1,073,741,824 paths, 60 backward"],
     "03-tensors.ipynb": ["w: True", "b: True", "not yet"],
     "04-write-a-rule.ipynb": ["✓", "✕"],
     "05-vanishing-and-exploding.ipynb": ["sigmoid: × ", "size 1: × "],
-    "06-surrogates.ipynb": ["true gradient: 1.0", "straight through: 3.0", "it gives -1.0"],
+    "06-surrogates.ipynb": ["it rounds to 1.0", "straight_through, to 3.0", "not yet"],
     "07-backward-graph.ipynb": ["by hand 1.6904, backprop twice 1.6904"],
     "21-find-a-fault.ipynb": ["cause: distance", "wrong: ['Cube']"],
     "11-digits.ipynb": ["accuracy on unseen digits 9"],
@@ -28,7 +28,7 @@ PRINTED = {
     "22-catch-a-nan.ipynb": ["loss: nan", "at step 446", "twice: True", "finite: True"],
 }
 TOO_LARGE_FOR_A_PICTURE = {"14-saliency.ipynb"}
-SLOW = {"14-saliency.ipynb", "16-transformer.ipynb"}  # one downloads a model, one trains one
+SLOW = {name for name in PRINTED if name[:2] in ("14", "15", "16")}  # they download or train models
 NOTEBOOKS = [
     pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (path.name in SLOW))
     for path in sorted(EXAMPLES.glob("[0-9]*.ipynb"))

@@ -105,7 +105,10 @@ def test_a_diagnosis_fetches_one_table_and_checks_fetch_no_array(cupy):
     assert len(arrays_fetched()) == 1
 
 
-@pytest.mark.parametrize("op_type", LARGEST)
+@pytest.mark.parametrize(
+    "op_type",
+    [pytest.param(name, marks=[pytest.mark.slow] * bool(i % 10)) for i, name in enumerate(LARGEST)],
+)
 def test_a_check_on_the_device_finds_a_wrong_sign(move, op_type):
     built = Built(LARGEST[op_type], LARGEST[op_type].arrays("float32"))
     there, here = (

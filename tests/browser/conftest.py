@@ -9,11 +9,16 @@ def lab():
         yield running
 
 
-@pytest.fixture(scope="module")
-def shared_notebook(lab):
+@pytest.fixture(scope="package")
+def open_notebook(lab):
     with lab.notebook() as notebook:
-        notebook.run("import math, time, ipywidgets, numpy as np, graphlab as gl")
         yield notebook
+
+
+@pytest.fixture(scope="module")
+def shared_notebook(open_notebook):
+    open_notebook.run("%reset -f\nimport math, time, ipywidgets, numpy as np, graphlab as gl")
+    return open_notebook
 
 
 @pytest.fixture

@@ -25,6 +25,12 @@ SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "docmanager-extension/plugin": {"autosave": False},
 }
+SHUT_DOWN_ALL_BUT = """async (paths) => {
+    const { sessions } = jupyterapp.serviceManager;
+    await sessions.refreshRunning();
+    const others = [...sessions.running()].filter(({ path }) => !paths.includes(path));
+    await Promise.all(others.map(({ id }) => sessions.shutdown(id)));
+}"""
 
 
 def install_wheel(folder):
@@ -98,6 +104,7 @@ class Lab:
     def __init__(self, browser, folder, site, address, token):
         self.browser, self.folder, self.site = browser, folder, site
         self.address, self.token = address, token
+        self._open = []
 
     def new_notebook(self):
         name = f"{secrets.token_hex(4)}.ipynb"
@@ -125,10 +132,12 @@ class Lab:
         notebook.page.goto(
             f"{self.address}/lab/workspaces/{workspace}/tree/{quote(path)}?token={self.token}"
         )
+        self._open.append(path)
         try:
             yield notebook
         finally:
-            notebook.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            self._open.remove(path)
+            notebook.page.evaluate(SHUT_DOWN_ALL_BUT, self._open)
             context.close()
 
 

@@ -26,9 +26,10 @@ GRAPH_DEF = tf.graph_def(
 )
 ODD_NAME = """modèle "1" it's'); 1 \\ {x} #.onnx"""
 KERNELS = """async () => {
-    const { kernels } = jupyterapp.serviceManager;
-    await kernels.refreshRunning();
-    return [...kernels.running()].length;
+    const { kernels, sessions } = jupyterapp.serviceManager;
+    await Promise.all([kernels.refreshRunning(), sessions.refreshRunning()]);
+    const ofOtherTests = [...sessions.running()].filter(({ path }) => /^\\w+.ipynb$/.test(path));
+    return [...kernels.running()].length - ofOtherTests.length;
 }"""
 SELECTED = """() => {
     const { content } = jupyterapp.shell.currentWidget;

@@ -8,24 +8,10 @@ from torch import nn
 
 import graphlab as gl
 from tests.interop.torch.test_models import BUGS, HUGGING_FACE, Scored, conv_net
-from tests.support.eager import randn
+from tests.support.eager import custom_function, randn
 from tests.support.planted import assert_blames_planted, verdicts
 
 DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
-
-
-def function(forward, backward):
-    class Mine(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, *xs):
-            ctx.save_for_backward(*xs)
-            return forward(*xs)
-
-        @staticmethod
-        def backward(ctx, grad):
-            return backward(grad, *ctx.saved_tensors)
-
-    return Mine.apply
 
 
 @pytest.mark.filterwarnings("ignore:bfloat16 was converted")
@@ -45,8 +31,27 @@ def test_a_custom_function(dtype, insists):
         (lambda grad, x: -grad * x.tanh(), "wrong"),
         (lambda grad, x: x.tanh(), "wrong"),
     ]:
-        apply = function(forward, backward)
+        apply = custom_function(forward, backward)
         assert verdicts(lambda x, apply=apply: apply(x), x) == [verdict]
+
+
+@pytest.mark.filterwarnings("ignore:bfloat16 was converted")
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("name", "ABCDEF")  # which seeds the check
+def test_the_rounding_of_half_floats_neither_excuses_nor_blames(dtype, name):
+    def forward(x):
+        assert x.dtype == dtype
+        return x.sin()
+
+    x = randn(4, 5, dtype=dtype, grad=True)
+    too_coarse = {"unchecked"} if dtype is torch.bfloat16 else set()
+    for factor, allowed in {
+        1: {"ok", *too_coarse},
+        -1: {"wrong"},
+        2: {"wrong", *too_coarse},
+    }.items():
+        apply = custom_function(forward, lambda g, x, k=factor: k * g * x.cos(), name)
+        assert set(verdicts(lambda x, apply=apply: apply(x), x)) <= allowed
 
 
 @pytest.mark.parametrize(
@@ -64,7 +69,7 @@ def test_a_custom_function(dtype, insists):
     ],
 )
 def test_a_function_that_steps_or_changes_nothing_is_a_surrogate(forward, verdict):
-    apply = function(forward, lambda grad, x: 0.5 * grad)
+    apply = custom_function(forward, lambda grad, x: 0.5 * grad)
     assert verdicts(lambda x: apply(x), randn(6, grad=True)) == [verdict]
 
 
@@ -76,12 +81,14 @@ def test_a_function_that_is_wrong_only_where_it_is_flat(size, insists):
 
     x = (size * randn(20)).requires_grad_()
     for backward, verdict in [(lambda g, x: g * (x > 0), "ok"), (lambda g, x: g, "wrong")]:
-        apply = function(forward, backward)
+        apply = custom_function(forward, backward)
         assert verdicts(lambda x, apply=apply: apply(x), x) == [verdict]
 
 
 def test_a_function_owes_nothing_to_a_detached_target():
-    apply = function(lambda x, y: (x - y).square().sum(), lambda g, x, y: (2 * g * (x - y), None))
+    apply = custom_function(
+        lambda x, y: (x - y).square().sum(), lambda g, x, y: (2 * g * (x - y), None)
+    )
     x = randn(3, grad=True)
     assert "wrong" not in verdicts(lambda x: apply(x, x.sin().detach()), x)
     (check,) = gl.check_gradients(lambda x: apply(x, x.sin()), x).wrong

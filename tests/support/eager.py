@@ -59,3 +59,19 @@ def assert_like_eager(model, *args, tolerance=1e-4, **kwargs):
 def randn(*shape, grad=False, dtype=None, seed=0):
     generator = torch.Generator().manual_seed(seed + sum(shape))
     return torch.randn(shape, generator=generator, dtype=dtype, requires_grad=grad)
+
+
+def custom_function(forward, backward, name="Mine"):
+    """A custom Function whose backward gets the upstream gradient and the inputs."""
+
+    class Custom(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, *xs):
+            ctx.save_for_backward(*xs)
+            return forward(*xs)
+
+        @staticmethod
+        def backward(ctx, grad):
+            return backward(grad, *ctx.saved_tensors)
+
+    return type(name, (Custom,), {}).apply

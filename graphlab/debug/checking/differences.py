@@ -45,6 +45,8 @@ class Trial(NamedTuple):
     tolerance: float
     size: float
     """What either side would be, were there no cancellation by chance."""
+    measured_size: float
+    """The same, of the measured side alone."""
     drowned: int
     """How many results were left out for their rounding. A longer step may show them."""
 
@@ -173,8 +175,8 @@ class Direction:
         return trial.agrees and self._blur(trial) < 0.02
 
     def _blur(self, trial: Trial) -> float:
-        if trial.size > trial.tolerance:
-            return trial.tolerance / trial.size
+        if trial.size > trial.tolerance:  # a rule that sends too much must not look sharper for it
+            return trial.tolerance / max(trial.measured_size, trial.size / 2)
         # Both sides are zero, as far as can be seen. How far is that, beside a slope of 1?
         return min(1.0, 100 * trial.tolerance / self.unit)
 
@@ -196,11 +198,12 @@ class Direction:
                 shifted += norm(term * ulp)
                 lost += abs(float(xp.vdot(term, xp.where(xp.abs(v) * step < 2 * ulp, v, 0))))
         measured = upstream[kept] * slope[kept]
+        measured_size = max(norm(measured), abs(total := float(measured.sum())))
         size = max(size, norm(measured), abs(by_rule))
         # The moved inputs are rounded too, before the kernel sees them. A short move is lost.
         noise = norm(upstream[kept] * error[kept]) + shifted / (2 * step)
         rule_rounding = 8 * max(point.eps, float(point.recorded_type.eps))
         tolerance = SIGMAS * noise + lost + max(TOLERANCE, rule_rounding) * size
         drowned = int(xp.count_nonzero(finite & ~kept & ~rough))
-        trial = Trial(by_rule, float(measured.sum()), tolerance, size, drowned)
+        trial = Trial(by_rule, total, tolerance, size, measured_size, drowned)
         return trial if np.isfinite(trial).all() else None

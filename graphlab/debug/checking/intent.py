@@ -65,6 +65,13 @@ def _jumps(point: Point, reach: float, rng: np.random.Generator) -> bool:
         heights.append(float(bends[place, element]))
         if heights[-1] < heights[0] / 1000 or not heights[-1]:
             return False
+    # Half floats make steps of any curve, but those follow each other closely.
+    near = (start + end) / 2 + 4 * point.eps * (abs(start) + 1 / reach) * np.linspace(-1, 1, 9)
+    around = [
+        float(point.forward({x: t * v for x, v in way.items()})[element]) for t in near.tolist()
+    ]
+    if max(around) - min(around) > 2.5 * heights[-1]:
+        return False
     # A solver that stops at a tolerance has small jumps too, but is not flat between them.
     least = 1e-5 if (xp.diff(ys[:, element]) == 0).any() else 1e-3
     least = min(max(200 * point.eps, least), 0.03) * max(largest(ys[:, element]), 1e-2)

@@ -3,25 +3,10 @@ import pytest
 import torch
 
 import graphlab as gl
+from tests.support.eager import custom_function
 from tests.support.faults import fault, healthy, weights
 
 KIND = "wrong-rule"
-
-
-def function(forward, backward):
-    """A custom Function whose backward gets the upstream gradient and the inputs."""
-
-    class Custom(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, *xs):
-            ctx.save_for_backward(*xs)
-            return forward(*xs)
-
-        @staticmethod
-        def backward(ctx, grad):
-            return backward(grad, *ctx.saved_tensors)
-
-    return Custom.apply
 
 
 def in_a_model(op):
@@ -35,37 +20,39 @@ def in_a_model(op):
 @fault(KIND, "# culprit")
 def test_gradients_in_the_wrong_order(fixed):
     order = 1 if fixed else -1
-    return in_a_model(function(torch.mul, lambda g, a, b: (g * b, g * a)[::order]))
+    return in_a_model(custom_function(torch.mul, lambda g, a, b: (g * b, g * a)[::order]))
 
 
 @fault(KIND, "sign")
 def test_a_lost_sign(fixed):
-    return in_a_model(function(torch.sub, lambda g, a, b: (g, -g if fixed else g)))
+    return in_a_model(custom_function(torch.sub, lambda g, a, b: (g, -g if fixed else g)))
 
 
 @fault(KIND, "# culprit")
 def test_a_missing_transpose(fixed):
-    return in_a_model(function(torch.mm, lambda g, a, b: (g @ (b.T if fixed else b), a.T @ g)))
+    return in_a_model(
+        custom_function(torch.mm, lambda g, a, b: (g @ (b.T if fixed else b), a.T @ g))
+    )
 
 
 @fault(KIND, "nothing")
 def test_none_for_an_input_that_learns(fixed):
-    return in_a_model(function(torch.mul, lambda g, a, b: (g * b, g * a if fixed else None)))
+    return in_a_model(custom_function(torch.mul, lambda g, a, b: (g * b, g * a if fixed else None)))
 
 
 @fault(KIND, "# culprit")
 def test_zeros_for_an_input_that_learns(fixed):
-    return in_a_model(function(torch.mul, lambda g, a, b: (g * b, g * a * fixed)))
+    return in_a_model(custom_function(torch.mul, lambda g, a, b: (g * b, g * a * fixed)))
 
 
 @healthy
 def test_a_gradient_reversal_layer():
-    return in_a_model(lambda a, b: function(torch.clone, lambda g, x: -0.3 * g)(a * b))
+    return in_a_model(lambda a, b: custom_function(torch.clone, lambda g, x: -0.3 * g)(a * b))
 
 
 @healthy
 def test_a_spike_with_a_surrogate_slope():
-    spike = function(lambda x: (x > 0).float(), lambda g, x: g / (1 + x.abs()) ** 2)
+    spike = custom_function(lambda x: (x > 0).float(), lambda g, x: g / (1 + x.abs()) ** 2)
     return in_a_model(lambda a, b: spike(a) + b)
 
 
