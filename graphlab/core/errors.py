@@ -108,3 +108,10 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> UnknownNameEr
     elif 0 < len(by_lower_case) <= 12:
         message += f" Choose from {', '.join(map(repr, by_lower_case.values()))}."
     return UnknownNameError(message)
+
+
+def ran_out_of_memory(error: BaseException | None) -> bool:
+    """Whether that is the cause, and not the op or the rule that it befell."""
+    while error and not isinstance(error, MemoryError):
+        error = error.__cause__
+    return error is not None

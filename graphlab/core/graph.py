@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -78,8 +79,8 @@ class Graph:
         self._next_order = 0
         self._last_suffix: dict[str, int] = {}
         self._context = _Context()
-        self._lock = threading.Condition()
-        self._runs: list[int] = []  # the thread of each run in progress
+        self._lock = threading.RLock()
+        self._runs: dict[object, int] = {}  # each run in progress, with its thread
         self._closing = self._closed = False
 
     def placeholder(
@@ -206,12 +207,15 @@ class Graph:
         with self._lock:
             self._closing = True
             # A run cannot be waited for from inside itself: it closes the graph as it ends.
-            if threading.get_ident() not in self._runs:
-                self._lock.wait_for(lambda: not self._runs)
-                self._closed = True
-                self._stored.clear()
-                for holder in list(self._holders):
-                    holder._release()
+            if threading.get_ident() in list(self._runs.values()):
+                return
+        while self._runs:
+            time.sleep(0.001)
+        with self._lock:
+            self._closed = True
+            self._stored.clear()
+            for holder in list(self._holders):
+                holder._release()
 
     def __enter__(self) -> Self:
         return self
@@ -351,7 +355,7 @@ class Graph:
 
     def _unlist(self, operation: Operation) -> None:
         del self._operations[operation._name]
-        self._nx.remove_node(operation._name)
+        self._nx.remove_nodes_from([operation._name])  # an interrupt may have come before it was in
 
     def _rename(self, names: Mapping[Operation, str]) -> None:
         """Rename the newest nodes, given in creation order, before anyone else has seen them."""
@@ -380,18 +384,16 @@ class _Running:
     def __enter__(self) -> None:
         graph, thread = self.graph, threading.get_ident()
         with graph._lock:
-            if graph._closing and thread not in graph._runs:
+            if graph._closing and thread not in list(graph._runs.values()):
                 raise GraphClosedError("This graph has been closed.")
-            graph._runs.append(thread)
+            graph._runs[self] = thread
 
     def __exit__(self, *exception: object) -> None:
         graph = self.graph
         with graph._lock:
-            graph._runs.remove(threading.get_ident())
-            if graph._closing:
-                graph._lock.notify_all()
-                if not graph._runs:
-                    graph.close()
+            del graph._runs[self]
+            if graph._closing and not graph._runs:
+                graph.close()
 
 
 @contextmanager

@@ -2,17 +2,16 @@
 
 import ast
 import functools
-import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from graphlab.backends import xp
 from graphlab.core.tensor_type import Array
 from graphlab.debug.formula import Formula
-from graphlab.debug.summary import number
-from graphlab.debug.typeset import Piece, Typesetter
 from graphlab.debug.working import Working
 from graphlab.ops._define import functions
 
@@ -38,8 +37,7 @@ class Evaluation:
     def __init__(self, working: Working, formula: Formula, wide: tuple[int, ...]) -> None:
         self.working, self.wide, self.attrs = working, wide, working.operation.attrs
         self.letters = dict(formula.definitions)
-        self.largest = 0.0
-        """The largest number that has been filled in."""
+        self._known: dict[tuple[Any, str], Array] = {}
 
     def value(self, expression: ast.expr, region: Region) -> Any:
         def of(part: ast.expr) -> Any:
@@ -68,8 +66,11 @@ class Evaluation:
                 return getattr(xp, name[1:])(*map(of, arguments))
             case ast.Call(ast.Name(id=name), [a, axis]) if name in _REDUCTIONS:
                 axes = self.axes(axis)
-                along = self.value(a, widened(region, axes))
-                return getattr(xp, name[1:])(along, axis=axes, keepdims=True)
+                key = expression, str(along := widened(region, axes))
+                if key not in self._known:
+                    reduce = getattr(xp, name[1:])
+                    self._known[key] = reduce(self.value(a, along), axis=axes, keepdims=True)
+                return self._known[key]
             case ast.Call(ast.Name(id=name), [a]) if name in _ALONG_CLASSES:
                 rows = self.value(a, (*region[:-1], slice(None)))
                 return functions[name[1:]](rows)[..., region[-1]]
@@ -77,6 +78,19 @@ class Evaluation:
                 hot = of(labels) == xp.arange(self.wide[-1])[region[-1]]
                 return 1.0 * (hot & (of(labels) != of(ignored[0].value)) if ignored else hot)
         raise ValueError(f"{ast.unparse(expression)} is not arithmetic.")
+
+    def size(self, expression: ast.expr, region: Region) -> Any:
+        """What the value would be if nothing in it cancelled."""
+        match expression:
+            case ast.UnaryOp(_, a):
+                return self.size(a, region)
+            case ast.BinOp(a, ast.Add() | ast.Sub(), b):
+                return self.size(a, region) + self.size(b, region)
+            case ast.BinOp(a, ast.Mult(), b):
+                return self.size(a, region) * self.size(b, region)
+            case ast.BinOp(a, ast.Div(), b):
+                return self.size(a, region) / xp.abs(self.value(b, region))
+        return xp.abs(self.value(expression, region))
 
     def axes(self, axis: ast.expr) -> tuple[int, ...]:
         given = self.attrs[axis.id[1:]] if isinstance(axis, ast.Name) else ast.literal_eval(axis)
@@ -98,27 +112,41 @@ class Evaluation:
             array = array.reshape(-1, *(1,) * (rank - 1 - self.attrs["axis"] % rank))
         return xp.broadcast_to(array, self.wide)
 
-    def in_numbers(self, expression: ast.expr, index: tuple[int, ...]) -> Piece:
+    def filled(self, expression: ast.expr, element: Region) -> ast.expr:
         """At one element. Each tensor, letter and sum becomes a number, and a choice is made."""
-        element = tuple(slice(i, i + 1) for i in index)
 
-        def filled(part: ast.expr) -> ast.expr:
-            match part:
-                case ast.UnaryOp(sign, a):
-                    return ast.UnaryOp(sign, filled(a))
-                case ast.BinOp(a, sign, b):
-                    return ast.BinOp(filled(a), sign, filled(b))
-                case ast.IfExp(test, a, b):
-                    return filled(a if self.value(test, element).item() else b)
-                case ast.Call(ast.Name(id=":copied"), [a]):
-                    return filled(a)
-                case ast.Call(ast.Name(id=name) as function, arguments) if name in _POINTWISE:
-                    return ast.Call(function, [*map(filled, arguments)], [])
-            value = float(self.value(part, element).item())
-            self.largest = max(self.largest, abs(value) if math.isfinite(value) else 0)
-            return ast.Name(f".{number(value)}")
+        def of(part: ast.expr) -> ast.expr:
+            return self.filled(part, element)
 
-        return Typesetter(lambda text: text).piece(filled(expression))
+        match expression:
+            case ast.UnaryOp(sign, a):
+                return ast.UnaryOp(sign, of(a))
+            case ast.BinOp(a, sign, b):
+                return ast.BinOp(of(a), sign, of(b))
+            case ast.IfExp(test, a, b):
+                return of(a if self.value(test, element).item() else b)
+            case ast.Call(ast.Name(id=":copied"), [a]):
+                return of(a)
+            case ast.Call(ast.Name(id=name) as function, arguments) if name in _POINTWISE:
+                return ast.Call(function, [*map(of, arguments)], [])
+        return ast.Constant(float(self.value(expression, element).item()))
+
+
+def written_out(filled: ast.expr, text: Callable[[float], str]) -> tuple[ast.expr, float]:
+    """With each number as its text, and what a reader would compute from those."""
+    match filled:
+        case ast.Constant(value=float(value)):
+            return ast.Name(f".{text(value)}"), np.float64(text(value).replace("−", "-"))
+        case ast.UnaryOp(sign, a):
+            a, x = written_out(a, text)
+            return ast.UnaryOp(sign, a), -x
+        case ast.BinOp(a, sign, b):
+            (a, x), (b, y) = written_out(a, text), written_out(b, text)
+            return ast.BinOp(a, sign, b), _SIGNS[type(sign)](x, y)
+        case ast.Call(ast.Name(id=name) as function, arguments):
+            parts, values = zip(*(written_out(a, text) for a in arguments), strict=True)
+            return ast.Call(function, list(parts), []), getattr(np, name[1:])(*values)
+    raise ValueError(f"{ast.unparse(filled)} is not filled in.")
 
 
 def widened(region: Region, axes: tuple[int, ...]) -> Region:

@@ -207,12 +207,12 @@ class _Explainer:
             return [term(factor, working.factor(formula, rule, factor), "local"), Term("=")]
         notes = [working.whose(rule), "element by element", *working.letters(formula)]
         is_summed = rule._builtin and sent.size < upstream.size
+        worked = worked_element(working, rule, slot, formula, sent) if is_summed else []
         if rule._builtin and formula.routes:
             notes += routing(working, rule, slot)
-        elif is_summed and (worked := worked_element(working, slot, formula, sent)):
-            notes.append(node("", ["n"], *worked))
-        elif upstream.size and (rule._builtin or upstream.size <= _MOST_WORKED):
+        elif not worked and upstream.size and (rule._builtin or upstream.size <= _MOST_WORKED):
             notes += self.first_element(slot, formula, sent)
+        notes += [node("", ["n"], *worked)] if worked else []
         written = maths(working.in_names(formula.local, Binding.NEGATIVE))
         return [Term(written, joined(", ", notes, ""), "local"), Term("→")]
 
@@ -240,7 +240,7 @@ class _Explainer:
         if rule._builtin and formula.routes:
             notes += routing(working, rule, slot)
         if rule._builtin and not working.operation._is(*ROUTING):
-            worked = worked_element(working, slot, formula, sent)
+            worked = worked_element(working, rule, slot, formula, sent)
             notes += [node("", ["n"], *worked)] if notes and worked else worked
         elif (filled := working.filled(formula, formula.whole)) and filled[0] == "=":
             notes.append(maths("= ", filled[1]))

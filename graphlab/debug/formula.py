@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from graphlab.autodiff.rule import Rule
 from graphlab.core.spec import built_in
-from graphlab.ops._formulas import ROUTING_PHRASES
+from graphlab.ops._formulas import ROUTING_PHRASES, WEIGHING
 
 _MODULES = ("ops", "np", "numpy", "math", "gl.ops")
 _LONGEST = 200  # syntax nodes; a longer expression is no help as a formula
@@ -39,6 +39,11 @@ class Formula(NamedTuple):
             case ast.IfExp(body=ast.Constant(value=0)) | ast.IfExp(orelse=ast.Constant(value=0)):
                 return True
         return False
+
+    @property
+    def weighs(self) -> bool:
+        names = (node.id for node in ast.walk(self.whole) if isinstance(node, ast.Name))
+        return any(name[0] == ":" and name[1:] in WEIGHING for name in names)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -197,8 +197,10 @@ class Typesetter:
 
 
 def _atom(tree: Tree) -> Piece:
-    is_negative = isinstance(tree, str) and tree.startswith("−")
-    return Piece(tree, Binding.NEGATIVE if is_negative else Binding.ATOM)
+    if isinstance(tree, str) and tree.startswith("−"):
+        return Piece(tree, Binding.NEGATIVE)
+    is_scientific = isinstance(tree, str) and re.fullmatch(r"[\d.]+e−?\d+", tree)
+    return Piece(tree, Binding.POWER if is_scientific else Binding.ATOM)
 
 
 def _at_least(piece: Piece, least: Binding) -> Piece:

@@ -5,6 +5,7 @@ import operator
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
 
@@ -111,6 +112,10 @@ class _Derivative:
 
     def traced(self, args: Any, kwargs: Any, every_input: bool = False) -> tuple[Any, Any]:
         """The results, and the graph's tensors for them."""
+        # In a context of its own, so that no interrupt can leave the caller's tracing.
+        return copy_context().run(self._traced, args, kwargs, every_input)
+
+    def _traced(self, args: Any, kwargs: Any, every_input: bool) -> tuple[Any, Any]:
         tracer, positions = Tracer(), self.positions(args)
 
         def as_input(name: str, position: int | None, value: Any) -> Any:
@@ -129,11 +134,14 @@ class _Derivative:
             fetches = self.differentiate(tracer, _watched(args), kwargs)
             warn_of_unmatched_nodes(self.rules._snapshot(), tracer.graph)
             tracer.compute([tensor for tensor in flatten(fetches) if tensor is not None])
-            for_user = tracer.backend.for_user
-            results = map_nested(
-                lambda _, t: t if t is None else for_user(tracer.value(t).copy()), fetches
-            )
-            return results, fetches
+            backend = backend_for(None, tracer.graph, ())  # a rule may have brought a GPU's array
+
+            def result(_: Any, tensor: Output | None) -> Any:
+                if tensor is None:
+                    return None
+                return backend.for_user(backend.asarray(tracer.value(tensor)).copy())
+
+            return map_nested(result, fetches), fetches
 
     def cached(self, args: Any, kwargs: Any) -> Any:
         values: list[Any] = []

@@ -31,6 +31,8 @@ PHRASES = {
     "shared": "{0} / n, to each of the n elements of its window",
     "at_largest": "{0} at the largest element of each window of {1}",
 }
+WEIGHING = ("others", "cofactors", "spread", "windowed", "shared", "conv", "avg_pool", "indexed")
+"""These multiply the gradient by something, where the other phrases only move or add it."""
 RESHAPED = "reshaped(grad, x)"
 ROUTED = "routed(grad, x)"
 

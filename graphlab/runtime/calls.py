@@ -147,10 +147,10 @@ class Calls:
 
     def _number(self, value: Value, dtype: DType) -> Value:
         """A Python number in the dtype that it meets. NumPy would convert it in every call."""
-        asarray = self.backend.asarray
+        asarray, on_device = self.backend.asarray, self.backend.on_device
 
         def converted(array: Array) -> Array:
-            return asarray(array.item(), dtype)
+            return array.astype(dtype) if on_device else asarray(array.item(), dtype)
 
         if not value.constant:
             return self.add(converted, [value], Kind.PURE, [value])

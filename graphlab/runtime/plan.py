@@ -1,6 +1,7 @@
 """One list of fetches and feeds, planned once and run many times."""
 
 from collections.abc import Iterable, Sequence
+from contextvars import copy_context
 from typing import Any
 
 from graphlab.backends import Backend
@@ -44,8 +45,17 @@ class Plan:
     def run(self, feeds: Iterable[Any], checked: bool = False) -> list[Any]:
         """A result for each fetch, from a value for each fed tensor. `checked` ones are known to
         be arrays of the right dtype and shape."""
+        # In a loop of short runs, an interrupt often hits a `with` itself, which then never ends.
+        running = self.graph._running()
+        try:
+            with running:
+                return copy_context().run(self._run, feeds, checked)
+        finally:
+            self.graph._runs.pop(running, None)
+
+    def _run(self, feeds: Iterable[Any], checked: bool) -> list[Any]:
         graph, backend = self.graph, self.backend
-        with graph._running(), backend.computing():
+        with backend.computing():
             arrays = list(feeds) if checked else fed_arrays(self.fed, feeds, backend)
             if graph._guards:
                 check_guards(graph, dict(zip(self.fed, arrays, strict=True)), backend)

@@ -5,10 +5,12 @@ import inspect
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import graphlab as gl
 from graphlab.backends import get_backend
+from graphlab.interop.tracing.traced import Traced
 from tests.interop.test_trace_programs import PROGRAMS, example
 from tests.ops.test_samples import CASES, SLOPED
 from tests.support import stand_in_cupy
@@ -125,3 +127,21 @@ def test_without_a_gpu_it_says_that_the_gpu_is_missing(cupy):
         assert "installed, but finds no GPU" in str(error)
     else:
         assert cupy.cuda.runtime.getDeviceCount() > 0
+
+
+def test_cupys_array_leaves_an_operator_to_a_traced_one(cupy, monkeypatch):
+    """An array that only has a header needs no GPU. What graphlab would then do is left out."""
+    memory = cupy.cuda.UnownedMemory(4096, 72, None, device_id=0)
+    x = cupy.ndarray((3, 3), float, cupy.cuda.MemoryPointer(memory, 0))
+    for name in ("__rmul__", "__rmatmul__", "__rsub__", "__lt__"):
+        monkeypatch.setattr(Traced, name, lambda self, other: "ours")
+    monkeypatch.setattr("graphlab.interop.tracing.traced.call_ufunc", lambda *args: "ours")
+
+    def f(w):
+        assert [x * w, x @ w, x - w, x > w] == ["ours"] * 4
+        with monkeypatch.context() as patch:
+            patch.setattr(w._tracer.backend, "on_device", True)
+            assert np.add(x, w) == "ours"
+        return w
+
+    gl.trace(f, np.ones((3, 3)))

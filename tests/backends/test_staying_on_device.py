@@ -38,7 +38,13 @@ def network(w, x):
     return np.square(x).mean() if x.sum() < 1e9 else x.sum()
 
 
-@pytest.mark.parametrize("function", programs.PROGRAMS)
+# CuPy has no scalars, and its arrays are not NumPy's. Such code is held against plain calls below.
+OF_NUMPY_ALONE = ("a_scalar_is_not_changed_in_place", "a_scalar_has_no_views", "isinstance_checks")
+
+
+@pytest.mark.parametrize(
+    "function", [f for f in programs.PROGRAMS if f.__name__ not in OF_NUMPY_ALONE]
+)
 def test_a_program_traces_on_the_device(move, function):
     x = programs.example(3)
     loss = functools.wraps(function)(lambda x: programs.weighted(function(x)))
@@ -76,6 +82,33 @@ def test_cupys_own_functions_trace(move):
     expected = X.T @ (1 - np.tanh(X @ W) ** 2) + W / np.linalg.norm(W)
     assert_same(gl.grad(namespace["f"])(move(W), move(X)), expected)
     assert namespace["cp"] is cp
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return w.sum() * (2 if isinstance(w, cp.ndarray) else 1)",
+        "return w.sum() * (2 if isinstance(w, np.ndarray) else 1)",
+        "s = w.sum(); t = s; t += 1; return s * s",
+        "s = w.sum(); t = s.reshape(1); t *= 2; return s * s",
+        "return (w[0] * cp.tanh(cp.ones(n)) + (cp.arange(n) + cp.full(n, 2.0))).sum()",
+        "return np.take(w, cp.asarray([2, 2]), 0).sum() + np.add(cp.ones(n), w).sum()",
+    ],
+)
+def test_a_trace_has_the_value_of_the_plain_call(move, body):
+    namespace = {"cp": backend_of([move(X)]).library, "np": np}
+    exec(f"def f(w, n): {body}", namespace)
+    f, w = namespace["f"], move(W)
+    for cache in (False, True):
+        assert_same(gl.value_and_grad(f, cache=cache)(w, 6)[0], on_host(f(w, 6)))
+
+
+def test_a_number_as_an_argument_is_not_fetched(cupy):
+    grad, w = gl.grad(lambda w, k: (w * k).sum(), cache=True), cupy.asarray(W)
+    for _ in range(4):
+        stand_in_cupy.transfers.clear()
+        grad(w, 0.5)
+    assert stand_in_cupy.transfers == []
 
 
 def test_a_graph_keeps_a_copy_of_its_own_and_saves_it(move, tmp_path):

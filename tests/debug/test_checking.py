@@ -301,3 +301,14 @@ def test_no_rule_of_a_tensorflow_graph_is_wrong(name, tmp_path):
         feeds = {name: run[f"feed{k}"] for k, name in enumerate(case["feeds"])}
         if case["loss"]:
             assert not blamed(gl.Debugger(graph, case["loss"], feeds, case["wrt"]))
+
+
+def test_a_rule_that_runs_out_of_memory_is_not_called_wrong():
+    def greedy(op, grad):
+        raise MemoryError
+
+    debugger = gl.Debugger(gl.trace(np.tanh, 0.5))
+    debugger.rules.register("Tanh", greedy)
+    assert verdicts(debugger) == ["unchecked"]
+    report = gl.diagnose(debugger)
+    assert not report.findings and "MemoryError" in str(report.error)

@@ -15,7 +15,9 @@ from tests.debug.test_formulas import SENDING, recorded
 from tests.ops.test_samples import FLOAT_CASES
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-WORKED = re.compile(r"at \[([\d, ]+)\](?:, a sum of [\d,]+ terms)?: (?:∇.* = )?(.*) [=≈] (\S+)$")
+WORKED = re.compile(
+    r"at \[([\d, ]+)\](?:, a sum of [\d,]+ non-zero terms)?: (?:∇.* = )?(.*) [=≈] (\S+)$"
+)
 NUMBER = r"\d[\d.]*(?:e-?\d+)?"
 FUNCTIONS = {"exp": math.exp, "log": math.log, "sign": np.sign, "maximum": max}
 
@@ -101,7 +103,9 @@ def test_a_broadcast_shows_its_sum(backend):
 
 def test_a_long_sum_is_cut_and_counted():
     said = worked(lambda x, w: (x @ w).sum(), "MatMul", np.full((1000, 2), 2.0), np.ones((2, 3)))
-    assert said[1].endswith("a sum of 1,000 terms: 2 × 1 + 2 × 1 + 2 × 1 + 2 × 1 + … = 2000")
+    assert said[1].endswith(
+        "a sum of 1,000 non-zero terms: 2 × 1 + 2 × 1 + 2 × 1 + 2 × 1 + … = 2000"
+    )
 
 
 @pytest.mark.parametrize("op_type", ["Softmax", "LayerNorm", "BatchNorm", "CrossEntropy"])
@@ -136,3 +140,38 @@ def test_a_nan_shows_where_it_comes_from():
     x = np.array([[1.0, np.nan], [2, 3]])
     said = worked(lambda x, w: (x @ w).sum(), "MatMul", x, np.ones((2, 2)))
     assert said[1].endswith("at [1, 0]: NaN × 1 + 3 × 1 = NaN")
+
+
+@pytest.mark.parametrize(
+    ("function", "op_type", "arrays", "expected"),
+    [
+        # Where digits cancel, there are more of them.
+        (lambda x: ops.cross_entropy(x, [0]), "CrossEntropy", [[[20.0, 0, 0]]],
+         "1 × (0.99999999588 − 1) / 1 = −4.12e−9"),
+        (ops.logsumexp, "LogSumExp", [[1e7, 1e7 + 1]], "exp(10000001 − 10000001.313) = 0.731"),
+        # A weight of 1 is still a factor.
+        (lambda a: np.einsum("i,i", a, [0.3, 1]) * 3, "Einsum", [[1.0, 2]], "at [1]: 3 × 1 = 3"),
+        (ops.prod, "Prod", [[1.0, 1, 0.5]], "at [2]: 1 × 1 = 1"),
+        (lambda w: np.array([0.0] * 9 + [7]) @ w, "MatMul", [[1.0] * 10], "at [9]: 7 × 1 = 7"),
+        (lambda w: np.c_[[0] * 9 + [7]] @ w, "MatMul", [[1.0]], "at [0]: 7 × 1 = 7"),
+        (lambda w: np.ones((2, 1), bool) @ w, "MatMul", [[1.0]], "1 × 1 + 1 × 1 = 2"),
+        (lambda b: np.where(np.eye(2) > 0, 0, b) * 3, "Where", [1.0], "0 + 3 + 3 + 0 = 6"),
+    ],
+)  # fmt: skip
+def test_what_a_working_says(function, op_type, arrays, expected):
+    (said,) = worked(function, op_type, *map(np.array, arrays))
+    assert said.endswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("function", "op_type", "x"),
+    [
+        (ops.logsumexp, "LogSumExp", np.full(3, -1e9, "float32")),  # y has lost the log 3
+        (ops.logsumexp, "LogSumExp", np.full(3, 3000, "float16")),
+        (lambda x: ops.max_pool(x, 2, 1) * [0.004, 5], "MaxPool", np.ones((1, 1, 3))),
+        (lambda x: ops.dynamic_top_k(x, 2, largest=False)[0], "TopK", np.array([1.0, 1, 2])),
+    ],
+)
+def test_no_working_is_better_than_a_false_one(function, op_type, x):
+    (said,) = worked(function, op_type, x)
+    assert "at [" not in said

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import graphlab as gl
-from graphlab import ops
+from graphlab import Graph, ops
+from graphlab.backends import Backend
 from tests.support.checks import assert_same
 
 
@@ -157,3 +158,18 @@ def test_a_long_chain_needs_no_recursion():
     for _ in range(5000):
         y = y + x
     assert gl.Session(graph).run([y, *gl.gradients(y, x)], {x: 2}) == [10002, 5001]
+
+
+@pytest.mark.parametrize("block", [Graph._running, Backend.computing])
+def test_an_interrupt_at_the_end_of_a_with_block_leaves_nothing_behind(block, monkeypatch):
+    def interrupt(*exception):
+        raise KeyboardInterrupt
+
+    graph, errors = gl.trace(np.tanh, 0.5), np.geterr()
+    (session := gl.Session(graph)).run(graph.outputs[0])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(block(graph)), "__exit__", interrupt)
+        session.run(graph.outputs[0])
+    assert np.geterr() == errors
+    graph.close()
+    assert repr(graph) == "<Graph, closed>"

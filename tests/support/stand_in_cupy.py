@@ -58,9 +58,13 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Use .get().")
 
     def __array_ufunc__(self, ufunc, method, *args, **kwargs):
-        if any(isinstance(arg, Output) for arg in args):  # CuPy lets other types have their turn
+        # CuPy lets other types have their turn, but not one that passes for NumPy's array.
+        if any(isinstance(arg, Output) and not isinstance(arg, np.ndarray) for arg in args):
             return NotImplemented
         return _on_device(getattr(ufunc, method))(*args, **kwargs)
+
+    def __iadd__(self, other):
+        return _on_device(np.add)(self, other, out=self)  # as in CuPy, no other type has a turn
 
     def __getattr__(self, name):
         if name in ("dtype", "shape", "ndim", "size", "nbytes", "flags", "strides", "itemsize"):

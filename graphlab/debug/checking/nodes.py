@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphlab.backends import xp
-from graphlab.core.errors import GraphlabError, RuleError
+from graphlab.core.errors import GraphlabError, RuleError, ran_out_of_memory
 from graphlab.core.graph import Key
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
@@ -69,7 +69,7 @@ class _Checker:
         if (rule := recording.rules[operation]) is None:
             return Judgement("unchecked", f"There is no rule for {operation.type}.")
         if recording.failed is operation and not recording.forward.error:
-            return Judgement("wrong", str(recording.error))
+            return _failure(recording.error, str(recording.error))
         if rule.surrogate:
             return Judgement("surrogate", f"Rule {rule.name!r} is declared a surrogate.")
         if rule.name == "default" and (reason := by_design(operation)):
@@ -116,9 +116,9 @@ class _Checker:
         try:
             judgement = Judge(point, _largest(upstream), rng).verdict()
         except RuleError as error:
-            return Judgement("wrong", str(error))
+            return _failure(error, str(error))
         except GraphlabError as error:  # what it sent did not fit
-            return Judgement("wrong", f"Rule {rule.name!r} failed: {error}")
+            return _failure(error, f"Rule {rule.name!r} failed: {error}")
         if judgement.verdict != "wrong":
             return judgement
         is_default = rule.name == "default" or point.sends_as_default(
@@ -138,6 +138,10 @@ class _Checker:
         if all(a is None or b is None or xp.array_equal(a, b, True) for a, b in pairs):
             return Judgement("ok", "The hook left the gradient as it was.")
         return Judgement("surrogate", "A hook changes the gradient.")
+
+
+def _failure(error: Exception | None, message: str) -> Judgement:
+    return Judgement("unchecked" if ran_out_of_memory(error) else "wrong", message)
 
 
 def _largest(grads: Sequence[Any]) -> float:

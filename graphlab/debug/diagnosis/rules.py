@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
-from graphlab.core.errors import MissingGradientError
+from graphlab.core.errors import MissingGradientError, ran_out_of_memory
 from graphlab.core.operation import Operation
 from graphlab.debug.checking import RuleCheck, check_rules
 from graphlab.debug.debugger import Debugger
@@ -20,7 +20,8 @@ def find_wrong_rules(debugger: Debugger, evidence: Evidence) -> tuple[list[Findi
     groups: dict[Hashable, list[RuleCheck]] = defaultdict(list)
     for check in check_rules(debugger, reversed(suspects)) if suspects else ():
         groups[check.verdict, evidence.site(check.operation)].append(check)
-    findings = [_of_failure(evidence)] if evidence.recording.error else []
+    error = evidence.recording.error
+    findings = [_of_failure(evidence)] if error and not ran_out_of_memory(error) else []
     unchecked = []
     for group in groups.values():
         step = steps[group[0].operation]

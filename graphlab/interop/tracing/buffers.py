@@ -152,7 +152,7 @@ class Buffer(np.ndarray[Any, Any]):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         if (traced := _traced_among((args, kwargs))) is not None:
-            return traced.__array_ufunc__(ufunc, method, *args, **kwargs)
+            return Traced.__array_ufunc__(traced, ufunc, method, *args, **kwargs)
         return _relay(getattr(ufunc, method), *args, **kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

@@ -2,16 +2,9 @@
 
 NumPy hands a call to a graph tensor only if one is among its arguments. That leaves out
 `np.zeros(3)`, which may be assigned into later, and `np.mean([a, b])`, where they are in a list.
-CuPy hands over no call at all, so `cp` gets a stand-in too.
 """
 
 import functools
-import inspect
-import sys
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -20,7 +13,6 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.nested import map_nested
 from graphlab.core.output import Output
-from graphlab.core.source import is_library
 from graphlab.interop.tracing.buffers import Buffer, as_buffer
 from graphlab.ops._dispatch import as_tensor, has_output, tracing
 from graphlab.ops._numpy_protocol import call_function, implementation
@@ -58,12 +50,17 @@ def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
         if in_list and has_output(first if function.__name__ in _CREATORS else args):
             return call_function(function, args, kwargs)
     elif function is not np.asarray:  # a creator, whose sizes may be int arguments
-        args, kwargs = map_nested(
-            lambda _, v: _plain(tracer.whole_numbers(v)) if isinstance(v, Output) else v,
-            (args, kwargs),
-        )
+        args, kwargs = with_counts((args, kwargs))
     result = function(*args, **kwargs)
     return as_buffer(result) if function.__name__ in _CREATORS else result
+
+
+def with_counts(arguments: Any) -> Any:
+    """The arguments, with a Python int for each traced count."""
+    tracer: Any = tracing.get()
+    return map_nested(
+        lambda _, v: _plain(tracer.whole_numbers(v)) if isinstance(v, Output) else v, arguments
+    )
 
 
 def _plain(value: Any) -> Any:
@@ -81,7 +78,7 @@ def _watched(function: Any) -> Any:
     return watched
 
 
-class _StandIn(ModuleType):
+class NumPyStandIn(ModuleType):
     def __init__(self, module: ModuleType) -> None:
         super().__init__(module.__name__)
         self._module = module
@@ -89,79 +86,8 @@ class _StandIn(ModuleType):
     def __getattr__(self, name: str) -> Any:
         real = getattr(self._module, name)
         if real is np.random or real is np.linalg:
-            return _StandIn(real)
+            return NumPyStandIn(real)
         if not callable(real) or isinstance(real, np.ufunc | type):
             return real
         watch = name in (*_CREATORS, "asarray", "default_rng") or implementation(real)
         return _watched(real) if watch else real
-
-
-class _CuPyStandIn(ModuleType):
-    """A call with a graph tensor in it goes to NumPy's function of that name."""
-
-    def __init__(self, module: ModuleType, counterpart: _StandIn) -> None:
-        super().__init__(module.__name__)
-        self._module, self._counterpart = module, counterpart
-
-    def __getattr__(self, name: str) -> Any:
-        real, twin = getattr(self._module, name), getattr(self._counterpart, name, None)
-        if isinstance(twin, _StandIn):
-            return _CuPyStandIn(real, twin)
-        return _Either(real, twin) if callable(twin) and not isinstance(twin, type) else real
-
-
-class _Either:
-    def __init__(self, real: Any, twin: Any) -> None:
-        self._real, self._twin = real, twin
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return (self._twin if has_output([args, kwargs]) else self._real)(*args, **kwargs)
-
-    def __getattr__(self, name: str) -> Any:  # such as add.at
-        real = getattr(self._real, name)
-        return _Either(real, getattr(self._twin, name)) if callable(real) else real
-
-
-_STAND_IN = _StandIn(np)
-_lock = threading.Lock()
-_users: Counter[int] = Counter()  # by namespace: traces nest, and run in threads
-
-
-def _namespace_of(function: Any) -> dict[str, Any]:
-    while isinstance(function, functools.partial):
-        function = function.func
-    function = inspect.unwrap(function)
-    if not inspect.isroutine(function):
-        function = type(function).__call__
-    return getattr(function, "__globals__", {})
-
-
-def _put_in(namespace: dict[str, Any]) -> None:
-    cupy = sys.modules.get("cupy") or np
-    for name, value in list(namespace.items()):
-        if value is np or value is cupy:
-            namespace[name] = _STAND_IN if value is np else _CuPyStandIn(cupy, _STAND_IN)
-
-
-def _take_out(namespace: dict[str, Any]) -> None:
-    for name, value in list(namespace.items()):
-        if value is _STAND_IN or type(value) is _CuPyStandIn:
-            namespace[name] = value._module
-
-
-@contextmanager
-def standing_in(function: Callable[..., Any]) -> Iterator[None]:
-    namespace = _namespace_of(function)
-    if is_library(namespace.get("__name__")):
-        namespace = {}
-    with _lock:
-        _users[id(namespace)] += 1
-        _put_in(namespace)
-    try:
-        yield
-    finally:
-        with _lock:
-            _users[id(namespace)] -= 1
-            if not _users[id(namespace)]:
-                del _users[id(namespace)]
-                _take_out(namespace)

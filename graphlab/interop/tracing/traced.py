@@ -61,6 +61,17 @@ _REARRANGING = {
 }
 
 
+class _OnlyOnTheClass:
+    """NumPy looks for `__array_ufunc__` on the class. CuPy looks on the object, and leaves an
+    operator to it only if it finds None there."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self._method if instance is None else None
+
+
 class Traced(Output):
     __slots__ = ("_is_array", "_made_as", "_output", "_parent", "_root", "_root_seen", "_tracer")
 
@@ -115,6 +126,8 @@ class Traced(Output):
         if made.type == "BroadcastTo":
             raise GraphError(f"A broadcast array is read-only, at {user_source()}.")
         shape: Any = parent.shape
+        if not shape:
+            return (None,) * self.ndim
         numbered = np.arange(math.prod(shape)).reshape(shape)
         definition = made._definition
         shown = definition.forward(*by_port(definition.spec.inputs, [numbered]), **made.attrs)
@@ -150,8 +163,8 @@ class Traced(Output):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """So that the function's own isinstance checks go as they would without tracing."""
-        if self._is_array:
-            return np.ndarray
+        if self._is_array:  # CuPy's compiled code would believe that it has one of its own
+            return Traced if self._tracer.backend.on_device else np.ndarray
         if self._output in self._tracer.ints:
             return int
         zero = self.dtype.type()
@@ -216,7 +229,8 @@ class Traced(Output):
         return np.copy(self) if self._is_array else self
 
     def __round__(self, ndigits: int | None = None) -> Tensor:
-        to_int = ndigits is None and not self._is_array
+        is_number = self.ndim == 0 if self._tracer.backend.on_device else not self._is_array
+        to_int = ndigits is None and is_number
         number = self.item() if to_int and not self._type.weak else self
         rounded = Output.__round__(number, ndigits or 0)
         if to_int:
@@ -278,6 +292,7 @@ class Traced(Output):
             return self * other
         return Output.__rmul__(self, other)
 
+    @_OnlyOnTheClass
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         try:
             return call_ufunc(ufunc, method, *args, **kwargs)
@@ -302,7 +317,7 @@ class Traced(Output):
 
         def whole_numbers(_: Any, value: Any) -> Any:  # only the layout of `real` is used
             if type(value := tracer.follow(value)) is not Traced:
-                return value
+                return on_host(value)
             return np.nan_to_num(on_host(tracer.value(value)), posinf=0, neginf=0).astype(int)[()]
 
         rest, kwargs = map_nested(whole_numbers, (args[1:], kwargs))

@@ -36,7 +36,7 @@ from graphlab.interop.tracing.buffers import Buffer, Buffers
 from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int, stays_int
 from graphlab.interop.tracing.memory import laid_out, owner_of, place_in_memory
 from graphlab.interop.tracing.naming import Namer
-from graphlab.interop.tracing.numpy_stand_in import standing_in
+from graphlab.interop.tracing.standing_in import standing_in
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops._dispatch import as_tensor, not_tracing, tracing, type_of
 from graphlab.runtime.execute import Run
@@ -108,8 +108,7 @@ class Tracer:
         if type(value) is int:
             self.ints.add(output)
             self.fixable.add(output)
-        # CuPy has no scalars, so there an array without axes is taken for one.
-        is_array = isinstance(value, np.ndarray) or (is_device_array(value) and value.ndim > 0)
+        is_array = isinstance(value, np.ndarray) or is_device_array(value)
         if is_array:
             self._arrays[output] = value
             if is_device_array(value) or value.flags.writeable:
@@ -215,16 +214,19 @@ class Tracer:
         if gives_int(operation, self.ints, self.value):
             self.ints.add(operation._outputs[0])
         parent, results = operands[0], []
+        # CuPy has no scalars: what comes of an array is an array, also if it has no axes.
+        stays_array = self.backend.on_device and any(map(_is_array_in_a_trace, operands))
         for output in operation._outputs:
             value = self.value(output)
             is_view = (
                 operation._definition.view
                 and type(parent) is Traced
                 and parent._is_array
-                and value.ndim > 0
+                and (value.ndim > 0 or stays_array)
                 and np.may_share_memory(value, self.value(parent))
             )
-            results.append(Traced(self, output, parent if is_view else None))
+            is_array = stays_array and not output._type.weak
+            results.append(Traced(self, output, parent if is_view else None, is_array))
         return results
 
     def _compute_or_remove(self, operation: Operation) -> None:
@@ -354,6 +356,10 @@ class Tracer:
         if type(value) is not Traced:
             value = self.buffers.whole(value)
         return value._output if value is not None and value._tracer is self else None
+
+
+def _is_array_in_a_trace(operand: Tensor) -> bool:
+    return operand._is_array if type(operand) is Traced else is_device_array(operand)
 
 
 def _same(a: Array, b: Array) -> bool:
