@@ -128,6 +128,8 @@ def _from_forward(
         routed = send_back(rule, operation, masks, {operation.inputs[slot]}, values)[slot]
         if routed is None or routed[index].item() != count:
             return None
+    elif not xp.isfinite(weight).all():  # 0 × NaN has brought in elements that are no weights
+        return None
     elif formula.weighs or (weight != 1).any():
         return _products(grad, weight)
 

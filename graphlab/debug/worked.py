@@ -51,7 +51,8 @@ def worked_element(
     if not steps:
         return []
     worked = maths(joined(" = ", steps), f" {relation} {number(really)}")
-    return [node("", f"{', '.join(lead)}: " if lead else "", worked)]
+    remark = ", with the rule's rounding" * (relation == "≈")
+    return [node("", f"{', '.join(lead)}: " if lead else "", worked, remark)]
 
 
 def _relation(terms: Terms, really: float, sent: Array) -> str | None:

@@ -122,7 +122,7 @@ def test_a_large_tensor_is_worked_out_too(op_type):
 def test_rounding_that_is_left_of_a_zero_is_not_called_equal():
     x = np.random.default_rng(0).normal(size=(20, 7)).astype("float32")
     (said,) = worked(lambda x: ops.softmax(x).sum(), "Softmax", x)
-    assert re.search(r"× \(1 − 1\) ≈ −?[\d.]+e−[78]$", said), said
+    assert re.search(r"× \(1 − 1\) ≈ −?[\d.]+e−[78], with the rule's rounding$", said), said
 
 
 def test_a_working_that_would_not_add_up_is_left_out():
@@ -168,6 +168,7 @@ def test_what_a_working_says(function, op_type, arrays, expected):
     [
         (ops.logsumexp, "LogSumExp", np.full(3, -1e9, "float32")),  # y has lost the log 3
         (ops.logsumexp, "LogSumExp", np.full(3, 3000, "float16")),
+        (lambda w: ops.conv([[[1, np.nan, 3]]], w), "Conv", np.ones((1, 1, 2))),
         (lambda x: ops.max_pool(x, 2, 1) * [0.004, 5], "MaxPool", np.ones((1, 1, 3))),
         (lambda x: ops.dynamic_top_k(x, 2, largest=False)[0], "TopK", np.array([1.0, 1, 2])),
     ],
