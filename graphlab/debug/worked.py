@@ -42,7 +42,8 @@ def worked_element(
         arithmetic = _added(terms, chosen := chosen[:2], exact=False)
     lead = [f"at {list(index)}"] if index else []
     if count > len(chosen):
-        lead.append(f"a sum of {count:,} {'non-zero ' * bool(terms.values.any())}terms")
+        kind = "non-zero terms" if count == xp.count_nonzero(terms.values) else "terms"
+        lead.append(f"a sum of {count:,} {kind}")
         arithmetic = row(arithmetic, " + …")
     steps = [] if arithmetic == number(really) else [arithmetic]
     if terms.source and count <= 2:
