@@ -189,9 +189,10 @@ class Explorer(anywidget.AnyWidget):
             return
         with debugger._lock, _no_collecting():
             with self.hold_sync():
+                is_first = self._sent is None  # and so not on the page yet
                 numbers = self._send_numbers(debugger._recording())
                 # The page paints this step while the arithmetic of the others is worked out.
-                self._explain(numbers, ahead=self.predict)
+                self._explain(numbers, ahead=self.predict or is_first)
                 self._status = self._current_status(numbers.recording)
                 self._updating = True
                 try:
