@@ -46,6 +46,11 @@ class Backend(ABC):
         """Make `xp` this library. NaN and inf are results to look at here, so nothing warns."""
         return _Computing(self)
 
+    def take_context(self) -> None:
+        """Like `computing`, for the rest of a context that is then thrown away."""
+        np.seterr(all="ignore")
+        active.set(self)
+
 
 class _Computing:
     """A class, since @contextmanager costs as much as several small ops."""

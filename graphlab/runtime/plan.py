@@ -55,20 +55,20 @@ class Plan:
 
     def _run(self, feeds: Iterable[Any], checked: bool) -> list[Any]:
         graph, backend = self.graph, self.backend
-        with backend.computing():
-            arrays = list(feeds) if checked else fed_arrays(self.fed, feeds, backend)
-            if graph._guards:
-                check_guards(graph, dict(zip(self.fed, arrays, strict=True)), backend)
-            if program := self._program(arrays):
-                results, unshared = program.run(arrays), program.unshared
-            else:
-                results, unshared = self._run_plainly(arrays), [False] * len(self.wanted)
-            for index, array in enumerate(results):
-                if array is None:
-                    raise dead(self.wanted[index])
-                # It may be a view of a feed, a stored value or another result.
-                if not (unshared[index] and array.flags.c_contiguous):
-                    results[index] = backend.for_user(array.copy())
+        backend.take_context()
+        arrays = list(feeds) if checked else fed_arrays(self.fed, feeds, backend)
+        if graph._guards:
+            check_guards(graph, dict(zip(self.fed, arrays, strict=True)), backend)
+        if program := self._program(arrays):
+            results, unshared = program.run(arrays), program.unshared
+        else:
+            results, unshared = self._run_plainly(arrays), [False] * len(self.wanted)
+        for index, array in enumerate(results):
+            if array is None:
+                raise dead(self.wanted[index])
+            # It may be a view of a feed, a stored value or another result.
+            if not (unshared[index] and array.flags.c_contiguous):
+                results[index] = backend.for_user(array.copy())
         for index in self._nones:
             results.insert(index, None)
         return results

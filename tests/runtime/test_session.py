@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import graphlab as gl
-from graphlab import Graph, ops
-from graphlab.backends import Backend
+from graphlab import ops
 from tests.support.checks import assert_same
 
 
@@ -160,15 +159,14 @@ def test_a_long_chain_needs_no_recursion():
     assert gl.Session(graph).run([y, *gl.gradients(y, x)], {x: 2}) == [10002, 5001]
 
 
-@pytest.mark.parametrize("block", [Graph._running, Backend.computing])
-def test_an_interrupt_at_the_end_of_a_with_block_leaves_nothing_behind(block, monkeypatch):
+def test_an_interrupt_at_the_end_of_a_run_leaves_nothing_behind(monkeypatch):
     def interrupt(*exception):
         raise KeyboardInterrupt
 
     graph, errors = gl.trace(np.tanh, 0.5), np.geterr()
     (session := gl.Session(graph)).run(graph.outputs[0])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(type(block(graph)), "__exit__", interrupt)
+        patch.setattr(type(graph._running()), "__exit__", interrupt)
         session.run(graph.outputs[0])
     assert np.geterr() == errors
     graph.close()
