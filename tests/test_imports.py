@@ -49,4 +49,4 @@ def test_the_gpu_tests_are_found_without_jupyter_and_the_extras():
         "sys.exit(pytest.main(['-m', 'gpu', '--collect-only', '-q']))"
     )
     for file in ("ops/test_samples", "backends/test_device", "backends/test_staying_on_device"):
-        assert f"tests/{file}.py::" in found
+        assert f"tests/{file}.py:" in found
