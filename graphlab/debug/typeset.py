@@ -92,7 +92,7 @@ class Typesetter:
             case ast.Name(id=name):
                 return Piece(["v", f"{name}′" if name in self.taken else name])
             case ast.Constant(value=float(value)):
-                return _atom(re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.7g}").replace("-", "−"))
+                return _atom(to_digits(value, 7))
             case ast.Constant(value=literal):
                 return Piece("..." if literal is ... else repr(literal))
             case ast.BinOp(a, ast.BitAnd() | ast.BitOr() as sign, b):
@@ -194,6 +194,11 @@ class Typesetter:
         over = "".join(letter for letter in dict.fromkeys(given) if letter not in f"{kept},")
         total = row(_subscripted("Σ", over), " ") if over else ""
         return Piece(row(total, product, f" at [{', '.join(kept)}]" * bool(kept)), Binding.CHOICE)
+
+
+def to_digits(value: float, digits: int) -> str:
+    text = re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+    return text.replace("-", "−").replace("nan", "NaN")
 
 
 def _atom(tree: Tree) -> Piece:

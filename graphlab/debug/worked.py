@@ -6,7 +6,6 @@ It is the element that is sent most. Its working shows only if it adds up to wha
 import ast
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from graphlab.debug.evaluation import written_out
 from graphlab.debug.formula import Formula
 from graphlab.debug.summary import number
 from graphlab.debug.terms import Terms, terms_of
-from graphlab.debug.typeset import Tree, Typesetter, joined, node, plain, row
+from graphlab.debug.typeset import Tree, Typesetter, joined, node, plain, row, to_digits
 from graphlab.debug.working import MOST_TERMS, Working, maths
 
 _LONGEST_SUM = 76  # characters
@@ -48,7 +47,8 @@ def worked_element(
     steps = [] if arithmetic == number(really) else [arithmetic]
     if terms.source and count <= 2:
         steps.insert(0, joined(" + ", map(terms.source, chosen)))
-        lead *= any(y.shape != () for y in working.operation.outputs)  # a scalar goes everywhere
+        if all(y.shape == () for y in working.operation.outputs):
+            lead = []  # a scalar's gradient needs no place
     if not steps:
         return []
     worked = maths(joined(" = ", steps), f" {relation} {number(really)}")
@@ -81,19 +81,9 @@ def _added(terms: Terms, chosen: list[int], exact: bool) -> Tree:
     """If `exact`, with as many digits as a reader needs to come to the result, as in 0.999 − 1."""
     total = functools.reduce(lambda a, b: ast.BinOp(a, ast.Add(), b), map(terms.term, chosen))
     shown, value = written_out(total, number)
-    wanted = written_out(total, _to_digits(17))[1] if exact else value
+    wanted = written_out(total, functools.partial(to_digits, digits=17))[1] if exact else value
     for digits in range(5, 18, 2):
         if not abs(value - wanted) > 0.01 * abs(wanted):
             break
-        shown, value = written_out(total, _to_digits(digits))
+        shown, value = written_out(total, functools.partial(to_digits, digits=digits))
     return _AS_IT_IS(shown)
-
-
-def _to_digits(digits: int) -> Callable[[float], str]:
-    def text(value: float) -> str:
-        if not math.isfinite(value):
-            return number(value)
-        mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
-        return (f"{mantissa}e{int(exponent)}" if exponent else mantissa).replace("-", "−")
-
-    return text

@@ -8,8 +8,8 @@ import { counted, type Ruler } from "./text";
 
 /** A wider one would cover the nodes. The strip has the amount too. */
 const WIDEST_TAG = 62;
-/** An edge longer than twice this passes other nodes, and shares its first stretch with others. */
-const CROWDED = 70;
+/** An edge longer than this passes other nodes, and shares its first stretch with others. */
+const LONG = 140;
 const [RIGHT, DOWN, LEFT, UP] = [0, 90, 180, 270];
 
 function arrowhead([x, y]: Point, degrees: number, className: string) {
@@ -121,8 +121,8 @@ export class EdgeView {
     if (this.link.back) return [endX + width / 2 + 8, endY - 16];
     const axis = this.down ? 1 : 0;
     const [from, to] = this.down ? [y0, endY] : [x0, endX];
-    const clear = from + Math.min((to - from) / 2, 2 * CROWDED);
-    const onCurve = to - from > 2 * CROWDED && along(this.points).find((at) => at[axis] >= clear);
+    const clear = from + Math.min((to - from) / 2, LONG);
+    const onCurve = to - from > LONG && along(this.points).find((at) => at[axis] >= clear);
     if (onCurve) return onCurve;
     if (this.down) return [x0 + width / 2 + 8, y0 + 18];
     const level = x1 - x0 > width + 24 || Math.abs(y1 - y0) < 16;

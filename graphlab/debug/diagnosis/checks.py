@@ -27,8 +27,11 @@ def diagnose(thing: Any, /, *args: Any, **kwargs: Any) -> Report:
     `thing` is a debugger, a graph, an output or a path, with any feeds; or a function or a
     PyTorch module followed by its arguments. A debugger is left as it was, also by feeds.
     """
-    thing = thing._twin() if isinstance(thing, Debugger) else thing  # which may be fed
-    debugger = as_debugger(thing, *args, **kwargs)._twin()  # whatever another thread swaps
+    # A twin takes the feeds, and keeps its rules whatever another thread swaps.
+    if isinstance(thing, Debugger):
+        debugger = as_debugger(thing._twin(), *args, **kwargs)
+    else:
+        debugger = as_debugger(thing, *args, **kwargs)._twin()
     recording = debugger._recording()
     with debugger.graph._running(), recording.backend.computing(), not_tracing():
         evidence = Evidence(debugger)

@@ -69,14 +69,18 @@ class Evidence:
     def _survey(self) -> None:
         """Every norm that may be asked for, in one transfer."""
         survey = Survey(self.recording.backend)
-        whole = [x for x in (*self.values.values(), *self.gradients.values()) if is_float(x)]
-        rows = [survey.row(_surveyed_norm, array) for array in whole]
+        whole = {id(x): x for x in (*self.values.values(), *self.gradients.values()) if is_float(x)}
+        rows = {key: survey.row(_surveyed_norm, array) for key, array in whole.items()}
+
+        def row_of(sent: Array) -> list[Any]:  # a lone contribution is the gradient itself
+            return rows[id(sent)] if id(sent) in rows else survey.row(_surveyed_norm, sent)
+
         parts = {
-            step: [None if g is None else survey.row(_surveyed_norm, g) for g in self.sent(step)]
+            step: [None if g is None else row_of(g) for g in self.sent(step)]
             for step in self.backward
         }
         survey.finish()
-        self._norms = {id(x): (x, row[0]) for x, row in zip(whole, rows, strict=True)}
+        self._norms = {key: (whole[key], row[0]) for key, row in rows.items()}
         for step, sent in parts.items():
             self._sent_norms[step] = [row[0] if row else None for row in sent]
 
