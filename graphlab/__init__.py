@@ -5,6 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from graphlab import ops
+    from graphlab.analysis.comparison.compare import compare
+    from graphlab.analysis.diagnosis import Finding, Report, diagnose
+    from graphlab.analysis.gradcheck import RuleCheck, check_gradients
+    from graphlab.analysis.gradcheck.marking import RuleMark, mark_rule
+    from graphlab.analysis.sweeping import Sweep, sweep
     from graphlab.autodiff.gradients import gradients
     from graphlab.autodiff.registry import GradientRegistry, rules
     from graphlab.autodiff.rule import Rule
@@ -34,21 +39,16 @@ if TYPE_CHECKING:
     from graphlab.core.operation import Operation
     from graphlab.core.output import Output
     from graphlab.core.spec import Attribute, OpSpec, Port, op_spec
-    from graphlab.debug.checking import RuleCheck, check_gradients
-    from graphlab.debug.checking.marking import RuleMark, mark_rule
-    from graphlab.debug.comparison import compare
     from graphlab.debug.debugger import Debugger
-    from graphlab.debug.diagnosis import Finding, Report, diagnose
-    from graphlab.debug.picture import to_graphviz
     from graphlab.debug.step import Step
-    from graphlab.debug.sweeping import Sweep, sweep
+    from graphlab.explain.picture import to_graphviz
     from graphlab.interop.files import load, save
-    from graphlab.interop.grad import grad, value_and_grad
     from graphlab.interop.onnx.importer import from_onnx
     from graphlab.interop.tensorflow.importer import from_graph_def
     from graphlab.interop.torch import from_torch, torch_options
-    from graphlab.interop.trace import trace
-    from graphlab.ops._define import define_op
+    from graphlab.interop.tracing.grad import grad, value_and_grad
+    from graphlab.interop.tracing.trace import trace
+    from graphlab.ops.framework.define import define_op
     from graphlab.runtime.session import Session
     from graphlab_widgets import Explorer, Watch
 
@@ -66,29 +66,29 @@ _LAZY = {
     "OpSpec": "graphlab.core.spec",
     "Port": "graphlab.core.spec",
     "op_spec": "graphlab.core.spec",
-    "RuleCheck": "graphlab.debug.checking",
-    "check_gradients": "graphlab.debug.checking",
-    "RuleMark": "graphlab.debug.checking.marking",
-    "mark_rule": "graphlab.debug.checking.marking",
-    "compare": "graphlab.debug.comparison",
+    "RuleCheck": "graphlab.analysis.gradcheck",
+    "check_gradients": "graphlab.analysis.gradcheck",
+    "RuleMark": "graphlab.analysis.gradcheck.marking",
+    "mark_rule": "graphlab.analysis.gradcheck.marking",
+    "compare": "graphlab.analysis.comparison.compare",
     "Debugger": "graphlab.debug.debugger",
-    "Finding": "graphlab.debug.diagnosis",
-    "Report": "graphlab.debug.diagnosis",
-    "diagnose": "graphlab.debug.diagnosis",
-    "to_graphviz": "graphlab.debug.picture",
+    "Finding": "graphlab.analysis.diagnosis",
+    "Report": "graphlab.analysis.diagnosis",
+    "diagnose": "graphlab.analysis.diagnosis",
+    "to_graphviz": "graphlab.explain.picture",
     "Step": "graphlab.debug.step",
-    "Sweep": "graphlab.debug.sweeping",
-    "sweep": "graphlab.debug.sweeping",
+    "Sweep": "graphlab.analysis.sweeping",
+    "sweep": "graphlab.analysis.sweeping",
     "load": "graphlab.interop.files",
     "save": "graphlab.interop.files",
-    "grad": "graphlab.interop.grad",
-    "value_and_grad": "graphlab.interop.grad",
+    "grad": "graphlab.interop.tracing.grad",
+    "value_and_grad": "graphlab.interop.tracing.grad",
     "from_onnx": "graphlab.interop.onnx.importer",
     "from_graph_def": "graphlab.interop.tensorflow.importer",
     "from_torch": "graphlab.interop.torch",
     "torch_options": "graphlab.interop.torch",
-    "trace": "graphlab.interop.trace",
-    "define_op": "graphlab.ops._define",
+    "trace": "graphlab.interop.tracing.trace",
+    "define_op": "graphlab.ops.framework.define",
     "Session": "graphlab.runtime.session",
     "Explorer": "graphlab_widgets",
     "Watch": "graphlab_widgets",
@@ -161,7 +161,7 @@ __all__ = [
 def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
     """The live explorer for a debugger, a graph, an output, a file, or a function or a PyTorch
     module and its arguments."""
-    from graphlab.debug.thing import as_debugger
+    from graphlab.debug.as_debugger import as_debugger
 
     explorer: Explorer = __getattr__("Explorer")(as_debugger(thing, *args, **kwargs))
     return explorer

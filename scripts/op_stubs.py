@@ -9,9 +9,9 @@ from pathlib import Path
 
 from graphlab import ops
 from graphlab.core.spec import built_in
-from graphlab.ops import _numpy_protocol as protocol
-from graphlab.ops._define import functions
-from graphlab.ops._render import annotations_of, function_source, result_annotation
+from graphlab.ops.array import numpy_protocol as protocol
+from graphlab.ops.framework.define import functions
+from graphlab.ops.framework.signatures import annotations_of, function_source, result_annotation
 
 ROOT = Path(__file__).parents[1]
 OPS = ROOT / "graphlab/ops/__init__.pyi"

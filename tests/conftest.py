@@ -8,7 +8,7 @@ import pytest
 import graphlab as gl
 from graphlab.backends import get_backend
 from graphlab.core.spec import definitions
-from graphlab.ops._define import user_implementations
+from graphlab.ops.framework.define import user_implementations
 from tests.support import stand_in_cupy
 
 
@@ -16,10 +16,10 @@ from tests.support import stand_in_cupy
 def restore_ops_and_rules():
     """Ops that a test defines, and rules that it gives `gl.rules`, end with the test."""
     tables = [(table, dict(table)) for table in (definitions, user_implementations)]
-    layer = gl.rules._layer
+    layer = gl.rules.layer
     yield
-    if gl.rules._layer is not layer:
-        gl.rules._restore(layer)
+    if gl.rules.layer is not layer:
+        gl.rules.restore(layer)
     for table, before in tables:
         table.clear()
         table.update(before)

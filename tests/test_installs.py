@@ -18,7 +18,7 @@ JOB = """
 import shutil, sys
 from pathlib import Path
 import graphlab as gl
-from graphlab_widgets._tutorial import copy_tutorial
+from graphlab_widgets.tutorial import copy_tutorial
 
 assert not shutil.which("node") and not shutil.which("dot")
 assert Path(gl.__file__).is_relative_to(sys.prefix)

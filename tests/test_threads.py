@@ -119,9 +119,9 @@ def test_a_registry_and_its_parent_are_read_at_one_moment(rules, monkeypatch):
         if swapper.ident is None:
             swapper.start()
             swapper.join(0.2)
-        yield from rules._lineage()
+        yield from rules.lineage()
 
-    monkeypatch.setattr(child, "_lineage", lineage)
+    monkeypatch.setattr(child, "lineage", lineage)
     assert gl.Session(graph).run(gl.gradients(graph.outputs[0], "x", rules=child)) == [-2]
     swapper.join()
 

@@ -1,59 +1,41 @@
-"""The backward pass. The debugger runs it on arrays, `gl.gradients` on graph tensors."""
+"""The backward pass: the chain rule, one node at a time, from the loss back to the inputs."""
 
-from collections.abc import Container, Iterable, Sequence
-from operator import attrgetter
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
-from graphlab.core.errors import DTypeError
-from graphlab.core.operation import Operation
-from graphlab.core.output import Output
-from graphlab.core.tensor_type import Tensor, is_float
+from graphlab.core.tensor_type import Array, Tensor
+from graphlab.runtime.visits import Visit
 
-
-class Route(NamedTuple):
-    """The part of a graph that lies between the loss and what it is differentiated by."""
-
-    operations: list[Operation]
-    """Last first, so that a node's gradient is complete when its turn comes."""
-    tensors: set[Output]
+Gradients: TypeAlias = list[Array | None]
+"""One for each input, or each output, of a node. None means that no gradient flows there."""
 
 
-def find_route(loss: Output, wrt: Iterable[Output], fed: Container[Output] = ()) -> Route:
-    """Where gradients can flow, whatever the rules. Only floats carry them, and a fed tensor
-    does not depend on its node's inputs."""
-    if not is_float(loss):
-        raise DTypeError(f"{loss._label!r} is {loss.dtype}. Only a float can be differentiated.")
-    # Back from the loss, then forward from what it is differentiated by. Loops make cycles.
-    feeds_into: dict[Output, list[Output]] = {loss: []}
-    stack = [loss]
-    while stack:
-        output = stack.pop()
-        for source in () if output in fed else output._operation._inputs:
-            if source in feeds_into:
-                feeds_into[source].append(output)
-            elif source._type.dtype.kind == "f":
-                feeds_into[source] = [output]
-                stack.append(source)
-    tensors = {output for output in wrt if output in feeds_into} - loss.graph._fixed
-    operations = set()
-    stack = list(tensors)
-    while stack:
-        for output in feeds_into[stack.pop()]:
-            operations.add(output._operation)
-            if output not in tensors:
-                tensors.add(output)
-                stack.append(output)
-    return Route(sorted(operations, key=attrgetter("_order"), reverse=True), tensors | {loss})
+def walk_backward(
+    visits: Iterable[Visit],
+    gradients: dict[Any, Array],
+    apply_rule: Callable[[Visit, Gradients], Gradients],
+) -> Iterator[tuple[Visit, Gradients]]:
+    """Fill `gradients`, which starts as {loss: 1}, and yield each node with what it sent.
+
+    `visits` are those of the forward pass, last first. So when a node has its turn, all that
+    used its outputs have had theirs, and its upstream gradient is complete. Its rule turns that
+    into a contribution to each of its inputs.
+    """
+    for visit in visits:
+        upstream = [*map(gradients.get, visit.outputs)]
+        contributions = apply_rule(visit, upstream)
+        accumulate(gradients, visit.inputs, contributions)
+        yield visit, contributions
 
 
 def accumulate(
-    gradients: dict[Any, Tensor], sources: Sequence[Any], contributions: Sequence[Tensor | None]
+    gradients: dict[Any, Tensor], inputs: Sequence[Any], contributions: Sequence[Tensor | None]
 ) -> None:
-    """Add what a node sent to its inputs' gradients.
+    """A tensor that is used several times gets the sum of what its users send.
 
-    A tensor that nothing has reached has no entry. Zeros would not do: 0 × inf is NaN.
+    One that nothing has reached has no entry. Zeros would not do: 0 × inf is NaN.
     """
-    for slot, source in enumerate(sources):
+    for slot, tensor in enumerate(inputs):
         if (contribution := contributions[slot]) is not None:
-            so_far = gradients.get(source)
-            gradients[source] = contribution if so_far is None else so_far + contribution
+            so_far = gradients.get(tensor)
+            gradients[tensor] = contribution if so_far is None else so_far + contribution

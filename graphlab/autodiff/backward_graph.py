@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 from graphlab import ops
-from graphlab.autodiff.backward import Route
 from graphlab.autodiff.dispatch import send_back
+from graphlab.autodiff.route import Route
 from graphlab.autodiff.rule_set import RuleSet
 from graphlab.core.frames import ROOT
 from graphlab.core.graph import Graph, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, TensorType, common_shape
-from graphlab.ops._routing import close_merge, loop_merge, stand_in
+from graphlab.ops.control.routing import close_merge, loop_merge, stand_in
 from graphlab.runtime.schedule import Block, schedule
 
 
@@ -29,7 +29,7 @@ class BackwardGraph:
         self._carried: dict[Output, Output] = {}  # by NextIteration: what the iteration after sent
 
     def on_behalf_of(self, operation: Operation) -> AbstractContextManager[None]:
-        return self.graph._building(scope=f"{self.scope}{operation.name}/", forward=operation)
+        return self.graph.building(scope=f"{self.scope}{operation.name}/", forward=operation)
 
     def build(self) -> None:
         """Send on what is in `found`."""
@@ -40,17 +40,17 @@ class BackwardGraph:
             if isinstance(item, Operation):
                 with self.on_behalf_of(item):
                     self._through_node(item)
-            elif (self.graph._context.frame or ROOT).can_read(item.frame):
+            elif (self.graph.context.frame or ROOT).can_read(item.frame):
                 self._through(item)  # the gradient was asked for inside this loop
-            elif any(y in self.found for node in _nodes(item) for y in node._outputs):
+            elif any(y in self.found for node in _nodes(item) for y in node.outputs):
                 self._through_loop(item)
 
     def _through_loop(self, block: Block) -> None:
         """A loop of its own, with the iterations in reverse."""
-        graph, outside = self.graph, self.graph._context.frame or ROOT
-        mirror = graph._new_frame(self.scope + block.frame.name, outside, mirrors=block.frame)
+        graph, outside = self.graph, self.graph.context.frame or ROOT
+        mirror = graph.new_frame(self.scope + block.frame.name, outside, mirrors=block.frame)
         self._leaving.append({})
-        with graph._building(frame=mirror):
+        with graph.building(frame=mirror):
             for tensor in block.repeats:
                 with self.on_behalf_of(tensor.operation):
                     carried, _ = loop_merge(graph, [], TensorType(tensor.dtype, tensor.shape))
@@ -72,29 +72,29 @@ class BackwardGraph:
                 self._receive(tensor, total)
 
     def _through_node(self, operation: Operation) -> None:
-        arrived = [self._carried.get(y, self.found.get(y)) for y in operation._outputs]
+        arrived = [self._carried.get(y, self.found.get(y)) for y in operation.outputs]
         present = [grad for grad in arrived if grad is not None]
         if not present:
             return
         rule = self.rule_set.rule_for(operation)
         certain = not self.maybe_dead.issuperset(present)
-        if operation._is("Switch") and rule and rule.name == "default":
+        if operation.is_a("Switch") and rule and rule.name == "default":
             # At most one of the two is not dead, so the rule's choice needs no zeros.
             sent = [ops.merge(present)[0] if present[1:] else present[0], None]
         else:
-            newest = self.graph._next_order
+            newest = self.graph.next_order
             filled = self._or_zeros(operation, arrived) if present[1:] else arrived
             sent = send_back(rule, operation, filled, self.route.tensors)
             if not certain:
                 sent = _only_with(present, sent, newest)
-        if operation._is("Merge"):
+        if operation.is_a("Merge"):
             sent, certain = _to_taken_input(operation, sent), False
-        elif operation._is("Exit", "LoopSum"):  # only in the iterations that gave its value
+        elif operation.is_a("Exit", "LoopSum"):  # only in the iterations that gave its value
             sent, certain = (
-                [g if g is None else ops.gate(g, *operation._inputs) for g in sent],
+                [g if g is None else ops.gate(g, *operation.inputs) for g in sent],
                 False,
             )
-        for source, grad in zip(operation._inputs, sent, strict=True):
+        for source, grad in zip(operation.inputs, sent, strict=True):
             if grad is not None:
                 if not certain:
                     self.maybe_dead.add(grad)
@@ -106,12 +106,12 @@ class BackwardGraph:
             ops.merge([grad, zeros(stand_in(operation, y))])[0]
             if grad is not None and grad in self.maybe_dead
             else grad
-            for y, grad in zip(operation._outputs, arrived, strict=True)
+            for y, grad in zip(operation.outputs, arrived, strict=True)
         ]
 
     def _receive(self, tensor: Output, grad: Output) -> None:
-        frame = self.graph._context.frame or ROOT
-        leaves = self._leaving and tensor.operation._home.depth < frame.depth
+        frame = self.graph.context.frame or ROOT
+        leaves = self._leaving and tensor.operation.home.depth < frame.depth
         sums = self._leaving[-1] if leaves else self.found
         sums[tensor] = self._add(sums[tensor], grad) if tensor in sums else grad
 
@@ -145,11 +145,11 @@ def _only_with(
     """What a rule sent, but dead if nothing arrived: a rule need not use its `grad`."""
 
     def outside_rule(tensor: Output) -> bool:
-        return tensor._operation._order < newest or tensor._operation._is("Merge")
+        return tensor.operation.order < newest or tensor.operation.is_a("Merge")
 
     def dies_with(grad: Output, signal: Output) -> bool:
-        nodes = [] if outside_rule(grad) else upstream([grad._operation], outside_rule)
-        return grad is signal or any(signal in node._inputs for node in nodes)
+        nodes = [] if outside_rule(grad) else upstream([grad.operation], outside_rule)
+        return grad is signal or any(signal in node.inputs for node in nodes)
 
     signal = arrived[0]
     if arrived[1:] and any(grad is not None for grad in sent):
@@ -158,9 +158,9 @@ def _only_with(
 
 
 def _to_taken_input(merge: Operation, sent: list[Output | None]) -> list[Output | None]:
-    index, routed = merge._outputs[1], list(sent)
+    index, routed = merge.outputs[1], list(sent)
     both_ways = None
-    for slot, (source, grad) in enumerate(zip(merge._inputs, sent, strict=True)):
+    for slot, (source, grad) in enumerate(zip(merge.inputs, sent, strict=True)):
         if grad is not None:
             if len(sent) == 2 and sent[0] is sent[1]:
                 both_ways = both_ways or ops.switch(grad, ops.equal(index, 1))

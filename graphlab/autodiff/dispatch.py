@@ -13,8 +13,8 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Array, Tensor, is_known, shapes_fit
-from graphlab.ops._dispatch import as_tensor
-from graphlab.ops._routing import ROUTING, stand_in
+from graphlab.ops.control.routing import ROUTING, stand_in
+from graphlab.ops.framework.dispatch import as_tensor
 
 Values = Mapping[Output, Array] | None
 """The values at one node, or None to work on the graph's own tensors."""
@@ -32,12 +32,12 @@ def send_back(
         if grad is not None:
             break
     else:
-        return [None] * len(operation._inputs)
+        return [None] * len(operation.inputs)
     if rule is None:
         raise missing_gradient(operation)
     call = _Call(rule, operation, values)
     sent = call.one_per_input(call.run(upstream))
-    for slot, source in enumerate(operation._inputs):
+    for slot, source in enumerate(operation.inputs):
         grad = sent[slot]
         if grad is None or source not in wanted:
             sent[slot] = None
@@ -50,8 +50,8 @@ def rule_tensors(
     operation: Operation, values: Values, copy: bool
 ) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
     """The inputs and outputs that a rule is shown."""
-    sources, results = operation._inputs, operation._outputs
-    definition = operation._definition
+    sources, results = operation.inputs, operation.outputs
+    definition = operation.definition
     if definition.spec.name in ROUTING and definition.builtin:
         sources, results = (
             OutputSequence(stand_in(operation, x) for x in side) for side in (sources, results)
@@ -63,7 +63,7 @@ def rule_tensors(
     if definition.elementwise and len(inputs) > 1 and (dtype := outputs[0].dtype).kind == "f":
         for slot, source in enumerate(sources):
             # A Python number arrives in the precision that the op used it in.
-            if source._type.weak and inputs[slot].dtype.kind != "b":
+            if source.tensor_type.weak and inputs[slot].dtype.kind != "b":
                 inputs[slot] = inputs[slot].astype(dtype)
     if copy:
         return [value.copy() for value in inputs], [value.copy() for value in outputs]
@@ -77,15 +77,15 @@ class _Call:
 
     def __init__(self, rule: Rule, operation: Operation, values: Values) -> None:
         self.rule, self.operation, self.values = rule, operation, values
-        self.spec = operation._definition.spec
+        self.spec = operation.definition.spec
         # A user's rule gets copies, so that it may work in place and the recording stays true.
-        self.copy = values is not None and not rule._builtin
+        self.copy = values is not None and not rule.builtin
 
     def blame(self) -> str:
-        return f"Rule {self.rule.name!r} for {self.operation._describe()}"
+        return f"Rule {self.rule.name!r} for {self.operation.describe()}"
 
     def tensor(self, output: Output) -> Tensor:
-        if self.operation._is(*ROUTING):
+        if self.operation.is_a(*ROUTING):
             output = stand_in(self.operation, output)
         return output if self.values is None else self.values[output]
 
@@ -93,7 +93,7 @@ class _Call:
         rule, operation, grads = self.rule, self.operation, []
         for slot, grad in enumerate(upstream):
             if grad is None:
-                y = self.tensor(operation._outputs[slot])
+                y = self.tensor(operation.outputs[slot])
                 grad = ops.zeros_like(y) if self.values is None else xp.zeros(y.shape, y.dtype)
             if self.copy:
                 grad = grad.copy()
@@ -107,9 +107,9 @@ class _Call:
             op = (
                 rule.inputs(RawOp(operation, inputs, outputs))
                 if rule.inputs
-                else TypedOp(operation, inputs, outputs, rule._unaided)
+                else TypedOp(operation, inputs, outputs, rule.unaided)
             )
-            per_port = grads if self.spec._plain_ports else by_port(self.spec.outputs, grads)
+            per_port = grads if self.spec.plain_ports else by_port(self.spec.outputs, grads)
             return rule.function(op, per_port[0] if len(per_port) == 1 else per_port)
         except SymbolicValueError as error:
             raise RuleError(
@@ -122,10 +122,10 @@ class _Call:
 
     def one_per_input(self, returned: Any) -> list[Any]:
         """What the rule returned, flattened. A lone None sends nothing anywhere."""
-        sources = self.operation._inputs
+        sources = self.operation.inputs
         if returned is None:
             return [None] * len(sources)
-        if self.spec._plain_ports:  # the usual answers, without the care that lists need
+        if self.spec.plain_ports:  # the usual answers, without the care that lists need
             if type(returned) is tuple and len(returned) == len(sources) > 1:
                 return list(returned)
             if len(sources) == 1 and not isinstance(returned, (list, tuple)):
@@ -159,11 +159,11 @@ class _Call:
 
     def fit(self, slot: int, returned: Any) -> Tensor:
         """Check one gradient, sum it over the axes that the op broadcast, and cast it."""
-        source, grad = self.operation._inputs[slot], self.as_gradient(slot, returned)
-        x, y = self.tensor(source), self.tensor(self.operation._outputs[0])
+        source, grad = self.operation.inputs[slot], self.as_gradient(slot, returned)
+        x, y = self.tensor(source), self.tensor(self.operation.outputs[0])
         if grad.dtype.kind != "f" or grad.dtype.itemsize < x.dtype.itemsize:
             grad = ops.cast(grad, x.dtype)  # before summing, where that gains precision
-        widen = self.operation._definition.broadcast_shape
+        widen = self.operation.definition.broadcast_shape
         if grad.shape == x.shape and is_known(x.shape):
             pass
         elif grad.shape == ():
@@ -172,12 +172,12 @@ class _Call:
             wide = widen(x.shape, y.shape) if widen else x.shape
             if not shapes_fit(grad.shape, x.shape) and not shapes_fit(grad.shape, wide):
                 raise self.wrong_shape(slot, grad.shape, x.shape, wide)
-            if not self.rule._builtin and not all(map(is_known, (grad.shape, x.shape, wide))):
+            if not self.rule.builtin and not all(map(is_known, (grad.shape, x.shape, wide))):
                 blame = f"{self.blame()} gave input {slot}"
                 grad = ops.check_contribution(grad, x, y, self.spec.name, blame)
-            if widen or not self.rule._builtin:
+            if widen or not self.rule.builtin:
                 grad = ops.sum_like(grad, x)
-        if grad.dtype != x.dtype or (isinstance(grad, Output) and grad._type.weak):
+        if grad.dtype != x.dtype or (isinstance(grad, Output) and grad.tensor_type.weak):
             grad = ops.cast(grad, x.dtype)
         return grad
 

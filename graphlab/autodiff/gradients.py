@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphlab import ops
-from graphlab.autodiff.backward import find_route
 from graphlab.autodiff.backward_graph import BackwardGraph, shaped_like, zeros
 from graphlab.autodiff.registry import GradientRegistry, as_registry
+from graphlab.autodiff.route import find_route
 from graphlab.autodiff.rule_set import RuleSet, warn_if_unmatched
 from graphlab.core.errors import GraphError, ShapeError, unknown_name
 from graphlab.core.frames import ROOT, Frame
@@ -15,8 +15,8 @@ from graphlab.core.graph import Graph, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_known, shapes_fit
-from graphlab.ops._dispatch import not_tracing, tracing
-from graphlab.ops._routing import ROUTING
+from graphlab.ops.control.routing import ROUTING
+from graphlab.ops.framework.dispatch import not_tracing, tracing
 from graphlab.runtime.needs import refuse_in_loop
 
 
@@ -42,39 +42,39 @@ def gradients(
         raise GraphError(f"gl.gradients takes a graph's Output, not {y!r}. For functions: gl.grad.")
     if unconnected not in ("none", "zero"):
         raise unknown_name("choice for unconnected", unconnected, ("none", "zero"))
-    graph, rule_set = y.graph, as_registry(rules)._snapshot()
-    y, wrt = graph[y], graph._several(xs)
-    frame = graph._context.frame or ROOT
+    graph, rule_set = y.graph, as_registry(rules).snapshot()
+    y, wrt = graph[y], graph.outputs_for(xs)
+    frame = graph.context.frame or ROOT
     for tensor in (y, *wrt):
-        if not frame.can_read(tensor.operation._home):
+        if not frame.can_read(tensor.operation.home):
             refuse_in_loop(tensor, "given to gl.gradients")
     if not tracing.get():  # else nodes are still to come, or to be named
         warn_of_unmatched_nodes(rule_set, graph)
     route = find_route(y, wrt, _first_values(y, frame))
-    with graph._lock:
-        number, first = next(graph._gradient_scopes), graph._next_order
+    with graph.lock:
+        number, first = next(graph.gradient_scopes), graph.next_order
     scope = f"gradients_{number}/" if number else "gradients/"
     backward = BackwardGraph(graph, route, rule_set, scope)
 
     def added() -> list[Operation]:
         """This call's nodes, with those of any call that a rule made. Threads add others."""
         ours: set[Operation] = set()
-        newest = graph._added_since(first)
+        newest = graph.added_since(first)
         for operation in newest:
-            if operation._name.startswith(scope) or operation._forward in ours:
+            if operation.name.startswith(scope) or operation.gradient_of in ours:
                 ours.add(operation)
         return [operation for operation in newest if operation in ours]
 
     try:
-        with graph._running(), not_tracing(), graph._building(frame=frame):
+        with graph.running(), not_tracing(), graph.building(frame=frame):
             results = _build(backward, y, wrt, seed, unconnected == "zero")
-            graph._remove(_unused(added(), results, rule_set))
+            graph.remove(_unused(added(), results, rule_set))
     except BaseException:
-        with graph._lock:
-            graph._remove(added())
+        with graph.lock:
+            graph.remove(added())
             # Give the scope's number back, unless another call has taken the next.
-            following = next(graph._gradient_scopes)
-            graph._gradient_scopes = itertools.count(
+            following = next(graph.gradient_scopes)
+            graph.gradient_scopes = itertools.count(
                 number if following == number + 1 else following
             )
         raise
@@ -91,8 +91,8 @@ def warn_of_unmatched_nodes(rule_set: RuleSet, graph: Graph) -> None:
 def _first_values(y: Output, frame: Frame) -> set[Output]:
     """A gradient that is taken inside a loop stays within the iteration."""
     nodes = upstream([y.operation]) if frame.depth else []
-    entering = [node for node in nodes if node._is("Enter") and node._leads_to in frame.loops]
-    return {node._outputs[0] for node in entering if not node._attrs["is_constant"]}
+    entering = [node for node in nodes if node.is_a("Enter") and node.leads_to in frame.loops]
+    return {node.outputs[0] for node in entering if not node.attrs["is_constant"]}
 
 
 def _build(
@@ -101,7 +101,7 @@ def _build(
     found = backward.found
     with backward.on_behalf_of(y.operation):
         found[y] = _seed(y, seed)
-        if any(operation._is(*ROUTING) for operation in backward.route.operations):
+        if any(operation.is_a(*ROUTING) for operation in backward.route.operations):
             found[y] = ops.gate(found[y], y)  # a dead y has no gradient, not one of zero
     backward.build()
     for x in wrt:
@@ -118,7 +118,7 @@ def _build(
 def _never_dead(x: Output) -> Output:
     """For its shape. A weight with a control input is dead where its branch is not taken."""
     operation = x.operation
-    if operation._is_leaf and operation._control_inputs and is_known(x.shape):
+    if operation.is_leaf and operation.control_inputs and is_known(x.shape):
         shape: Any = x.shape
         zeros: Output = ops.broadcast_to(x.graph.constant(0, x.dtype), shape)
         return zeros
@@ -130,7 +130,7 @@ def _seed(y: Output, seed: Any) -> Any:
         return ops.ones_like(y)
     seed = y.graph[seed] if isinstance(seed, Output) else y.graph.constant(seed, y.dtype)
     if seed.shape != () and not shapes_fit(seed.shape, y.shape):
-        raise ShapeError(f"The seed has shape {seed.shape}, but {y._label!r} has {y.shape}.")
+        raise ShapeError(f"The seed has shape {seed.shape}, but {y.label!r} has {y.shape}.")
     return ops.broadcast_like(ops.to_dtype(seed, y.dtype), y)
 
 
@@ -139,9 +139,9 @@ def _unused(added: list[Operation], results: list[Any], rule_set: RuleSet) -> li
     stays, since it may have kept a tensor to fetch."""
     roots = [result.operation for result in results if result is not None]
     for operation in added:
-        rule = operation._forward and rule_set.rule_for(operation._forward)
-        if rule and not rule._builtin:
+        rule = operation.gradient_of and rule_set.rule_for(operation.gradient_of)
+        if rule and not rule.builtin:
             roots.append(operation)
     new = set(added)
-    used = set(upstream(roots, stop_at=lambda output: output._operation not in new))
+    used = set(upstream(roots, stop_at=lambda output: output.operation not in new))
     return [operation for operation in added if operation not in used]

@@ -8,7 +8,7 @@ from graphlab import ops
 from graphlab.autodiff.rule import Rule
 from graphlab.core.spec import OpDefinition
 from graphlab.core.tensor_type import Tensor
-from graphlab.ops._define import Op
+from graphlab.ops.framework.define import Op
 
 
 def zero(op: Op, grad: Tensor) -> None:
@@ -79,6 +79,6 @@ def library(definition: OpDefinition) -> Mapping[str, Rule]:
         functions["straight_through"] = straight_through_clip
     functions["zero"] = zero
     return {
-        name: Rule(name, spec.name, fn, surrogate=name != "default", _builtin=definition.builtin)
+        name: Rule(name, spec.name, fn, surrogate=name != "default", builtin=definition.builtin)
         for name, fn in functions.items()
     }

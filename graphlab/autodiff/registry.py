@@ -38,11 +38,11 @@ class GradientRegistry:
     _lock = threading.RLock()  # one for all, so that a registry and its ancestors are read at once
 
     def __init__(self, parent: GradientRegistry | None = None) -> None:
-        self._parent = self._process_wide if parent is None else as_registry(parent)
-        self._layer = Layer()
+        self.parent = self._process_wide if parent is None else as_registry(parent)
+        self.layer = Layer()
         self._withheld: frozenset[str] = frozenset()  # not in the Layer, so no undo brings it back
         self._overrides = _Overrides()
-        self._listeners = Listeners()  # told the Place that was chosen for, or None
+        self.listeners = Listeners()  # told the Place that was chosen for, or None
 
     def register(
         self,
@@ -84,7 +84,7 @@ class GradientRegistry:
         """Choose a rule by name, for the op type or only `at` a node or scope."""
         place = self._place(op_type, name, at)
         with self._lock:
-            self._layer = replace(self._layer, choices={**self._layer.choices, place: name})
+            self.layer = replace(self.layer, choices={**self.layer.choices, place: name})
         self._chosen(place)
 
     def reset(self, op_type: str | None = None, *, at: At = None) -> None:
@@ -93,9 +93,9 @@ class GradientRegistry:
             raise RuleError("reset(at=...) needs the op type too.")
         place = op_type and Place(definition_of(op_type).spec.name, _name_of(at))
         with self._lock:
-            kept = {p: name for p, name in self._layer.choices.items() if place and p != place}
-            self._layer = replace(self._layer, choices=kept)
-        self._listeners.notify(None)
+            kept = {p: name for p, name in self.layer.choices.items() if place and p != place}
+            self.layer = replace(self.layer, choices=kept)
+        self.listeners.notify(None)
 
     def withhold(self, *op_types: str) -> None:
         """Take away the built-in rules of these op types, for a student to write.
@@ -106,22 +106,22 @@ class GradientRegistry:
         names = _known_types(op_types)
         with self._lock:
             self._withheld |= names
-        self._listeners.notify(None)
+        self.listeners.notify(None)
 
     def release(self, *op_types: str) -> None:
         """Give back what `withhold` took from this registry; with no arguments, everything."""
         names = _known_types(op_types)
         with self._lock:
             self._withheld -= names or self._withheld
-        self._listeners.notify(None)
+        self.listeners.notify(None)
 
     def names(self, op_type: str) -> list[str]:
         """The rules to choose from."""
-        return list(self._snapshot().available(definition_of(op_type)))
+        return list(self.snapshot().available(definition_of(op_type)))
 
     def active(self, op_type: str, *, at: At = None) -> Rule:
         """The rule in force, for the op type or `at` a node or scope."""
-        rule = self._snapshot().active(definition_of(op_type), _name_of(at))
+        rule = self.snapshot().active(definition_of(op_type), _name_of(at))
         if rule is None:
             raise MissingGradientError(f"There is no gradient rule for {op_type}.")
         return rule
@@ -134,50 +134,50 @@ class GradientRegistry:
         try:
             self._overrides.choices = {**before, **chosen}
             for place in chosen:
-                self._listeners.notify(place)
+                self.listeners.notify(place)
             yield self
         finally:
             self._overrides.choices = before
-            self._listeners.notify(None)
+            self.listeners.notify(None)
 
     def __repr__(self) -> str:
         choices = [
             f"{place.op_type}{'' if place.at is None else f' at {place.at!r}'}: {name}"
-            for place, name in self._layer.choices.items()
+            for place, name in self.layer.choices.items()
         ]
         choices += [f"{op_type} withheld" for op_type in sorted(self._withheld)]
         return f"<GradientRegistry {', '.join(choices) or 'with no choices of its own'}>"
 
-    def _lineage(self) -> Iterator[GradientRegistry]:
+    def lineage(self) -> Iterator[GradientRegistry]:
         registry: GradientRegistry | None = self
         while registry:
             yield registry
-            registry = registry._parent
+            registry = registry.parent
 
-    def _snapshot(self) -> RuleSet:
+    def snapshot(self) -> RuleSet:
         """The rules as this thread sees them now."""
         layers, withheld = [], self._withheld
         with self._lock:
-            for registry in self._lineage():
-                layer, more = registry._layer, registry._overrides.choices
+            for registry in self.lineage():
+                layer, more = registry.layer, registry._overrides.choices
                 layers.append(replace(layer, choices={**layer.choices, **more}) if more else layer)
                 withheld |= registry._withheld
         return RuleSet(tuple(layers), withheld)
 
-    def _layers(self) -> list[Layer]:
+    def layers(self) -> list[Layer]:
         """While they are the same objects, nothing was swapped, not even there and back."""
-        return [registry._layer for registry in self._lineage()]
+        return [registry.layer for registry in self.lineage()]
 
-    def _restore(self, layer: Layer) -> None:
+    def restore(self, layer: Layer) -> None:
         """Go back to an earlier state, for undo."""
         with self._lock:
-            self._layer = layer
-        self._listeners.notify(None)
+            self.layer = layer
+        self.listeners.notify(None)
 
     def _chosen(self, place: Place) -> None:
         """The latest choice is in force, also in an `override` block."""
         self._overrides.choices = {p: n for p, n in self._overrides.choices.items() if p != place}
-        self._listeners.notify(place)
+        self.listeners.notify(place)
 
     def _place(self, op_type: str, name: str, at: At) -> Place:
         if name not in (known := self.names(op_type)):
@@ -199,11 +199,11 @@ class GradientRegistry:
             raise RuleError(f"'default' is the built-in rule for {op_type}. Use another name.")
         place = Place(op_type, None)
         with self._lock:
-            layer = self._layer
+            layer = self.layer
             own = {**layer.registered.get(op_type, {}), rule.name: rule}
             in_force = own.get(layer.choices.get(place, ""))
             outranked = in_force.name if activate and in_force and in_force.raw > rule.raw else None
-            self._layer = Layer(
+            self.layer = Layer(
                 {**layer.registered, op_type: own},
                 {**layer.choices, place: rule.name}
                 if activate and not outranked
@@ -212,7 +212,7 @@ class GradientRegistry:
         if activate and not outranked:
             self._chosen(place)
         else:
-            self._listeners.notify(None)
+            self.listeners.notify(None)
         if outranked:
             warn(
                 f"The raw rule {outranked!r} for {op_type} stays in force, not {rule.name!r}. "
@@ -253,7 +253,7 @@ def frozen(rule_set: RuleSet) -> GradientRegistry:
     parent = None
     for layer in reversed(rule_set.layers):
         registry = GradientRegistry()
-        registry._parent, registry._layer, registry._withheld = parent, layer, rule_set.withheld
+        registry.parent, registry.layer, registry._withheld = parent, layer, rule_set.withheld
         parent = registry
     return registry
 

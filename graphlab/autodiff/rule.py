@@ -10,7 +10,7 @@ from graphlab.core.errors import MissingGradientError, unknown_name
 from graphlab.core.operation import Operation
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Tensor
-from graphlab.ops._conventions import default_gradient
+from graphlab.ops.framework.conventions import default_gradient
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +24,8 @@ class Rule:
     surrogate: bool = False
     """Whether it differs from the true derivative on purpose."""
     inputs: Callable[[Any], Any] | None = field(default=None, repr=False)
-    _builtin: bool = field(default=False, repr=False)
-    _unaided: bool = field(default=False, repr=False)
+    builtin: bool = field(default=False, repr=False)
+    unaided: bool = field(default=False, repr=False)
     """Whether it answers an exercise, and so cannot call the built-in rule."""
 
     @property
@@ -44,9 +44,9 @@ class RawOp:
         self, operation: Operation, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     ) -> None:
         self._operation = operation
-        self.name = operation._name
-        self.type = operation._definition.spec.name
-        self.attrs = operation._attrs
+        self.name = operation.name
+        self.type = operation.definition.spec.name
+        self.attrs = operation.attrs
         self.inputs = inputs
         self.outputs = outputs
 
@@ -69,20 +69,20 @@ class TypedOp(RawOp):
     ) -> None:
         RawOp.__init__(self, operation, inputs, outputs)
         self._unaided = unaided
-        spec = operation._definition.spec
-        if names := spec._plain_ports:
+        spec = operation.definition.spec
+        if names := spec.plain_ports:
             tensors = (*inputs, *outputs)
         else:
             names = tuple(port.name for port in (*spec.inputs, *spec.outputs))
             tensors = (*by_port(spec.inputs, inputs), *by_port(spec.outputs, outputs))
         self._ports = names
         self.__dict__.update(zip(names, tensors))  # noqa: B905, since this runs for every node
-        if operation._attrs:
-            self.__dict__.update(operation._attrs.items())
+        if operation.attrs:
+            self.__dict__.update(operation.attrs.items())
 
     def default_rule(self, grad: Tensor) -> Any:
         """What this op's default rule would send."""
-        definition = self._operation._definition
+        definition = self._operation.definition
         if self._unaided:
             raise MissingGradientError(
                 f"The built-in rule for {definition.spec.name} is withheld: write your own."
@@ -98,13 +98,13 @@ class TypedOp(RawOp):
         if name.startswith("_"):
             raise AttributeError(name)
         what = f"port or attribute of {self._operation.type}"
-        known = [*self._operation._attrs, *self._ports]
+        known = [*self._operation.attrs, *self._ports]
         raise AttributeError(str(unknown_name(what, name, known)))
 
 
 def missing_gradient(operation: Operation) -> MissingGradientError:
     return MissingGradientError(
-        f"There is no gradient rule for {operation._describe()}. Write one with "
+        f"There is no gradient rule for {operation.describe()}. Write one with "
         f"@rules.register({operation.type!r}), or send nothing with "
         f"rules.use({operation.type!r}, 'zero')."
     )

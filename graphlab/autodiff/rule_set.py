@@ -11,7 +11,7 @@ from graphlab.core.errors import unknown_name
 from graphlab.core.operation import Operation
 from graphlab.core.source import warn
 from graphlab.core.spec import OpDefinition
-from graphlab.ops._conventions import default_gradient
+from graphlab.ops.framework.conventions import default_gradient
 
 
 class Place(NamedTuple):
@@ -38,10 +38,10 @@ def enclosing(name: str | None) -> Iterator[str | None]:
 
 
 def warn_if_unmatched(place: Place, operations: Sequence[Operation]) -> None:
-    of_type = [op._name for op in operations if op._definition.spec.name == place.op_type]
+    of_type = [op.name for op in operations if op.definition.spec.name == place.op_type]
     places = {at for name in of_type for at in enclosing(name)} if place.at else {None}
     if not of_type:
-        types = sorted({operation.type for operation in operations if not operation._is_leaf})
+        types = sorted({operation.type for operation in operations if not operation.is_leaf})
         warn(
             f"The rule for {place.op_type} matches no node. "
             f"This graph has: {', '.join(types) or 'no ops'}."
@@ -90,10 +90,10 @@ class RuleSet:
         return self._library(definition).get("default")
 
     def rule_for(self, operation: Operation) -> Rule | None:
-        rule = self.active(operation._definition, operation._name)
-        if rule and rule.name == "default" and "convention" in operation._attrs:
+        rule = self.active(operation.definition, operation.name)
+        if rule and rule.name == "default" and "convention" in operation.attrs:
             return _with_function(rule, default_gradient(operation))
-        if rule and rule.op_type in self.withheld and not rule._builtin:
+        if rule and rule.op_type in self.withheld and not rule.builtin:
             return _unaided(rule)
         return rule
 
@@ -102,7 +102,7 @@ class RuleSet:
         local = {p.op_type for layer in self.layers for p in layer.choices if p.at is not None}
         rules, shared = {}, dict[Any, Rule | None]()
         for operation in operations:
-            definition, attrs = operation._definition, operation._attrs
+            definition, attrs = operation.definition, operation.attrs
             kind: Any = definition
             if definition.spec.name in local:
                 kind = operation
@@ -121,4 +121,4 @@ def _with_function(rule: Rule, function: Callable[..., Any]) -> Rule:
 
 @functools.lru_cache(maxsize=256)
 def _unaided(rule: Rule) -> Rule:
-    return replace(rule, _unaided=True)
+    return replace(rule, unaided=True)

@@ -38,7 +38,7 @@ def _is_cupys(kind: type) -> bool:
 
 def backend_for(name: str | None, graph: Graph, feeds: Iterable[Any]) -> Backend:
     """The backend of this name. Without one: CuPy if the graph was given any of its arrays."""
-    if name is None and not graph._on_device:
+    if name is None and not graph.on_device:
         return backend_of(feeds)
     return get_backend("cupy" if name is None else name)
 

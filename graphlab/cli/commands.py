@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import graphlab
-from graphlab.cli.console import Program, UnusableError, echo, echo_json
+from graphlab.cli.console import CommandGroup, UnusableError, echo, echo_json
 
 _PATH = click.Path(path_type=Path, readable=False)  # whoever opens it says what is wrong
 _MODEL = (
@@ -18,7 +18,9 @@ _loss = click.option("--loss", metavar="NAME", help="What to differentiate [the 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 
 
-@click.group(cls=Program, epilog=_MODEL, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=CommandGroup, epilog=_MODEL, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(graphlab.__version__, message="graphlab %(version)s")
 @click.option("--traceback", is_flag=True, help="Show the whole traceback of a failure.")
 def main(traceback: bool) -> None:

@@ -28,7 +28,7 @@ class UnusableError(click.ClickException):
         echo(f"graphlab: {_one_line(self.message)}", err=True)
 
 
-class Program(click.Group):
+class CommandGroup(click.Group):
     """A group of commands that all fail in the same way."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

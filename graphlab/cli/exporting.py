@@ -8,9 +8,9 @@ from pathlib import Path
 from graphlab.core.errors import DTypeError, FormatError, GraphError, GraphlabError
 from graphlab.core.graph import Graph
 from graphlab.core.source import warn
+from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger
-from graphlab.debug.picture import to_graphviz
-from graphlab.debug.thing import as_debugger
+from graphlab.explain.picture import to_graphviz
 from graphlab.interop.files import replacing, save
 
 Writer = Callable[[Graph | Debugger, Path], None]
@@ -47,7 +47,7 @@ def _dot(thing: Graph | Debugger, path: Path) -> None:
 
 def _svg(thing: Graph | Debugger, path: Path) -> None:
     thing = _drawn(thing)
-    nodes = thing.operations if isinstance(thing, Graph) else thing._latest.plan.operations
+    nodes = thing.operations if isinstance(thing, Graph) else thing.latest.plan.operations
     if (count := len(nodes)) > MOST_DRAWN:
         raise GraphError(
             f"An .svg holds up to {MOST_DRAWN:,} nodes, not {count:,}. Export an .html or a .dot."
@@ -64,17 +64,17 @@ def _saved_graph(thing: Graph | Debugger, path: Path) -> None:
     """The feeds become its examples, and the loss its first output."""
     graph = thing.graph if isinstance(thing, Debugger) else thing
     if isinstance(thing, Debugger):
-        for tensor, value in thing._latest.forward.feeds.items():
-            if not tensor.operation._is_leaf:
-                raise GraphError(f"A saved graph cannot keep the value given to {tensor._label!r}.")
-            graph._stored[tensor] = value
+        for tensor, value in thing.latest.forward.feeds.items():
+            if not tensor.operation.is_leaf:
+                raise GraphError(f"A saved graph cannot keep the value given to {tensor.label!r}.")
+            graph.stored[tensor] = value
         graph.outputs = [thing.loss, *(y for y in graph.outputs if y is not thing.loss)]
     save(graph, path)
 
 
 def _shown(thing: Graph | Debugger) -> Debugger:
     debugger = as_debugger(thing)
-    if debugger.error and not debugger._latest.plan.unfed:
+    if debugger.error and not debugger.latest.plan.unfed:
         warn(f"The recording ended early: {debugger.error}")
     return debugger
 

@@ -8,7 +8,7 @@ from typing import Any
 from graphlab.cli.console import columns
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
-from graphlab.debug.tables import counted
+from graphlab.explain.tables import counted
 from graphlab.runtime.opaque import lacks_kernel
 
 
@@ -16,14 +16,14 @@ def describe(graph: Graph) -> dict[str, Any]:
     """As plain JSON data."""
     stuck = defaultdict(list)
     for operation in filter(lacks_kernel, graph.operations):
-        stuck[operation.type, getattr(operation._definition, "reason", "")].append(operation.name)
+        stuck[operation.type, getattr(operation.definition, "reason", "")].append(operation.name)
     counts = Counter(operation.type for operation in graph.operations)
     variables = graph.variables.values()
     return {
-        "inputs": [{**_tensor(x), "example": x in graph._stored} for x in graph.inputs],
+        "inputs": [{**_tensor(x), "example": x in graph.stored} for x in graph.inputs],
         "outputs": [_tensor(y) for y in graph.outputs],
         "variables": [_tensor(w) for w in variables],
-        "parameters": sum(math.prod(graph._stored[w].shape) for w in variables),
+        "parameters": sum(math.prod(graph.stored[w].shape) for w in variables),
         "nodes": len(graph.operations),
         "ops": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
         "cannot_run": [
@@ -50,7 +50,7 @@ def as_text(facts: Mapping[str, Any]) -> str:
 
 
 def _tensor(tensor: Output) -> dict[str, Any]:
-    return {"name": tensor._label, "dtype": tensor.dtype.name, "shape": tensor.shape}
+    return {"name": tensor.label, "dtype": tensor.dtype.name, "shape": tensor.shape}
 
 
 def _row(tensor: Mapping[str, Any]) -> tuple[str, ...]:

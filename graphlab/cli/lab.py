@@ -13,7 +13,7 @@ TUTORIAL = Path("graphlab-tutorial")
 def launch(path: Path | None, options: Sequence[str]) -> None:
     require_extra("lab", "jupyterlab")
     if path is None:
-        from graphlab_widgets._tutorial import copy_tutorial
+        from graphlab_widgets.tutorial import copy_tutorial
 
         path = copy_tutorial(TUTORIAL)
     arguments = [*_opening(path), *options]

@@ -14,8 +14,8 @@ from graphlab.core.errors import FeedError, GraphError, GraphlabError, unknown_n
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
 from graphlab.core.source import Source, on_behalf_of
+from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger, WaitingDebugger
-from graphlab.debug.thing import as_debugger
 from graphlab.interop.files import load
 from graphlab.interop.npz import read_inputs
 from graphlab.interop.torch import torch_options
@@ -45,8 +45,8 @@ class Model:
             if feeds:
                 thing.feed(feeds)  # other shapes, or another path, trace the function again
             if loss:
-                given = thing._latest.forward.feeds
-                debugger = WaitingDebugger(thing.graph, loss, given, thing._wrt, thing.rules)
+                given = thing.latest.forward.feeds
+                debugger = WaitingDebugger(thing.graph, loss, given, thing.chosen_wrt, thing.rules)
         if inputs:
             require_inputs(debugger, inputs)
         return debugger
@@ -74,9 +74,9 @@ def opened(text: str) -> Iterator[Model]:
 
 
 def require_inputs(debugger: Debugger, inputs: Path | None) -> None:
-    if unfed := debugger._latest.plan.unfed:
+    if unfed := debugger.latest.plan.unfed:
         wanted = ", ".join(
-            f"{x._label!r} ({x.dtype}, shape {x.shape})" for node in unfed for x in node.outputs
+            f"{x.label!r} ({x.dtype}, shape {x.shape})" for node in unfed for x in node.outputs
         )
         raise FeedError(
             f"{inputs} has no array for {wanted}."

@@ -33,7 +33,7 @@ from graphlab.core.tensor_type import (
 )
 from graphlab.core.topology import empty_topology
 
-Key = str | Output | Operation
+TensorRef = str | Output | Operation
 
 
 class Guard(NamedTuple):
@@ -61,27 +61,25 @@ class Graph:
 
     def __init__(self) -> None:
         self._nx = empty_topology()
-        self._operations: dict[str, Operation] = {}
+        self.operations_by_name: dict[str, Operation] = {}
         self._inputs: list[Output] = []
         self._variables: list[Output] = []
         self._outputs = OutputSequence()
-        self._stored: dict[Output, Array] = {}
-        self._guards: dict[Output, Guard] = {}
-        self._fixed: set[Output] = set()  # inputs used as counts, which have no gradient
-        self._folded: set[Output] = set()  # integers that an importer built into their users
-        self._aliases: dict[str, Output] = {}  # an imported model's own names for tensors
-        self._trained: list[Output] | None = None  # what an imported model's source would train
-        self._notes: list[str] = []  # what an importer has to say, which the explorer shows
-        self._on_device = False  # whether a stored value came from CuPy, and so runs go there
-        self._frames: dict[str, Frame] = {}
-        self._holders: weakref.WeakSet[Any] = weakref.WeakSet()  # sessions keep stored values
-        self._gradient_scopes = itertools.count()
-        self._next_order = 0
+        self.stored: dict[Output, Array] = {}
+        self.guards: dict[Output, Guard] = {}
+        self.fixed_inputs: set[Output] = set()  # inputs used as counts, which have no gradient
+        self.aliases: dict[str, Output] = {}  # further names by which tensors are found
+        self.meta: dict[str, Any] = {}  # what other layers attach; the graph never reads it
+        self.on_device = False  # whether a stored value came from CuPy, and so runs go there
+        self.frames: dict[str, Frame] = {}
+        self.sessions: weakref.WeakSet[Any] = weakref.WeakSet()  # sessions keep stored values
+        self.gradient_scopes = itertools.count()
+        self.next_order = 0
         self._last_suffix: dict[str, int] = {}
-        self._context = _Context()
-        self._lock = threading.RLock()
-        self._runs: dict[object, int] = {}  # each run in progress, with its thread
-        self._closing = self._closed = False
+        self.context = _Context()
+        self.lock = threading.RLock()
+        self.runs: dict[object, int] = {}  # each run in progress, with its thread
+        self._closing = self.closed = False
 
     def placeholder(
         self, name: str, dtype: Any = None, shape: Any = None, *, value: Any = None
@@ -93,70 +91,72 @@ class Graph:
         with _blaming(f"Input {name!r}"):
             example = None if value is None else stored_array(value, dtype)
             dtype, shape = as_dtype(dtype), as_shape(shape)
-        self._on_device |= is_device_array(value)
+        self.on_device |= is_device_array(value)
         if example is None:
-            return self._leaf(PLACEHOLDER, name, TensorType(dtype, shape), None)
+            return self.add_leaf(PLACEHOLDER, name, TensorType(dtype, shape), None)
         shape = example.shape if shape is None else shape
         if not shapes_fit(shape, example.shape):
             raise ShapeError(
                 f"Input {name!r} at {user_source()} has shape {shape}, "
                 f"but its example has shape {example.shape}."
             )
-        return self._leaf(PLACEHOLDER, name, TensorType(example.dtype, shape), example)
+        return self.add_leaf(PLACEHOLDER, name, TensorType(example.dtype, shape), example)
 
     def variable(self, name: str, value: Any, dtype: Any = None) -> Output:
         """A trainable leaf, holding a copy of `value`."""
         with _blaming(f"Variable {name!r}"):
             array = stored_array(value, dtype)
-        self._on_device |= is_device_array(value)
-        return self._leaf(VARIABLE, name, TensorType(array.dtype, array.shape), array)
+        self.on_device |= is_device_array(value)
+        return self.add_leaf(VARIABLE, name, TensorType(array.dtype, array.shape), array)
 
     def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Output:
         """A fixed leaf, holding a copy of `value`. A Python number stays weakly typed."""
         with _blaming("A constant"):
             array = stored_array(fitting(value), dtype)
-        self._on_device |= is_device_array(value)
+        self.on_device |= is_device_array(value)
         weak = dtype is None and is_python_number(value)
-        return self._leaf(CONST, name, TensorType(array.dtype, array.shape, weak), array)
+        return self.add_leaf(CONST, name, TensorType(array.dtype, array.shape, weak), array)
 
     def scope(self, name: str) -> AbstractContextManager[None]:
         """Put the nodes made in a `with` block under `name/`."""
-        return self._building(scope=f"{self._context.scope}{_checked(name).strip('/')}/")
+        return self.building(scope=f"{self.context.scope}{_checked(name).strip('/')}/")
 
-    def control_dependencies(self, operations: Iterable[Key] | Key) -> AbstractContextManager[None]:
+    def control_dependencies(
+        self, operations: Iterable[TensorRef] | TensorRef
+    ) -> AbstractContextManager[None]:
         """Make the nodes of a `with` block run after `operations`."""
-        added = [output._operation for output in self._several(operations)]
-        unique = dict.fromkeys([*self._context.control_inputs, *added])
-        return self._building(control_inputs=tuple(unique))
+        added = [output._operation for output in self.outputs_for(operations)]
+        unique = dict.fromkeys([*self.context.control_inputs, *added])
+        return self.building(control_inputs=tuple(unique))
 
     @property
     def operations(self) -> tuple[Operation, ...]:
         """Every operation, in creation order."""
-        with self._lock:
-            self._check_open()
-            return tuple(self._operations.values())
+        with self.lock:
+            self.check_open()
+            return tuple(self.operations_by_name.values())
 
     @property
     def inputs(self) -> OutputSequence:
         """The placeholders."""
-        self._check_open()
+        self.check_open()
         return OutputSequence(self._inputs)
 
     @property
     def outputs(self) -> OutputSequence:
         """The results. Assign outputs or their names; a debugger's loss is the first."""
-        self._check_open()
+        self.check_open()
         return self._outputs
 
     @outputs.setter
-    def outputs(self, outputs: Iterable[Key] | Key) -> None:
-        self._check_open()
-        self._outputs = OutputSequence(self._several(outputs))
+    def outputs(self, outputs: Iterable[TensorRef] | TensorRef) -> None:
+        self.check_open()
+        self._outputs = OutputSequence(self.outputs_for(outputs))
 
     @property
     def variables(self) -> Mapping[str, Output]:
-        self._check_open()
-        return MappingProxyType({output._label: output for output in self._variables})
+        self.check_open()
+        return MappingProxyType({output.label: output for output in self._variables})
 
     @property
     def nx(self) -> nx.MultiDiGraph[str]:
@@ -165,37 +165,37 @@ class Graph:
         An edge has the `output` it leaves and the `slot` it enters; both are None on a control
         edge. A node has its `operation`.
         """
-        self._check_open()
+        self.check_open()
         return self._nx.copy(as_view=True)
 
-    def operation(self, name: Key) -> Operation:
+    def operation(self, name: TensorRef) -> Operation:
         """The operation of this name, or the one behind an output."""
         return self[name].operation
 
-    def __getitem__(self, key: Key) -> Output:
+    def __getitem__(self, key: TensorRef) -> Output:
         """The output named "node" or "node:1". An operation stands for its first."""
-        self._check_open()
+        self.check_open()
         key = key._outputs[0] if isinstance(key, Operation) else key
         if isinstance(key, Output):
             if key.graph is not self:
                 raise GraphError(f"{key!r} belongs to another graph.")
-            return self._still_here(key._current())
+            return self._still_here(key.current())
         if not isinstance(key, str):
             raise GraphError(f"Expected an Output or a node's name, not {key!r}.")
-        if key in self._operations:
-            return self._operations[key]._outputs[0]  # type: ignore[no-any-return]
-        if key in self._aliases:
-            return self._aliases[key]
+        if key in self.operations_by_name:
+            return self.operations_by_name[key]._outputs[0]  # type: ignore[no-any-return]
+        if key in self.aliases:
+            return self.aliases[key]
         name, _, index = key.rpartition(":")
-        if name not in self._operations or not index.isdecimal():
-            raise unknown_name("node", key, list(self._operations))
-        outputs = self._operations[name].outputs
+        if name not in self.operations_by_name or not index.isdecimal():
+            raise unknown_name("node", key, list(self.operations_by_name))
+        outputs = self.operations_by_name[name].outputs
         if int(index) >= len(outputs):
             raise unknown_name("output", key, [output.name for output in outputs])
         return outputs[int(index)]  # type: ignore[no-any-return]
 
-    def __contains__(self, key: Key) -> bool:
-        self._check_open()
+    def __contains__(self, key: TensorRef) -> bool:
+        self.check_open()
         try:
             self[key]
         except (KeyError, GraphError):
@@ -204,18 +204,18 @@ class Graph:
 
     def close(self) -> None:
         """Free the stored values and refuse further use. A run in progress finishes first."""
-        with self._lock:
+        with self.lock:
             self._closing = True
             # A run cannot be waited for from inside itself: it closes the graph as it ends.
-            if threading.get_ident() in list(self._runs.values()):
+            if threading.get_ident() in list(self.runs.values()):
                 return
-        while self._runs:
+        while self.runs:
             time.sleep(0.001)
-        with self._lock:
-            self._closed = True
-            self._stored.clear()
-            for holder in list(self._holders):
-                holder._release()
+        with self.lock:
+            self.closed = True
+            self.stored.clear()
+            for holder in list(self.sessions):
+                holder.release()
 
     def __enter__(self) -> Self:
         return self
@@ -224,33 +224,35 @@ class Graph:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Graph, {'closed' if self._closed else f'{len(self._operations)} operations'}>"
+        return (
+            f"<Graph, {'closed' if self.closed else f'{len(self.operations_by_name)} operations'}>"
+        )
 
-    def _check_open(self) -> None:
-        if self._closed:
+    def check_open(self) -> None:
+        if self.closed:
             raise GraphClosedError("This graph has been closed.")
 
-    def _several(self, keys: Any) -> list[Output]:
+    def outputs_for(self, keys: Any) -> list[Output]:
         """The outputs for one key, or for several."""
         alone = isinstance(keys, Output | str) or not isinstance(keys, Iterable)
         return [self[key] for key in ([keys] if alone else keys)]
 
     def _still_here(self, tensor: Output) -> Output:
-        if not self._holds(tensor._operation):
+        if not self.holds(tensor._operation):
             raise GraphError(
-                f"{tensor._label!r} (made at {tensor._operation._source}) is no longer in the "
+                f"{tensor.label!r} (made at {tensor._operation._source}) is no longer in the "
                 "graph: it was kept from a branch, a loop or a rule whose nodes were dropped. A "
                 "loop's functions may be called several times. Make it before the loop."
             )
         return tensor
 
-    def _running(self) -> AbstractContextManager[None]:
+    def running(self) -> AbstractContextManager[None]:
         """Keep the graph open for the length of a run."""
         return _Running(self)
 
     @contextmanager
-    def _building(self, **settings: Any) -> Iterator[None]:
-        context = vars(self._context)
+    def building(self, **settings: Any) -> Iterator[None]:
+        context = vars(self.context)
         before = context.copy()
         context.update(settings)
         try:
@@ -259,20 +261,20 @@ class Graph:
             context.clear()
             context.update(before)
 
-    def _leaf(
+    def add_leaf(
         self, definition: OpDefinition, name: str | None, type_: TensorType, value: Array | None
     ) -> Output:
-        with self._lock:
-            if name is not None and self._context.scope + _checked(name) in self._operations:
+        with self.lock:
+            if name is not None and self.context.scope + _checked(name) in self.operations_by_name:
                 raise GraphError(f"The name {name!r} at {user_source()} is already taken.")
-            output: Output = self._add(definition, (), {}, [type_], name)._outputs[0]
+            output: Output = self.add_operation(definition, (), {}, [type_], name)._outputs[0]
             if value is not None:
-                self._stored[output] = value
+                self.stored[output] = value
             if definition is not CONST:
                 (self._inputs if definition is PLACEHOLDER else self._variables).append(output)
             return output
 
-    def _add(
+    def add_operation(
         self,
         definition: OpDefinition,
         inputs: Sequence[Output],
@@ -287,38 +289,42 @@ class Graph:
             inputs = region.admit(inputs, each=definition.spec.name == "Merge")
         operation = Operation(self, definition, inputs, attrs, types, named=name is not None)
         base = definition.spec.name.lower() if name is None else _checked(name)
-        with self._lock:
-            self._check_open()
-            operation._order = self._next_order
-            self._next_order += 1
-            self._insert(operation, self._context.scope + base)
+        with self.lock:
+            self.check_open()
+            operation.order = self.next_order
+            self.next_order += 1
+            self._insert(operation, self.context.scope + base)
             self._connect(operation)
         if innermost:
             innermost.note(operation)
         return operation
 
-    def _add_back_edge(self, merge: Operation, source: Output) -> None:
+    def list_leaves(self, inputs: Iterable[Output], variables: Iterable[Output]) -> None:
+        """Say which nodes `inputs` and `variables` give, and in what order."""
+        self._inputs, self._variables = list(inputs), list(variables)
+
+    def add_back_edge(self, merge: Operation, source: Output) -> None:
         """Close a loop, before anyone else has seen its Merge."""
-        with self._lock:
+        with self.lock:
             slot = len(merge._inputs)
             merge._inputs = OutputSequence([*merge._inputs, source])
             self._nx.add_edge(source._operation._name, merge._name, output=source._index, slot=slot)
 
-    def _new_frame(self, name: str, parent: Frame, mirrors: Frame | None = None) -> Frame:
+    def new_frame(self, name: str, parent: Frame, mirrors: Frame | None = None) -> Frame:
         """A loop's frame. A repeated name gets a suffix."""
-        with self._lock:
+        with self.lock:
             names = (f"{name}_{number}" if number else name for number in itertools.count())
-            name = next(free for free in names if free not in self._frames)
-            self._frames[name] = Frame(name, parent, mirrors)
-            return self._frames[name]
+            name = next(free for free in names if free not in self.frames)
+            self.frames[name] = Frame(name, parent, mirrors)
+            return self.frames[name]
 
     def _insert(self, operation: Operation, base: str) -> None:
         name = base
-        while name in self._operations:
+        while name in self.operations_by_name:
             self._last_suffix[base] = self._last_suffix.get(base, 0) + 1
             name = f"{base}_{self._last_suffix[base]}"
         operation._name = name
-        self._operations[name] = operation
+        self.operations_by_name[name] = operation
         self._nx.add_node(name, operation=operation)
 
     def _connect(self, operation: Operation) -> None:
@@ -328,25 +334,25 @@ class Graph:
         for control in operation._control_inputs:
             self._nx.add_edge(control._name, name, output=None, slot=None)
 
-    def _added_since(self, order: int) -> list[Operation]:
+    def added_since(self, order: int) -> list[Operation]:
         """The nodes from this place in creation order on."""
-        with self._lock:
-            newest = reversed(self._operations.values())
-            return list(itertools.takewhile(lambda node: node._order >= order, newest))[::-1]
+        with self.lock:
+            newest = reversed(self.operations_by_name.values())
+            return list(itertools.takewhile(lambda node: node.order >= order, newest))[::-1]
 
-    def _holds(self, operation: Operation) -> bool:
-        return self._operations.get(operation._name) is operation
+    def holds(self, operation: Operation) -> bool:
+        return self.operations_by_name.get(operation._name) is operation
 
-    def _remove(self, operations: Iterable[Operation]) -> None:
+    def remove(self, operations: Iterable[Operation]) -> None:
         """Take out nodes that no remaining node uses."""
-        with self._lock:
+        with self.lock:
             for operation in operations:
                 self._unlist(operation)
                 output = operation._outputs[0]
-                self._stored.pop(output, None)
-                for guarded in operation._outputs if self._guards else ():
-                    self._guards.pop(guarded, None)
-                if operation._definition in (PLACEHOLDER, VARIABLE):
+                self.stored.pop(output, None)
+                for guarded in operation._outputs if self.guards else ():
+                    self.guards.pop(guarded, None)
+                if operation.definition in (PLACEHOLDER, VARIABLE):
                     self._inputs = [x for x in self._inputs if x is not output]
                     self._variables = [x for x in self._variables if x is not output]
                 base, _, suffix = operation._name.rpartition("_")
@@ -354,13 +360,13 @@ class Graph:
                     self._last_suffix[base] -= 1
 
     def _unlist(self, operation: Operation) -> None:
-        del self._operations[operation._name]
+        del self.operations_by_name[operation._name]
         self._nx.remove_nodes_from([operation._name])  # an interrupt may have come before it was in
 
-    def _rename(self, names: Mapping[Operation, str]) -> None:
+    def rename(self, names: Mapping[Operation, str]) -> None:
         """Rename the newest nodes, given in creation order, before anyone else has seen them."""
-        with self._lock:
-            older = (self._operations[n] for op in names for n in self._nx[op._name])
+        with self.lock:
+            older = (self.operations_by_name[n] for op in names for n in self._nx[op._name])
             merges = {operation for operation in older if operation not in names}
             for operation in names:
                 self._unlist(operation)
@@ -383,16 +389,16 @@ class _Running:
 
     def __enter__(self) -> None:
         graph, thread = self.graph, threading.get_ident()
-        with graph._lock:
-            if graph._closing and thread not in list(graph._runs.values()):
+        with graph.lock:
+            if graph._closing and thread not in list(graph.runs.values()):
                 raise GraphClosedError("This graph has been closed.")
-            graph._runs[self] = thread
+            graph.runs[self] = thread
 
     def __exit__(self, *exception: object) -> None:
         graph = self.graph
-        with graph._lock:
-            del graph._runs[self]
-            if graph._closing and not graph._runs:
+        with graph.lock:
+            del graph.runs[self]
+            if graph._closing and not graph.runs:
                 graph.close()
 
 
@@ -423,4 +429,4 @@ def upstream(
             if before not in found:
                 found.add(before)
                 stack.append(before)
-    return sorted(found, key=lambda operation: operation._order)
+    return sorted(found, key=lambda operation: operation.order)

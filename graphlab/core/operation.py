@@ -25,27 +25,27 @@ class Operation:
     __slots__ = (
         "_attrs",
         "_control_inputs",
-        "_definition",
-        "_forward",
-        "_frame",
         "_graph",
-        "_home",
         "_inputs",
-        "_leads_to",
         "_name",
-        "_named",
-        "_order",
         "_outputs",
         "_source",
+        "definition",
+        "frame",
+        "gradient_of",
+        "home",
+        "leads_to",
+        "named",
+        "order",
     )
     _name: str
-    _order: int
+    order: int
     """Its place in creation order, which puts it after its inputs, but for a loop's back edge."""
-    _frame: Frame
+    frame: Frame
     """Where it runs."""
-    _leads_to: Frame
+    leads_to: Frame
     """Where its outputs are used: an Enter leads into a loop, an Exit out of one."""
-    _home: Frame
+    home: Frame
     """The outer of those two. It has a value for each iteration there."""
 
     def __init__(
@@ -58,40 +58,40 @@ class Operation:
         named: bool,
     ) -> None:
         self._graph = graph
-        self._definition = definition
+        self.definition = definition
         self._inputs = OutputSequence(inputs)
-        self._control_inputs = graph._context.control_inputs
+        self._control_inputs = graph.context.control_inputs
         self._attrs = MappingProxyType(dict(attrs)) if attrs else _NO_ATTRS
         self._outputs = OutputSequence([Output(self, i, type_) for i, type_ in enumerate(types)])
-        self._source = graph._context.source or user_source()
-        self._named = named  # by the user, and not merely after its type
-        self._forward = graph._context.forward  # in a backward graph: whose gradient this builds
-        self._frame = self._leads_to = self._home = ROOT
-        if graph._frames or definition.spec.name in ("Enter", "Exit", "NextIteration"):
+        self._source = graph.context.source or user_source()
+        self.named = named  # by the user, and not merely after its type
+        self.gradient_of = graph.context.forward  # in a backward graph: whose gradient this builds
+        self.frame = self.leads_to = self.home = ROOT
+        if graph.frames or definition.spec.name in ("Enter", "Exit", "NextIteration"):
             self._find_frames()
 
     def _find_frames(self) -> None:
         graph = self._graph
         sources = [*(source._operation for source in self._inputs), *self._control_inputs]
-        given = None if self._is_leaf else graph._context.frame
-        frame = leads_to = given or innermost(source._leads_to for source in sources)
-        if self._is("Enter"):
+        given = None if self.is_leaf else graph.context.frame
+        frame = leads_to = given or innermost(source.leads_to for source in sources)
+        if self.is_a("Enter"):
             name = self._attrs["frame_name"]
-            leads_to = graph._frames.get(name) or graph._new_frame(name, frame)
+            leads_to = graph.frames.get(name) or graph.new_frame(name, frame)
             frame = leads_to.parent or ROOT
-        elif self._is("Exit", "LoopSum", "NextIteration"):
+        elif self.is_a("Exit", "LoopSum", "NextIteration"):
             if frame.parent is None:
                 raise GraphError(f"{self.type} at {self._source} is outside any loop.")
-            leads_to = frame if self._is("NextIteration") else frame.parent
+            leads_to = frame if self.is_a("NextIteration") else frame.parent
         for source in sources:
-            if not frame.can_read(source._home):
+            if not frame.can_read(source.home):
                 raise GraphError(
                     f"{self.type} at {self._source} uses {source._name!r} outside its loop "
-                    f"{source._home.name!r}, where it has a value for each iteration. Make it a "
+                    f"{source.home.name!r}, where it has a value for each iteration. Make it a "
                     "loop variable, and use what the loop returns."
                 )
-        self._frame, self._leads_to = frame, leads_to
-        self._home = frame if frame.depth < leads_to.depth else leads_to
+        self.frame, self.leads_to = frame, leads_to
+        self.home = frame if frame.depth < leads_to.depth else leads_to
 
     @property
     def graph(self) -> Graph:
@@ -99,29 +99,29 @@ class Operation:
 
     @property
     def name(self) -> str:
-        self._graph._check_open()
+        self._graph.check_open()
         return self._name
 
     @property
     def type(self) -> str:
-        self._graph._check_open()
-        return self._definition.spec.name
+        self._graph.check_open()
+        return self.definition.spec.name
 
     @property
     def inputs(self) -> OutputSequence:
         """The data inputs in argument order, with a list port's tensors in line."""
-        self._graph._check_open()
+        self._graph.check_open()
         return self._inputs
 
     @property
     def control_inputs(self) -> tuple[Operation, ...]:
         """Operations that must run before this one."""
-        self._graph._check_open()
+        self._graph.check_open()
         return self._control_inputs
 
     @property
     def outputs(self) -> OutputSequence:
-        self._graph._check_open()
+        self._graph.check_open()
         return self._outputs
 
     @property
@@ -130,22 +130,22 @@ class Operation:
 
     @property
     def attrs(self) -> Mapping[str, Any]:
-        self._graph._check_open()
+        self._graph.check_open()
         return self._attrs
 
     @property
     def source(self) -> Source:
         """The user's line that made this node."""
-        self._graph._check_open()
+        self._graph.check_open()
         return self._source
 
     def input_list_length(self, name: str) -> int:
         """How many tensors the input port of this name holds."""
-        return self._port_length(self._definition.spec.inputs, len(self.inputs), name)
+        return self._port_length(self.definition.spec.inputs, len(self.inputs), name)
 
     def output_list_length(self, name: str) -> int:
         """How many tensors the output port of this name holds."""
-        return self._port_length(self._definition.spec.outputs, len(self.outputs), name)
+        return self._port_length(self.definition.spec.outputs, len(self.outputs), name)
 
     def _port_length(self, ports: Sequence[Port], count: int, name: str) -> int:
         lengths = port_lengths(ports, count)
@@ -154,16 +154,16 @@ class Operation:
         return lengths[name]
 
     @property
-    def _is_leaf(self) -> bool:
-        return self._definition in LEAVES
+    def is_leaf(self) -> bool:
+        return self.definition in LEAVES
 
-    def _is(self, *op_types: str) -> bool:
+    def is_a(self, *op_types: str) -> bool:
         """Whether this is one of our own ops of these types, and no user's of the same name."""
-        return self._definition.spec.name in op_types and self._definition.builtin
+        return self.definition.spec.name in op_types and self.definition.builtin
 
-    def _describe(self) -> str:
+    def describe(self) -> str:
         """How errors name this node."""
-        return f"{self._definition.spec.name} (node {self._name!r}, made at {self._source})"
+        return f"{self.definition.spec.name} (node {self._name!r}, made at {self._source})"
 
     def __copy__(self) -> Operation:
         return self
@@ -172,4 +172,4 @@ class Operation:
         return self  # networkx deep-copies node data, as in graph.nx.reverse()
 
     def __repr__(self) -> str:
-        return f"<Operation {self._name!r} {self._definition.spec.name}>"
+        return f"<Operation {self._name!r} {self.definition.spec.name}>"

@@ -29,13 +29,13 @@ class Output(ArrayMethods):
     Operators, indexing, array methods and NumPy functions work on it, and add nodes.
     """
 
-    __slots__ = ("_index", "_operation", "_type")
+    __slots__ = ("_index", "_operation", "tensor_type")
     __hash__ = object.__hash__  # `==` is elementwise
 
     def __init__(self, operation: Operation, index: int, tensor_type: TensorType) -> None:
         self._operation = operation
         self._index = index
-        self._type = tensor_type
+        self.tensor_type = tensor_type
 
     @property
     def operation(self) -> Operation:
@@ -56,25 +56,25 @@ class Output(ArrayMethods):
 
     @property
     def dtype(self) -> DType:
-        return self._type.dtype
+        return self.tensor_type.dtype
 
     @property
     def shape(self) -> Shape:
         """The sizes, with None for an unknown one; or None if the rank is unknown."""
-        return self._type.shape
+        return self.tensor_type.shape
 
     @property
-    def _label(self) -> str:
+    def label(self) -> str:
         """The shortest name that finds this output."""
         operation = self._operation
-        alone = len(operation._outputs) == 1 or (self._index == 0 and operation._is("Merge"))
+        alone = len(operation._outputs) == 1 or (self._index == 0 and operation.is_a("Merge"))
         return operation._name if alone else self.name
 
-    def _current(self) -> Output:
+    def current(self) -> Output:
         """The graph's own Output. A traced array overrides this, since it can be assigned into."""
         return self
 
-    def _no_value(self, use: str, hint: str = "") -> SymbolicValueError:
+    def no_value_error(self, use: str, hint: str = "") -> SymbolicValueError:
         reason = "which must be fetched by running it: gl.Session(graph).run(tensor)"
         if region_of(self.graph):
             reason = (
@@ -82,21 +82,21 @@ class Output(ArrayMethods):
                 "has numbers, even while tracing: work out beforehand what does not change there"
             )
         return SymbolicValueError(
-            f"{use} at {user_source()} needs real numbers, but {self._label!r} is a graph tensor, "
+            f"{use} at {user_source()} needs real numbers, but {self.label!r} is a graph tensor, "
             f"{reason}. {hint}".rstrip()
         )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        raise self._no_value("A NumPy array", _INDEXING if self.dtype.kind in "iub" else "")
+        raise self.no_value_error("A NumPy array", _INDEXING if self.dtype.kind in "iub" else "")
 
     def __bool__(self) -> bool:
-        raise self._no_value("A Python `if`", "Choose with gl.ops.where or gl.ops.cond.")
+        raise self.no_value_error("A Python `if`", "Choose with gl.ops.where or gl.ops.cond.")
 
     def __float__(self) -> float:
-        raise self._no_value("float()")
+        raise self.no_value_error("float()")
 
     def __index__(self) -> int:
-        raise self._no_value("A count, a slice or an index", _INDEXING)
+        raise self.no_value_error("A count, a slice or an index", _INDEXING)
 
     def __copy__(self) -> Output:
         return self
@@ -105,7 +105,7 @@ class Output(ArrayMethods):
         return self.__copy__()
 
     def __repr__(self) -> str:
-        return f"<Output '{self._operation._name}:{self._index}' {self._type}>"
+        return f"<Output '{self._operation._name}:{self._index}' {self.tensor_type}>"
 
 
 def install_array_methods(methods: Mapping[str, Any]) -> None:

@@ -43,7 +43,7 @@ class Region:
         self.made: list[Operation] = []
         self.inside: set[Output] = set()
         self._brought: dict[Output, Output] = {}
-        self._settings = graph._context.settings() if graph else {}
+        self._settings = graph.context.settings() if graph else {}
 
     @contextmanager
     def building(self) -> Iterator[None]:
@@ -53,7 +53,7 @@ class Region:
     def bring(self, tensor: Output) -> Output:
         """The tensor as it is known inside."""
         if tensor not in self.inside and tensor not in self._brought:
-            with building_in(self.enclosing), tensor.graph._building(**self._settings):
+            with building_in(self.enclosing), tensor.graph.building(**self._settings):
                 self._brought[tensor] = self._way_in(tensor)
             self.inside.add(self._brought[tensor])
         return self._brought.get(tensor, tensor)
@@ -62,7 +62,7 @@ class Region:
         """A new node's inputs, such that one of them (or `each`) comes from inside."""
         bring = self.parent.bring if self._shares and self.parent else self.bring
         admitted = [
-            x if x in self.inside or x._operation._definition is CONST else bring(x) for x in inputs
+            x if x in self.inside or x._operation.definition is CONST else bring(x) for x in inputs
         ]
         if each:
             return [self.bring(x) for x in admitted]
@@ -74,7 +74,7 @@ class Region:
         region: Region | None = self
         while region:
             region.made.append(operation)
-            if not operation._is_leaf:
+            if not operation.is_leaf:
                 region.inside.update(operation._outputs)
             region = region.enclosing
 
@@ -82,11 +82,11 @@ class Region:
         """Take what was made here out of a graph. Enclosing regions keep what they brought in
         for it, unless that was a leaf made here."""
         stack = self.made.copy()
-        with graph._lock:
+        with graph.lock:
             while stack:
-                if graph._holds(operation := stack.pop()):
-                    stack += map(graph._operations.__getitem__, graph._nx[operation._name])
-                    graph._remove([operation])
+                if graph.holds(operation := stack.pop()):
+                    stack += map(graph.operations_by_name.__getitem__, graph._nx[operation._name])
+                    graph.remove([operation])
 
 
 def region_of(graph: Graph) -> Region | None:

@@ -54,7 +54,7 @@ class OpSpec:
     """Those of the endpoints that warn, although the op itself is not deprecated."""
 
     @cached_property
-    def _plain_ports(self) -> tuple[str, ...] | None:
+    def plain_ports(self) -> tuple[str, ...] | None:
         """The names of the inputs and the output, if there is one output and no list."""
         ports = (*self.inputs, *self.outputs)
         plain = len(self.outputs) == 1 and not any(port.iterable for port in ports)
@@ -86,7 +86,7 @@ class OpDefinition:
     symbol: str | None = None
     formula: Formulas | Callable[[Any], Formulas] | None = None
     """The default rule as mathematics, where its code reads poorly; or a function that writes it
-    for a recorded node, given as to a rule. ops/_formulas.py has the notation."""
+    for a recorded node, given as to a rule. ops/framework/formulas.py has the notation."""
     samples: Sequence[Any] = ()
 
 

@@ -18,19 +18,20 @@ from graphlab.core.errors import (
     GraphlabError,
     GuardError,
 )
-from graphlab.core.graph import Graph, Key, upstream
+from graphlab.core.graph import Graph, TensorRef, upstream
+from graphlab.core.import_record import import_record
 from graphlab.core.listeners import Listeners
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.source import warn
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.debug.breakpoints import Breakpoint, Condition, make_breakpoint
-from graphlab.debug.forward import ForwardPass
-from graphlab.debug.plan import Plan
+from graphlab.debug.forward_recording import ForwardPass
+from graphlab.debug.plan import RecordingPlan
 from graphlab.debug.recording import Recording
 from graphlab.debug.step import Step, for_user
-from graphlab.runtime import execute
 from graphlab.runtime.feeds import Feeds, checked_feeds, converted
 from graphlab.runtime.needs import refuse_unfed
+from graphlab.runtime.visits import ValueKey, key_of
 
 
 class Debugger:
@@ -54,9 +55,9 @@ class Debugger:
     def __init__(
         self,
         graph: Graph,
-        loss: Key | None = None,
+        loss: TensorRef | None = None,
         feeds: Feeds | None = None,
-        wrt: Iterable[Key] | Key | None = None,
+        wrt: Iterable[TensorRef] | TensorRef | None = None,
         rules: GradientRegistry | None = None,
         backend: str | None = None,
         *,
@@ -70,33 +71,33 @@ class Debugger:
             )
         if not all(isinstance(limit, numbers.Real) for limit in (memory_budget, max_steps)):
             raise GraphError("memory_budget and max_steps are numbers. For no limit, give np.inf.")
-        self._asked_backend = backend
+        self.chosen_backend = backend
         self._rules = GradientRegistry(rules)
-        self._memory_budget, self._max_steps = memory_budget, max_steps
-        self._wrt = None if wrt is None else _differentiable(graph, wrt)
-        self._retrace: Callable[[Mapping[str, Array]], Graph] | None = None
-        self._breakpoints: list[Breakpoint] = []
-        self._listeners = Listeners()
-        self._lock = threading.RLock()
+        self._memory_budget, self.max_steps = memory_budget, max_steps
+        self.chosen_wrt = None if wrt is None else _differentiable(graph, wrt)
+        self.retrace: Callable[[Mapping[str, Array]], Graph] | None = None
+        self.breakpoints: list[Breakpoint] = []
+        self.listeners = Listeners()
+        self.lock = threading.RLock()
         self._steps: tuple[Recording, tuple[Step, ...]] | None = None
         loss = _default_loss(graph) if loss is None else graph[loss]
-        self._latest = self._record(loss, self._own_copies(graph, feeds), None)
-        self._position = len(self._latest.steps)
-        self._rules._listeners.add(self._rules_changed)
-        for place in self._latest.rule_set.places():
-            warn_if_unmatched(place, self._latest.plan.operations)
+        self.latest = self._record(loss, self._own_copies(graph, feeds), None)
+        self._position = len(self.latest.steps)
+        self._rules.listeners.add(self._rules_changed)
+        for place in self.latest.rule_set.places():
+            warn_if_unmatched(place, self.latest.plan.operations)
 
     @property
     def graph(self) -> Graph:
-        return self._latest.plan.graph
+        return self.latest.plan.graph
 
     @property
     def loss(self) -> Output:
-        return self._latest.plan.loss
+        return self.latest.plan.loss
 
     @property
     def wrt(self) -> OutputSequence:
-        return OutputSequence(self._latest.plan.wrt)
+        return OutputSequence(self.latest.plan.wrt)
 
     @property
     def rules(self) -> GradientRegistry:
@@ -106,13 +107,13 @@ class Debugger:
     @property
     def error(self) -> GraphlabError | None:
         """The failure of an op or a rule that ended the recording early, if any."""
-        return self._recording().error
+        return self.recording().error
 
     @property
     def steps(self) -> tuple[Step, ...]:
         """The forward steps, then the backward ones."""
-        with self._lock:
-            recording = self._recording()
+        with self.lock:
+            recording = self.recording()
             if not self._steps or self._steps[0] is not recording:
                 indices = range(len(recording.steps))
                 self._steps = recording, tuple(Step(recording, index) for index in indices)
@@ -130,28 +131,28 @@ class Debugger:
     @property
     def phase(self) -> str:
         """Whether the last step done was "forward" or "backward"."""
-        return "backward" if self._position > self._latest.forward.length else "forward"
+        return "backward" if self._position > self.latest.forward.length else "forward"
 
-    def value(self, tensor: Key, iteration: int | Iterable[int] | None = None) -> Any:
+    def value(self, tensor: TensorRef, iteration: int | Iterable[int] | None = None) -> Any:
         """A tensor's value, or None if it is dead or has not been computed at this position.
 
         In a loop, it is that of the iteration that the steps were last in, unless one is given.
         """
-        recording = self._recording()
+        recording = self.recording()
         return for_user(recording, recording.value(self._key(tensor, iteration), self._position))
 
-    def grad(self, tensor: Key, iteration: int | Iterable[int] | None = None) -> Any:
+    def grad(self, tensor: TensorRef, iteration: int | Iterable[int] | None = None) -> Any:
         """The sum of the gradients that have reached a tensor at this position, or None."""
-        recording = self._recording()
+        recording = self.recording()
         return for_user(recording, recording.gradient(self._key(tensor, iteration), self._position))
 
     def seek(self, position: int) -> None:
         """Go to where this many steps are done."""
-        count = len(self._latest.steps)
+        count = len(self.latest.steps)
         if not (_is_count(position) and position <= count):
             raise GraphError(f"There is no position {position!r}: they go from 0 to {count}.")
         self._position = int(position)
-        self._listeners.notify()
+        self.listeners.notify()
 
     def step(self) -> Step | None:
         """Do the next step and return it; None at the end."""
@@ -169,145 +170,141 @@ class Debugger:
 
     def run(self) -> Step | None:
         """Go on until a step with a breakpoint is done, and return it; else to the end."""
-        last = self._recording().completed if self._breakpoints else 0
+        last = self.recording().completed if self.breakpoints else 0
         for index in range(self._position, last):
             self._position = index + 1  # a condition may ask for values as of its step
-            if self._breaks_at(self.steps[index]):
+            if self.breaks_at(self.steps[index]):
                 self.seek(index + 1)
                 return self.steps[index]
         self.seek(len(self.steps))
         return None
 
-    def break_on(self, where: Key | Condition, phase: str | None = None) -> None:
+    def break_on(self, where: TensorRef | Condition, phase: str | None = None) -> None:
         """Make `run` stop at an op type, at a node, or where a function of the step is true;
         in both phases, unless one is given. At a leaf it stops when a gradient is sent there."""
-        self._breakpoints = [*self._breakpoints, make_breakpoint(self._latest.plan, where, phase)]
-        self._listeners.notify()
+        self.breakpoints = [*self.breakpoints, make_breakpoint(self.latest.plan, where, phase)]
+        self.listeners.notify()
 
-    def clear_breakpoints(self, where: Key | Condition | None = None) -> None:
+    def clear_breakpoints(self, where: TensorRef | Condition | None = None) -> None:
         """Remove every breakpoint, or those set with this op type, node or function."""
         if where is not None and not callable(where) and where in self.graph:
             where = self.graph.operation(where).name
-        kept = [point for point in self._breakpoints if point.where != where]
-        self._breakpoints = [] if where is None else kept
-        self._listeners.notify()
+        kept = [point for point in self.breakpoints if point.where != where]
+        self.breakpoints = [] if where is None else kept
+        self.listeners.notify()
 
     def feed(self, feeds: Feeds) -> None:
         """Change some values and recompute what they affect. Refused feeds change nothing."""
-        with self._lock:
-            before = self._recording()
+        with self.lock:
+            before = self.recording()
             try:
                 merged = {**before.forward.feeds, **self._own_copies(self.graph, feeds)}
-                self._latest = self._record(self.loss, merged, before)
+                self.latest = self._record(self.loss, merged, before)
             except (GuardError, FeedError):
-                if not self._retrace or not isinstance(feeds, Mapping):
+                if not self.retrace or not isinstance(feeds, Mapping):
                     raise
-                self._latest = self._traced_again(self._retrace, feeds)
-            count = len(self._latest.steps)
+                self.latest = self._traced_again(self.retrace, feeds)
+            count = len(self.latest.steps)
             at_end = self._position == len(before.steps)
             self._position = count if at_end else min(self._position, count)
-        self._listeners.notify()
+        self.listeners.notify()
 
     def __repr__(self) -> str:
-        steps = len(self._latest.steps)
-        return (
-            f"<Debugger of {self.loss._operation._name!r}, {self._position} of {steps} steps done>"
-        )
+        steps = len(self.latest.steps)
+        return f"<Debugger of {self.loss.operation.name!r}, {self._position} of {steps} steps done>"
 
-    def _twin(self, rules: GradientRegistry | None = None) -> Debugger:
+    def twin(self, rules: GradientRegistry | None = None) -> Debugger:
         """Another debugger on the same recording, which never changes and so can be shared.
 
         Unless it is given rules, it keeps the present ones, whatever is swapped afterwards.
         """
-        with self._lock:
-            rule_set, twin = self._recording().rule_set, copy.copy(self)
-        twin._lock, twin._listeners = threading.RLock(), Listeners()
+        with self.lock:
+            rule_set, twin = self.recording().rule_set, copy.copy(self)
+        twin.lock, twin.listeners = threading.RLock(), Listeners()
         twin._rules = frozen(rule_set) if rules is None else GradientRegistry(rules)
-        for place in set(twin._rules._snapshot().places()) - set(rule_set.places()):
-            warn_if_unmatched(place, self._latest.plan.operations)
+        for place in set(twin._rules.snapshot().places()) - set(rule_set.places()):
+            warn_if_unmatched(place, self.latest.plan.operations)
         return twin
 
-    def _recording(self) -> Recording:
+    def recording(self) -> Recording:
         """The recording for the rules as they are now, in this thread."""
-        with self._lock:
-            latest = self._latest
-            latest.plan.graph._check_open()
-            if latest.rule_set != (rule_set := self._rules._snapshot()):
-                self._latest = Recording(latest.forward, rule_set, self._memory_budget, latest)
-            return self._latest
+        with self.lock:
+            latest = self.latest
+            latest.plan.graph.check_open()
+            if latest.rule_set != (rule_set := self._rules.snapshot()):
+                self.latest = Recording(latest.forward, rule_set, self._memory_budget, latest)
+            return self.latest
 
     def _record(
         self, loss: Output, feeds: Mapping[Output, Array], previous: Recording | None
     ) -> Recording:
         graph = loss.graph
-        backend = backend_for(self._asked_backend, graph, feeds.values())
+        backend = backend_for(self.chosen_backend, graph, feeds.values())
         feeds = {
             y: a if backend_of([a]) is backend else backend.asarray(a) for y, a in feeds.items()
         }
         previous = previous if previous and previous.backend is backend else None
-        fed = {output for output in feeds if not output._operation._is_leaf}
+        fed = {output for output in feeds if not output.operation.is_leaf}
         newly_given = previous and any(y not in previous.values for y in feeds)
         if previous and previous.plan.fed == fed and not newly_given:
             plan = previous.plan
         else:
-            leaves = [*graph.inputs, *graph.variables.values()]
-            probed = [*(leaves if graph._trained is None else graph._trained), *fed]
-            default = [x for x in probed if is_float(x) and x not in graph._fixed]
-            plan = Plan.make(loss, default if self._wrt is None else self._wrt, feeds)
+            wrt = _default_wrt(graph, fed) if self.chosen_wrt is None else self.chosen_wrt
+            plan = RecordingPlan.make(loss, wrt, feeds)
         if not self._waits_for_inputs:
             refuse_unfed(plan.unfed, feeds)
         earlier = previous.forward if previous else None
-        forward = ForwardPass(plan, feeds, backend, self._max_steps, earlier)
-        return Recording(forward, self._rules._snapshot(), self._memory_budget, previous)
+        forward = ForwardPass(plan, feeds, backend, self.max_steps, earlier)
+        return Recording(forward, self._rules.snapshot(), self._memory_budget, previous)
 
     def _traced_again(
         self, retrace: Callable[[Mapping[str, Array]], Graph], feeds: Feeds
     ) -> Recording:
         """The function takes another path for these feeds, or they have other shapes."""
-        old = self._latest
+        old = self.latest
         given = {self.graph[key]: value for key, value in feeds.items()}
         values = {x: old.values[x] for x in self.graph.inputs} | dict(old.forward.feeds) | given
         backend = backend_of(values.values())
         values = {x: converted(x, value, backend) for x, value in values.items()}
-        graph = retrace({x._label: values.pop(x) for x in self.graph.inputs})
-        graph._on_device |= backend.on_device
+        graph = retrace({x.label: values.pop(x) for x in self.graph.inputs})
+        graph.on_device |= backend.on_device
         # Names such as "mul_1" may now mean another node.
-        kept = {y._label: value for y, value in values.items() if _is_also_in(graph, y)}
-        if lost := [y._label for y in values if y._label not in kept]:
+        kept = {y.label: value for y, value in values.items() if _is_also_in(graph, y)}
+        if lost := [y.label for y in values if y.label not in kept]:
             warn(f"The function now takes a path without {lost[0]!r}, so its feed is dropped.")
         return self._record(_default_loss(graph), self._own_copies(graph, kept), None)
 
     def _own_copies(self, graph: Graph, feeds: Feeds | None) -> dict[Output, Array]:
         given = feeds.values() if isinstance(feeds, Mapping) else ()
-        backend = backend_for(self._asked_backend, graph, given)
+        backend = backend_for(self.chosen_backend, graph, given)
         return {y: array.copy() for y, array in checked_feeds(graph, feeds, backend).items()}
 
-    def _key(self, tensor: Key, iteration: int | Iterable[int] | None) -> execute.Key:
-        output, forward = self.graph[tensor], self._latest.forward
-        if output._operation not in forward.plan.shown and output not in forward.feeds:
+    def _key(self, tensor: TensorRef, iteration: int | Iterable[int] | None) -> ValueKey:
+        output, forward = self.graph[tensor], self.latest.forward
+        if output.operation not in forward.plan.shown and output not in forward.feeds:
             raise GraphError(
-                f"{output._label!r} is not in this recording: it was added later, needs an input "
+                f"{output.label!r} is not in this recording: it was added later, needs an input "
                 "that was not fed, or is part of a backward graph. Add it to graph.outputs, and "
                 "make a new Debugger."
             )
         if iteration is None:
             return forward.key_at(output, self._position)
         turns = tuple(iteration) if isinstance(iteration, Iterable) else (iteration,)
-        if len(turns) < (depth := output._operation._home.depth) or not all(map(_is_count, turns)):
+        if len(turns) < (depth := output.operation.home.depth) or not all(map(_is_count, turns)):
             raise GraphError(
-                f"{output._label!r} is in {depth} loop{'s' * (depth != 1)}. Give a number from 0 "
+                f"{output.label!r} is in {depth} loop{'s' * (depth != 1)}. Give a number from 0 "
                 f"for each, not iteration={iteration!r}."
             )
-        return execute.key_of(output, tuple(map(int, turns)))
+        return key_of(output, tuple(map(int, turns)))
 
-    def _breaks_at(self, step: Step) -> bool:
-        return any(point.is_hit(step) for point in self._breakpoints)
+    def breaks_at(self, step: Step) -> bool:
+        return any(point.is_hit(step) for point in self.breakpoints)
 
     def _rules_changed(self, place: Place | None) -> None:
-        if not self.graph._closed:
-            self._recording()
+        if not self.graph.closed:
+            self.recording()
             if place:
-                warn_if_unmatched(place, self._latest.plan.operations)
+                warn_if_unmatched(place, self.latest.plan.operations)
 
 
 class WaitingDebugger(Debugger):
@@ -316,15 +313,22 @@ class WaitingDebugger(Debugger):
     _waits_for_inputs = True
 
 
+def _default_wrt(graph: Graph, fed: Iterable[Output]) -> list[Output]:
+    leaves = import_record(graph).trained
+    if leaves is None:
+        leaves = [*graph.inputs, *graph.variables.values()]
+    return [x for x in (*leaves, *fed) if is_float(x) and x not in graph.fixed_inputs]
+
+
 def _is_count(value: object) -> bool:
     return isinstance(value, numbers.Integral) and int(value) >= 0
 
 
 def _is_also_in(graph: Graph, output: Output) -> bool:
     """Whether another trace has a node of the same name and type, from the same line."""
-    if output._label not in graph:
+    if output.label not in graph:
         return False
-    old, new = output.operation, graph.operation(output._label)
+    old, new = output.operation, graph.operation(output.label)
     return (old.type, old.source) == (new.type, new.source)
 
 
@@ -332,15 +336,15 @@ def _default_loss(graph: Graph) -> Output:
     if graph.outputs:
         first = graph[graph.outputs[0]]
         return first if is_float(first) else _nearest_float(graph, first)
-    forward = [operation for operation in graph.operations if not operation._forward]
+    forward = [operation for operation in graph.operations if not operation.gradient_of]
     if len(forward) == 1:
         return graph[forward[0].outputs[0]]
     used = {source for operation in forward for source in operation.inputs}
-    computed = [op for op in forward if not (op._is_leaf or op._home.depth or op._is("Switch"))]
-    ends = [y for op in computed for y in op.outputs[: 1 if op._is("Merge") else None]]
-    ends = [y for y in ends if y not in used and (is_float(y) or not y.operation._is("Exit"))]
+    computed = [op for op in forward if not (op.is_leaf or op.home.depth or op.is_a("Switch"))]
+    ends = [y for op in computed for y in op.outputs[: 1 if op.is_a("Merge") else None]]
+    ends = [y for y in ends if y not in used and (is_float(y) or not y.operation.is_a("Exit"))]
     if len(ends) != 1:
-        names = "".join(f" {end._label!r}?" for end in ends[:5])
+        names = "".join(f" {end.label!r}?" for end in ends[:5])
         raise GraphError(f"Which tensor is the loss?{names} Pass loss=, or set graph.outputs.")
     return graph[ends[0]]
 
@@ -348,18 +352,18 @@ def _default_loss(graph: Graph) -> Output:
 def _nearest_float(graph: Graph, first: Output) -> Output:
     """For a model that ends in a label: another output, or else the scores before it."""
     before = reversed(upstream([first.operation]))
-    others = [*graph.outputs, *(y for op in before if not op._home.depth for y in op.outputs)]
+    others = [*graph.outputs, *(y for op in before if not op.home.depth for y in op.outputs)]
     loss = next((y for y in others if is_float(y)), first)
     if loss is not first:
-        warn(f"{first._label!r} is {first.dtype}, so {loss._label!r} is the loss.")
+        warn(f"{first.label!r} is {first.dtype}, so {loss.label!r} is the loss.")
     return graph[loss]
 
 
-def _differentiable(graph: Graph, wrt: Iterable[Key] | Key) -> list[Output]:
-    outputs = graph._several(wrt)
+def _differentiable(graph: Graph, wrt: Iterable[TensorRef] | TensorRef) -> list[Output]:
+    outputs = graph.outputs_for(wrt)
     for output in outputs:
         if not is_float(output):
             raise DTypeError(
-                f"{output._label!r} in wrt is {output.dtype}; only floats have gradients."
+                f"{output.label!r} in wrt is {output.dtype}; only floats have gradients."
             )
     return outputs

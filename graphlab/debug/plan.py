@@ -8,20 +8,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 
-from graphlab.autodiff.backward import Route, find_route
+from graphlab.autodiff.route import Route, find_route
 from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import LEAVES, PLACEHOLDER
 from graphlab.core.tensor_type import Array
-from graphlab.ops._routing import ROUTING
+from graphlab.ops.control.routing import ROUTING
 from graphlab.runtime.needs import is_unfed, needed_for, refuse_in_loop
 from graphlab.runtime.opaque import lacks_kernel
 from graphlab.runtime.schedule import Block, schedule
+from graphlab.runtime.visits import Visit, plain_visits
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class RecordingPlan:
     """The nodes of a recording. They depend on neither the numbers nor the rules."""
 
     graph: Graph
@@ -38,16 +39,18 @@ class Plan:
     route: Route
 
     @classmethod
-    def make(cls, loss: Output, wrt: Sequence[Output], feeds: Mapping[Output, Array]) -> Plan:
+    def make(
+        cls, loss: Output, wrt: Sequence[Output], feeds: Mapping[Output, Array]
+    ) -> RecordingPlan:
         graph, everything = loss.graph, loss.graph.operations
         refuse_in_loop(loss, "the loss")
         shown = _shown(everything, loss, wrt, feeds)
-        ordered = sorted(shown, key=attrgetter("_order"))
-        missing = [op for op in ordered if op._definition is PLACEHOLDER and is_unfed(op, feeds)]
-        leaves = {op for op in ordered if op._definition in LEAVES and not op._control_inputs}
+        ordered = sorted(shown, key=attrgetter("order"))
+        missing = [op for op in ordered if op.definition is PLACEHOLDER and is_unfed(op, feeds)]
+        leaves = {op for op in ordered if op.definition in LEAVES and not op.control_inputs}
         leaves.difference_update(missing)
         leaves.update(shown & _given(feeds))
-        fed = frozenset(output for output in feeds if not output._operation._is_leaf)
+        fed = frozenset(output for output in feeds if not output.operation.is_leaf)
         route = find_route(loss, wrt, fed)
         return cls(graph, loss, wrt, fed, ordered, frozenset(leaves), missing, route)
 
@@ -61,16 +64,21 @@ class Plan:
             [operation for operation in self.operations if operation not in self.leaves]
         )
 
+    @property
+    def visits(self) -> list[Visit]:
+        """The forward steps of a plan that is not `routed`."""
+        return plain_visits(op for op in self.operations if op not in self.leaves)
+
     @cached_property
     def routed(self) -> bool:
         """Whether the steps depend on the numbers."""
-        kinds = {operation._definition for operation in self.operations}
+        kinds = {operation.definition for operation in self.operations}
         return bool(self.unfed) or any(d.builtin and d.spec.name in ROUTING for d in kinds)
 
 
 def _given(feeds: Mapping[Output, Array]) -> set[Operation]:
     """The nodes whose outputs are all fed."""
-    return {x._operation for x in feeds if all(y in feeds for y in x._operation._outputs)}
+    return {x.operation for x in feeds if all(y in feeds for y in x.operation.outputs)}
 
 
 def _shown(
@@ -82,20 +90,20 @@ def _shown(
     """Side results are shown too, if they can be computed and are no part of a backward graph."""
     graph = loss.graph
     doubtful = [
-        op for op in everything if op._definition is PLACEHOLDER or not op._definition.builtin
+        op for op in everything if op.definition is PLACEHOLDER or not op.definition.builtin
     ]
     stuck = {op for op in doubtful if is_unfed(op, feeds) or lacks_kernel(op)}
     stuck -= _given(feeds)
-    gradients = [operation for operation in everything if operation._forward]
+    gradients = [operation for operation in everything if operation.gradient_of]
     if not stuck and not gradients:
         return set(everything)
     shown = set(needed_for(graph, [loss], feeds))
-    shown.update(y._operation for y in feeds if len(y._operation._outputs) == 1)
+    shown.update(y.operation for y in feeds if len(y.operation.outputs) == 1)
     users = _users(everything, feeds)
     unfed = _downstream(stuck, users)
     backward = _downstream((op for op in gradients if op not in shown), users)
     shown.update(op for op in everything if op not in unfed and op not in backward)
-    asked = [y for y in (*graph.outputs, *wrt) if y._operation not in unfed]
+    asked = [y for y in (*graph.outputs, *wrt) if y.operation not in unfed]
     return shown.union(needed_for(graph, asked, feeds))
 
 
@@ -104,9 +112,9 @@ def _users(
 ) -> Mapping[Operation, list[Operation]]:
     users = defaultdict(list)
     for operation in operations:
-        if not all(output in fed for output in operation._outputs):
-            sources = [source._operation for source in operation._inputs if source not in fed]
-            for before in (*sources, *operation._control_inputs):
+        if not all(output in fed for output in operation.outputs):
+            sources = [source.operation for source in operation.inputs if source not in fed]
+            for before in (*sources, *operation.control_inputs):
                 users[before].append(operation)
     return users
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import bisect
 import time
 from collections import Counter, defaultdict
+from functools import partial
 from typing import Any
 
-from graphlab.autodiff.backward import accumulate
+from graphlab.autodiff.backward import Gradients, accumulate, walk_backward
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.rule_set import RuleSet
 from graphlab.core.errors import GraphlabError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
-from graphlab.debug.forward import ForwardPass
-from graphlab.ops._dispatch import not_tracing
-from graphlab.runtime.execute import Key, Visit, tensor_of
+from graphlab.debug.forward_recording import ForwardPass
+from graphlab.ops.framework.dispatch import not_tracing
+from graphlab.runtime.visits import ValueKey, Visit, tensor_of
 
 
 class Recording:
@@ -33,17 +34,17 @@ class Recording:
         self.plan, self.backend = plan, backend = forward.plan, forward.backend
         self.steps, self.values = forward.steps, forward.values
         self.rules = rule_set.rules_for(plan.route.operations)
-        self.gradients: dict[Key, Array] = {}
+        self.gradients: dict[ValueKey, Array] = {}
         self.error = forward.error
         self.completed = forward.completed
         """How many steps ran. If there is an error, the next step is the one that failed."""
-        self._sent: dict[int, list[Array | None]] = {}
-        self._partial_sums: dict[Key, tuple[int, dict[Key, Array]]] = {}
-        self._seconds: dict[Operation, float] = defaultdict(float)
+        self._sent: dict[int, Gradients] = {}
+        self._partial_sums: dict[ValueKey, tuple[int, dict[ValueKey, Array]]] = {}
+        self.seconds: dict[Operation, float] = defaultdict(float)
         same_steps = previous and (
             previous.forward is forward or (previous.plan is plan and not plan.routed)
         )
-        with plan.graph._running(), backend.computing(), not_tracing():
+        with plan.graph.running(), backend.computing(), not_tracing():
             try:
                 if not self.error:
                     self._run(previous if same_steps else None, memory_budget)
@@ -56,30 +57,14 @@ class Recording:
 
     def seconds_in(self, operation: Operation) -> float:
         """How long a node took, forward and backward, when it was last computed."""
-        return self.forward.seconds.get(operation, 0) + self._seconds.get(operation, 0)
+        return self.forward.seconds.get(operation, 0) + self.seconds.get(operation, 0)
 
     def _run(self, previous: Recording | None, memory_budget: int) -> None:
-        loss, backward = self.plan.loss, self.steps[self.completed :]
-        uses = Counter([key for visit in backward for key in visit.inputs])
+        loss, visits = self.plan.loss, self.steps[self.completed :]
         self.gradients[loss] = self.backend.library.ones_like(self.values[loss])
-        changed: set[Key | None] = set()
-        for index, visit in enumerate(backward, self.completed):
-            if (
-                previous
-                and previous.completed > index
-                and previous.rules[visit.operation] is self.rules[visit.operation]
-                and changed.isdisjoint(visit.outputs)
-                and self._same_values(previous, visit)
-            ):
-                sent = previous.contributions(index)
-                self._seconds[visit.operation] = previous._seconds[visit.operation]
-            else:
-                start = time.perf_counter()
-                sent = self._send(visit)
-                self._seconds[visit.operation] += time.perf_counter() - start
-                if previous:
-                    changed.update(visit.inputs)
-            accumulate(self.gradients, visit.inputs, sent)
+        uses = Counter([key for visit in visits for key in visit.inputs])
+        apply_rule = partial(self._reused_or_timed, previous, set()) if previous else self._timed
+        for visit, sent in walk_backward(visits, self.gradients, apply_rule):
             # A lone contribution is the gradient itself, and costs nothing to keep.
             extra = 0
             for slot, key in enumerate(visit.inputs):
@@ -87,24 +72,46 @@ class Recording:
                     extra += grad.nbytes
             if extra <= memory_budget:
                 memory_budget -= extra
-                self._sent[index] = sent
+                self._sent[self.completed] = sent
             self.completed += 1
+
+    def _reused_or_timed(
+        self, previous: Recording, changed: set[ValueKey | None], visit: Visit, upstream: Gradients
+    ) -> Gradients:
+        """`changed` collects the tensors whose gradients may differ from the previous ones."""
+        operation = visit.operation
+        if (
+            previous.completed > self.completed
+            and previous.rules[operation] is self.rules[operation]
+            and changed.isdisjoint(visit.outputs)
+            and self._same_values(previous, visit)
+        ):
+            self.seconds[operation] = previous.seconds[operation]
+            return previous.contributions(self.completed)
+        changed.update(visit.inputs)
+        return self._timed(visit, upstream)
+
+    def _timed(self, visit: Visit, upstream: Gradients) -> Gradients:
+        start = time.perf_counter()
+        sent = self._apply_rule(visit, self.upstream(visit) if self.plan.fed else upstream)
+        self.seconds[visit.operation] += time.perf_counter() - start
+        return sent
 
     def _same_values(self, previous: Recording, visit: Visit) -> bool:
         keys = () if previous.forward is self.forward else (*visit.inputs, *visit.outputs)
         return all(previous.values.get(key) is self.values.get(key) for key in keys)
 
-    def _send(self, visit: Visit) -> list[Array | None]:
+    def _apply_rule(self, visit: Visit, upstream: Gradients) -> Gradients:
         operation, wanted = visit.operation, self.plan.route.tensors
         # Outside a loop, a value's key is its tensor.
         values: Any = self.forward.values_at(visit) if visit.iteration else self.values
-        sent = send_back(self.rules[operation], operation, self.upstream(visit), wanted, values)
+        sent = send_back(self.rules[operation], operation, upstream, wanted, values)
         if self.plan.routed:  # nothing goes along a way that was not taken
             return [None if key is None else g for key, g in zip(visit.inputs, sent, strict=True)]
         return sent
 
-    def upstream(self, visit: Visit) -> list[Array | None]:
-        """The gradient that each output of a step passes on."""
+    def upstream(self, visit: Visit) -> Gradients:
+        """The gradient that each output of a step passes on. A fed tensor passes on none."""
         if not self.plan.fed:
             return [*map(self.gradients.get, visit.outputs)]
         return [None if key in self.plan.fed else self.gradients.get(key) for key in visit.outputs]
@@ -114,15 +121,16 @@ class Recording:
         if self.error and index >= self.completed:
             raise self.error.with_traceback(None)
 
-    def contributions(self, index: int) -> list[Array | None]:
+    def contributions(self, index: int) -> Gradients:
         """What a backward step sent to each input."""
         self.require(index)
         if index in self._sent:
             return self._sent[index]
         with self.backend.computing(), not_tracing():
-            return self._send(self.steps[index])
+            visit = self.steps[index]
+            return self._apply_rule(visit, self.upstream(visit))
 
-    def value(self, key: Key, position: int) -> Array | None:
+    def value(self, key: ValueKey, position: int) -> Array | None:
         """A value after this many steps; None if it is still to come, or dead."""
         # Without a step of its own it is dead, unless a failure came before its turn.
         needed = self.forward.computed_at.get(key, self.forward.length)
@@ -131,7 +139,7 @@ class Recording:
         self.require(needed - 1)
         return self.values.get(key)
 
-    def gradient(self, key: Key, position: int) -> Array | None:
+    def gradient(self, key: ValueKey, position: int) -> Array | None:
         """The sum of what has reached a value after this many steps."""
         forward = self.forward
         if position == len(self.steps) and tensor_of(key) in self.plan.route.tensors:

@@ -8,7 +8,7 @@ from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.debug.recording import Recording
-from graphlab.debug.summary import norm_of
+from graphlab.debug.statistics import norm_of
 
 
 def for_user(recording: Recording, array: Array | None) -> Array | None:
@@ -63,7 +63,7 @@ class Step:
         if all(grad is None for grad in arrived):
             return None
         grads = tuple(for_user(self._recording, grad) for grad in arrived)
-        ports = self.operation._definition.spec.outputs
+        ports = self.operation.definition.spec.outputs
         return grads[0] if len(ports) == 1 and not ports[0].iterable else grads
 
     @property
@@ -98,7 +98,7 @@ class Step:
     def __repr__(self) -> str:
         rule = f", rule {self.rule.name!r}" if self.rule else ""
         turn = f", iteration {', '.join(map(str, self.iteration))}" if self.iteration else ""
-        return f"<Step {self._index + 1}: {self.phase} {self.operation._name!r}{turn}{rule}>"
+        return f"<Step {self._index + 1}: {self.phase} {self.operation.name!r}{turn}{rule}>"
 
 
 def _trouble(arrays: Iterable[Array | None], masks: bool = False) -> int:

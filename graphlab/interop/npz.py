@@ -11,7 +11,7 @@ from graphlab.core.output import Output
 from graphlab.core.source import warn
 from graphlab.core.tensor_type import Array
 from graphlab.interop.files import MAX_BYTES
-from graphlab.ops._opaque import is_opaque
+from graphlab.ops.framework.opaque import is_opaque
 
 
 def read_inputs(path: Path, graph: Graph) -> dict[Output, Array]:
@@ -29,12 +29,12 @@ def read_inputs(path: Path, graph: Graph) -> dict[Output, Array]:
         if tensor is None or not (tensor in given or is_opaque(tensor.operation)):
             spare.append(name)
         elif tensor in feeds:
-            raise FeedError(f"{path} holds two arrays for {tensor._label!r}.")
+            raise FeedError(f"{path} holds two arrays for {tensor.label!r}.")
         else:
             feeds[tensor] = array
     if spare:
         surplus = f"{path} holds {_listed(spare)}, which the model does not take"
-        if missing := [x._label for x in graph.inputs if x not in feeds]:  # so a slip of the pen?
+        if missing := [x.label for x in graph.inputs if x not in feeds]:  # so a slip of the pen?
             raise FeedError(f"{surplus}, and nothing for {_listed(missing)}.")
         warn(f"{surplus}.")
     return feeds

@@ -8,11 +8,11 @@ import pkgutil as _pkgutil
 from typing import Any
 
 from graphlab.core.errors import unknown_name
-from graphlab.ops._define import functions as _functions
-from graphlab.ops._define import hidden_functions as _hidden
+from graphlab.ops.framework.define import functions as _functions
+from graphlab.ops.framework.define import hidden_functions as _hidden
 
-for _family in _pkgutil.iter_modules(__path__):
-    _importlib.import_module(f"{__name__}.{_family.name}")
+for _family in _pkgutil.walk_packages(__path__, f"{__name__}."):
+    _importlib.import_module(_family.name)
 
 globals().update(_functions)
 __all__ = sorted(_functions.keys() - _hidden)  # noqa: PLE0605

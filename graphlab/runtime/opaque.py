@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from graphlab.core.errors import UnsupportedOpError
 from graphlab.core.operation import Operation
-from graphlab.ops._opaque import Opaque, users_definition
+from graphlab.ops.framework.opaque import Opaque, users_definition
 
 
 def lacks_kernel(operation: Operation) -> bool:
-    definition = operation._definition
+    definition = operation.definition
     return isinstance(definition, Opaque) and not users_definition(definition.op_type)
 
 
@@ -16,9 +16,9 @@ def refuse_opaque(operations: Iterable[Operation]) -> None:
     """Raise one error that lists every op type among these nodes that cannot run."""
     found: dict[str, list[tuple[str, str]]] = {}
     for operation in operations:
-        definition = operation._definition
+        definition = operation.definition
         if isinstance(definition, Opaque) and lacks_kernel(operation):
-            found.setdefault(definition.op_type, []).append((operation._name, definition.reason))
+            found.setdefault(definition.op_type, []).append((operation.name, definition.reason))
     if not found:
         return
     lines = []

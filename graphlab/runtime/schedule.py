@@ -30,16 +30,16 @@ def schedule(operations: Sequence[Operation], keep: Container[Output] | None = N
     names those that outlive their last use."""
     blocks = {ROOT: Block(ROOT)}
     for operation in operations:
-        if operation._frame is ROOT:
+        if operation.frame is ROOT:
             blocks[ROOT].items.append(operation)
             continue
-        for frame in operation._frame.loops:
+        for frame in operation.frame.loops:
             if frame not in blocks:
                 blocks[frame] = Block(frame)
                 blocks[frame.parent or ROOT].items.append(blocks[frame])
-        blocks[operation._frame].items.append(operation)
-        if operation._is("NextIteration"):
-            blocks[operation._frame].repeats.append(operation._outputs[0])
+        blocks[operation.frame].items.append(operation)
+        if operation.is_a("NextIteration"):
+            blocks[operation.frame].repeats.append(operation.outputs[0])
     if len(blocks) > 1:
         _sort(blocks, operations)
     if keep is not None:
@@ -48,14 +48,14 @@ def schedule(operations: Sequence[Operation], keep: Container[Output] | None = N
 
 
 def _reads(operation: Operation) -> Iterator[Output]:
-    yield from operation._inputs
-    for control in operation._control_inputs:
-        yield from control._outputs  # to see whether it is dead
+    yield from operation.inputs
+    for control in operation.control_inputs:
+        yield from control.outputs  # to see whether it is dead
 
 
 def _item(blocks: dict[Frame, Block], operation: Operation, depth: int) -> Operation | Block:
     """The node itself, or the loop that holds it, as seen from a frame around it."""
-    loops = operation._frame.loops
+    loops = operation.frame.loops
     return blocks[loops[depth]] if depth < len(loops) else operation
 
 
@@ -65,10 +65,10 @@ def _sort(blocks: dict[Frame, Block], operations: Sequence[Operation]) -> None:
     order.add_nodes_from(item for block in blocks.values() for item in block.items)
     running = set(operations)
     for operation in operations:
-        for before in (source._operation for source in _reads(operation)):
-            back_edge = before._is("NextIteration") and before._frame is operation._frame
+        for before in (source.operation for source in _reads(operation)):
+            back_edge = before.is_a("NextIteration") and before.frame is operation.frame
             if before in running and not back_edge:
-                shared = len({*before._frame.loops} & {*operation._frame.loops})
+                shared = len({*before.frame.loops} & {*operation.frame.loops})
                 order.add_edge(_item(blocks, before, shared), _item(blocks, operation, shared))
     if not nx.is_directed_acyclic_graph(order):
         loop = next(item for item, *_ in nx.find_cycle(order) if isinstance(item, Block))
@@ -85,9 +85,9 @@ def _find_last_uses(
     last: dict[Output, Operation | Block] = {}
     for_backward_loops: set[Output] = set()
     for operation in operations:
-        for tensor in (*_reads(operation), *operation._outputs):
-            home = tensor._operation._home
-            if not operation._frame.is_within(home):
+        for tensor in (*_reads(operation), *operation.outputs):
+            home = tensor.operation.home
+            if not operation.frame.is_within(home):
                 for_backward_loops.add(tensor)
                 continue
             item = _item(blocks, operation, home.depth)
@@ -95,4 +95,4 @@ def _find_last_uses(
                 last[tensor] = item
     for tensor, item in last.items():
         if tensor not in keep and tensor not in for_backward_loops:
-            blocks[tensor._operation._home].spent.setdefault(item, []).append(tensor)
+            blocks[tensor.operation.home].spent.setdefault(item, []).append(tensor)

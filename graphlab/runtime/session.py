@@ -10,7 +10,7 @@ from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten, nested_like
 from graphlab.core.output import Output, OutputSequence
 from graphlab.runtime.feeds import Feeds, as_feeds, fed_tensors
-from graphlab.runtime.plan import Plan
+from graphlab.runtime.fetch_plan import FetchPlan
 
 CACHED_PLANS = 16
 _UNCHANGING = {Output, str, type(None)}  # a traced array may come to stand for another tensor
@@ -29,11 +29,11 @@ class Session:
         self._graph = graph
         self._backend = None if backend is None else get_backend(backend)
         self._optimize = optimize
-        new_plan = functools.partial(Plan, graph)
+        new_plan = functools.partial(FetchPlan, graph)
         self._plans = functools.lru_cache(maxsize=CACHED_PLANS)(new_plan)
-        self._latest: tuple[Any, list[Any], Plan] | None = None
-        with graph._lock:
-            graph._holders.add(self)
+        self._latest: tuple[Any, list[Any], FetchPlan] | None = None
+        with graph.lock:
+            graph.sessions.add(self)
 
     @property
     def graph(self) -> Graph:
@@ -50,14 +50,14 @@ class Session:
         results = self._plan(flatten(fetches), list(feeds), backend).run(feeds.values())
         return nested_like(fetches, results)
 
-    def _plan(self, fetched: list[Any], fed: list[Any], backend: Backend) -> Plan:
+    def _plan(self, fetched: list[Any], fed: list[Any], backend: Backend) -> FetchPlan:
         """Looking up every name would take as long as a small run, so the latest are kept."""
         graph, keys = self._graph, fetched + fed
-        sizes = len(fetched), len(fed), graph._next_order, len(graph._operations), backend
+        sizes = len(fetched), len(fed), graph.next_order, len(graph.operations_by_name), backend
         latest = self._latest
         if latest and latest[0] == sizes and all(map(operator.is_, keys, latest[1])):
             return latest[2]
-        with graph._running():
+        with graph.running():
             outputs: list[Any] = [None if key is None else graph[key] for key in fetched]
             given = OutputSequence(fed_tensors(graph, fed))
             plan = self._plans(backend, self._optimize, OutputSequence(outputs), given)
@@ -65,7 +65,7 @@ class Session:
             self._latest = sizes, keys, plan
         return plan
 
-    def _release(self) -> None:
+    def release(self) -> None:
         """Programs hold stored values, which the graph frees as it closes."""
         self._latest = None
         self._plans.cache_clear()

@@ -87,7 +87,7 @@ export interface Value {
   rows: number | undefined;
 }
 
-/** Text, or a kind and its parts. graphlab/debug/typeset.py lists the kinds. */
+/** Text, or a kind and its parts. graphlab/explain/typeset.py lists the kinds. */
 export type Tree = string | [string, ...Tree[]];
 
 export interface Term<Text = Tree> {

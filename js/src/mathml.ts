@@ -1,4 +1,4 @@
-// The trees of graphlab/debug/typeset.py as the browser's own MathML. No sign is stretched, so any
+// The trees of graphlab/explain/typeset.py as the browser's own MathML. No sign is stretched, so any
 // font will do. The text of the result reads as the formula does on one line.
 import type { Tree } from "./data";
 import { html } from "./dom";

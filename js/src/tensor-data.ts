@@ -2,7 +2,7 @@
 import type { Source, Term } from "./data";
 import type { Reading } from "./timeline";
 
-// widgets/graphlab_widgets/_tile.py has the same four. At a byte a cell, three parts are under 1 MB.
+// widgets/graphlab_widgets/requests/tile.py has the same four. At a byte a cell, three parts are under 1 MB.
 export const MOST_CELLS = 300_000;
 export const LEVEL = { full: 125, infinite: 126, nan: 127 } as const;
 

@@ -7,9 +7,10 @@ import torch
 import graphlab as gl
 from graphlab.autodiff.library import library
 from graphlab.backends import backend_of, get_backend
-from graphlab.debug import survey
-from graphlab.debug.summary import norm_of, summarize, zeros_in
-from graphlab.debug.thing import as_debugger
+from graphlab.debug import statistics as survey
+from graphlab.debug.as_debugger import as_debugger
+from graphlab.debug.statistics import norm_of, zeros_in
+from graphlab.explain.summary import summarize
 from tests.ops.test_samples import OPS, SLOPED
 from tests.support import stand_in_cupy
 from tests.support.checks import Built, assert_same, uniform

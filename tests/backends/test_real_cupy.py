@@ -11,7 +11,7 @@ import pytest
 import graphlab as gl
 from graphlab.backends import get_backend
 from graphlab.interop.tracing.traced import Traced
-from tests.interop.test_trace_programs import PROGRAMS, example
+from tests.interop.tracing.test_trace_programs import PROGRAMS, example
 from tests.ops.test_samples import CASES, SLOPED
 from tests.support import stand_in_cupy
 from tests.support.checks import Built
@@ -140,7 +140,7 @@ def test_cupys_array_leaves_an_operator_to_a_traced_one(cupy, monkeypatch):
     def f(w):
         assert [x * w, x @ w, x - w, x > w] == ["ours"] * 4
         with monkeypatch.context() as patch:
-            patch.setattr(w._tracer.backend, "on_device", True)
+            patch.setattr(w.tracer.backend, "on_device", True)
             assert np.add(x, w) == "ours"
         return w
 

@@ -9,9 +9,9 @@ import torch
 import graphlab as gl
 from graphlab.backends import backend_of
 from graphlab.core.tensor_type import on_host
-from tests.debug.test_checking import LARGEST
-from tests.interop import test_trace_programs as programs
-from tests.interop.test_trace_random_programs import inputs, random_program
+from tests.analysis.gradcheck.test_gradcheck import LARGEST
+from tests.interop.tracing import test_trace_programs as programs
+from tests.interop.tracing.test_trace_random_programs import inputs, random_program
 from tests.support import stand_in_cupy
 from tests.support.checks import Built, assert_same, uniform
 from tests.support.planted import verdicts

@@ -14,7 +14,7 @@ import pytest
 import graphlab as gl
 
 ROOT = Path(__file__).parents[2]
-OP_DEFS = ROOT / "tests/interop/op_defs"
+OP_DEFS = ROOT / "tests/interop/tensorflow/op_defs"
 AWKWARD = 'l\'été "2" $x; -a'
 
 

@@ -158,4 +158,4 @@ def test_gradient_nodes_that_are_dropped_keep_no_values(graph):
     x = graph.placeholder("x", shape=3)
     gl.gradients(x**2.0, x)  # the exponent's gradient is built, and then not wanted
     constants = [op.outputs[0] for op in graph.operations if op.type == "Const"]
-    assert set(graph._stored) == set(constants)
+    assert set(graph.stored) == set(constants)

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphlab as gl
-from graphlab.debug.thing import as_debugger
+from graphlab.debug.as_debugger import as_debugger
 
 
 def polynomial(w, x):

@@ -8,8 +8,8 @@ import pytest
 
 import graphlab as gl
 from graphlab.core.spec import LEAVES, definitions
-from graphlab.ops._routing import ROUTING
-from graphlab.ops._samples import Floats
+from graphlab.ops.control.routing import ROUTING
+from graphlab.ops.framework.samples import Floats
 from tests.support.checks import Built, assert_same, check_gradients, eager, listed
 from tests.support.references import reference
 

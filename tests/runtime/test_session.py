@@ -166,7 +166,7 @@ def test_an_interrupt_at_the_end_of_a_run_leaves_nothing_behind(monkeypatch):
     graph, errors = gl.trace(np.tanh, 0.5), np.geterr()
     (session := gl.Session(graph)).run(graph.outputs[0])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(type(graph._running()), "__exit__", interrupt)
+        patch.setattr(type(graph.running()), "__exit__", interrupt)
         session.run(graph.outputs[0])
     assert np.geterr() == errors
     graph.close()

@@ -23,7 +23,7 @@ def types_in(graph):
 
 
 def foreign_in(graph):
-    return [operation.type for operation in graph.operations if operation._definition.foreign]
+    return [operation.type for operation in graph.operations if operation.definition.foreign]
 
 
 def assert_like_eager(model, *args, tolerance=1e-4, **kwargs):

@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 import graphlab as gl
-from graphlab.ops._convolution import _settings, _undone
-from graphlab.ops._define import functions
-from graphlab.ops._formulas import broadcast_axes
-from graphlab.ops._indexing import full_key
+from graphlab.ops.array.indexing import full_key
+from graphlab.ops.framework.define import functions
+from graphlab.ops.framework.formulas import broadcast_axes
+from graphlab.ops.nn.convolution import _settings, _undone
 
 
 class _ByElement(ast.NodeTransformer):
@@ -155,7 +155,7 @@ def _lined_up(op, names):
 def value_of(formula, op, grads, slot, helpers):
     """What a formula says is sent to one input."""
     receiver = op.inputs[slot]
-    spec = op._operation._definition.spec
+    spec = op.operation.definition.spec
     named = {
         name: getattr(op, name)
         for name in (*op.attrs, *(p.name for p in spec.inputs + spec.outputs))
@@ -181,7 +181,7 @@ def _fitted(value, op, receiver):
     if op.type == "MatMul":
         batch = broadcast_axes(value.shape[:-2], receiver.shape[:-2])
         return value.sum(batch).reshape(receiver.shape)
-    if widen := op._operation._definition.broadcast_shape:
+    if widen := op.operation.definition.broadcast_shape:
         wide = widen(receiver.shape, op.outputs[0].shape)
         value = np.broadcast_to(value, wide).sum(broadcast_axes(wide, receiver.shape))
     if value.shape == ():

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 
 import graphlab as gl
+from graphlab.core.import_record import import_record
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -129,7 +130,11 @@ def slopes(graph, feeds, names, step=1e-6):
 def assert_gradients(model, feeds):
     """Of every float input and initializer."""
     graph = gl.from_onnx(in_float64(model))
-    leaves = [x for x in (*graph.inputs, *graph.variables.values()) if x not in graph._folded]
+    leaves = [
+        x
+        for x in (*graph.inputs, *graph.variables.values())
+        if x not in import_record(graph).folded
+    ]
     names = [x.operation.name for x in leaves if x.dtype.kind == "f"]
     assert names
     for name, ours, left, right in slopes(graph, feeds, names):

@@ -7,12 +7,13 @@ import numpy as np
 
 import graphlab as gl
 from graphlab.core.frames import Frame
+from graphlab.core.import_record import import_record
 from graphlab.core.source import Source
 
 # All else that a graph or a node holds must survive, so new state fails the tests until it does.
-NOT_SAVED = {"_nx", "_context", "_lock", "_runs", "_gradient_scopes", "_next_order", "_last_suffix"}
-NOT_SAVED.add("_holders")  # the sessions that run it
-NOT_COMPARED = {"_graph", "_order", "_definition", "_outputs"}
+NOT_SAVED = {"_nx", "context", "lock", "runs", "gradient_scopes", "next_order", "_last_suffix"}
+NOT_SAVED.add("sessions")  # the sessions that run it
+NOT_COMPARED = {"_graph", "order", "definition", "_outputs"}
 
 
 def plain(value):
@@ -36,11 +37,12 @@ def plain(value):
 
 def description(graph):
     state = {key: plain(value) for key, value in vars(graph).items() if key not in NOT_SAVED}
-    state["frames"] = [plain([f, f.parent, f.mirrors]) for f in graph._frames.values()]
+    state["meta"] = plain({**graph.meta, "import": vars(import_record(graph))})
+    state["frames"] = [plain([f, f.parent, f.mirrors]) for f in graph.frames.values()]
     state["edges"] = sorted(map(repr, graph.nx.edges(data=True)))
     nodes = [
         {slot: plain(getattr(node, slot)) for slot in node.__slots__ if slot not in NOT_COMPARED}
-        | {"type": node.type, "types": [y._type for y in node.outputs]}
+        | {"type": node.type, "types": [y.tensor_type for y in node.outputs]}
         for node in graph.operations
     ]
     return [state, *nodes]

@@ -162,7 +162,7 @@ def test_a_large_heatmap_keeps_its_one_nan_and_its_outlier():
 
 def test_a_loss_that_is_no_scalar_and_a_graph_too_large_to_draw_say_so(monkeypatch):
     assert "seeded with ones" in gl.explore(np.tanh, np.ones(3))._numbers
-    monkeypatch.setattr("graphlab_widgets._structure.MOST_NODES", 2000)
+    monkeypatch.setattr("graphlab_widgets.wire.structure.MOST_NODES", 2000)
     large = gl.explore(lambda x: sum([x] * 2100), 1.0)
     assert "at most 2,000" in large._structure
     assert large.debugger.grad("x") == 2100

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import graphlab as gl
-from graphlab_widgets._jupyterlab import open_model
+from graphlab.core.import_record import import_record
+from graphlab_widgets.jupyterlab import open_model
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def model(tmp_path):
 
 
 def notes(debugger):
-    return "\n".join(debugger.graph._notes)
+    return "\n".join(import_record(debugger.graph).notes)
 
 
 def test_without_inputs_it_says_where_to_put_them(model):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 import graphlab as gl
-from graphlab_widgets._numbers import Numbers
+from graphlab_widgets.wire.numbers import Numbers
 from tests.backends.test_device import W, X, loss
 from tests.support import stand_in_cupy
 
@@ -25,11 +25,11 @@ def test_a_pass_reads_nothing_back_and_the_explorers_summaries_are_one_transfer(
         session.run(grads)
         debugger = gl.Debugger(graph, backend="cupy")
         assert transfers == []
-        before = Numbers(debugger._recording(), None)
-        before.explanations(range(debugger._recording().forward.length), False)
+        before = Numbers(debugger.recording(), None)
+        before.explanations(range(debugger.recording().forward.length), False)
         assert len(transfers) == 1
         debugger.rules.use("Relu", "guided")
-        Numbers(debugger._recording(), before)
+        Numbers(debugger.recording(), before)
         assert len(transfers) == 2
 
 

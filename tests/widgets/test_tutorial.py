@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from graphlab_widgets import _tutorial
-from graphlab_widgets._tutorial import copy_tutorial
+from graphlab_widgets import tutorial as _tutorial
+from graphlab_widgets.tutorial import copy_tutorial
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

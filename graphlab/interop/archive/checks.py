@@ -9,8 +9,8 @@ from graphlab.core.errors import FormatError
 from graphlab.core.spec import Attribute, OpDefinition, OpSpec
 from graphlab.core.tensor_type import TensorType, common_shape, shapes_fit
 from graphlab.interop.archive.values import brief, dtype_named
-from graphlab.ops._attributes import attribute_value
-from graphlab.ops._kernel import infer
+from graphlab.ops.framework.attributes import attribute_value
+from graphlab.ops.framework.kernel import infer
 
 MAX_RANK = 64  # as in NumPy
 Fields = Mapping[str, Any]

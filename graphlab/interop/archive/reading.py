@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from graphlab.core.errors import FormatError, GraphlabError
 from graphlab.core.frames import ROOT, Frame
 from graphlab.core.graph import Graph, Guard
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source
@@ -18,8 +19,8 @@ from graphlab.core.tensor_type import TensorType
 from graphlab.interop.archive import checks
 from graphlab.interop.archive.container import Container
 from graphlab.interop.archive.values import brief, decode
-from graphlab.ops._opaque import opaque, users_definition
-from graphlab.ops._routing import close_merge
+from graphlab.ops.control.routing import close_merge
+from graphlab.ops.framework.opaque import opaque, users_definition
 
 Record: TypeAlias = Mapping[str, Any]
 _LEAVES = {leaf.spec.name: leaf for leaf in LEAVES}
@@ -73,17 +74,17 @@ class _Reader:
         self.sources.append(Source(record["file"], record["line"], record["text"], record["place"]))
 
     def add_loop(self, record: Record) -> None:
-        if not record["name"] or record["name"] in self.graph._frames:
+        if not record["name"] or record["name"] in self.graph.frames:
             raise FormatError("every loop needs a name of its own")
         parent = self.frame(record.get("parent"))
         mirrors = self.frame(record["mirrors"]) if "mirrors" in record else None
         if mirrors and (mirrors.parent or mirrors).original is not parent.original:
             raise FormatError("it is not nested like the loop that it mirrors")
-        self.graph._new_frame(record["name"], parent, mirrors)
+        self.graph.new_frame(record["name"], parent, mirrors)
 
     def add_node(self, record: Record) -> None:
         graph, name = self.graph, record["name"]
-        if not name or name in graph._operations:
+        if not name or name in graph.operations_by_name:
             raise FormatError("every node needs a name of its own")
         types = [self.tensor_type(output) for output in record["outputs"]]
         if not types or not record["type"]:
@@ -101,19 +102,19 @@ class _Reader:
         if definition is built_in["Enter"]:
             self.frame(attrs["frame_name"])
         frame = self.frame(record.get("loop"))
-        with graph._building(
+        with graph.building(
             control_inputs=tuple(map(self.operation, record.get("after", ()))),
             forward=self.operation(record["forward"]) if "forward" in record else None,
             source=self.source(record["source"]),
             frame=frame,
         ):
             if definition:
-                graph._add(definition, inputs, attrs, types, name)
+                graph.add_operation(definition, inputs, attrs, types, name)
             else:
                 reason = _REASONS.get(record.get("kind")) or record.get("reason", "")
                 opaque(graph, record["type"], inputs, types, attrs, name=name, reason=reason)
-        operation = graph._operations[name]
-        operation._named = record.get("named", False)
+        operation = graph.operations_by_name[name]
+        operation.named = record.get("named", False)
         self.back_edges += [(operation, source) for source in names[len(ready) :]]
         self.check_frame(operation, frame)
         self.add_value(operation, record)
@@ -138,7 +139,7 @@ class _Reader:
         unset: list[str],
         types: list[TensorType],
     ) -> tuple[dict[str, Any], list[TensorType]]:
-        given = [source._type for source in inputs]
+        given = [source.tensor_type for source in inputs]
         if not definition.builtin:
             self.place += f"{definition.spec.name} is not defined as it was when this was saved: "
         attrs = checks.checked_attrs(definition.spec, attrs, unset, strict=definition.builtin)
@@ -152,49 +153,48 @@ class _Reader:
 
     def check_frame(self, operation: Operation, frame: Frame) -> None:
         # Only a backward node may stand outside the loop that its input has entered.
-        entered = () if operation._forward else operation._inputs
-        if operation._frame is not frame or not all(
-            frame.can_read(source._operation._leads_to) for source in entered
+        entered = () if operation.gradient_of else operation.inputs
+        if operation.frame is not frame or not all(
+            frame.can_read(source.operation.leads_to) for source in entered
         ):
             raise FormatError("it is not in the loop that its inputs are in")
 
     def add_value(self, operation: Operation, record: Record) -> None:
         if "value" in record:
-            if not operation._is_leaf:
+            if not operation.is_leaf:
                 raise FormatError("only a Placeholder, a Variable or a Const has a value")
             value = decode(record["value"], self.container.array)
-            checks.check_holds(operation._outputs[0]._type, value)
-            self.graph._stored[operation._outputs[0]] = value
-        elif operation._is_leaf and operation._definition is not PLACEHOLDER:
+            checks.check_holds(operation.outputs[0].tensor_type, value)
+            self.graph.stored[operation.outputs[0]] = value
+        elif operation.is_leaf and operation.definition is not PLACEHOLDER:
             raise FormatError("its value is missing")
 
     def add_guard(self, record: Record) -> None:
         tensor = self.tensor(record["tensor"])
         expected = decode(record["expected"], self.container.array)
-        checks.check_holds(tensor._type, expected)
-        self.graph._guards[tensor] = Guard(expected, self.source(record["source"]))
+        checks.check_holds(tensor.tensor_type, expected)
+        self.graph.guards[tensor] = Guard(expected, self.source(record["source"]))
 
     def set_roles(self, document: Record) -> None:
         def tensors(role: str, leaf: OpDefinition | None = None) -> list[Output]:
             self.place = f"{role}: "
             found = [self.tensor(name) for name in document.get(role, ())]
-            if leaf and len({x for x in found if x._operation._definition is leaf}) < len(found):
+            if leaf and len({x for x in found if x.operation.definition is leaf}) < len(found):
                 raise FormatError(f"each must be a {leaf.spec.name}, and be listed once")
             return found
 
-        graph = self.graph
-        graph._inputs = tensors("inputs", PLACEHOLDER)
-        graph._variables = tensors("variables", VARIABLE)
+        graph, record = self.graph, import_record(self.graph)
+        graph.list_leaves(tensors("inputs", PLACEHOLDER), tensors("variables", VARIABLE))
         graph.outputs = tensors("outputs")
-        graph._fixed, graph._folded = set(tensors("fixed")), set(tensors("folded"))
-        graph._trained = tensors("trained") if "trained" in document else None
-        graph._notes = document.get("notes", [])
+        graph.fixed_inputs, record.folded = set(tensors("fixed")), set(tensors("folded"))
+        record.trained = tensors("trained") if "trained" in document else None
+        record.notes = document.get("notes", [])
         self.place = "aliases: "
-        graph._aliases = {a: self.tensor(str(to)) for a, to in document.get("aliases", {}).items()}
+        graph.aliases = {a: self.tensor(str(to)) for a, to in document.get("aliases", {}).items()}
         # So that the next call of gl.gradients gets a scope of its own.
         scopes = (re.match(r"gradients(?:_(\d{1,9}))?/", name) for name in self.names)
         taken = (int(scope[1] or 0) for scope in scopes if scope)
-        graph._gradient_scopes = itertools.count(max(taken, default=-1) + 1)
+        graph.gradient_scopes = itertools.count(max(taken, default=-1) + 1)
 
     def tensor_type(self, record: Record) -> TensorType:
         type_ = checks.tensor_type(record)
@@ -203,11 +203,11 @@ class _Reader:
         return type_
 
     def is_built(self, tensor: str) -> bool:
-        return tensor.rpartition(":")[0] in self.graph._operations
+        return tensor.rpartition(":")[0] in self.graph.operations_by_name
 
     def operation(self, name: str) -> Operation:
-        if name in self.graph._operations:
-            return self.graph._operations[name]
+        if name in self.graph.operations_by_name:
+            return self.graph.operations_by_name[name]
         if name in self.names:
             raise FormatError(
                 f"it needs {brief(name)}, which does not come before it. "
@@ -219,15 +219,15 @@ class _Reader:
         node, colon, index = name.rpartition(":")
         if not (colon and index.isdecimal()):
             raise FormatError(f"{brief(name)} is no tensor's name, such as 'node:0'")
-        outputs: tuple[Output, ...] = self.operation(node)._outputs
+        outputs: tuple[Output, ...] = self.operation(node).outputs
         if int(index) >= len(outputs):
             raise FormatError(f"{brief(name)} is missing: that node has {len(outputs)} outputs")
         return outputs[int(index)]
 
     def frame(self, name: str | None) -> Frame:
-        if name is not None and name not in self.graph._frames:
+        if name is not None and name not in self.graph.frames:
             raise FormatError(f"the loop {brief(name)} has not been listed")
-        return ROOT if name is None else self.graph._frames[name]
+        return ROOT if name is None else self.graph.frames[name]
 
     def source(self, number: int) -> Source:
         if not 0 <= number < len(self.sources):

@@ -10,6 +10,7 @@ import numpy as np
 
 from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source, warn
@@ -17,12 +18,12 @@ from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Array, TensorType, on_host
 from graphlab.interop.archive import DOCUMENT, FORMAT, VERSION
 from graphlab.interop.archive.values import encode
-from graphlab.ops._opaque import Opaque, is_opaque
+from graphlab.ops.framework.opaque import Opaque, is_opaque
 
 
 def write(graph: Graph, file: BinaryIO) -> None:
     """The same graph always gives the same bytes."""
-    with graph._running(), graph._lock, zipfile.ZipFile(file, "w") as archive:
+    with graph.running(), graph.lock, zipfile.ZipFile(file, "w") as archive:
         _warn_of_redefined_ops(graph)
         _warn_of_foreign_ops(graph)
         text = _as_text(_Writer(graph, archive).document())
@@ -30,7 +31,7 @@ def write(graph: Graph, file: BinaryIO) -> None:
 
 
 def _warn_of_redefined_ops(graph: Graph) -> None:
-    used = {node._definition for node in graph.operations if _origin(node) == {"kind": "user"}}
+    used = {node.definition for node in graph.operations if _origin(node) == {"kind": "user"}}
     for op_type, count in Counter(definition.spec.name for definition in used).items():
         if count > 1:
             warn(
@@ -40,7 +41,7 @@ def _warn_of_redefined_ops(graph: Graph) -> None:
 
 
 def _warn_of_foreign_ops(graph: Graph) -> None:
-    foreign = [node._definition for node in graph.operations if node._definition.foreign]
+    foreign = [node.definition for node in graph.operations if node.definition.foreign]
     if foreign:
         types = ", ".join(sorted({definition.spec.name for definition in foreign}))
         warn(
@@ -63,30 +64,31 @@ class _Writer:
                 "expected": encode(np.asarray(guard.expected), self.store),
                 "source": self.source(guard.source),
             }
-            for tensor, guard in graph._guards.items()
-            if graph._holds(tensor._operation)
+            for tensor, guard in graph.guards.items()
+            if graph.holds(tensor.operation)
         ]
         loops = [
             _given(
                 name=name, parent=f.parent and f.parent.name, mirrors=f.mirrors and f.mirrors.name
             )
-            for name, f in graph._frames.items()
+            for name, f in graph.frames.items()
         ]
         sources = [
             {"file": source.file, "line": source.line, "text": text, "place": str(source)}
             for source, text in self.sources
         ]
+        record = import_record(graph)
         return {
             "format": FORMAT,
             "version": VERSION,
-            "inputs": self.names(graph._inputs),
-            "variables": self.names(graph._variables),
-            "outputs": self.names(graph._outputs),
-            "fixed": sorted(self.names(graph._fixed)),
-            "folded": sorted(self.names(graph._folded)),
-            **({} if graph._trained is None else {"trained": self.names(graph._trained)}),
-            "aliases": {alias: tensor.name for alias, tensor in graph._aliases.items()},
-            "notes": list(graph._notes),
+            "inputs": self.names(graph.inputs),
+            "variables": self.names(graph.variables.values()),
+            "outputs": self.names(graph.outputs),
+            "fixed": sorted(self.names(graph.fixed_inputs)),
+            "folded": sorted(self.names(record.folded)),
+            **({} if record.trained is None else {"trained": self.names(record.trained)}),
+            "aliases": {alias: tensor.name for alias, tensor in graph.aliases.items()},
+            "notes": list(record.notes),
             "guards": guards,
             "loops": loops,
             "sources": sources,
@@ -94,32 +96,35 @@ class _Writer:
         }
 
     def node(self, operation: Operation) -> dict[str, Any]:
-        stored, forward = on_host(self.graph._stored.get(operation._outputs[0])), operation._forward
-        optional = () if is_opaque(operation) else operation._definition.spec.optional_attributes
+        stored, forward = (
+            on_host(self.graph.stored.get(operation.outputs[0])),
+            operation.gradient_of,
+        )
+        optional = () if is_opaque(operation) else operation.definition.spec.optional_attributes
         return _given(
-            name=operation._name,
+            name=operation.name,
             type=operation.type,
             **_origin(operation),
-            inputs=[source.name for source in operation._inputs],
-            after=[control._name for control in operation._control_inputs],
-            attrs={key: self.attribute(operation, key) for key in operation._attrs},
-            unset=[a.name for a in optional if a.name not in operation._attrs],
-            outputs=[_type(output._type) for output in operation._outputs],
+            inputs=[source.name for source in operation.inputs],
+            after=[control.name for control in operation.control_inputs],
+            attrs={key: self.attribute(operation, key) for key in operation.attrs},
+            unset=[a.name for a in optional if a.name not in operation.attrs],
+            outputs=[_type(output.tensor_type) for output in operation.outputs],
             value=None if stored is None else encode(np.asarray(stored), self.store),
-            loop=operation._frame.name,
-            forward=forward._name if forward and self.graph._holds(forward) else None,
-            named=operation._named,
-        ) | {"source": self.source(operation._source)}
+            loop=operation.frame.name,
+            forward=forward.name if forward and self.graph.holds(forward) else None,
+            named=operation.named,
+        ) | {"source": self.source(operation.source)}
 
     def attribute(self, operation: Operation, key: str) -> Any:
         try:
-            return encode(operation._attrs[key], self.store)
+            return encode(operation.attrs[key], self.store)
         except GraphError as error:
-            problem = f"The attribute {key!r} of {operation._describe()} cannot be saved"
+            problem = f"The attribute {key!r} of {operation.describe()} cannot be saved"
             raise GraphError(f"{problem}: {error}.") from None
 
     def names(self, tensors: Iterable[Output]) -> list[str]:
-        return [tensor.name for tensor in tensors if self.graph._holds(tensor._operation)]
+        return [tensor.name for tensor in tensors if self.graph.holds(tensor.operation)]
 
     def source(self, source: Source) -> int:
         return self.sources.setdefault((source, source.text), len(self.sources))
@@ -133,13 +138,13 @@ class _Writer:
 
 def _origin(operation: Operation) -> dict[str, str]:
     """Where a node's op is to be found again, unless it is one of ours."""
-    definition = operation._definition
+    definition = operation.definition
     if isinstance(definition, Opaque):
         return {"kind": "opaque", "reason": definition.reason}
     if definition.foreign:
         reason = f"{definition.foreign} ran it before the graph was saved"
         return {"kind": "opaque", "reason": reason, "library": definition.foreign}
-    if operation._is_leaf or built_in.get(definition.spec.name) is definition:
+    if operation.is_leaf or built_in.get(definition.spec.name) is definition:
         return {}
     return {"kind": "user"}
 

@@ -6,7 +6,7 @@ from typing import Any
 from graphlab.core.errors import FormatError, UnsupportedOpError
 from graphlab.core.extras import require_extra
 from graphlab.core.graph import Graph
-from graphlab.ops._dispatch import not_tracing
+from graphlab.ops.framework.dispatch import not_tracing
 
 MAX_BYTES = 2**31
 

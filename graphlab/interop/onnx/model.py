@@ -9,27 +9,28 @@ import onnx_ir as ir
 from graphlab import ops
 from graphlab.core.errors import FormatError, GraphError, UnsupportedOpError
 from graphlab.core.graph import Graph
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import TensorType
-from graphlab.interop import folding
+from graphlab.interop.common import folding
 from graphlab.interop.onnx import dtypes
 from graphlab.interop.onnx.naming import Names
 from graphlab.interop.onnx.node import CannotRun
 from graphlab.interop.onnx.tensors import Store, declared_shape, lacking
 from graphlab.interop.onnx.walk import Walk
 from graphlab.interop.torch.budget import Progress
-from graphlab.ops._opaque import opaque
+from graphlab.ops.framework.opaque import opaque
 
 
 class _Folder(folding.Folder):
     """Exporters keep shapes and axes in initializers. No training changes an integer one."""
 
     def _step(self, tensor: Output) -> Any:
-        if tensor.operation._definition is VARIABLE and tensor.dtype.kind != "f":
-            return folding._whole(tensor.graph._stored[tensor])
+        if tensor.operation.definition is VARIABLE and tensor.dtype.kind != "f":
+            return folding._whole(tensor.graph.stored[tensor])
         return super()._step(tensor)
 
 
@@ -50,7 +51,7 @@ class Import:
 
     def run(self) -> Graph:
         main, graph = self.model.graph, self.graph
-        with graph._building(source=user_source()), contextlib.closing(self.progress):
+        with graph.building(source=user_source()), contextlib.closing(self.progress):
             inputs = {x.name: self._input(x) for x in main.inputs if not x.is_initializer()}
             self._read_initializers()
             walk = Walk(self, "main", main, main.opset_imports, inputs)
@@ -59,8 +60,10 @@ class Import:
                 self._output(*pair) for pair in zip(main.outputs, results, strict=True)
             ]
         self._drop_unused()
-        graph._folded |= {x for x in self.folder.relied_on if graph._holds(x.operation)}
-        graph._aliases = self.names.aliases()
+        import_record(graph).folded |= {
+            x for x in self.folder.relied_on if graph.holds(x.operation)
+        }
+        graph.aliases = self.names.aliases()
         return graph
 
     def _input(self, value: ir.Value) -> Output:
@@ -91,7 +94,7 @@ class Import:
             tensor: Any = value.const_value
             name = str(value.name)
             while value.graph is not main and (
-                name in self.names.reserved or name in graph._operations
+                name in self.names.reserved or name in graph.operations_by_name
             ):
                 name += "_"
             try:
@@ -103,9 +106,9 @@ class Import:
                 self.lacking[result] = dtypes.name_of(tensor.dtype)
             self.initializers[value] = result
             self.kept.add(result.operation)
-        narrow = {kind for x, kind in self.lacking.items() if x in graph._stored}
+        narrow = {kind for x, kind in self.lacking.items() if x in graph.stored}
         if narrow:
-            graph._notes.append(
+            import_record(graph).notes.append(
                 f"The {' and '.join(sorted(narrow))} initializers are held, unchanged in value, "
                 "in the next wider type that graphlab has."
             )
@@ -114,11 +117,13 @@ class Import:
         """What is no tensor of ours is refused when it is asked for."""
         if not isinstance(result, Output):
             reason, inputs = "the output is a sequence, not a tensor", result.items
-        elif result in self.lacking and result in self.graph._stored:
+        elif result in self.lacking and result in self.graph.stored:
             reason, inputs = f"graphlab has no {self.lacking[result]} tensors", [result]
-        elif result.operation.name != value.name and value.name not in self.graph._operations:
+        elif (
+            result.operation.name != value.name and value.name not in self.graph.operations_by_name
+        ):
             # It lies in a scope, and the model's outputs keep their very names.
-            with self.graph._building(source=result.operation.source):
+            with self.graph.building(source=result.operation.source):
                 return ops.identity(result, name=value.name)
         else:
             return result
@@ -131,7 +136,7 @@ class Import:
         self.kept.update(x.operation for x in (*graph.inputs, *graph.outputs))
         for operation in reversed(graph.operations):
             is_used = operation in self.kept or topology.out_degree(operation.name)
-            if not is_used and not operation._is("Exit"):
-                graph._remove([operation])
-        used = {operation._leads_to.name for operation in graph.operations}
-        graph._frames = {name: frame for name, frame in graph._frames.items() if name in used}
+            if not is_used and not operation.is_a("Exit"):
+                graph.remove([operation])
+        used = {operation.leads_to.name for operation in graph.operations}
+        graph.frames = {name: frame for name, frame in graph.frames.items() if name in used}

@@ -38,8 +38,8 @@ class Names:
 
     def give(self, names: dict[Operation, str]) -> None:
         if names:
-            newest = self.graph._added_since(min(operation._order for operation in names))
-            self.graph._rename({node: names.get(node, node.name) for node in newest})
+            newest = self.graph.added_since(min(operation.order for operation in names))
+            self.graph.rename({node: names.get(node, node.name) for node in newest})
 
     def remember(self, values: Sequence[ir.Value], results: Sequence[Any], is_main: bool) -> None:
         """Two branches may use one name. It then finds the first."""
@@ -50,10 +50,12 @@ class Names:
                 and (is_main or value.name not in self.reserved)
             ):
                 earlier = self._tensors.get(value.name)
-                if earlier is None or not self.graph._holds(earlier.operation):
+                if earlier is None or not self.graph.holds(earlier.operation):
                     self._tensors[value.name] = x
 
     def aliases(self) -> dict[str, Output]:
         graph = self.graph
         found = self._tensors.items()
-        return {k: x for k, x in found if k not in graph._operations and graph._holds(x.operation)}
+        return {
+            k: x for k, x in found if k not in graph.operations_by_name and graph.holds(x.operation)
+        }

@@ -18,7 +18,7 @@ from graphlab.core.tensor_type import Array, DType, Tensor
 from graphlab.interop.onnx import dtypes
 from graphlab.interop.tensorflow.attrs import CannotRun
 from graphlab.interop.tensorflow.node import counting, rank, reshaped, size
-from graphlab.ops._define import Function
+from graphlab.ops.framework.define import Function
 
 if TYPE_CHECKING:
     from graphlab.interop.onnx.walk import Walk
@@ -87,9 +87,9 @@ class Node:
         Such an input can no longer be fed, so this is not for those that have gradients."""
         if not isinstance(setting, Output):
             return np.asarray(setting)
-        if setting.operation._definition is VARIABLE and setting.dtype.kind == "f":
+        if setting.operation.definition is VARIABLE and setting.dtype.kind == "f":
             self.state.folder.relied_on.add(setting)
-            return self.graph._stored[setting]
+            return self.graph.stored[setting]
         return self.state.folder.value(setting)
 
     def numbers(self, setting: Any) -> Any:
@@ -143,7 +143,7 @@ def dims(x: Output) -> list[Tensor]:
 def scalar(x: Output) -> Tensor:
     """Exporters often give a vector of one where a scalar is asked for."""
     if any(n not in (1, None) for n in x.shape or ()):
-        raise FormatError(f"{x._label!r} must be one number, but has shape {x.shape}")
+        raise FormatError(f"{x.label!r} must be one number, but has shape {x.shape}")
     return x if x.shape == () else ops.reshape(x, ())
 
 

@@ -17,8 +17,8 @@ from graphlab.interop.onnx import dtypes, schemas
 from graphlab.interop.onnx.node import CannotRun, Node
 from graphlab.interop.onnx.structure import subgraphs
 from graphlab.interop.onnx.tensors import declared_shape, lacking
-from graphlab.ops._opaque import opaque, users_types
-from graphlab.ops._routing import ROUTING
+from graphlab.ops.control.routing import ROUTING
+from graphlab.ops.framework.opaque import opaque, users_types
 
 _RESERVED = {*(leaf.spec.name for leaf in LEAVES), *ROUTING}
 _PLAIN = ("INT", "INTS", "FLOAT", "FLOATS", "STRING", "STRINGS", "TENSOR")

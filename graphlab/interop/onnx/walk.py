@@ -48,7 +48,7 @@ class Subgraph:
         ):
             raise FormatError(f"its {part} takes {len(names)} inputs, not {len(inputs)}")
         values = around.values.new_child(dict(zip(names, inputs, strict=False)))
-        scope = f"{node.graph._context.scope}{part}/"
+        scope = f"{node.graph.context.scope}{part}/"
         kind = "subgraph" if around.kind == "main" else around.kind
         return Walk(around.state, kind, body, around.opsets, values, scope, around.settings).run()
 
@@ -116,12 +116,12 @@ class Walk:
         names = [state.names.for_value(source, y.name or "", self.scope) for y in source.outputs]
         name = next(filter(None, names), f"{self.scope}{source.op_type}")
         scope = state.names.parts_of(name, source.op_type)
-        line = places.source_of(source) or graph._context.source
-        start, node = graph._next_order, Node(self, source, name)
+        line = places.source_of(source) or graph.context.source
+        start, node = graph.next_order, Node(self, source, name)
         try:
             if not source.op_type or not isinstance(source.op_type, str):
                 raise FormatError("it has no op type")
-            with graph._building(scope=scope, source=line):
+            with graph.building(scope=scope, source=line):
                 inputs = [x and self._value(x, "its input") for x in source.inputs]
                 results = self._named(source, names, self._results(node, inputs), start)
         except _BlamedError:
@@ -194,7 +194,7 @@ class Walk:
             raise FormatError(f"it takes {len(function.inputs)} inputs, not {len(inputs)}")
         given = [*inputs, *[None] * len(function.inputs)]
         values = {x.name: value for x, value in zip(function.inputs, given, strict=False)}
-        opsets, scope = {**self.opsets, **function.opset_imports}, self.state.graph._context.scope
+        opsets, scope = {**self.opsets, **function.opset_imports}, self.state.graph.context.scope
         walk = Walk(self.state, kind, function.graph, opsets, values, scope, settings)
         walk.defines = function.name if kind == "definition" else ""
         return walk.run()
@@ -210,18 +210,18 @@ class Walk:
                 continue
             state.store.check(x)
             given, declared, operation = x, declared_shape(value), x.operation
-            is_alone = x._label == operation.name
+            is_alone = x.label == operation.name
             if self.kind == "main" and x.shape is None and declared is not None and value.uses():
                 # Only the rank: sizes go stale when a model's inputs are edited.
                 x = ops.ensure_shape(x, (None,) * len(declared))
-            elif operation._order < start or operation in renamed or not is_alone:
+            elif operation.order < start or operation in renamed or not is_alone:
                 x = ops.identity(x)
             if given in state.lacking:
                 state.lacking[x] = state.lacking[given]
             if given in state.guessed:
                 state.guessed.add(x)
             results[place], renamed[x.operation] = x, name
-            x.operation._named = self.kind != "definition"
+            x.operation.named = self.kind != "definition"
         state.names.give(renamed)
         if self.kind != "definition":
             state.kept.update(renamed)

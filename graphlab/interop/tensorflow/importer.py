@@ -5,6 +5,7 @@ from typing import Any
 from graphlab.core.errors import FormatError
 from graphlab.core.extras import require_extra
 from graphlab.core.graph import Graph
+from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.source import warn
 from graphlab.core.tensor_type import Shape, is_float
@@ -12,7 +13,7 @@ from graphlab.interop.tensorflow.attrs import Proto
 from graphlab.interop.tensorflow.node import Import
 from graphlab.interop.tensorflow.structure import HOW_TO_FREEZE, Structure
 from graphlab.interop.tensorflow.walk import Walk
-from graphlab.ops._dispatch import not_tracing
+from graphlab.ops.framework.dispatch import not_tracing
 
 MAX_BYTES = 2 * 2**30
 _NO_RESULTS = ("Const", "Placeholder", "NoOp", "Assert", "Switch")
@@ -92,14 +93,14 @@ def build(message: Proto, max_bytes: int) -> Graph:
     _drop_unused_stand_ins(walk)
     graph.outputs = _signature_outputs(message, graph) if is_meta else []
     graph.outputs = graph.outputs or _loose_ends(walk)
-    graph._folded |= {x for x in state.folder.relied_on if graph._holds(x.operation)}
+    import_record(graph).folded |= {x for x in state.folder.relied_on if graph.holds(x.operation)}
     if state.custom_gradients:
         first, *others = state.custom_gradients
         note = (
             f"{first!r}{f' and {len(others)} more nodes name' if others else ' names'} a custom "
             "gradient that is not in the file. The default rule is used: for IdentityN, identity."
         )
-        graph._notes.append(note)
+        import_record(graph).notes.append(note)
         warn(note)
     return graph
 
@@ -114,7 +115,7 @@ def _drop_unused_stand_ins(walk: Walk) -> None:
     for operation in reversed(graph.operations):
         stands_in = all(x in foreign for x in operation.outputs)
         if stands_in and operation.name not in ends and not topology.out_degree(operation.name):
-            graph._remove([operation])
+            graph.remove([operation])
 
 
 def _signature_outputs(meta_graph: Proto, graph: Graph) -> list[Output]:
@@ -134,6 +135,6 @@ def _loose_ends(walk: Walk) -> list[Output]:
         # tf.cond leaves an Identity on each side of its Switch, one of which is always dead.
         if node.op != "Identity" or body.nodes[body.inputs[name][0].node].op != "Switch":
             ends += walk.tensors[name]
-    ends = [x for x in ends if not x.operation._home.depth and x not in walk.state.foreign]
+    ends = [x for x in ends if not x.operation.home.depth and x not in walk.state.foreign]
     losses = [x for x in reversed(ends) if is_float(x) and x.shape == ()]
     return list(dict.fromkeys([*losses, *sorted(ends, key=lambda x: not is_float(x))]))

@@ -13,12 +13,12 @@ from graphlab import ops
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, DType, Shape, Tensor
-from graphlab.interop.folding import Folder
+from graphlab.interop.common.folding import Folder
 from graphlab.interop.tensorflow import attrs
 from graphlab.interop.tensorflow.attrs import REQUIRED, CannotRun, Proto
 from graphlab.interop.tensorflow.structure import Structure
-from graphlab.ops._define import Function
-from graphlab.ops._dispatch import type_of
+from graphlab.ops.framework.define import Function
+from graphlab.ops.framework.dispatch import type_of
 
 if TYPE_CHECKING:
     from graphlab.interop.tensorflow.walk import Walk
@@ -100,7 +100,7 @@ class Node:
 
     def unscoped(self) -> AbstractContextManager[None]:
         """For a leaf, which takes the node's full name and waits for nothing."""
-        return self.graph._building(scope="", control_inputs=())
+        return self.graph.building(scope="", control_inputs=())
 
     def wait_for(self, tensor: Output) -> None:
         """Make the nodes added from here on dead where this tensor is, without reading it."""
@@ -134,7 +134,7 @@ class Node:
 
 def rank(x: Output) -> int:
     if x.shape is None:
-        raise CannotRun(f"the rank of {x._label!r} is unknown")
+        raise CannotRun(f"the rank of {x.label!r} is unknown")
     return len(x.shape)
 
 

@@ -11,7 +11,7 @@ from graphlab.core.tensor_type import TensorType
 from graphlab.interop.tensorflow import attrs
 from graphlab.interop.tensorflow.attrs import Proto
 from graphlab.interop.tensorflow.node import TABLE, Node
-from graphlab.ops._opaque import opaque, users_definition, users_types
+from graphlab.ops.framework.opaque import opaque, users_definition, users_types
 
 _BOOL = 10
 _LEAVES = ("Const", "Placeholder")
@@ -50,7 +50,7 @@ def opaque_node(node: Node, inputs: Sequence[Output], reason: str) -> list[Outpu
             dtype = np.dtype("uint8") if attrs.is_foreign(number) else attrs.as_dtype(number)
         types.append(TensorType(dtype, shape))
         numbers.append(number)
-    with node.graph._building(scope=""):
+    with node.graph.building(scope=""):
         outputs = opaque(node.graph, op_type, inputs, types, values, name=node.name, reason=reason)
     for output, number in zip(outputs, numbers, strict=True):
         if number is not None and attrs.is_foreign(number):

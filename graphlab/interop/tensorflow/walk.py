@@ -17,7 +17,7 @@ from graphlab.interop.tensorflow.converters.control import call
 from graphlab.interop.tensorflow.node import TABLE, Converter, Import, Node
 from graphlab.interop.tensorflow.structure import Body, Edge, blaming, parse_edge
 from graphlab.interop.tensorflow.unknown import opaque_node
-from graphlab.ops._routing import close_merge
+from graphlab.ops.control.routing import close_merge
 
 _CALL = Converter(call, (), (), any_dtype=True)
 # How the names of the nodes that converters add begin.
@@ -91,7 +91,7 @@ class Walk:
         if effects := [
             walk.done[n] for n in sorted(definition.control_ret.values()) if n in walk.done
         ]:
-            with graph._building(scope=scope), graph.control_dependencies(effects):
+            with graph.building(scope=scope), graph.control_dependencies(effects):
                 results = [self.like(x, ops.identity(x)) for x in results]
                 return results or [ops.no_op([graph.constant(True)])]
         return results
@@ -128,8 +128,8 @@ class Walk:
             self.done[name] if name in self.done else self.arguments[name].operation
             for name in body.controls[proto.name]
         ]
-        start = graph._next_order
-        with graph._building(scope=self._inner_scope(node)), node.waiting:
+        start = graph.next_order
+        with graph.building(scope=self._inner_scope(node)), node.waiting:
             node.waiting.enter_context(graph.control_dependencies(controls))
             try:
                 results = self._named(node, self._converted(node, inputs), inputs, start)
@@ -172,13 +172,13 @@ class Walk:
     ) -> list[Output]:
         """The results as the outputs of one node that has TensorFlow's name."""
         graph, foreign = self.state.graph, self.state.foreign
-        added = graph._added_since(start)
+        added = graph.added_since(start)
         if any(operation.name == node.name for operation in added):
             return results
         read = {x for operation in added for x in operation.inputs}
         unread = [x for x in inputs if x in self.state.gated and x not in {*read, *node.waited_for}]
         unread = [x for x in unread if x not in foreign]
-        is_last = added and added[-1].outputs == results and not added[-1]._is_leaf
+        is_last = added and added[-1].outputs == results and not added[-1].is_leaf
         if unread or not is_last:
             for x in unread:
                 node.wait_for(x)
@@ -191,8 +191,8 @@ class Walk:
                 x = ours[0] if ours else graph.constant(True)
                 named = results = [self.like(x, ops.identity(x))]
             added = [named[0].operation]
-        graph._rename({added[-1]: node.name})
-        added[-1]._named = True
+        graph.rename({added[-1]: node.name})
+        added[-1].named = True
         return results
 
     def like(self, x: Output, copy: Output) -> Output:

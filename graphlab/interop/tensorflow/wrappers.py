@@ -10,8 +10,13 @@ from typing import Any
 from graphlab.core.errors import UnsupportedOpError
 from graphlab.core.source import user_source, warn_deprecated
 from graphlab.core.spec import OpDefinition, OpSpec, Port, definitions
-from graphlab.ops._define import function_for
-from graphlab.ops._render import annotations_of, docstring, function_source, signature_of
+from graphlab.ops.framework.define import function_for
+from graphlab.ops.framework.signatures import (
+    annotations_of,
+    docstring,
+    function_source,
+    signature_of,
+)
 
 HEADER = '''"""Op wrappers, written by graphlab.interop.tensorflow.render_wrappers."""
 

@@ -117,7 +117,7 @@ class AtenCall:
         return foreign.Foreign(
             "".join(word[:1].upper() + word[1:] for word in words),
             replay.on_plain_tensors(run, [form_of(x) for x in self.tensors], self.draws),
-            dict(zip(replay.port_names(names), (x._type for x in inputs), strict=True)),
+            dict(zip(replay.port_names(names), (x.tensor_type for x in inputs), strict=True)),
             [type_of(result) for result in results],
             [slot for slot, x in enumerate(self.tensors) if x.requires_grad],
             replay.readable({k: v for k, v in self.named.items() if k not in names}),

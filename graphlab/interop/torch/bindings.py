@@ -197,7 +197,7 @@ class Bindings:
         if binding.output is None:
             binding.output = self._snapshot(binding.tensor, binding.place)
             if binding.memory.label:
-                self.draft.names[binding.output._operation] = binding.memory.label
+                self.draft.names[binding.output.operation] = binding.memory.label
         for value, layout, family, place in binding.memory.writes[binding.seen :]:
             follows = family is binding.family
             old: Output = self._stopped(binding) if follows and binding.cut else binding.output
@@ -214,8 +214,8 @@ class Bindings:
         old = binding.output
         if binding.cut or old is None or not is_float(new):
             return new
-        if old._operation._definition is CONST or old._type != new._type:
-            return new if new._operation._is_leaf else ops.stop_gradient(new)
+        if old.operation.definition is CONST or old.tensor_type != new.tensor_type:
+            return new if new.operation.is_leaf else ops.stop_gradient(new)
         return ops.overwrite(old, new)
 
     def _stopped(self, binding: Binding) -> Output:

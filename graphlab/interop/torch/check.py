@@ -11,18 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlab.autodiff.backward import accumulate
+from graphlab.autodiff.backward import Gradients, walk_backward
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.library import library
 from graphlab.backends import get_backend
 from graphlab.core.graph import Graph
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, is_float, on_host
 from graphlab.interop.torch.budget import Progress
-from graphlab.ops._kernel import compute
+from graphlab.ops.framework.kernel import compute
+from graphlab.runtime.forward import walk_forward
+from graphlab.runtime.visits import Visit, plain_visits
 
-Values = dict[Output, Array]
+Values = dict[Any, Array]
 CHUNK = 2**16
 
 
@@ -113,49 +116,52 @@ class Check:
 
     def forward(self, given: Mapping[Output, Array] | None = None) -> Values:
         """Every value. With `given`, each node is run on those wherever they have its inputs."""
-        values = {leaf: on_host(array) for leaf, array in self.graph._stored.items()}
-        operations, backend = self.graph.operations, get_backend("numpy")
-        for done, operation in enumerate(operations):
-            self.progress.say("checking value", done, len(operations))
-            if not operation._is_leaf:
-                inputs = [(given or values).get(x, values[x]) for x in operation._inputs]
-                values.update(
-                    zip(operation._outputs, compute(operation, inputs, backend), strict=True)
-                )
+        values: Values = {leaf: on_host(array) for leaf, array in self.graph.stored.items()}
+        visits = plain_visits(op for op in self.graph.operations if not op.is_leaf)
+        backend = get_backend("numpy")
+
+        def evaluate(visit: Visit) -> list[Array]:
+            inputs = [(given or values).get(x, values[x]) for x in visit.operation.inputs]
+            return compute(visit.operation, inputs, backend)
+
+        for done, _ in enumerate(walk_forward(visits, values, evaluate)):
+            self.progress.say("checking value", done, len(visits))
         return values
 
     def backward(self, values: Values, seeds: Values) -> Iterator[tuple[Output, Array]]:
         """Each tensor's gradient by the default rules, as soon as it is complete."""
-        operations, varying = self.graph.operations, set(self.graph._trained or ())
+        operations, varying = self.graph.operations, set(import_record(self.graph).trained or ())
         first_use: dict[Output, Operation] = {}
         for operation in operations:
-            if not varying.isdisjoint(operation._inputs):
-                varying.update(filter(is_float, operation._outputs))
-            for x in operation._inputs:
+            if not varying.isdisjoint(operation.inputs):
+                varying.update(filter(is_float, operation.outputs))
+            for x in operation.inputs:
                 first_use.setdefault(x, operation)
-        gradients = dict(seeds)
-        for done, operation in enumerate(reversed(operations)):
-            self.progress.say("checking gradient", done, len(operations))
-            upstream = [gradients.pop(y, None) for y in operation._outputs]
-            yield from (
-                (y, g) for y, g in zip(operation._outputs, upstream, strict=True) if g is not None
+
+        def apply_rule(visit: Visit, upstream: Gradients) -> Gradients:
+            node = visit.operation
+            if varying.isdisjoint(node.inputs):
+                return [None] * len(node.inputs)
+            return send_back(
+                library(node.definition).get("default"), node, upstream, varying, values
             )
-            if not varying.isdisjoint(operation._inputs):
-                rule = library(operation._definition).get("default")
-                sent = send_back(rule, operation, upstream, varying, values)
-                accumulate(gradients, operation._inputs, sent)
-            for x in operation._inputs:  # a parameter's is large, and need not wait for its turn
-                if x._operation._is_leaf and first_use[x] is operation and x in gradients:
-                    yield x, gradients.pop(x)
+
+        gradients, visits = dict(seeds), plain_visits(reversed(operations))
+        for done, (visit, _) in enumerate(walk_backward(visits, gradients, apply_rule)):
+            self.progress.say("checking gradient", done, len(visits))
+            node = visit.operation
+            # A parameter's gradient is large, and need not wait for the parameter's own turn.
+            leaves = [x for x in node.inputs if x.operation.is_leaf and first_use[x] is node]
+            yield from ((y, gradients.pop(y)) for y in (*node.outputs, *leaves) if y in gradients)
 
     def wrong_values(self, values: Values, eager: Values) -> dict[Output, Gap]:
         """In the order of the run."""
         wrong = {}
         for operation in self.graph.operations:
-            for y in operation._outputs:
+            for y in operation.outputs:
                 gap = gap_between(values[y], eager[y]) if y in eager else None
                 if gap and gap.exceeds(self.precision, 0):
-                    scale = max((_weight(values[x], y) for x in operation._inputs), default=0)
+                    scale = max((_weight(values[x], y) for x in operation.inputs), default=0)
                     if gap.exceeds(self.precision, scale * 4 if is_float(y) else 0):
                         wrong[y] = gap
         return wrong
@@ -171,7 +177,7 @@ class Check:
             sizes = np.abs(gradient.ravel("K"), dtype=np.result_type(gradient.dtype, np.float32))
             sizes = sizes if math.isfinite(sizes.sum()) else sizes[np.isfinite(sizes)].astype(float)
             scale = max(scale, min(float(np.linalg.norm(sizes)), total := float(sizes.sum())))
-            for x in y._operation._inputs:  # as a bias does, it may add up many terms that cancel
+            for x in y.operation.inputs:  # as a bias does, it may add up many terms that cancel
                 summed[x] = summed.get(x, 0) + total / max(values[x].size, 1)
         for y in [y for y in eager if y not in gaps]:
             gaps[y] = gap_between(np.broadcast_to(y.dtype.type(0), eager[y].shape), eager[y])
@@ -234,4 +240,4 @@ class Check:
 
 
 def _named(y: Output) -> str:
-    return repr(y._label) if y._operation._is_leaf else y._operation._describe()
+    return repr(y.label) if y.operation.is_leaf else y.operation.describe()

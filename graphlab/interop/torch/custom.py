@@ -41,7 +41,7 @@ def as_node(
     node = foreign.Foreign(
         function.__name__.removeprefix("GeneratedBackwardFor_"),  # by torch.library
         replay.on_plain_tensors(run, forms, draws),
-        dict(zip(ports, (x._type for x in inputs), strict=True)),
+        dict(zip(ports, (x.tensor_type for x in inputs), strict=True)),
         [type_of(result) for result in results],
         [slot for slot, x in enumerate(tensors.values()) if x.requires_grad],
         {k: v for k, v in replay.readable(settings).items() if k not in ports},

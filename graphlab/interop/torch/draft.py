@@ -56,33 +56,33 @@ class Draft:
     @contextmanager
     def at(self, place: Place) -> Iterator[None]:
         """Say where the nodes of a `with` block come from."""
-        first = self.graph._next_order
+        first = self.graph.next_order
         try:
             yield
         finally:
-            for operation in self.graph._added_since(first):
+            for operation in self.graph.added_since(first):
                 self.places.setdefault(operation, place)
 
     def leaf(
         self, definition: OpDefinition, type_: TensorType, value: Array, place: Place
     ) -> Output:
         """A leaf that holds this very array."""
-        operation = self.graph._add(definition, (), {}, [type_], None)
+        operation = self.graph.add_operation(definition, (), {}, [type_], None)
         if isinstance(value, np.ndarray):
             value.flags.writeable = False
-        output: Output = operation._outputs[0]
-        self.graph._stored[output], self.places[operation] = value, place
+        output: Output = operation.outputs[0]
+        self.graph.stored[output], self.places[operation] = value, place
         return output
 
     def thaw(self, x: Output) -> None:
         """Say that a leaf requires grad from now on, and so gets none from its uses so far."""
-        if x._operation._definition in (PLACEHOLDER, VARIABLE):
-            self.frozen_until[x] = self.graph._next_order
+        if x.operation.definition in (PLACEHOLDER, VARIABLE):
+            self.frozen_until[x] = self.graph.next_order
 
     def alias(self, x: Output) -> Output:
-        return self.graph._add(ALIAS, [x], {}, [x._type], None)._outputs[0]  # type: ignore[no-any-return]
+        return self.graph.add_operation(ALIAS, [x], {}, [x.tensor_type], None).outputs[0]  # type: ignore[no-any-return]
 
-    def fair_copy(
+    def finalize(
         self,
         leaves: Mapping[Operation, str],
         wanted: Iterable[Output],
@@ -90,10 +90,10 @@ class Draft:
     ) -> tuple[Graph, dict[Output, Output]]:
         """A graph of these named leaves and of what the wanted tensors need, and each draft
         tensor's counterpart in it."""
-        roots = [output._operation for output in wanted]
+        roots = [output.operation for output in wanted]
         used = set(upstream(roots))
-        inserts = [i for i in self.inserts if any(x._operation in used for x in i.after)]
-        roots += [x._operation for insert in inserts for x in (*insert.after, *insert.needs)]
+        inserts = [i for i in self.inserts if any(x.operation in used for x in i.after)]
+        roots += [x.operation for insert in inserts for x in (*insert.after, *insert.needs)]
         kept = [operation for operation in upstream(roots) if operation not in leaves]
         copy = _Copy(self, inserts, scope_of)
         for operation, name in leaves.items():
@@ -130,8 +130,8 @@ class Draft:
         sizes = Counter(
             self.places[operation]
             for operation in kept
-            if operation._definition is not ALIAS
-            and (operation._definition is not CONST or operation in self.names)
+            if operation.definition is not ALIAS
+            and (operation.definition is not CONST or operation in self.names)
         )
         calls = defaultdict(list)
         for place in sizes:
@@ -154,44 +154,46 @@ class _Copy:
         self.waiting = defaultdict(list)
         for insert in inserts:
             for x in insert.after:
-                self.waiting[x._operation].append(insert)
+                self.waiting[x.operation].append(insert)
 
     def add_leaf(self, operation: Operation, name: str) -> None:
         output = self._copy(operation, "", name)
-        if operation._definition is PLACEHOLDER:
+        if operation.definition is PLACEHOLDER:
             self.graph._inputs.append(output)
-        elif operation._definition is VARIABLE:
+        elif operation.definition is VARIABLE:
             self.graph._variables.append(output)
 
     def add(self, operation: Operation, scope: str, name: str | None) -> None:
-        if operation._definition is ALIAS:
-            with self.graph._building(scope=scope, source=self.draft.places[operation].source):
-                self.counterparts[operation._outputs[0]] = self._inputs(operation)[0]
+        if operation.definition is ALIAS:
+            with self.graph.building(scope=scope, source=self.draft.places[operation].source):
+                self.counterparts[operation.outputs[0]] = self._inputs(operation)[0]
         else:
             self._copy(operation, scope, name)
 
     def _inputs(self, old: Operation) -> list[Output]:
-        frozen = [old._order < self.draft.frozen_until.get(x, 0) for x in old._inputs]
-        pairs = zip(map(self.counterparts.__getitem__, old._inputs), frozen, strict=True)
+        frozen = [old.order < self.draft.frozen_until.get(x, 0) for x in old.inputs]
+        pairs = zip(map(self.counterparts.__getitem__, old.inputs), frozen, strict=True)
         return [ops.stop_gradient(x) if stops else x for x, stops in pairs]
 
     def _copy(self, old: Operation, scope: str, name: str | None) -> Output:
-        with self.graph._building(scope=scope, source=self.draft.places[old].source):
-            types = [y._type for y in old._outputs]
-            new = self.graph._add(old._definition, self._inputs(old), old._attrs, types, name)
-        self.counterparts.update(zip(old._outputs, new._outputs, strict=True))
-        if old._is_leaf:
-            self.graph._stored[new._outputs[0]] = self.draft.graph._stored[old._outputs[0]]
-        return new._outputs[0]  # type: ignore[no-any-return]
+        with self.graph.building(scope=scope, source=self.draft.places[old].source):
+            types = [y.tensor_type for y in old.outputs]
+            new = self.graph.add_operation(
+                old.definition, self._inputs(old), old.attrs, types, name
+            )
+        self.counterparts.update(zip(old.outputs, new.outputs, strict=True))
+        if old.is_leaf:
+            self.graph.stored[new.outputs[0]] = self.draft.graph.stored[old.outputs[0]]
+        return new.outputs[0]  # type: ignore[no-any-return]
 
     def insert_after(self, operation: Operation) -> None:
         for insert in self.waiting.pop(operation, ()):
-            if all(x._operation is operation or self._is_done(x) for x in insert.after):
+            if all(x.operation is operation or self._is_done(x) for x in insert.after):
                 scope = self.scope_of(insert.place.module)
-                with self.graph._building(scope=scope, source=insert.place.source):
+                with self.graph.building(scope=scope, source=insert.place.source):
                     before = [self.counterparts[x] for x in insert.after]
                     after = insert.build(before, self.counterparts.__getitem__)
                 self.counterparts.update(zip(insert.after, after, strict=True))
 
     def _is_done(self, x: Output) -> bool:
-        return x in self.counterparts and x._operation not in self.waiting
+        return x in self.counterparts and x.operation not in self.waiting

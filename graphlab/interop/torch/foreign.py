@@ -13,7 +13,7 @@ from graphlab.core.spec import Attribute, OpDefinition, OpSpec, Port, definition
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float
 from graphlab.interop.torch.state import State, one_at_a_time
 from graphlab.interop.torch.tensors import as_array, as_tensor
-from graphlab.ops._dispatch import apply
+from graphlab.ops.framework.dispatch import apply
 
 Function = Callable[..., Sequence[Any]]
 """From tensors to tensors, all in the form that `plain` gives."""
@@ -84,7 +84,7 @@ class Foreign:
 
         ports = {f"x{i}": type_ for i, type_ in enumerate([*types, *self.outputs])}
         sent = Foreign(f"{self.op_type}Backward", total, ports, types).add(tensors)
-        make_known(sent[0]._operation._definition)
+        make_known(sent[0].operation.definition)
         return [grad if is_float(grad) else None for grad in sent]
 
     def by_autograd(self, *tensors: torch.Tensor) -> list[torch.Tensor | None]:

@@ -16,7 +16,7 @@ Find = Callable[[Output], Output]
 
 
 def _ports(tensors: Sequence[Output]) -> dict[str, Any]:
-    return {f"x{i}" if i else "x": tensor._type for i, tensor in enumerate(tensors)}
+    return {f"x{i}" if i else "x": tensor.tensor_type for i, tensor in enumerate(tensors)}
 
 
 def tensor_hooks(
@@ -39,7 +39,9 @@ def tensor_hooks(
 
     def build(before: list[Output], find: Find) -> list[Output]:
         inputs = [*before, *map(find, needs)]
-        node = Foreign("Hook", lambda x, *_: [x], _ports(inputs), [output._type], backward=backward)
+        node = Foreign(
+            "Hook", lambda x, *_: [x], _ports(inputs), [output.tensor_type], backward=backward
+        )
         return node.add(inputs)
 
     needs = [other for _, other in closed_over]
@@ -74,7 +76,7 @@ def module_hooks(
     for each result, to which the node on the results sends a copy of that result's gradient.
     """
     count = len(given.outputs)
-    types: list[Any] = [y._type for y in made.outputs]
+    types: list[Any] = [y.tensor_type for y in made.outputs]
     spares: list[Output] = []
 
     def at_arguments(*tensors: torch.Tensor) -> list[torch.Tensor | None]:
@@ -87,7 +89,7 @@ def module_hooks(
         def function(*xs: torch.Tensor) -> list[torch.Tensor]:
             return [*xs, *(as_tensor(np.zeros(t.shape, t.dtype)) for t in types)]
 
-        outputs = [*(x._type for x in before), *types]
+        outputs = [*(x.tensor_type for x in before), *types]
         after = Foreign("Hook", function, _ports(before), outputs, backward=at_arguments).add(
             before
         )

@@ -9,7 +9,7 @@ from graphlab.core.extras import require_extra
 from graphlab.core.graph import Graph
 
 if TYPE_CHECKING:
-    from graphlab.interop.torch.program import Program
+    from graphlab.interop.torch.program import ModelCall
 
 
 def from_torch(model_or_fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
@@ -23,15 +23,15 @@ def from_torch(model_or_fn: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     return program(model_or_fn, args, kwargs).record({})
 
 
-def program(model_or_fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Program":
+def program(model_or_fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "ModelCall":
     require_extra("torch", "torch")
-    from graphlab.interop.torch.program import Program
+    from graphlab.interop.torch.program import ModelCall
 
     if not callable(model_or_fn) or isinstance(model_or_fn, type):
         raise GraphError(
             f"from_torch takes a module or a function, then its arguments; not {model_or_fn!r:.80}."
         )
-    return Program(model_or_fn, args, kwargs)
+    return ModelCall(model_or_fn, args, kwargs)
 
 
 def is_torch_call(thing: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:

@@ -33,10 +33,10 @@ from graphlab.interop.torch.state import State, one_at_a_time
 from graphlab.interop.torch.tensors import as_tensor, form_of, in_form
 from graphlab.interop.torch.verify import Recorded, verify
 from graphlab.interop.torch.watcher import Watcher
-from graphlab.ops._dispatch import not_tracing
+from graphlab.ops.framework.dispatch import not_tracing
 
 
-class Program:
+class ModelCall:
     def __init__(self, thing: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.thing, self.args, self.kwargs = thing, args, kwargs
         self.options, self.source = current_options.get(), user_source()
@@ -95,11 +95,11 @@ class Program:
             watcher.note_hooks(leaf.tensor, leaf.output, recorder.outside)
         watcher.add_hooks()
         recorder.modules.settle()
-        graph, found = _fair_copy(recorder, [*ends, *watcher.kept])
+        graph, found = _finalize(recorder, [*ends, *watcher.kept])
         graph.outputs = [found[y] for y in ends]
         self._remember(recorder)
         names = [leaf.name for leaf in recorder.leaves if _kind(leaf) is PLACEHOLDER]
-        self._arguments = dict(zip((x._label for x in graph.inputs), names, strict=True))
+        self._arguments = dict(zip((x.label for x in graph.inputs), names, strict=True))
         recorded = Recorded(recorder, results, found)
         return graph, verify(graph, recorded, self.options.check)
 
@@ -157,7 +157,7 @@ class Program:
         return args, kwargs
 
     def _remember(self, recorder: Recorder) -> None:
-        stored = recorder.draft.graph._stored
+        stored = recorder.draft.graph.stored
         self._numbers = [
             (leaf.tensor, stored[leaf.output])
             for leaf in recorder.leaves
@@ -182,10 +182,10 @@ def _hinting_at_a_loss(thing: Any) -> Iterator[None]:
 
 
 def _kind(leaf: Leaf) -> Any:
-    return leaf.output._operation._definition
+    return leaf.output.operation.definition
 
 
-def _fair_copy(recorder: Recorder, wanted: list[Output]) -> tuple[Graph, dict[Output, Output]]:
+def _finalize(recorder: Recorder, wanted: list[Output]) -> tuple[Graph, dict[Output, Output]]:
     modules = recorder.modules
     order = {id(tensor): place for place, tensor in enumerate(modules.parameters())}
     kinds = [PLACEHOLDER, VARIABLE, CONST]
@@ -195,16 +195,16 @@ def _fair_copy(recorder: Recorder, wanted: list[Output]) -> tuple[Graph, dict[Ou
     )
     reserved = {modules.name_of(leaf.tensor) for leaf in leaves}
     names: dict[Operation, str] = {
-        leaf.output._operation: modules.name_of(leaf.tensor)
+        leaf.output.operation: modules.name_of(leaf.tensor)
         or (f"{leaf.name}_1" if leaf.name in reserved else leaf.name)
         for leaf in leaves
     }
     wanted += [output for output, _, _ in recorder.guards]
-    graph, found = recorder.draft.fair_copy(names, wanted, modules.scope_of)
-    graph._on_device = current_options.get().backend == "cupy"
+    graph, found = recorder.draft.finalize(names, wanted, modules.scope_of)
+    graph.on_device = current_options.get().backend == "cupy"
     for output, expected, source in recorder.guards:
-        graph._guards.setdefault(found[output], Guard(np.asarray(expected), source))
+        graph.guards.setdefault(found[output], Guard(np.asarray(expected), source))
     for operation in graph.operations:
-        if operation._definition.foreign:
-            make_known(operation._definition)
+        if operation.definition.foreign:
+            make_known(operation.definition)
     return graph, found

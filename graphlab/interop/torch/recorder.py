@@ -116,8 +116,8 @@ class Recorder:
             for name, value in frame.f_locals.items() if frame else ():
                 binding = self.bindings.known(value)
                 if binding and binding.output is not None and name.isidentifier() and name != "_":
-                    node = binding.output._operation
-                    if self.draft.places[node].frame is frame and len(node._outputs) == 1:
+                    node = binding.output.operation
+                    if self.draft.places[node].frame is frame and len(node.outputs) == 1:
                         self.draft.names.setdefault(node, name)
         self._frame = running
 

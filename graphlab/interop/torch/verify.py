@@ -9,6 +9,7 @@ import torch
 
 from graphlab.core.errors import GraphlabError
 from graphlab.core.graph import Graph
+from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.interop.torch.check import PRECISIONS, Backward, Check, Precision, Values
 from graphlab.interop.torch.recorder import Recorder
@@ -32,25 +33,27 @@ def verify(graph: Graph, recorded: Recorded, check: bool) -> list[str]:
         for leaf in recorder.leaves
         if leaf.required or (leaf.tensor.requires_grad and leaf.tensor.is_leaf)
     }
-    graph._trained = sorted(trained, key=lambda leaf: leaf._operation._order)
-    graph._notes += recorder.conversions
+    import_record(graph).trained = sorted(trained, key=lambda leaf: leaf.operation.order)
+    import_record(graph).notes += recorder.conversions
     said = [note for note in recorder.conversions if "was converted" in note]
     if not trained:
-        graph._notes.append("Nothing here requires grad. To see a gradient, name it in wrt=.")
-    if check or graph._guards:
+        import_record(graph).notes.append(
+            "Nothing here requires grad. To see a gradient, name it in wrt=."
+        )
+    if check or graph.guards:
         checker = Check(graph, _precision(recorder), recorder.progress)
         try:
             differences = _compare(checker, recorded, trained if check else None)
         except GraphlabError as error:
             differences = [(f"The graph cannot repeat PyTorch's run. {error}", True)]
-        graph._notes += [message for message, _ in differences]
+        import_record(graph).notes += [message for message, _ in differences]
         said += [message for message, serious in differences if serious]
     return said
 
 
 def _leaf_behind(output: Output) -> Output:
     """A leaf's hooks stand between it and its uses."""
-    return output if output._operation._is_leaf else _leaf_behind(output._operation._inputs[0])
+    return output if output.operation.is_leaf else _leaf_behind(output.operation.inputs[0])
 
 
 def _precision(recorder: Recorder) -> Precision:
@@ -65,15 +68,15 @@ def _compare(
 ) -> list[tuple[str, bool]]:
     graph, found, differences = checker.graph, recorded.found, []
     values = checker.forward()
-    seen = {y: guard.expected for y, guard in graph._guards.items()}
-    for y, guard in graph._guards.items():
+    seen = {y: guard.expected for y, guard in graph.guards.items()}
+    for y, guard in graph.guards.items():
         # Our floats differ from PyTorch's in the last digit, and the example must pass.
-        graph._guards[y] = guard._replace(expected=values[y].copy())
+        graph.guards[y] = guard._replace(expected=values[y].copy())
     if trained is None:
         return []
     results = recorded.recorder.bindings.eager
     # A spare result that nothing uses can be scratch memory.
-    used = {x for operation in graph.operations for x in operation._inputs}
+    used = {x for operation in graph.operations for x in operation.inputs}
     eager = {found[y]: as_array(value) for y, value in results.items() if found.get(y) in used}
     eager.update(seen)
     eager.update(zip(graph.outputs, map(as_array, recorded.results), strict=True))
@@ -113,7 +116,7 @@ def _eager_backward(
         for output, leaf, grad in zip(trained, leaves, grads, strict=True):
             if leaf.is_leaf and leaf.grad is not None:  # a custom backward has added to it
                 grad = leaf.grad if grad is None else grad + leaf.grad
-            zeros = np.broadcast_to(output.dtype.type(0), graph._stored[output].shape)
+            zeros = np.broadcast_to(output.dtype.type(0), graph.stored[output].shape)
             found[output] = zeros if grad is None else as_array(grad)
         return found
 

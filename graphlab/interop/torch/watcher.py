@@ -208,7 +208,7 @@ class Watcher(TorchFunctionMode):
                 (tensor, other)
                 for tensor, other in closed_over
                 if other in leaves
-                or (output not in leaves and other._operation._order <= output._operation._order)
+                or (output not in leaves and other.operation.order <= output.operation.order)
             ]
             if table:
                 insert = hooks.tensor_hooks(output, form, list(table.values()), earlier, place)
@@ -243,17 +243,19 @@ class Watcher(TorchFunctionMode):
         grad_fn = getattr(result, "grad_fn", None)
         if grad_fn is None or len(grad_fn.next_functions) != 1:
             return
-        node = bindings.value(result)._operation
-        if len(node._inputs) != 1 or len(node._outputs) != 1:
+        node = bindings.value(result).operation
+        if len(node.inputs) != 1 or len(node.outputs) != 1:
             return
-        place, (x,), (y,) = draft.places[node], node._inputs, node._outputs
-        if draft.places[x._operation] is place:
+        place, (x,), (y,) = draft.places[node], node.inputs, node.outputs
+        if draft.places[x.operation] is place:
             return
         with draft.at(place):
             x = draft.alias(x)  # the hooks are for this use of it alone
-            (y,) = draft.graph._add(node._definition, [x], node._attrs, [y._type], None)._outputs
+            (y,) = draft.graph.add_operation(
+                node.definition, [x], node.attrs, [y.tensor_type], None
+            ).outputs
         bindings.replace_node(result, y)
-        self.kept = [y if old._operation is node else old for old in self.kept]
+        self.kept = [y if old.operation is node else old for old in self.kept]
         given, made = (hooks.Side(1, [0], [form_of(result)], [end]) for end in (x, y))
         draft.inserts += hooks.module_hooks(
             module, calls, [], given, made, Place(module, place.source)

@@ -26,8 +26,8 @@ from graphlab.core.source import Source, user_source
 from graphlab.core.tensor_type import Array, is_float, on_host
 from graphlab.interop.tracing.memory import is_array, key_of, owner_of
 from graphlab.interop.tracing.traced import Traced
-from graphlab.ops._dispatch import has_output, tracing
-from graphlab.ops._index_key import join_key, split_key
+from graphlab.ops.array.index_key import join_key, split_key
+from graphlab.ops.framework.dispatch import has_output, tracing
 
 if TYPE_CHECKING:
     from graphlab.interop.tracing.tracer import Tracer
@@ -93,7 +93,7 @@ class Buffers:
             return whole
         owner, traced = self._taken[id(owner_of(value))]
         with self._tracer.outside():
-            part = ops.getitem(traced, key_of(np.asarray(value), np.asarray(owner)))._current()
+            part = ops.getitem(traced, key_of(np.asarray(value), np.asarray(owner))).current()
             self._tracer.lay_out(part, np.asarray(value))
         return Traced(self._tracer, part, traced, is_array=True)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphlab.interop.tracing.numpy_stand_in import NumPyStandIn, with_counts
 from graphlab.interop.tracing.traced import Traced
-from graphlab.ops._dispatch import has_output, tracing
+from graphlab.ops.framework.dispatch import has_output, tracing
 
 _TAKE_SIZES = ("arange", "empty", "eye", "full", "identity", "linspace", "ones", "tri", "zeros")
 
@@ -35,7 +35,7 @@ class _OrTraced(type):
 
     def __instancecheck__(cls, value: Any) -> bool:
         if type(value) is Traced:
-            return value._is_array and value._tracer.backend.on_device
+            return value.is_array and value.tracer.backend.on_device
         return isinstance(value, cls.real)
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:

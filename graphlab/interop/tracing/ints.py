@@ -12,7 +12,7 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, is_float
-from graphlab.ops._routing import ROUTING
+from graphlab.ops.control.routing import ROUTING
 
 LARGEST_EXACT = 2**53
 _KEEP_INTS = {"Add", "Sub", "Mul", "FloorDiv", "Mod", "Pow", "Neg", "Abs", "Copy"}
@@ -20,14 +20,14 @@ _KEEP_INTS = {"Add", "Sub", "Mul", "FloorDiv", "Mod", "Pow", "Neg", "Abs", "Copy
 
 def gives_int(operation: Operation, ints: set[Output], value: Callable[[Output], Array]) -> bool:
     """Whether Python would have an int here, given the floats that stand for `ints`."""
-    inputs, output = operation._inputs, operation._outputs[0]
-    if operation.type not in _KEEP_INTS or not output._type.weak:
+    inputs, output = operation.inputs, operation.outputs[0]
+    if operation.type not in _KEEP_INTS or not output.tensor_type.weak:
         return False
     if not all(source in ints or not is_float(source) for source in inputs):
         return False
     if operation.type in ("Mod", "FloorDiv") and abs(value(inputs[0])) > LARGEST_EXACT:
         raise DTypeError(
-            f"{operation._describe()} needs every digit of an int above 2**53, but int arguments "
+            f"{operation.describe()} needs every digit of an int above 2**53, but int arguments "
             "are traced as floats. Write int(n) where the argument is first used."
         )
     return operation.type != "Pow" or bool(value(inputs[1]) >= 0)
@@ -37,10 +37,10 @@ def stays_int(tensor: Output, ints: set[Output], stored: Mapping[Output, Array])
     """Likewise inside a branch or a loop, where only the nodes can tell."""
 
     def is_int(source: Output) -> bool:
-        whole = source in stored and source._operation._definition is CONST
+        whole = source in stored and source.operation.definition is CONST
         return source in ints or not is_float(source) or (whole and not (stored[source] % 1).any())
 
-    nodes = upstream([tensor._operation], stop_at=is_int)
-    return any(source in ints for node in nodes for source in node._inputs) and all(
-        node._is(*_KEEP_INTS - {"Pow"}, *ROUTING, "Cast") for node in nodes
+    nodes = upstream([tensor.operation], stop_at=is_int)
+    return any(source in ints for node in nodes for source in node.inputs) and all(
+        node.is_a(*_KEEP_INTS - {"Pow"}, *ROUTING, "Cast") for node in nodes
     )

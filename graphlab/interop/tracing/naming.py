@@ -46,7 +46,7 @@ class Namer:
         known, entered = self._known_frame()
         self._leave(known)
         for frame in reversed(entered):
-            self._frames[frame] = operation._order
+            self._frames[frame] = operation.order
 
     def name_constant(self, operation: Operation, array: Array) -> None:
         """Name an array that the function closes over, or made without tracing."""
@@ -63,20 +63,20 @@ class Namer:
     def settle(self, results: Sequence[Output], function_name: str) -> None:
         """Give the nodes made so far their final names."""
         graph = self._graph
-        operations = graph._added_since(self._settled)
-        self._settled = graph._next_order
-        names = {op: op._name for op in operations if op._named or op._forward}
+        operations = graph.added_since(self._settled)
+        self._settled = graph.next_order
+        names = {op: op.name for op in operations if op.named or op.gradient_of}
         assigned = defaultdict(list)
         for operation in operations:
             if operation in self._variables and operation not in names:
                 assigned[_scope(operation) + self._variables[operation][1]].append(operation)
-        free = {operation._name for operation in operations if operation not in names}
+        free = {operation.name for operation in operations if operation not in names}
         taken: set[str] = set()
         suffixes: dict[str, int] = defaultdict(int)
 
         def give(operation: Operation, base: str) -> None:
             name = base
-            while name in taken or (name in graph._operations and name not in free):
+            while name in taken or (name in graph.operations_by_name and name not in free):
                 suffixes[base] += 1
                 name = f"{base}_{suffixes[base]}"
             taken.add(name)
@@ -84,20 +84,20 @@ class Namer:
 
         # The last assignment keeps the bare name, unless an argument has it.
         for base, group in assigned.items():
-            if base not in graph._operations or base in free:
+            if base not in graph.operations_by_name or base in free:
                 give(group.pop(), base)
         for base, group in assigned.items():
             for operation in group:
                 give(operation, base)
-        for operation in dict.fromkeys(result._operation for result in results):
-            if operation not in names and operation._name in free:
+        for operation in dict.fromkeys(result.operation for result in results):
+            if operation not in names and operation.name in free:
                 give(operation, _scope(operation) + function_name)
         for operation in operations:
             if operation not in names:
                 give(operation, _scope(operation) + operation.type.lower())
-            elif not operation._forward:
-                operation._named = True
-        graph._rename({operation: names[operation] for operation in operations})
+            elif not operation.gradient_of:
+                operation.named = True
+        graph.rename({operation: names[operation] for operation in operations})
         self._variables.clear()
 
     def _known_frame(self) -> tuple[FrameType | None, list[FrameType]]:
@@ -118,12 +118,12 @@ class Namer:
             for name, value in frame.f_locals.items():
                 output = self._output_in(value)
                 # What is older than the frame came in as an argument: that is no assignment.
-                if output is None or output._operation._order < first or name == "_":
+                if output is None or output.operation.order < first or name == "_":
                     continue
-                operation = output._operation
+                operation = output.operation
                 # The caller's name wins: `h = layer(x)` says more than the layer's own `out`.
                 outer = depth < self._variables.get(operation, (depth + 1, ""))[0]
-                if outer and output._label == operation._name:
+                if outer and output.label == operation.name:
                     self._variables[operation] = depth, name
             if frame is running:
                 return
@@ -131,4 +131,4 @@ class Namer:
 
 
 def _scope(operation: Operation) -> str:
-    return operation._name[: operation._name.rfind("/") + 1]
+    return operation.name[: operation.name.rfind("/") + 1]

@@ -14,8 +14,8 @@ from graphlab import ops
 from graphlab.core.nested import map_nested
 from graphlab.core.output import Output
 from graphlab.interop.tracing.buffers import Buffer, as_buffer
-from graphlab.ops._dispatch import as_tensor, has_output, tracing
-from graphlab.ops._numpy_protocol import call_function, implementation
+from graphlab.ops.array.numpy_protocol import call_function, implementation
+from graphlab.ops.framework.dispatch import as_tensor, has_output, tracing
 
 _CREATORS = """arange array copy empty empty_like eye full full_like identity linspace ones
 ones_like tri zeros zeros_like""".split()  # noqa: SIM905

@@ -41,14 +41,14 @@ from graphlab.core.tensor_type import (
     on_host,
 )
 from graphlab.interop.tracing.memory import is_array, laid_out
-from graphlab.ops._dispatch import apply, call, not_tracing, tracing
-from graphlab.ops._index_key import join_key, split_key
-from graphlab.ops._numpy_protocol import (
+from graphlab.ops.array.index_key import join_key, split_key
+from graphlab.ops.array.numpy_protocol import (
     BINARY_OPERATORS,
     call_function,
     call_like_numpy,
     call_ufunc,
 )
+from graphlab.ops.framework.dispatch import apply, call, not_tracing, tracing
 
 if TYPE_CHECKING:
     from graphlab.interop.tracing.tracer import Tracer
@@ -73,14 +73,14 @@ class _OnlyOnTheClass:
 
 
 class Traced(Output):
-    __slots__ = ("_is_array", "_made_as", "_output", "_parent", "_root", "_root_seen", "_tracer")
+    __slots__ = ("_made_as", "_output", "_parent", "_root", "_root_seen", "is_array", "tracer")
 
     def __init__(
         self, tracer: Tracer, output: Output, parent: Traced | None = None, is_array: bool = False
     ) -> None:
-        self._tracer = tracer
-        self._is_array = is_array or output._type.shape != ()  # a 0-d array is not a scalar
-        self._type = output._type
+        self.tracer = tracer
+        self.is_array = is_array or output.tensor_type.shape != ()  # a 0-d array is not a scalar
+        self.tensor_type = output.tensor_type
         self._output = self._made_as = output
         self._parent = parent
         # The array that owns the elements, and its tensor when this view last looked.
@@ -90,8 +90,8 @@ class Traced(Output):
     def _owner(self) -> Traced:
         return self if self._root is None else self._root
 
-    def _current(self) -> Output:
-        if self._tracer.thread not in (None, threading.get_ident()):
+    def current(self) -> Output:
+        if self.tracer.thread not in (None, threading.get_ident()):
             raise GraphError(f"Tracing cannot follow an array into the thread at {user_source()}.")
         if self._root is None:
             return self._output
@@ -100,27 +100,27 @@ class Traced(Output):
             stale.append(view)
             view = view._parent
         for child in reversed(stale):  # take each view again, from its parent's new value
-            made = child._made_as._operation
-            with not_tracing(), self._tracer.outside():
-                again = apply(made._definition, [view._output, *made._inputs[1:]], made._attrs)
-                child._output = again[child._made_as._index] if type(again) is list else again
-                self._tracer.lay_out(child._output, self._tracer.value(child._made_as))
+            made = child._made_as.operation
+            with not_tracing(), self.tracer.outside():
+                again = apply(made.definition, [view._output, *made.inputs[1:]], made.attrs)
+                child._output = again[child._made_as.index] if type(again) is list else again
+                self.tracer.lay_out(child._output, self.tracer.value(child._made_as))
             child._root_seen, view = self._root._output, child
         return self._output
 
-    def _become(self, tensor: Output) -> None:
+    def become(self, tensor: Output) -> None:
         """Take a new value, and write it through to the arrays that this is a view of."""
         view, root = self, self._owner()
-        self._tracer.refuse_shared(root._made_as)
+        self.tracer.refuse_shared(root._made_as)
         while view._parent is not None:
             key, view = view._key_in(view._parent), view._parent
             tensor = ops.setitem(view, key, tensor)
-        self._tracer.lay_out(tensor._current(), like=self._tracer.value(root))
-        root._output = tensor._current()  # its views are taken again when they are next read
+        self.tracer.lay_out(tensor.current(), like=self.tracer.value(root))
+        root._output = tensor.current()  # its views are taken again when they are next read
 
     def _key_in(self, parent: Traced) -> Any:
         """Which of its parent's elements a view shows."""
-        made = self._made_as._operation
+        made = self._made_as.operation
         if made.type == "GetItem":
             return join_key(made.attrs["key"], made.inputs[1:])
         if made.type == "BroadcastTo":
@@ -129,57 +129,55 @@ class Traced(Output):
         if not shape:
             return (None,) * self.ndim
         numbered = np.arange(math.prod(shape)).reshape(shape)
-        definition = made._definition
+        definition = made.definition
         shown = definition.forward(*by_port(definition.spec.inputs, [numbered]), **made.attrs)
-        return np.unravel_index(
-            shown[self._made_as._index] if type(shown) is list else shown, shape
-        )
+        return np.unravel_index(shown[self._made_as.index] if type(shown) is list else shown, shape)
 
     @property
     def _operation(self) -> Operation:  # type: ignore[override]
-        return self._current()._operation
+        return self.current().operation
 
     @property
     def _index(self) -> int:  # type: ignore[override]
-        return self._current()._index
+        return self.current().index
 
     @property
     def graph(self) -> Any:
-        return self._tracer.graph
+        return self.tracer.graph
 
     @property
     def shape(self) -> Shape:
-        if is_known(self._type.shape):
-            return self._type.shape
+        if is_known(self.tensor_type.shape):
+            return self.tensor_type.shape
         # It depends on the data, as that of x[x > 0] does.
-        axes = range(self._tracer.value(self).ndim)
+        axes = range(self.tracer.value(self).ndim)
         return tuple(operator.index(ops.count(self, axis)) for axis in axes)
 
     @property
     def ndim(self) -> int:
-        shape = self._type.shape
-        return len(self._tracer.value(self).shape if shape is None else shape)
+        shape = self.tensor_type.shape
+        return len(self.tracer.value(self).shape if shape is None else shape)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """So that the function's own isinstance checks go as they would without tracing."""
-        if self._is_array:  # CuPy's compiled code would believe that it has one of its own
-            return Traced if self._tracer.backend.on_device else np.ndarray
-        if self._output in self._tracer.ints:
+        if self.is_array:  # CuPy's compiled code would believe that it has one of its own
+            return Traced if self.tracer.backend.on_device else np.ndarray
+        if self._output in self.tracer.ints:
             return int
         zero = self.dtype.type()
-        return type(zero.item() if self._type.weak else zero)
+        return type(zero.item() if self.tensor_type.weak else zero)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if type(value) is Traced and value._parent is self and value._is_taken_by(key):
             return  # the end of y[i] += v: the view has already written through
         if type(value) is Traced and value._parent is self:
             _refuse_shuffle(sys._getframe(1))
-        self._tracer.assign(self, key, value)
+        self.tracer.assign(self, key, value)
 
     def _is_taken_by(self, key: Any) -> bool:
-        made, (fixed, tensors) = self._made_as._operation, split_key(key)
-        if made.type != "GetItem" or made.inputs[1:] != [t._current() for t in tensors]:
+        made, (fixed, tensors) = self._made_as.operation, split_key(key)
+        if made.type != "GetItem" or made.inputs[1:] != [t.current() for t in tensors]:
             return False
         both = (*fixed, *made.attrs["key"])
         return not any(type(part) is np.ndarray for part in both) and fixed == made.attrs["key"]
@@ -188,13 +186,13 @@ class Traced(Output):
         self[...] = value
 
     def sort(self, axis: int = -1) -> None:
-        self._become(ops.sort(self, axis))
+        self.become(ops.sort(self, axis))
 
     def ravel(self, order: str = "C") -> Tensor:
         return np.ravel(self, order=order)  # type: ignore[call-overload]
 
     def copy(self, order: str = "C") -> Tensor:
-        return np.copy(self, order=order) if self._is_array else ops.copy(self)  # type: ignore[call-overload]
+        return np.copy(self, order=order) if self.is_array else ops.copy(self)  # type: ignore[call-overload]
 
     def take(self, *args: Any, **kwargs: Any) -> Tensor:
         return np.take(self, *args, **kwargs)
@@ -226,15 +224,15 @@ class Traced(Output):
         return [row.tolist() for row in rows.__iter__()] if self.ndim else self.item()
 
     def __copy__(self) -> Tensor:
-        return np.copy(self) if self._is_array else self
+        return np.copy(self) if self.is_array else self
 
     def __round__(self, ndigits: int | None = None) -> Tensor:
-        is_number = self.ndim == 0 if self._tracer.backend.on_device else not self._is_array
+        is_number = self.ndim == 0 if self.tracer.backend.on_device else not self.is_array
         to_int = ndigits is None and is_number
-        number = self.item() if to_int and not self._type.weak else self
+        number = self.item() if to_int and not self.tensor_type.weak else self
         rounded = Output.__round__(number, ndigits or 0)
         if to_int:
-            self._tracer.ints.add(rounded._current())
+            self.tracer.ints.add(rounded.current())
         return rounded
 
     def __bool__(self) -> bool:
@@ -244,24 +242,24 @@ class Traced(Output):
                 "Use .any() or .all()."
             )
         return bool(
-            self._tracer.fix(self if self.dtype == bool else ops.not_equal(self, 0), "An `if`")
+            self.tracer.fix(self if self.dtype == bool else ops.not_equal(self, 0), "An `if`")
         )
 
     def __index__(self) -> int:
-        whole = self._tracer.whole_numbers(self) if self._type.shape == () else self
-        if whole.ndim or is_float(whole) or (whole.dtype == bool and not self._type.weak):
-            raise DTypeError(f"A traced {self._type} at {user_source()} is not an integer.")
-        return int(self._tracer.fix(whole, "A count or an index"))
+        whole = self.tracer.whole_numbers(self) if self.tensor_type.shape == () else self
+        if whole.ndim or is_float(whole) or (whole.dtype == bool and not self.tensor_type.weak):
+            raise DTypeError(f"A traced {self.tensor_type} at {user_source()} is not an integer.")
+        return int(self.tracer.fix(whole, "A count or an index"))
 
     def __int__(self) -> int:
-        whole = self._tracer.whole_numbers(self)
+        whole = self.tracer.whole_numbers(self)
         whole = call("Cast", whole, dtype=np.dtype(int)) if is_float(whole) else whole
-        return int(self._tracer.fix(whole, "int()").item())
+        return int(self.tracer.fix(whole, "int()").item())
 
     def __float__(self) -> float:
         if self.ndim and self.size != 1:
             raise DTypeError(f"An array of shape {self.shape} at {user_source()} is no number.")
-        return float(self._tracer.fix(self, "float() or a math function").item())
+        return float(self.tracer.fix(self, "float() or a math function").item())
 
     def __floor__(self) -> int:
         return int(ops.floor(self))
@@ -270,18 +268,18 @@ class Traced(Output):
         return int(ops.ceil(self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._tracer.fix(self._tracer.whole_numbers(self), "A NumPy array"), dtype)
+        return np.array(self.tracer.fix(self.tracer.whole_numbers(self), "A NumPy array"), dtype)
 
     def __hash__(self) -> int:
         """A number that is looked up in a dict or a set must find its equal."""
-        if self._type.shape != ():
+        if self.tensor_type.shape != ():
             return id(self)
-        return hash(self._tracer.setting(self))
+        return hash(self.tracer.setting(self))
 
     def __mul__(self, other: Any) -> Any:
         if (
             type(other) in (list, tuple, str)
-            and (self._type.weak or not is_float(self))
+            and (self.tensor_type.weak or not is_float(self))
             and not self.ndim
         ):
             return other * operator.index(self)  # [0] * n repeats the list
@@ -300,7 +298,7 @@ class Traced(Output):
             return self._on_numbers(error, getattr(ufunc, method), args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        args = tuple(map(self._tracer.follow, args))
+        args = tuple(map(self.tracer.follow, args))
         try:
             result = call_function(function, args, kwargs)
         except UnsupportedOpError as error:
@@ -313,7 +311,7 @@ class Traced(Output):
 
     def _sharing(self, function: Any, args: Any, kwargs: Any, result: Traced) -> Traced:
         """Our result for a function of this array, lying in memory as NumPy's own would."""
-        tracer, output = self._tracer, result._current()
+        tracer, output = self.tracer, result.current()
 
         def whole_numbers(_: Any, value: Any) -> Any:  # only the layout of `real` is used
             if type(value := tracer.follow(value)) is not Traced:
@@ -324,19 +322,19 @@ class Traced(Output):
         if is_device_array(array := tracer.value(self)):
             array = laid_out(np.zeros(array.shape, array.dtype), like=array)
         real = function(array, *rest, **kwargs)
-        is_view = self._is_array and np.may_share_memory(real, array)
+        is_view = self.is_array and np.may_share_memory(real, array)
         if is_view and result._parent is not None:
             return result
         tracer.lay_out(output, np.asarray(real))
         if not is_view:
             return Traced(tracer, output, is_array=is_array(real))
-        source = output._operation._inputs[0]  # a diagonal, of this array or of its transpose
-        parent = self if source is self._current() else Traced(tracer, source, self)
+        source = output.operation.inputs[0]  # a diagonal, of this array or of its transpose
+        parent = self if source is self.current() else Traced(tracer, source, self)
         return Traced(tracer, output, parent)
 
     def _on_numbers(self, error: GraphlabError, function: Any, args: Any, kwargs: Any) -> Any:
         """A function that we lack can run on labels and masks: they have no gradient to lose."""
-        tracer = self._tracer
+        tracer = self.tracer
         lent: list[tuple[Tensor, Array]] = []
 
         def numbers(_: Any, value: Any) -> Any:
@@ -362,7 +360,7 @@ class Traced(Output):
         return tracer.buffers.watch(result)
 
     def __format__(self, spec: str) -> str:
-        tracer = self._tracer
+        tracer = self.tracer
         if tracing.get() is not tracer:
             return Output.__repr__(self)
         # An int may be on its way into a key, as in params[f"W{n}"], so it is guarded.
@@ -375,9 +373,9 @@ class Traced(Output):
         return format(self)
 
     def __repr__(self) -> str:
-        if tracing.get() is not self._tracer:
+        if tracing.get() is not self.tracer:
             return Output.__repr__(self)
-        return f"Traced({on_host(self._tracer.value(self))})"
+        return f"Traced({on_host(self.tracer.value(self))})"
 
 
 def _refuse_shuffle(caller: FrameType) -> None:
@@ -395,7 +393,7 @@ def _in_place(name: str) -> Callable[[Traced, Any], Tensor]:
     def method(self: Traced, other: Any) -> Tensor:
         result = getattr(self, f"__{name}__")(other)
         # A scalar is not changed: `+=` binds its name to a new one.
-        return self._tracer.write_into(self, result) if self._is_array else result
+        return self.tracer.write_into(self, result) if self.is_array else result
 
     return method
 

@@ -38,15 +38,15 @@ from graphlab.interop.tracing.memory import laid_out, owner_of, place_in_memory
 from graphlab.interop.tracing.naming import Namer
 from graphlab.interop.tracing.standing_in import standing_in
 from graphlab.interop.tracing.traced import Traced
-from graphlab.ops._dispatch import as_tensor, not_tracing, tracing, type_of
-from graphlab.runtime.execute import Run
+from graphlab.ops.framework.dispatch import as_tensor, not_tracing, tracing, type_of
+from graphlab.runtime.forward import run_forward
 from graphlab.runtime.needs import dead
 from graphlab.runtime.schedule import schedule
 
 
 class _OutsideLoops:
     def __contains__(self, tensor: Any) -> bool:
-        return not tensor._operation._home.depth
+        return not tensor.operation.home.depth
 
 
 _OUTSIDE = _OutsideLoops()
@@ -101,10 +101,10 @@ class Tracer:
         """An input of the graph. An int is held as a float, so that it has a gradient."""
         weak = is_python_number(value)
         example = stored_array(float(value) if weak else self._met(as_tensor(value)))
-        while name in self.graph._operations:
+        while name in self.graph.operations_by_name:
             name += "_"
         type_ = TensorType(example.dtype, example.shape, weak)
-        output = self.graph._leaf(PLACEHOLDER, name, type_, example)
+        output = self.graph.add_leaf(PLACEHOLDER, name, type_, example)
         if type(value) is int:
             self.ints.add(output)
             self.fixable.add(output)
@@ -119,7 +119,7 @@ class Tracer:
         """A value as an array. If it is on a GPU, the trace goes on there."""
         backend = backend_of([value])
         if backend.on_device and not self.backend.on_device:
-            self.backend, self.graph._on_device = backend, True
+            self.backend, self.graph.on_device = backend, True
             for key, array in self._values.items():
                 self._values[key] = laid_out(backend.asarray(array), like=array)
         return backend.asarray(value)
@@ -127,7 +127,7 @@ class Tracer:
     @contextmanager
     def outside(self) -> Iterator[None]:
         """For a node that stands for an array from before the branch or loop being built."""
-        with building_in(None), self.graph._building(frame=None):
+        with building_in(None), self.graph.building(frame=None):
             yield
 
     def _refuse_write_in_region(self) -> None:
@@ -148,15 +148,15 @@ class Tracer:
         for other, array in self._arrays.items() if written in self._arrays else ():
             if other is not written and _overlap(array, self._arrays[written]):
                 raise GraphError(
-                    f"{user_source()} writes into {written._label!r}, which shares its memory "
-                    f"with the argument {other._label!r}. Pass a copy for one of them."
+                    f"{user_source()} writes into {written.label!r}, which shares its memory "
+                    f"with the argument {other.label!r}. Pass a copy for one of them."
                 )
 
     def value(self, tensor: Output) -> Array:
-        output = tensor._current()
+        output = tensor.current()
         if output not in self._values:
             if region_of(self.graph) and type(tensor) is not Traced:
-                raise output._no_value("Python code")
+                raise output.no_value_error("Python code")
             self.compute([output])
             if output not in self._values:
                 raise dead(output)
@@ -164,13 +164,13 @@ class Tracer:
 
     def compute(self, outputs: Sequence[Output]) -> None:
         """Find several values at one go, so that a loop that they share runs once."""
-        wanted = [output._operation for output in outputs if output not in self._values]
+        wanted = [output.operation for output in outputs if output not in self._values]
         operations = upstream(wanted, self._values.__contains__)
         # Only a loop's values are let go: the function may still use any of the others.
-        in_loops = any(operation._frame.depth for operation in operations)
+        in_loops = any(operation.frame.depth for operation in operations)
         block = schedule(operations, _OUTSIDE if in_loops else None)
         with self.backend.computing(), not_tracing():
-            Run(self._values, self.backend).finish(block)
+            run_forward(block, self._values, self.backend)
 
     def handles(self, outputs: Sequence[Output]) -> list[Tensor]:
         """Inside a branch or a loop there are no numbers yet, so tensors stay plain Outputs."""
@@ -195,7 +195,7 @@ class Tracer:
         place = place_in_memory(array)
         if place in self._constants:
             reference, known = self._constants[place]
-            stored = self.graph._stored.get(known)  # a discarded loop takes its constants along
+            stored = self.graph.stored.get(known)  # a discarded loop takes its constants along
             if reference() is not None and stored is not None and _same(stored, array):
                 return known
         output = self.graph.constant(array)
@@ -207,35 +207,35 @@ class Tracer:
         self.namer.look(operation)
         self.buffers.refuse_left_behind()
         if region_of(self.graph):
-            return list(operation._outputs)
+            return list(operation.outputs)
         self._compute_or_remove(operation)
-        if not all(output in self._values for output in operation._outputs):  # it is dead
-            return self.handles(operation._outputs)
+        if not all(output in self._values for output in operation.outputs):  # it is dead
+            return self.handles(operation.outputs)
         if gives_int(operation, self.ints, self.value):
-            self.ints.add(operation._outputs[0])
+            self.ints.add(operation.outputs[0])
         parent, results = operands[0], []
         # CuPy has no scalars: what comes of an array is an array, also if it has no axes.
         stays_array = self.backend.on_device and any(map(_is_array_in_a_trace, operands))
-        for output in operation._outputs:
+        for output in operation.outputs:
             value = self.value(output)
             is_view = (
-                operation._definition.view
+                operation.definition.view
                 and type(parent) is Traced
-                and parent._is_array
+                and parent.is_array
                 and (value.ndim > 0 or stays_array)
                 and np.may_share_memory(value, self.value(parent))
             )
-            is_array = stays_array and not output._type.weak
+            is_array = stays_array and not output.tensor_type.weak
             results.append(Traced(self, output, parent if is_view else None, is_array))
         return results
 
     def _compute_or_remove(self, operation: Operation) -> None:
         """The function may catch an error, such as of an index, and so rely on that index."""
         try:
-            self.compute(operation._outputs)
+            self.compute(operation.outputs)
         except GraphlabError:
-            self.graph._remove([operation])
-            for source in operation._inputs:
+            self.graph.remove([operation])
+            for source in operation.inputs:
                 if not is_float(source):
                     self.guard(source)
             raise
@@ -252,7 +252,7 @@ class Tracer:
                 "which NumPy does not allow in place."
             )
         shape = type_of(target).shape
-        if isinstance(result, Output) and is_known(shape) and result._type.shape == shape:
+        if isinstance(result, Output) and is_known(shape) and result.tensor_type.shape == shape:
             return self._replace(target, ops.to_dtype(result, target.dtype))
         return self._replace(target, ops.setitem(target, ..., result))
 
@@ -273,10 +273,10 @@ class Tracer:
                 return target
             if type(target) is not Buffer:
                 self.buffers.leave_behind(target)
-                self.lay_out(new._current(), target)
-                return Traced(self, new._current(), is_array=True)
+                self.lay_out(new.current(), target)
+                return Traced(self, new.current(), is_array=True)
             target = self.buffers.take_over(target)
-        target._become(new)
+        target.become(new)
         return target
 
     def fix(self, tensor: Any, use: str, may_fix: Callable[[Output], bool] | None = None) -> Array:
@@ -285,41 +285,41 @@ class Tracer:
         if not isinstance(tensor, Output):
             return tensor
         if tracing.get() is not self:
-            raise tensor._no_value(use)
+            raise tensor.no_value_error(use)
         sources = self.gradient_sources(tensor)
         needed = [s for s in sources if s not in self.fixable and not (may_fix and may_fix(s))]
         if lost := [s for s in sources if s in self.differentiated] or needed:
             source = user_source()
             self.refusal = SymbolicValueError(
                 f"{use} at {source} needs plain numbers, which would cut the gradient of "
-                f"{lost[0]._label!r}. A graph tensor must be fetched by running it. While tracing, "
+                f"{lost[0].label!r}. A graph tensor must be fetched by running it. While tracing, "
                 "use np functions, not math, float() or np.asarray(); make an array to assign "
                 "into with np.zeros_like(a traced array); or, if no gradient should flow here, "
                 f"call gl.ops.stop_gradient first.\n    {source.text}".rstrip()
             )
             raise self.refusal
-        self.graph._fixed.update(sources)
+        self.graph.fixed_inputs.update(sources)
         return self.guard(tensor)
 
     def guard(self, tensor: Output) -> Array:
         """A tensor's numbers. From now on the graph refuses feeds that would change them."""
         value = stored_array(on_host(self.value(tensor)))
-        self.graph._guards.setdefault(tensor._current(), Guard(value, user_source()))
+        self.graph.guards.setdefault(tensor.current(), Guard(value, user_source()))
         return value
 
     def gradient_sources(self, tensor: Output) -> list[Output]:
         """The arguments that a gradient could reach from here."""
 
         def blocks(output: Output) -> bool:
-            return not is_float(output) or output._operation.type == "StopGradient"
+            return not is_float(output) or output.operation.type == "StopGradient"
 
-        output = tensor._current()
-        before = [] if blocks(output) else upstream([output._operation], stop_at=blocks)
+        output = tensor.current()
+        before = [] if blocks(output) else upstream([output.operation], stop_at=blocks)
         return [
-            operation._outputs[0]
+            operation.outputs[0]
             for operation in before
-            if (operation._is_leaf and operation._definition is not CONST)
-            or operation._outputs[0] in self.differentiated
+            if (operation.is_leaf and operation.definition is not CONST)
+            or operation.outputs[0] in self.differentiated
         ]
 
     def integer(self, value: Output) -> Any:
@@ -327,9 +327,9 @@ class Tracer:
             return self.whole_numbers(value)
         # It may change from one iteration to the next, or be out of range if this is not run.
         if type(value) is Traced:
-            is_int = value._current() in self.ints
+            is_int = value.current() in self.ints
         else:
-            is_int = stays_int(value, self.ints, self.graph._stored)
+            is_int = stays_int(value, self.ints, self.graph.stored)
         return ops.cast(value, int) if is_int else self.whole_numbers(value)
 
     def whole_numbers(self, value: Output) -> Any:
@@ -338,7 +338,7 @@ class Tracer:
             return value
         sources, numbers = self.gradient_sources(value), self.value(value)
         from_ints = sources and self.ints.issuperset(sources)
-        if not (from_ints or value._current() in self.ints):
+        if not (from_ints or value.current() in self.ints):
             return value
         if not ((abs(numbers) <= LARGEST_EXACT) & (numbers == np.trunc(numbers))).all():
             return value
@@ -346,7 +346,9 @@ class Tracer:
         return (self.fix(value, "An index") if from_ints else self.guard(value)).astype(int)
 
     def setting(self, value: Output) -> Any:
-        numbers = self.fix(self.whole_numbers(value), "An op's attribute", lambda s: s._type.weak)
+        numbers = self.fix(
+            self.whole_numbers(value), "An op's attribute", lambda s: s.tensor_type.weak
+        )
         return numbers.item() if numbers.ndim == 0 else numbers
 
     def _output_in(self, value: Any) -> Output | None:
@@ -355,11 +357,11 @@ class Tracer:
             return value if value.graph is self.graph else None
         if type(value) is not Traced:
             value = self.buffers.whole(value)
-        return value._output if value is not None and value._tracer is self else None
+        return value._output if value is not None and value.tracer is self else None
 
 
 def _is_array_in_a_trace(operand: Tensor) -> bool:
-    return operand._is_array if type(operand) is Traced else is_device_array(operand)
+    return operand.is_array if type(operand) is Traced else is_device_array(operand)
 
 
 def _same(a: Array, b: Array) -> bool:

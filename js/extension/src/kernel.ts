@@ -1,4 +1,4 @@
-// Asking a kernel for something. graphlab_widgets/_jupyterlab.py answers.
+// Asking a kernel for something. graphlab_widgets/jupyterlab.py answers.
 import { type Kernel, KernelMessage } from "@jupyterlab/services";
 
 const ANSWER = "application/vnd.graphlab.answer+json";
@@ -7,8 +7,8 @@ const ANSWER = "application/vnd.graphlab.answer+json";
 // code. The working folder leaves the path, or an onnx.py beside a model would be imported.
 const CODE = `import sys
 sys.path[:] = filter(None, sys.path)
-import graphlab_widgets._jupyterlab
-graphlab_widgets._jupyterlab.answer()`;
+import graphlab_widgets.jupyterlab
+graphlab_widgets.jupyterlab.answer()`;
 
 type Request = { model: string } | { tutorial: string };
 type Answer = { result: string } | { problem: string };

@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import graphlab as gl
+from graphlab.core.import_record import import_record
 from graphlab.core.spec import definitions
 from tests.support.onnx_models import assert_gradients, matching_runtime, parsed, run
 from tests.support.saved import reloaded
@@ -304,6 +305,6 @@ def test_narrow_initializers_can_be_cast_and_dequantised_but_not_computed_with()
         model.graph.initializer.append(onnx.helper.make_tensor(name, kind, [len(values)], values))
     graph = gl.from_onnx(model)
     assert [y.tolist() for y in run(graph)] == [[1.5, -3], [-4, 3.5, 0.5]]
-    assert "bfloat16 and int4" in graph._notes[0]
+    assert "bfloat16 and int4" in import_record(graph).notes[0]
     with pytest.raises(gl.UnsupportedOpError, match="bfloat16"):
         gl.Session(graph).run("c")

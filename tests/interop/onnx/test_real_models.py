@@ -97,7 +97,7 @@ def test_the_light_models_load(count):
     assert len(LIGHT) == 9
     for path in LIGHT[-count:]:
         graph = gl.load(path)
-        assert all(node._definition.builtin for node in graph.operations)
+        assert all(node.definition.builtin for node in graph.operations)
         assert all(None not in y.shape for node in graph.operations for y in node.outputs)
 
 

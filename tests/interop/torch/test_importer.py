@@ -14,8 +14,9 @@ from torch import nn
 from torch.nn import functional
 
 import graphlab as gl
+from graphlab.core.import_record import import_record
 from graphlab.core.spec import built_in
-from graphlab.debug.thing import as_debugger
+from graphlab.debug.as_debugger import as_debugger
 from graphlab.interop.torch import budget
 from graphlab.interop.torch.lowering import ATEN
 from graphlab.interop.torch.names import NAMES
@@ -298,9 +299,9 @@ def test_a_value_that_differs_is_a_warning_that_names_the_node():
         gl.GraphlabWarning, match="value of Sum .node 'sum', made at test_imp"
     ) as said:
         graph = gl.from_torch(function, torch.ones(2, requires_grad=True))
-    assert graph._notes == [str(said[0].message)]
+    assert import_record(graph).notes == [str(said[0].message)]
     with gl.torch_options(check=False):
-        assert not gl.from_torch(function, torch.ones(2, requires_grad=True))._notes
+        assert not import_record(gl.from_torch(function, torch.ones(2, requires_grad=True))).notes
 
 
 def test_a_gradient_that_differs_is_a_warning_that_names_the_parameter():
@@ -338,7 +339,7 @@ def zero_by_design(seed):
 def test_a_gradient_that_is_zero_by_design_raises_no_alarm(seed):
     model, x = zero_by_design(seed)
     loss = [lambda y: y, torch.sum, lambda y: y.square().mean()][seed // 10 % 3]
-    assert not gl.from_torch(lambda x: loss(model(x)), x)._notes
+    assert not import_record(gl.from_torch(lambda x: loss(model(x)), x)).notes
 
 
 def test_rounding_that_the_model_magnifies_is_called_so():

@@ -468,7 +468,7 @@ def test_what_a_function_closes_over_is_part_of_the_snapshot():
     ],
 )
 def test_a_branch_has_a_guard_and_an_explorer_records_again(look):
-    from graphlab.debug.thing import as_debugger
+    from graphlab.debug.as_debugger import as_debugger
 
     def function(x):
         return (x * 2 if look(x) else x * 3).sum()

@@ -16,7 +16,7 @@ from graphlab.interop.onnx.node import CannotRun, Node, converts, scalar, size
 MAX_LOOP_DEPTH = 6
 """A loop's body is built twice or more, and so is each loop inside it."""
 
-Step = Callable[[Tensor, list[Tensor]], tuple[Sequence[Tensor], Sequence[Tensor]]]
+LoopBody = Callable[[Tensor, list[Tensor]], tuple[Sequence[Tensor], Sequence[Tensor]]]
 """From the iteration's number and the state, to the next state and the items to collect."""
 
 
@@ -48,7 +48,7 @@ class _Collects(Exception):
 
 def repeat(
     node: Node,
-    step: Step,
+    step: LoopBody,
     state: Sequence[Tensor],
     count: Any = None,
     stops_early: bool = False,
@@ -65,7 +65,7 @@ def repeat(
     def body(i: Tensor, state: list[Tensor], stacks: list[Tensor]) -> Any:
         following, items = step(i, state)
         if len(items) != len(stacks):
-            raise _Collects(*(item._type for item in items))
+            raise _Collects(*(item.tensor_type for item in items))
         pairs = zip(stacks, items, strict=True)
         return i + 1, list(following), [ops.list_set(s, i, item, grow=True) for s, item in pairs]
 
@@ -80,11 +80,11 @@ def repeat(
     if node.state.loops >= MAX_LOOP_DEPTH:
         raise FormatError(f"its loops are nested more than {MAX_LOOP_DEPTH} deep")
     node.state.loops += 1
-    frames = dict(graph._frames)
+    frames = dict(graph.frames)
     try:
         _, last, stacks = build([])
     except _Collects as found:
-        graph._frames = frames
+        graph.frames = frames
         _, last, stacks = build([empty(item) for item in found.args])
     finally:
         node.state.loops -= 1

@@ -15,7 +15,7 @@ from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.onnx.node import CannotRun, Node, converts, dims, one_of, rank, size, wide
-from graphlab.ops._joining import _with_size
+from graphlab.ops.array.joining import _with_size
 
 _COORDINATES = (
     "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "

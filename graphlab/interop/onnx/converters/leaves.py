@@ -10,7 +10,7 @@ from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.onnx.node import CannotRun, Node, converts, counting, scalar
-from graphlab.ops._dynamic import range_length
+from graphlab.ops.array.dynamic import range_length
 
 
 @converts("Constant", "Const")
@@ -37,7 +37,7 @@ def constant_of_shape(node: Node, shape: Output, *, value: Any = None) -> Tensor
     fill = node.graph.constant(0, "float32") if value is None else node.constant(value)
     if fill in node.state.lacking:
         raise CannotRun(f"graphlab has no {node.state.lacking[fill]} tensors")
-    fill = node.graph.constant(node.graph._stored[fill].reshape(()))
+    fill = node.graph.constant(node.graph.stored[fill].reshape(()))
     sizes: Any = node.partial(shape)
     if sizes is None or None in sizes:
         return ops.dynamic_broadcast(fill, shape, sizes)

@@ -9,7 +9,7 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, Tensor
 from graphlab.interop.onnx.node import Node, converts, counting, one_of, rank, scalar, size, wide
-from graphlab.ops._joining import _with_size
+from graphlab.ops.array.joining import _with_size
 
 
 def _limit(dtype: DType, largest: bool) -> Any:

@@ -11,7 +11,7 @@ from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Shape, Tensor, broadcast_shapes, is_known
 from graphlab.interop.onnx.node import Node, converts, one_of, rank, reshaped, scalar, size
-from graphlab.ops._joining import _with_size
+from graphlab.ops.array.joining import _with_size
 
 
 @converts("Identity", "Identity", takes="sequences")

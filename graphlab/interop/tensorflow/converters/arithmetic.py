@@ -11,8 +11,8 @@ from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.tensorflow.attrs import CannotRun
 from graphlab.interop.tensorflow.node import Node, converts
-from graphlab.ops._conventions import CONVENTION
-from graphlab.ops._define import functions
+from graphlab.ops.framework.conventions import CONVENTION
+from graphlab.ops.framework.define import functions
 
 _SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos
 Cosh Elu Erf Erfc Exp Expm1 Floor Greater GreaterEqual Invert IsFinite IsInf IsNan LeftShift
@@ -181,11 +181,11 @@ def einsum(node: Node, *values: Output) -> Tensor:
 
 def _is_every_axis(node: Node, axes: Output, x: Output) -> bool:
     """Whether this is range(rank(x)), which stands for axis=None where the rank is unknown."""
-    if not axes.operation._is("Range"):
+    if not axes.operation.is_a("Range"):
         return False
     start, source, step = axes.operation.inputs
     for op_type in ("Cast", "Size", "Shape"):
-        if not source.operation._is(op_type):
+        if not source.operation.is_a(op_type):
             return False
         source = source.operation.inputs[0]
     if source is not x or (node.partial(start), node.partial(step)) != ((0,), (1,)):

@@ -13,7 +13,7 @@ from graphlab.core.tensor_type import Tensor, common_shape
 from graphlab.interop.tensorflow.attrs import Proto
 from graphlab.interop.tensorflow.node import Node, converts
 from graphlab.interop.tensorflow.structure import parse_edge
-from graphlab.ops._routing import open_merge
+from graphlab.ops.control.routing import open_merge
 
 
 @converts("Switch RefSwitch", "Switch", "output_false output_true", any_dtype=True)
@@ -85,14 +85,14 @@ def _choose(node: Node, predicate: Output, if_true: Any, if_false: Any) -> list[
     foreign, graph, left_out = node.state.foreign, node.graph, dict[int, Output]()
 
     def branch(function: Any) -> list[Any]:
-        with graph._building(control_inputs=()):
+        with graph.building(control_inputs=()):
             results = function() or [graph.constant(True)]
         left_out.update({i: x for i, x in enumerate(results) if x in foreign})
         return [False if x in foreign else x for x in results]
 
-    if graph._context.control_inputs:
+    if graph.context.control_inputs:
         predicate = ops.identity(predicate)
-    with graph._building(control_inputs=()):
+    with graph.building(control_inputs=()):
         merged = ops.cond(predicate, lambda: branch(if_true), lambda: branch(if_false))
     return [left_out.get(i, x) for i, x in enumerate(merged)]
 
@@ -170,7 +170,7 @@ def while_(node: Node, *values: Output) -> Tensor:
         shape = common_shape(x.shape, declared[i]) if len(declared) > i else x.shape
         if shape is not None and shape != x.shape:
             x = ops.ensure_shape(x, shape)
-        first.append(ops.identity(x) if graph._context.control_inputs else x)
+        first.append(ops.identity(x) if graph.context.control_inputs else x)
 
     def with_all(current: Sequence[Output]) -> list[Output]:
         changed = dict(zip(varying, current, strict=True))
@@ -184,7 +184,7 @@ def while_(node: Node, *values: Output) -> Tensor:
         following = node.walk.inline(node, step, with_all(current), "body")
         return [following[i] for i in varying]
 
-    with graph._building(control_inputs=()):
+    with graph.building(control_inputs=()):
         return with_all(ops.while_loop(cond_fn, body_fn, first, name=node.name))
 
 

@@ -11,7 +11,7 @@ from graphlab.interop.tensorflow.attrs import CannotRun
 from graphlab.interop.tensorflow.converters.arithmetic import same_dtype
 from graphlab.interop.tensorflow.converters.shapes import broadcast_to
 from graphlab.interop.tensorflow.node import Node, converts, rank
-from graphlab.ops._reductions import count
+from graphlab.ops.math.reductions import count
 
 
 def channels_last(node: Node) -> bool:

@@ -8,8 +8,8 @@ from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Shape, Tensor, is_float
 from graphlab.interop.tensorflow.attrs import as_array
 from graphlab.interop.tensorflow.node import Node, converts
-from graphlab.ops._checks import DONE
-from graphlab.ops._dynamic import _refined
+from graphlab.ops.array.dynamic import _refined
+from graphlab.ops.control.checks import DONE
 
 
 @converts("Const HostConst", to="Const Variable")
@@ -19,7 +19,7 @@ def const(node: Node) -> Tensor:
     if node.dtype("dtype", node.attr("value", "tensor").dtype) != value.dtype:
         raise ValueError(f"it is declared as {node.dtype('dtype')}, but holds {value.dtype}")
     # A leaf waits for nothing. An Identity after it does, so that it is dead on a dead branch.
-    gated = bool(graph._context.control_inputs)
+    gated = bool(graph.context.control_inputs)
     with node.unscoped():
         if is_float(value):
             leaf = graph.variable(node.name, value)
@@ -41,11 +41,11 @@ def placeholder(node: Node) -> Tensor:
 def placeholder_with_default(node: Node, x: Output) -> Tensor:
     shape, graph = node.attr("shape", "shape", None), node.graph
     stored = x.operation.type in ("Const", "Variable") and not node.walk.scope
-    if not stored or shape is None or graph._context.control_inputs:
+    if not stored or shape is None or graph.context.control_inputs:
         return ops.ensure_shape(x, shape)  # any tensor can be fed
     node.state.folder.relied_on.add(x)
     with node.unscoped():
-        return graph.placeholder(node.name, x.dtype, shape, value=graph._stored[x])
+        return graph.placeholder(node.name, x.dtype, shape, value=graph.stored[x])
 
 
 @converts(
@@ -72,7 +72,7 @@ def stop_gradient(node: Node, x: Output) -> Tensor:
 
 @converts("NoOp", to="NoOp")
 def no_op(node: Node) -> Tensor:
-    return node.graph._add(built_in["NoOp"], [], {}, [DONE], None).outputs
+    return node.graph.add_operation(built_in["NoOp"], [], {}, [DONE], None).outputs
 
 
 @converts("PrintV2", to="NoOp", any_dtype=True)
@@ -89,7 +89,7 @@ def assert_(node: Node, condition: Output, *data: Output) -> Tensor:
 
 @converts("CheckNumerics CheckNumericsV2")
 def check_numerics(node: Node, x: Output) -> Tensor:
-    message = f"{node.attr('message', 's', '')}: {x._label!r} holds a NaN or an infinity."
+    message = f"{node.attr('message', 's', '')}: {x.label!r} holds a NaN or an infinity."
     with node.graph.control_dependencies([ops.assert_true(ops.isfinite(x), [], message)]):
         return ops.identity(x)
 

@@ -10,7 +10,7 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, Shape, Tensor
 from graphlab.interop.tensorflow.attrs import CannotRun
 from graphlab.interop.tensorflow.node import Node, converts
-from graphlab.ops._dynamic import _refined
+from graphlab.ops.array.dynamic import _refined
 
 
 def _blank(node: Node, dtype: DType, length: Tensor, item: Tensor, known: Shape) -> Tensor:

@@ -9,8 +9,8 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import Shape, Tensor, is_known
 from graphlab.interop.tensorflow.converters.arithmetic import same_dtype
 from graphlab.interop.tensorflow.node import Node, converts, frozen
-from graphlab.ops._dynamic import range_length
-from graphlab.ops._indexing import along
+from graphlab.ops.array.dynamic import range_length
+from graphlab.ops.array.indexing import along
 
 INT32 = 3
 

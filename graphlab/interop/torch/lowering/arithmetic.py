@@ -9,7 +9,7 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.torch.lowering.table import Result, aten
-from graphlab.ops._dispatch import call
+from graphlab.ops.framework.dispatch import call
 
 _UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc exp exp2 expm1 floor log
 log10 log1p log2 mish reciprocal relu rsqrt sigmoid silu sin sinh sqrt tan tanh trunc neg:negative

@@ -119,9 +119,9 @@ def _for_each_head(x: Any, heads: int) -> Tensor:
 
 def _masked_softmax(y: Result, scores: Output, mask: Any) -> Tensor:
     """A row that is masked whole gives zeros, and gets no NaN back."""
-    is_const = isinstance(mask, Output) and mask._operation._definition is CONST
+    is_const = isinstance(mask, Output) and mask.operation.definition is CONST
     if is_const and all(leaf.output is not mask for leaf in y.recorder.leaves):
-        mask = on_host(mask.graph._stored[mask])  # the run made it, so it cannot be fed
+        mask = on_host(mask.graph.stored[mask])  # the run made it, so it cannot be fed
     if mask.dtype == bool:
         mask = ops.where(mask, scores.dtype.type(0), scores.dtype.type(-np.inf))
     hidden = ops.all(mask == -np.inf, -1, keepdims=True)

@@ -9,7 +9,7 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, shapes_fit
 from graphlab.interop.torch.lowering.table import Result, aten
-from graphlab.ops._indexing import along
+from graphlab.ops.array.indexing import along
 
 
 @aten("alias detach clone _to_copy")
@@ -157,7 +157,9 @@ def index(y: Result, x: Output, indices: list[Any]) -> Tensor:
         return None
     selected = x[key]
     if shapes_fit(selected.shape, y.shape):
-        selected._type = selected._type._replace(shape=y.shape)  # a mask's count has a guard
+        selected.tensor_type = selected.tensor_type._replace(
+            shape=y.shape
+        )  # a mask's count has a guard
     return selected
 
 

@@ -34,9 +34,9 @@ class Result(NamedTuple):
 
     def origin(self, x: Output, op_type: str) -> Any:
         """The node behind x, if it has this type and is plumbing of the same call."""
-        node, recorder = x._operation, self.recorder
+        node, recorder = x.operation, self.recorder
         same_call = recorder.function and recorder.draft.places.get(node) is recorder.place
-        return node if same_call and node._definition.spec.name == op_type else None
+        return node if same_call and node.definition.spec.name == op_type else None
 
 
 def aten(names: str) -> Callable[[Function], Function]:
@@ -62,7 +62,7 @@ def lower(
 ) -> list[Output]:
     """Nodes for the first results of a call; none if our ops cannot give PyTorch's shapes.
     With `exact`, they must also give its dtypes without a cast."""
-    draft, first = recorder.draft, recorder.draft.graph._next_order
+    draft, first = recorder.draft, recorder.draft.graph.next_order
     shape: Any = types[0].shape
     try:
         made = lowering(Result(types[0].dtype, shape, recorder), *args, **kwargs)
@@ -76,5 +76,5 @@ def lower(
         if output.shape != type_.shape or (exact and output.dtype != type_.dtype):
             return []
         output = ops.to_dtype(output, type_.dtype)
-        outputs.append(output if output._operation._order >= first else draft.alias(output))
+        outputs.append(output if output.operation.order >= first else draft.alias(output))
     return outputs

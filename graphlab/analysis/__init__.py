@@ -1,0 +1,1 @@
+"""Questions asked of a recording: what went wrong, is a rule right, what changed."""

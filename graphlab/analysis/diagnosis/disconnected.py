@@ -1,0 +1,341 @@
+"""Parameters, and terms of the loss, that no gradient passes between."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from graphlab.analysis.diagnosis.evidence import PRODUCTS, Evidence, is_library
+from graphlab.analysis.diagnosis.finding import Finding, Severity
+from graphlab.analysis.diagnosis.flow import DRAWS, STAIRS, Cut, Flow
+from graphlab.analysis.diagnosis.wording import also_at, function_of, placed
+from graphlab.core.import_record import import_record
+from graphlab.core.output import Output
+from graphlab.core.source import Source
+from graphlab.core.spec import PLACEHOLDER
+from graphlab.core.tensor_type import is_float
+from graphlab.runtime.visits import ValueKey, tensor_of
+
+KIND = "disconnected"
+
+
+def find_disconnected(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
+    if not evidence.parameters:
+        yield _nothing_trained(evidence)
+        return
+    unexplained = [x for x in evidence.parameters if x not in flow.live]
+    untaught = [x for x in evidence.parameters if x in flow.live and x not in flow.taught]
+    groups: dict[Hashable, list[Cut]] = defaultdict(list)
+    for cut in sorted(flow.cuts, key=lambda cut: _rank(evidence, flow, cut)):
+        if cut.escaped or flow.any_matters(cut.results) or _is_handed_over(evidence, cut):
+            groups[_source(evidence, cut) if cut.escaped else _site(evidence, cut)].append(cut)
+    for cuts in groups.values():
+        behind = 0
+        for cut in cuts:
+            behind |= flow.sources[cut.key]
+        starved = [x for x in unexplained if flow.bits[x] & behind]
+        unexplained = [x for x in unexplained if not flow.bits[x] & behind]
+        is_fitted = any(y in flow.sees_data for y in _after(evidence, flow, cuts) & flow.matters)
+        decayed = [x for x in untaught if flow.bits[x] & behind and is_fitted]
+        untaught = [x for x in untaught if not (flow.bits[x] & behind and is_fitted)]
+        if finding := _of_cuts(evidence, flow, cuts, starved, decayed):
+            yield finding
+    yield from _unused(evidence, flow, unexplained)
+
+
+def _site(evidence: Evidence, cut: Cut) -> Hashable:
+    return evidence.site(evidence.operation(cut.step))
+
+
+def _source(evidence: Evidence, cut: Cut) -> Source:
+    if cut.escaped:
+        return evidence.graph.guards[tensor_of(cut.key)].source
+    return evidence.operation(cut.step).source
+
+
+def _is_discrete(evidence: Evidence, cut: Cut) -> bool:
+    return not cut.escaped and not any(is_float(evidence.values[y]) for y in cut.results)
+
+
+def _is_handed_over(evidence: Evidence, cut: Cut) -> bool:
+    """Whether it gives whole numbers that Python goes on with, as `argmax().item()` does."""
+    return any(y in evidence.graph.guards for y in cut.results)
+
+
+def _rank(evidence: Evidence, flow: Flow, cut: Cut) -> int:
+    """Of several cuts behind one parameter, the likeliest mistake comes first."""
+    if not flow.any_matters(cut.results):
+        return 2 if cut.escaped else 3
+    return int(_is_discrete(evidence, cut))
+
+
+def _after(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> set[ValueKey]:
+    return set(evidence.descendants((y for cut in cuts for y in cut.results), lambda key: True))
+
+
+def _dead_part(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> tuple[list[ValueKey], list[int]]:
+    """What is computed from these cuts and carries no gradient, and the steps at which that
+    joins something that does."""
+
+    def is_dead(key: ValueKey) -> bool:
+        return key in flow.matters and (key not in flow.live or key not in evidence.made_at)
+
+    dead = evidence.descendants((y for cut in cuts for y in cut.results if is_dead(y)), is_dead)
+    steps = dict.fromkeys(step for key in dead for step, _ in evidence.users.get(key, ()))
+    return dead, [step for step in steps if not flow.live.isdisjoint(evidence.outputs(step))]
+
+
+def _is_dead_term(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
+    """Whether it is added to the loss and does nothing else, and so only moves the number."""
+    if _is_idiom(evidence, flow, cut):
+        return False
+    dead, joins = _dead_part(evidence, flow, [cut])
+    if _is_discrete(evidence, cut):  # a piecewise formula has such terms, one per element
+        joined = [key for step in joins for _, key in evidence.inputs(step) if key in set(dead)]
+        if any(evidence.values[key].size > 1 for key in joined):
+            return False
+    steers = any(evidence.operation(step).is_a("Mul", "Div", "Switch") for step in joins)
+    return bool(joins) and not steers and all(map(flow.is_term, joins))
+
+
+def _is_idiom(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
+    """`x + (y - x).detach()` and `x - x.max().detach()`: it cuts what goes by it anyway."""
+    if cut.escaped:
+        return False
+    near = [cut.key]
+    for _ in range(3):
+        steps = [evidence.made_at[key] for key in near if evidence.made_by(key, "Sub", "Max")]
+        near = [cut.key, *(key for step in steps for _, key in evidence.inputs(step))]
+    for result in cut.results:
+        for step, _ in evidence.users.get(result, ()):
+            beside = {key for _, key in evidence.inputs(step)} & flow.live
+            if evidence.operation(step).is_a("Add", "Sub") and not beside.isdisjoint(near):
+                return True
+    # Rounding inside such an idiom is behind a second cut, which is the one that counts.
+    onward = evidence.descendants(
+        cut.results, lambda y: y not in flow.live and not evidence.made_by(y, "StopGradient")
+    )
+    users = [step for y in onward for step, _ in evidence.users.get(y, ())]
+    joins = any(not flow.live.isdisjoint(evidence.outputs(step)) for step in users)
+    return bool(users) and not joins and evidence.loss not in set(onward)
+
+
+def _is_target(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> bool:
+    """Whether a network's output is only what another's is compared with, as a teacher's is."""
+    _, joins = _dead_part(evidence, flow, cuts)
+    comparisons = [step for step in joins if not flow.is_term(step)]
+    if not comparisons or not all(cut.key in flow.sees_data for cut in cuts):
+        return False
+    later = evidence.descendants(
+        (y for step in joins for y in evidence.outputs(step)), flow.matters.__contains__
+    )
+    feeds_a_layer = any(evidence.made_by(key, *PRODUCTS) for key in later)
+    return not feeds_a_layer and all(_compares(evidence, step) for step in comparisons)
+
+
+def _compares(evidence: Evidence, step: int) -> bool:
+    operation = evidence.operation(step)
+    if operation.is_a("Mul"):
+        return any(evidence.made_by(key, "LogSoftmax", "Log") for _, key in evidence.inputs(step))
+    is_loss = operation.definition.foreign and operation.type.endswith("Loss")
+    return bool(is_loss) or operation.is_a("Sub", "CrossEntropy", "BinaryCrossEntropy")
+
+
+def _of_cuts(
+    evidence: Evidence, flow: Flow, cuts: list[Cut], starved: list[Output], decayed: list[Output]
+) -> Finding | None:
+    dead_terms = [cut for cut in cuts if _is_dead_term(evidence, flow, cut)]
+    harmed = [cut for cut in cuts if any(flow.sources[cut.key] & flow.bits[x] for x in starved)]
+    cut = (harmed or dead_terms or cuts)[0]
+    operation, source = evidence.operation(cut.step), _source(evidence, cut)
+    message, fix = _explain(evidence, flow, cut)
+    consequences = []
+    if starved:
+        consequences.append(f"No gradient reaches {evidence.parameters_text(starved)}.")
+    if decayed:
+        names = evidence.parameters_text(decayed)
+        consequences.append(f"Only terms that do not see the data send a gradient to {names}.")
+    if dead_terms:
+        join = evidence.operation(_dead_part(evidence, flow, dead_terms[:1])[1][0])
+        consequences.append(f"The term added at {placed(join)} moves the loss, but no gradient.")
+    severity: Severity = "warning" if consequences else "note"
+    is_stair = operation.is_a(*STAIRS) and not cut.escaped
+    if not flow.live and flow.any_matters(cut.results):
+        severity = "error"
+        consequences.append("The loss has no gradient at all.")
+    elif evidence.guessed and not dead_terms and not is_stair:
+        severity = "note"  # an argument that is compared, or held fixed, is likely to be data
+    elif evidence.plan.routed and _is_discrete(evidence, cut) and not dead_terms:
+        severity = "note"  # it chooses a branch
+    elif starved and not dead_terms and not is_stair and _is_target(evidence, flow, cuts):
+        severity = "note"
+        fix = f"If it is a fixed target, freeze its parameters to say so. If not: {fix}"
+    if severity == "note":
+        is_plain = _is_discrete(evidence, cut) or not flow.any_matters(cut.results)
+        is_usual = (
+            is_library(source) or operation.is_a("Overwrite") or _is_idiom(evidence, flow, cut)
+        )
+        if not starved and (is_plain or is_usual):
+            return None
+        if evidence.guessed and is_plain:
+            return None
+        message += " Is that meant?"
+    label = tensor_of(cut.key).label
+    behind = evidence.ancestors([c.key for c in cuts], lambda key: key in flow.sources)
+    others = (evidence.operation(other.step) for other in cuts if not other.escaped)
+    nodes = [evidence.operation(other.step) for other in cuts]
+    return evidence.finding(
+        KIND,
+        severity,
+        cut.step,
+        source=source,
+        title=f"The gradient stops at {label if cut.escaped else operation.name}",
+        message=message,
+        fix=fix,
+        tensor=tensor_of(cut.key),
+        consequences=[*consequences, *also_at(others, operation)],
+        reached=[key for key in behind if key not in flow.live],
+        remedy=None
+        if cut.escaped or _is_discrete(evidence, cut)
+        else evidence.remedy(nodes, "straight_through"),
+    )
+
+
+def _explain(evidence: Evidence, flow: Flow, cut: Cut) -> tuple[str, str]:
+    """Why no gradient passes, and the fix."""
+    operation, label = evidence.operation(cut.step), tensor_of(cut.key).label
+    name, rule = function_of(operation), evidence.recording.rule_set.rule_for(operation)
+    if cut.escaped:
+        return _escape(label)
+    if _is_discrete(evidence, cut):
+        return (
+            f"{name} turns {label} into {operation.outputs[0].dtype}, which has no gradient.",
+            "Use a smooth form (softmax for argmax, sigmoid for a threshold), or pass the "
+            "gradient straight through: soft + (hard - soft).detach().",
+        )
+    if operation.type in DRAWS:
+        return (
+            f"{name} draws at random, and sends 0 to {label}.",
+            "Reparameterise: mean + std * noise, rsample(), or a Gumbel softmax.",
+        )
+    if rule and not (rule.builtin and rule.name == "default"):
+        return (
+            f"The rule {rule.name!r} of {name} sends nothing to {label}.",
+            "Return a gradient for that input, or choose another rule.",
+        )
+    if operation.is_a(*STAIRS):
+        return (
+            f"{name} is flat between its steps, so it sends 0 to {label} whatever its value.",
+            f"Pass the gradient straight through: x + ({name}(x) - x).detach().",
+        )
+    if evidence.made_by(cut.key, "Stack") and "tensor/" in operation.name:
+        return (
+            "A new tensor is made of a list of tensors here, which copies only their numbers.",
+            "Join them with torch.stack.",
+        )
+    if import_record(evidence.graph).trained is None:
+        return f"{label} is treated as a constant from here on.", "Remove the stop_gradient."
+    return (
+        f"{label} is treated as a constant from here on: it is detached, read through .data, "
+        "wrapped in a new tensor, or computed without grad mode.",
+        "Use the tensor itself, outside no_grad. To hold a layer fixed and still pass gradients "
+        "through it, call requires_grad_(False) on its parameters.",
+    )
+
+
+def _escape(label: str) -> tuple[str, str]:
+    return (
+        f"The numbers of {label} are handed to Python, NumPy or a new Parameter here. What is made "
+        "of them does not know where they came from.",
+        "Keep it a tensor: use tensor ops in place of .item(), .numpy(), math or nn.Parameter(), "
+        "and torch.stack in place of torch.tensor.",
+    )
+
+
+def _handed_over(evidence: Evidence, leaf: Output) -> Finding:
+    """A parameter that only Python reads."""
+    message, fix = _escape(leaf.label)
+    return Finding(
+        KIND,
+        "note" if evidence.guessed else "warning",
+        leaf.operation,
+        evidence.graph.guards[leaf].source,
+        title=f"The gradient stops at {leaf.label}",
+        message=message + " Is that meant?" * evidence.guessed,
+        fix=fix,
+        tensor=leaf,
+        consequences=(f"No gradient reaches {leaf.label}.",),
+    )
+
+
+def _nothing_trained(evidence: Evidence) -> Finding:
+    loss = evidence.loss.operation
+    return Finding(
+        KIND,
+        "warning",
+        loss,
+        loss.source,
+        title="Nothing asks for a gradient",
+        message="No parameter or input is differentiated by, so there is no backward pass.",
+        fix="Call requires_grad_() on what should learn, or name it in the Debugger's wrt=.",
+        tensor=evidence.loss,
+    )
+
+
+def _unused(evidence: Evidence, flow: Flow, parameters: list[Output]) -> Iterator[Finding]:
+    """Parameters that the loss does not depend on at all."""
+    groups: dict[ValueKey | None, list[Output]] = defaultdict(list)
+    ends = [key for key in flow.sources if key in evidence.made_at and key not in flow.matters]
+    ends.sort(key=lambda key: (key not in evidence.graph.outputs, -evidence.made_at[key]))
+    for x in parameters:
+        if x in evidence.graph.guards:
+            yield _handed_over(evidence, x)
+            continue
+        groups[next((key for key in ends if flow.sources[key] & flow.bits[x]), None)].append(x)
+    for end, group in groups.items():
+        yield _never_used(evidence, group) if end is None else _dropped(evidence, flow, end, group)
+
+
+def _never_used(evidence: Evidence, parameters: list[Output]) -> Finding:
+    leaf, names = parameters[0].operation, evidence.parameters_text(parameters)
+    finding = Finding(
+        KIND,
+        "warning",
+        leaf,
+        leaf.source,
+        title=f"{leaf.name} is not used",
+        message=f"The loss does not depend on {names}, so no gradient arrives there.",
+        fix="Use it in the forward pass: is another layer called in its place? Else remove it.",
+        tensor=parameters[0],
+        reached=tuple(x.operation for x in parameters[1:]),
+    )
+    if all(x in evidence.plan.route.tensors for x in parameters):
+        message = f"For these inputs no branch that uses {names} is taken. Is that meant?"
+        fix = "If it should learn, check that some inputs take that branch."
+        return dataclasses.replace(finding, severity="note", message=message, fix=fix)
+    if evidence.guessed and leaf.definition is PLACEHOLDER:
+        message = f"{finding.message} Is that meant?"
+        return dataclasses.replace(finding, severity="note", message=message)
+    return finding
+
+
+def _dropped(evidence: Evidence, flow: Flow, end: ValueKey, parameters: list[Output]) -> Finding:
+    step, label = evidence.made_at[end], tensor_of(end).label
+    is_returned = end in evidence.graph.outputs
+    is_routed = all(x in evidence.plan.route.tensors for x in parameters)
+    harmless = is_returned or is_routed or is_library(evidence.operation(step).source)
+    message = f"{label} is computed here, but the loss does not depend on it."
+    if is_returned:
+        message = f"{label} is an output, but the loss, {evidence.loss.label}, does not use it."
+    elif is_routed:
+        message = f"For these inputs no branch that uses {label} is taken."
+    return evidence.finding(
+        KIND,
+        "note" if harmless else "warning",
+        step,
+        title=f"{label} does not reach the loss",
+        message=message + " Is that meant?" * harmless,
+        fix="Pass the result on, or add it to the loss. If it is not needed, freeze or remove it.",
+        tensor=tensor_of(end),
+        consequences=[f"No gradient reaches {evidence.parameters_text(parameters)}."],
+        reached=evidence.ancestors([end], lambda key: key in flow.sources and key not in flow.live),
+    )

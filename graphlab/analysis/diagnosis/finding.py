@@ -1,0 +1,88 @@
+"""One cause, with what follows from it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+from graphlab.core.source import Source
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+KINDS = (
+    "non-finite-value",
+    "non-finite-gradient",
+    "wrong-rule",
+    "broadcast",
+    "disconnected",
+    "exploding",
+    "zero-gradient",
+    "vanishing",
+)
+"""A fault of an earlier kind can cause the symptoms of a later one."""
+
+
+class Remedy(NamedTuple):
+    """A library rule that would help: try it with `rules.use(op_type, rule, at=at)`."""
+
+    op_type: str
+    rule: str
+    at: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Finding:
+    """A fault, at the node where it is born. A note is something that may well be meant."""
+
+    kind: str
+    severity: Severity
+    operation: Operation
+    source: Source
+    title: str
+    """A headline, which names the node."""
+    message: str
+    fix: str
+    position: int | None = None
+    """The debugger's position at which the step at fault is just done."""
+    tensor: Output | None = None
+    """What to look at."""
+    element: tuple[int, ...] | None = None
+    """An index into `tensor`."""
+    consequences: tuple[str, ...] = ()
+    reached: tuple[Operation, ...] = ()
+    """The nodes that the fault spread to, apart from its origin."""
+    remedy: Remedy | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain JSON data, with nodes and tensors by name."""
+        return {
+            "kind": self.kind,
+            "severity": self.severity,
+            "operation": self.operation.name,
+            "source": {"file": self.source.file, "line": self.source.line},
+            "title": self.title,
+            "message": self.message,
+            "fix": self.fix,
+            "position": self.position,
+            "tensor": None if self.tensor is None else self.tensor.label,
+            "element": None if self.element is None else list(self.element),
+            "consequences": list(self.consequences),
+            "reached": [operation.name for operation in self.reached],
+            "remedy": self.remedy._asdict() if self.remedy else None,
+        }
+
+    def __str__(self) -> str:
+        lines = [f"{self.source}  {self.source.text}".rstrip(), self.message]
+        lines += [f"- {consequence}" for consequence in self.consequences]
+        lines.append(f"Fix: {self.fix}")
+        if self.remedy:
+            lines.append(f"Try: {remedy_code(self.remedy)}")
+        return "\n  ".join([f"{self.severity} ({self.kind}): {self.title}", *lines])
+
+    def __repr__(self) -> str:
+        return f"<Finding {self.severity} {self.kind} at {self.operation.name!r}, {self.source}>"
+
+
+def remedy_code(remedy: Remedy) -> str:
+    where = "" if remedy.at is None else f", at={remedy.at!r}"
+    return f"rules.use({remedy.op_type!r}, {remedy.rule!r}{where})"

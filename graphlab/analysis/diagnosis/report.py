@@ -1,0 +1,88 @@
+"""What a diagnosis found, and what it looked at."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from graphlab.analysis.diagnosis.finding import SEVERITIES, Finding, remedy_code
+from graphlab.core.errors import DiagnosisError, GraphlabError
+from graphlab.explain.tables import counted
+
+# Text keeps the page's own colour, and these show on light and on dark.
+_COLOURS = {"error": "#e0409a", "warning": "#d97a16", "note": "#8a8f98"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """The result of `gl.diagnose`."""
+
+    findings: tuple[Finding, ...]
+    """Errors, then warnings, then notes; a cause before what it could have caused."""
+    checked: tuple[str, ...]
+    """The kinds of fault that were looked for."""
+    unchecked: Mapping[str, str]
+    """The kinds that could not be, or not everywhere, each with the reason."""
+    error: GraphlabError | None = None
+    """The failure that ended the recording early, if any."""
+
+    def raise_for_errors(self, *, warnings: bool = False) -> None:
+        """Raise `DiagnosisError` if a finding is an error, or if the recording ended early.
+        With `warnings`, a warning counts too."""
+        failing = SEVERITIES[: 2 if warnings else 1]
+        if self.error or any(finding.severity in failing for finding in self.findings):
+            raise DiagnosisError(str(self)) from self.error
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain JSON data."""
+        return {
+            "findings": [finding.to_dict() for finding in self.findings],
+            "checked": list(self.checked),
+            "unchecked": dict(self.unchecked),
+            "error": str(self.error) if self.error else None,
+        }
+
+    def headline(self) -> str:
+        counts = Counter(finding.severity for finding in self.findings)
+        found = ", ".join(counted(counts[name], name) for name in SEVERITIES if counts[name])
+        if self.error:
+            return f"{found}{'. ' * bool(found)}The recording ended early: {self.error}"
+        return f"{found or 'No findings'}."
+
+    def coverage(self) -> list[str]:
+        lines = [f"Checked: {', '.join(self.checked)}."] if self.checked else []
+        for reason in dict.fromkeys(self.unchecked.values()):
+            kinds = [kind for kind, why in self.unchecked.items() if why == reason]
+            lines.append(f"Not checked: {', '.join(kinds)}. {reason}")
+        return lines
+
+    def __str__(self) -> str:
+        return "\n\n".join([self.headline(), *map(str, self.findings), "\n".join(self.coverage())])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        coverage = "<br>".join(map(escape, self.coverage()))
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore" '
+            'style="max-width:60em;line-height:1.5;text-align:left">'
+            f"<b>{escape(self.headline())}</b>{''.join(map(_as_html, self.findings))}"
+            f'<div style="opacity:.75;font-size:.9em;margin-top:.5em">{coverage}</div></div>'
+        )
+
+
+def _as_html(finding: Finding) -> str:
+    line = f" <code>{escape(finding.source.text)}</code>" if finding.source.text else ""
+    items = "".join(f"<li>{escape(text)}</li>" for text in finding.consequences)
+    parts = [
+        f"<b>{escape(finding.title)}</b> "
+        f'<span style="opacity:.75">{finding.severity} · {finding.kind}</span>',
+        f'<span style="opacity:.75">{escape(str(finding.source))}</span>{line}',
+        escape(finding.message),
+        f'<ul style="margin:0">{items}</ul>' if items else "",
+        f"<b>Fix:</b> {escape(finding.fix)}",
+        f"<b>Try:</b> <code>{escape(remedy_code(finding.remedy))}</code>" if finding.remedy else "",
+    ]
+    style = f"border-left:4px solid {_COLOURS[finding.severity]};margin:.7em 0;padding:0 .8em"
+    return f'<div style="{style}">{"".join(f"<div>{part}</div>" for part in parts if part)}</div>'

@@ -1,0 +1,61 @@
+"""From whatever a user hands over to a debugger."""
+
+import functools
+import os
+from typing import Any
+
+from graphlab.core.errors import FeedError, GraphError, NonFiniteError
+from graphlab.core.graph import Graph
+from graphlab.core.import_record import import_record
+from graphlab.core.output import Output
+from graphlab.debug.debugger import Debugger, WaitingDebugger
+from graphlab.interop.files import load
+from graphlab.interop.torch.importer import is_torch_call, program
+from graphlab.interop.tracing.trace import trace, trace_with
+
+
+def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
+    """A debugger for a function or a PyTorch module and its arguments, or for a graph, an output
+    or a file and its feeds; or that of a `NonFiniteError`."""
+    if isinstance(thing, NonFiniteError):
+        if thing.debugger is None:
+            raise GraphError(f"This error holds no debugger. {thing}")
+        thing = thing.debugger
+    if isinstance(thing, Debugger):
+        if args or kwargs:
+            thing.feed(_feeds(thing.graph, args, kwargs))
+        return thing
+    if isinstance(thing, str | os.PathLike):
+        thing = load(thing)
+    if isinstance(thing, Graph) and not thing.operations:  # a debugger needs a loss
+        thing = Graph()
+        thing.constant([], name="nothing")
+        import_record(thing).notes.append("This graph has no nodes.")
+    if isinstance(thing, Graph | Output):
+        graph, loss = (thing, None) if isinstance(thing, Graph) else (thing.graph, thing)
+        feeds = _feeds(graph, args, kwargs)
+        return Debugger(graph, loss, feeds) if feeds else WaitingDebugger(graph, loss)
+    if not callable(thing):
+        raise GraphError(
+            "Expected a debugger, a graph, an output, a path, or a function or a module followed "
+            f"by its arguments, not a {type(thing).__name__}."
+        )
+    if is_torch_call(thing, args, kwargs):
+        return torch_debugger(thing, args, kwargs)
+    debugger = Debugger(trace(thing, *args, **kwargs))
+    debugger.retrace = functools.partial(trace_with, thing, args, kwargs)
+    return debugger
+
+
+def torch_debugger(thing: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Debugger:
+    recorded = program(thing, args, kwargs)
+    debugger = Debugger(recorded.record({}))
+    debugger.retrace = recorded.record
+    return debugger
+
+
+def _feeds(graph: Graph, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[Any, Any]:
+    if len(args) > len(graph.inputs):
+        names = ", ".join(repr(x.label) for x in graph.inputs) or "none"
+        raise FeedError(f"{len(args)} values were given, but the graph's inputs are: {names}.")
+    return {**dict(zip(graph.inputs, args, strict=False)), **kwargs}

@@ -1,6 +1,0 @@
-"""The backward pass and the diagnosis over a whole data set, here or on a Dask cluster."""
-
-from graphlab.debug.sweeping.result import Sweep
-from graphlab.debug.sweeping.run import sweep
-
-__all__ = ["Sweep", "sweep"]

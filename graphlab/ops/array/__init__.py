@@ -1,0 +1,1 @@
+"""Shapes, indexing and joining, and NumPy's own interface on graph tensors."""

@@ -1,0 +1,313 @@
+"""Making an Output behave like an array: operators, methods and NumPy's own functions."""
+
+import functools
+import inspect
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.core.errors import GraphError, ShapeError, UnsupportedOpError
+from graphlab.core.output import Output, install_array_methods
+from graphlab.core.source import user_source
+from graphlab.core.spec import built_in
+from graphlab.core.tensor_type import Tensor, is_known
+from graphlab.ops.array.indexing import size_along
+from graphlab.ops.framework.define import functions, user_implementations
+from graphlab.ops.framework.dispatch import apply, as_operand, as_tensor, tracing, type_of
+
+_ARITHMETIC = {
+    "add": "Add",
+    "sub": "Sub",
+    "mul": "Mul",
+    "truediv": "Div",
+    "floordiv": "FloorDiv",
+    "mod": "Mod",
+    "pow": "Pow",
+    "matmul": "MatMul",
+}
+_BITWISE = {
+    "and": "BitwiseAnd",
+    "or": "BitwiseOr",
+    "xor": "BitwiseXor",
+    "lshift": "LeftShift",
+    "rshift": "RightShift",
+}
+BINARY_OPERATORS = {**_ARITHMETIC, **_BITWISE}
+_COMPARISONS = {
+    "eq": "Equal",
+    "ne": "NotEqual",
+    "lt": "Less",
+    "le": "LessEqual",
+    "gt": "Greater",
+    "ge": "GreaterEqual",
+}
+_UNARY = {"neg": "Neg", "pos": "Copy", "abs": "Abs", "invert": "Invert"}
+_METHODS = """all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot max mean
+min prod ravel repeat round squeeze std sum swapaxes take trace var"""
+_UFUNC_REDUCTIONS = {
+    ("add", "reduce"): "sum",
+    ("multiply", "reduce"): "prod",
+    ("maximum", "reduce"): "max",
+    ("minimum", "reduce"): "min",
+    ("logaddexp", "reduce"): "logsumexp",
+    ("add", "accumulate"): "cumsum",
+    ("multiply", "accumulate"): "cumprod",
+}
+_QUESTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
+    np.shape: lambda x: x.shape,
+    np.ndim: lambda x: x.ndim,
+    np.size: lambda x, axis=None: x.size if axis is None else size_along(x, axis),
+    np.real: lambda x: x,
+    np.iscomplexobj: lambda x: False,
+    np.result_type: lambda *items: np.result_type(*map(_for_result_type, items)),
+}
+_SYNONYMS = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
+_WITHOUT_EFFECT = {
+    "subok": (True, False),
+    "copy": (True, None),
+    "order": ("C", None),
+    "where": (True,),
+    "kind": (None, "stable", "quicksort", "mergesort", "heapsort"),
+    "stable": (None, True, False),
+    "mode": ("raise",),
+}
+_NUMPY_EXTRAS = ("dtype", "out", "order", "copy", "kind")
+"""Where one of these stands among NumPy's parameters, its order and ours part ways."""
+
+
+def _for_result_type(item: Any) -> Any:
+    if not isinstance(item, Output):
+        return item
+    return item.dtype.type(0).item() if item.tensor_type.weak else item.dtype
+
+
+def _operate(op_type: str, *operands: Any) -> Tensor:
+    if any(value is None or isinstance(value, str) for value in operands):
+        return NotImplemented
+    values = [as_operand(value) for value in operands]
+    if op_type in _BITWISE.values() and (tracer := tracing.get()):
+        values = [tracer.integer(v) if isinstance(v, Output) else v for v in values]
+    # Between Python numbers an operator gives a Python number, and True + True is 2.
+    weak = all(type_of(value).weak for value in values)
+    if weak and op_type in (*_ARITHMETIC.values(), "Neg"):
+        as_int = {"dtype": np.dtype(int)}
+        values = [
+            apply(built_in["Cast"], [v], as_int, weak=True) if type_of(v).dtype == bool else v
+            for v in values
+        ]
+    return apply(built_in[op_type], values, {}, weak=weak)
+
+
+def _operator(op_type: str, reflected: bool = False) -> Callable[..., Tensor]:
+    return lambda *operands: _operate(op_type, *(operands[::-1] if reflected else operands))
+
+
+def implementation(function: Any) -> Callable[..., Any] | None:
+    """What stands in for a NumPy function on graph tensors, if anything does."""
+    if found := user_implementations.get(function) or _QUESTIONS.get(function):
+        return found
+    name = getattr(function, "__name__", "")
+    # By name for any ufunc, so that SciPy's erf and expit are found too.
+    if isinstance(function, np.ufunc) or function in (vars(np).get(name), np.linalg.norm):
+        return None if name == "identity" else functions.get(name)
+    return None
+
+
+def unsupported(function: Any, method: str = "") -> UnsupportedOpError:
+    """The error for a NumPy function that we lack."""
+    short = function.__name__
+    module = getattr(function, "__module__", None)
+    name = f"{module}.{short}".replace("numpy", "np", 1) if module else short
+    return UnsupportedOpError(
+        f"graphlab has no op for {name}{method and '.'}{method}, used at {user_source()}. "
+        "Write it with other NumPy functions, or add it:\n"
+        f'    gl.define_op("{short.title()}", {name}, inputs=("x",), implements={name},\n'
+        "                 gradient=lambda op, grad: ...)"
+    )
+
+
+@functools.cache
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)
+
+
+@functools.cache
+def _numpy_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    """The names of the arguments that a NumPy function takes by position."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # written in C
+        return ()
+    return tuple(p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
+
+
+def _call_in_place_of(theirs: Any, ours: Callable[..., Any], args: Any, kwargs: Any) -> Tensor:
+    """Read positional arguments in NumPy's order: np.sum's third is dtype, and ours keepdims."""
+    names = _numpy_parameters(theirs)
+    if names and not args and names[0] in kwargs:
+        args, kwargs = (kwargs[names[0]],), {k: v for k, v in kwargs.items() if k != names[0]}
+    shared = next((i for i, name in enumerate(names) if name in _NUMPY_EXTRAS), len(args))
+    if len(args) > len(names):
+        return call_like_numpy(ours, *args, **kwargs)
+    named = dict(zip(names[shared:], args[shared:], strict=False))
+    return call_like_numpy(ours, *args[:shared], **named, **kwargs)
+
+
+def call_like_numpy(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Tensor:
+    """Call one of our functions with the keywords of NumPy's."""
+    known = _parameters(function)
+    kwargs = {key if key in known else _SYNONYMS.get(key, key): v for key, v in kwargs.items()}
+    extra = {key: kwargs.pop(key) for key in list(kwargs) if key not in known}
+    out, dtype = extra.pop("out", None), extra.pop("dtype", None)
+    if function is ops.cast:
+        extra.pop("copy", None)
+    if extra.get("order") in ("K", "A") and function not in (ops.ravel, ops.reshape):
+        del extra["order"]  # it decides only the layout in memory
+    for key, value in extra.items():
+        if type(value) not in (bool, str, type(None)) or value not in _WITHOUT_EFFECT.get(key, ()):
+            raise UnsupportedOpError(
+                f"graphlab's {function.__name__} has no {key}= ({user_source()}). Write it with "
+                "other NumPy functions, such as np.where, or add an op with gl.define_op."
+            )
+    if dtype is not None:  # NumPy computes in that dtype
+        args = tuple(_in_dtype(known, place, value, dtype) for place, value in enumerate(args))
+    result = function(*args, **kwargs)
+    if dtype is not None:
+        result = ops.to_dtype(result, dtype)
+    return result if out is None else write_into(out[0] if type(out) is tuple else out, result)
+
+
+def _in_dtype(names: tuple[str, ...], place: int, value: Any, dtype: Any) -> Any:
+    """An argument in this dtype, if it is one of the tensors that are computed with."""
+    if names[0] == "values":
+        return [ops.to_dtype(item, dtype) for item in value] if place == 0 else value
+    is_operand = names[min(place, len(names) - 1)] in ("x", "a", "b")
+    if is_operand or (names[0] == "subscripts" and place > 0):
+        return ops.to_dtype(value, dtype)
+    return value
+
+
+def write_into(target: Any, result: Tensor) -> Tensor:
+    """What `out=` and `+=` do. Only a tracer can follow an array that is changed in place."""
+    if tracer := tracing.get():
+        return tracer.write_into(target, result)
+    raise GraphError(
+        f"A graph tensor cannot be written into an array ({user_source()}). "
+        "Write a = a + b in place of a += b or out=."
+    )
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Tensor:
+    function = implementation(ufunc)
+    if method in ("__call__", "outer") and np.dtype(kwargs.get("dtype")) == bool:
+        del kwargs["dtype"]  # of a comparison's result, not of its operands
+    if function and method == "__call__":
+        return call_like_numpy(function, *args, **kwargs)
+    if function and method == "outer":
+        a, b = map(as_tensor, args)
+        return call_like_numpy(function, ops.expand_dims(a, range(-b.ndim, 0)), b, **kwargs)
+    if reduction := _UFUNC_REDUCTIONS.get((ufunc.__name__, method)):
+        return call_like_numpy(functions[reduction], *args, **{"axis": 0, **kwargs})
+    if ufunc is np.add and method == "at":
+        write_into(args[0], ops.add_at(*args))
+        return None
+    raise unsupported(ufunc, "" if method == "__call__" else method)
+
+
+def call_function(function: Any, args: Any, kwargs: Any) -> Tensor:
+    """Call what stands in for a NumPy function."""
+    ours = implementation(function)
+    if ours is None or (function is np.where and len(args) == 1):
+        raise unsupported(np.nonzero if ours else function)
+    return _call_in_place_of(function, ours, args, kwargs)
+
+
+def _method(name: str) -> Callable[..., Tensor]:
+    return lambda *args, **kwargs: _call_in_place_of(
+        getattr(np, name), getattr(ops, name), args, kwargs
+    )
+
+
+def _spread_method(name: str) -> Callable[..., Tensor]:
+    """x.reshape(2, 3) is x.reshape((2, 3))."""
+    return lambda x, *sizes, **kwargs: _method(name)(
+        x, *([sizes] if len(sizes) > 1 else sizes), **kwargs
+    )
+
+
+def _ndim(x: Output) -> int:
+    if x.tensor_type.shape is None:
+        raise ShapeError(f"{user_source()} needs the rank of {x!r}. Give its inputs a shape.")
+    return len(x.tensor_type.shape)
+
+
+def _size(x: Output) -> Any:
+    shape: Any = x.shape
+    return math.prod(shape) if is_known(shape) else ops.count(x)
+
+
+def _len(x: Output) -> int:
+    if x.shape == ():
+        raise TypeError(f"{x!r} is a scalar and has no length.")
+    return size_along(x, 0)
+
+
+def _iterate(x: Tensor) -> Iterator[Tensor]:
+    return (x[i] for i in range(len(x)))
+
+
+def _setitem(x: Output, key: Any, value: Any) -> None:
+    raise GraphError(
+        f"A graph tensor cannot be changed ({user_source()}). "
+        "Use gl.ops.where, or y = gl.ops.setitem(y, key, value)."
+    )
+
+
+def _missing(x: Output, name: str) -> Any:
+    if name.startswith("_") or not hasattr(np.ndarray, name):
+        raise AttributeError(f"A graph tensor has no attribute {name!r}.")
+    raise _MissingMethodError(
+        f"graphlab has no op for ndarray.{name}, used at {user_source()}. "
+        "Write it with other NumPy functions, or add it with gl.define_op."
+    )
+
+
+class _MissingMethodError(UnsupportedOpError, AttributeError):
+    """Also an AttributeError, so that hasattr() keeps working."""
+
+
+install_array_methods(
+    {
+        **{f"__{k}__": _operator(v) for k, v in (BINARY_OPERATORS | _COMPARISONS | _UNARY).items()},
+        **{f"__r{k}__": _operator(v, reflected=True) for k, v in BINARY_OPERATORS.items()},
+        **{name: _method(name) for name in _METHODS.split()},
+        "reshape": _spread_method("reshape"),
+        "transpose": _spread_method("transpose"),
+        "flatten": lambda x, order="C": ops.copy(x.ravel(order=order)),
+        "conj": lambda x: x,
+        "real": property(lambda x: x),
+        "T": property(lambda x: ops.transpose(x)),
+        "mT": property(lambda x: ops.matrix_transpose(x)),
+        "ndim": property(_ndim),
+        "size": property(_size),
+        "__len__": _len,
+        "__iter__": _iterate,
+        "__contains__": lambda x, item: bool(ops.any(x == item)),
+        "__getitem__": lambda x, key: ops.getitem(x, key),
+        "__setitem__": _setitem,
+        "__getattr__": _missing,
+        "__divmod__": lambda a, b: (a // b, a % b),
+        "__rdivmod__": lambda b, a: (a // b, a % b),
+        "__round__": lambda x, decimals=0: apply(
+            built_in["Round"], [x], {"decimals": operator.index(decimals)}, weak=x.tensor_type.weak
+        ),
+        "__array_ufunc__": lambda x, *args, **kwargs: call_ufunc(*args, **kwargs),
+        "__array_function__": lambda x, function, _, *arguments: call_function(
+            function, *arguments
+        ),
+    }
+)

@@ -1,0 +1,1 @@
+"""Branches, loops, and other ops that route a tensor."""

@@ -1,0 +1,281 @@
+"""Defining an op: from a spec to a function with a real signature."""
+
+import functools
+import inspect
+import keyword
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from graphlab.core.errors import DTypeError, GraphError, GraphlabError, ShapeError
+from graphlab.core.source import user_source, warn_deprecated
+from graphlab.core.spec import LEAVES, Attribute, OpDefinition, OpSpec, Port, built_in, definitions
+from graphlab.core.tensor_type import Tensor
+from graphlab.ops.framework.attributes import attribute_value, int_or_ints, ints, setting
+from graphlab.ops.framework.dispatch import apply
+from graphlab.ops.framework.kernel import type_error
+from graphlab.ops.framework.probe import infer_by_probing
+from graphlab.ops.framework.signatures import docstring, signature_of
+
+__all__ = [  # all that a family of ops needs
+    "Function",
+    "Op",
+    "attribute_value",
+    "builtin",
+    "define_op",
+    "endpoint",
+    "function_for",
+    "functions",
+    "int_or_ints",
+    "ints",
+    "no_gradient",
+    "setting",
+    "user_implementations",
+]
+
+Op: TypeAlias = Any
+"""What a typed rule receives: a node's inputs, outputs and attributes, by their spec names."""
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+functions: dict[str, Callable[..., Any]] = {}
+"""The contents of `gl.ops`."""
+hidden_functions: set[str] = set()
+"""Those of them that only rules need."""
+user_implementations: dict[Callable[..., Any], Callable[..., Any]] = {}
+"""Users' ops, by the NumPy function that each stands in for."""
+
+
+def define_op(
+    name: str,
+    forward: Callable[..., Any],
+    *,
+    inputs: Iterable[str | Port],
+    outputs: Iterable[str | Port] = ("y",),
+    attributes: Iterable[str | Attribute] | Mapping[str, Any] = (),
+    infer: Callable[..., Any] | None = None,
+    gradient: Callable[..., Any] | None = None,
+    implements: Callable[..., Any] | None = None,
+    deprecation: str | None = None,
+) -> Callable[..., Any]:
+    """Add an op type and return its function. Defining it again replaces it for new nodes.
+
+    Args:
+        name: The op type, such as "Sinc".
+        forward: Takes an array per input, and the attributes by keyword; returns the outputs.
+        inputs: Port names. `"*values"` is a port that holds a list.
+        outputs: Port names, likewise.
+        attributes: Names of required settings, or a dict of optional ones with their defaults.
+        infer: Like `forward`, but takes objects with `dtype` and `shape` and returns a
+            (dtype, shape) per output. Without it, `forward` is tried on made-up numbers.
+        gradient: The default rule, `gradient(op, grad)`.
+        implements: A NumPy function that should become this op when it meets a graph tensor.
+        deprecation: Why the op should no longer be used. Each call warns with this.
+    """
+    if not isinstance(name, str) or not name or not callable(forward):
+        raise GraphError("define_op takes the op type's name and then its forward function.")
+    for role, given in {"infer": infer, "gradient": gradient, "implements": implements}.items():
+        if given is not None and not callable(given):
+            raise GraphError(f"{role}= of {name} must be a function, not {given!r}.")
+    if definitions.get(name) in LEAVES:
+        raise GraphError(f"{name} is one of the graph's leaves and cannot be defined again.")
+    if isinstance(attributes, Mapping):
+        required: list[Attribute] = []
+        optional = [Attribute(key, default=default) for key, default in attributes.items()]
+    else:
+        listed = [Attribute(a) if isinstance(a, str) else a for a in _listed(attributes, Attribute)]
+        required = [attribute for attribute in listed if attribute.default is None]
+        optional = [attribute for attribute in listed if attribute.default is not None]
+    spec = OpSpec(
+        name,
+        _ports(inputs),
+        _ports(outputs),
+        tuple(required),
+        tuple(optional),
+        deprecation=deprecation,
+        description=(inspect.getdoc(forward) or "").partition("\n\n")[0],
+    )
+    infer = infer or infer_by_probing(spec, forward)
+    function = _install(OpDefinition(spec, forward, infer, gradient, builtin=False))
+    if implements:
+        user_implementations[implements] = function
+    return function
+
+
+def builtin(
+    name: str,
+    endpoints: str,
+    description: str,
+    *,
+    inputs: Sequence[str | Port] = ("x",),
+    outputs: Sequence[str | Port] = ("y",),
+    required: Sequence[Attribute] = (),
+    optional: Sequence[Attribute] = (),
+    hidden: bool = False,
+    deprecation: str | None = None,
+    **behaviour: Any,
+) -> Callable[[Function], Function]:
+    """Define one of our ops, as a decorator on its default rule.
+
+    `endpoints` are its names in `gl.ops`, with spaces between; `behaviour` holds the fields
+    of OpDefinition.
+    """
+    spec = OpSpec(
+        name,
+        _ports(inputs),
+        _ports(outputs),
+        tuple(required),
+        tuple(optional),
+        tuple(endpoints.split()),
+        hidden,
+        deprecation,
+        description,
+    )
+
+    def define(gradient: Function) -> Function:
+        function = _install(OpDefinition(spec, gradient=gradient, **behaviour))
+        built_in[name] = definitions[name]
+        functions.update(dict.fromkeys(spec.endpoints, function))
+        hidden_functions.update(spec.endpoints if hidden else ())
+        return gradient
+
+    return define
+
+
+def endpoint(*names: str, hidden: bool = False) -> Callable[[Function], Function]:
+    """Put a hand-written function in `gl.ops`: for an op whose NumPy arguments need
+    translating, or for a function that is made of other ops."""
+
+    def publish(function: Function) -> Function:
+        fronted = (d for d in built_in.values() if names[0] in d.spec.endpoints)
+        functions.update(dict.fromkeys(names, _published(function, next(fronted, None))))
+        hidden_functions.update(names if hidden else ())
+        return function
+
+    return publish
+
+
+def _published(function: Callable[..., Tensor], op: OpDefinition | None) -> Callable[..., Tensor]:
+    """A hand-written function, with the documentation and the deprecation of its op."""
+
+    @functools.wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Tensor:
+        if op and op.spec.deprecation:
+            warn_deprecated(op.spec.name, op.spec.deprecation)
+        try:
+            return function(*args, **kwargs)
+        except GraphlabError:
+            raise
+        except (TypeError, ValueError, IndexError) as error:  # NumPy's errors name no line
+            raise type_error(error, f"{function.__name__} at {user_source()}: {error}") from error
+
+    if op:
+        checked.__doc__ = docstring(op.spec, op.gradient, function)
+    return checked
+
+
+def no_gradient(op: Op, grad: Tensor) -> None:
+    """Sends nothing."""
+    return None
+
+
+def _listed(names: Any, kind: type) -> list[Any]:
+    items = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    if not all(isinstance(item, str | kind) for item in items):
+        raise GraphError(f"Expected names or gl.{kind.__name__} objects, not {names!r}.")
+    return items
+
+
+def _ports(ports: Iterable[str | Port]) -> tuple[Port, ...]:
+    return tuple(
+        Port(port.lstrip("*"), iterable=port.startswith("*")) if isinstance(port, str) else port
+        for port in _listed(ports, Port)
+    )
+
+
+def _check(spec: OpSpec, builtin: bool) -> None:
+    names = [port.name for port in (*spec.inputs, *spec.outputs)]
+    names += [attribute.name for attribute in (*spec.attributes, *spec.optional_attributes)]
+    for name in names:
+        if not str(name).isidentifier() or keyword.iskeyword(name) or name == "name":
+            raise GraphError(f"{name!r} cannot name a port or an attribute of {spec.name}.")
+        if names.count(name) > 1:
+            raise GraphError(
+                f"{spec.name} has two ports or attributes named {name!r}. "
+                "Its output is named 'y' unless outputs= says otherwise."
+            )
+    for ports in (spec.inputs, spec.outputs):
+        if not ports or (sum(port.iterable for port in ports) > 1 and not builtin):
+            raise GraphError(
+                f"{spec.name} needs at least one input and one output, "
+                "and can have one list on each side."
+            )
+
+
+def _install(definition: OpDefinition) -> Callable[..., Any]:
+    _check(definition.spec, definition.builtin)
+    definitions[definition.spec.name] = definition
+    return function_for(definition)
+
+
+@functools.lru_cache(maxsize=64)
+def function_for(definition: OpDefinition) -> Callable[..., Any]:
+    """The function that an op's spec describes."""
+    spec = definition.spec
+    attributes = (*spec.attributes, *spec.optional_attributes)
+    signature = signature_of(spec)
+
+    @functools.cache
+    def defaults() -> dict[str, Any] | None:
+        """The attributes of a call that gives nothing but a tensor for each port, if one can."""
+        if spec.attributes or not spec.plain_ports or not definition.builtin:
+            return None
+        return {a.name: attribute_value(a, a.default) for a in attributes}
+
+    def function(*args: Any, **kwargs: Any) -> Tensor:
+        newest = definitions.get(spec.name, definition)
+        if newest is not definition and not (definition.builtin or newest.builtin):
+            return function_for(newest)(*args, **kwargs)
+        if spec.deprecation:
+            warn_deprecated(spec.name, spec.deprecation)
+        if not kwargs and len(args) == len(spec.inputs) and (usual := defaults()) is not None:
+            return apply(definition, args, usual)  # binding a signature is slow
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise DTypeError(
+                f"{function.__name__}{signature} at {user_source()}: {error}"
+            ) from None
+        for required in spec.attributes if definition.builtin else ():
+            if given[required.name] is None:
+                raise DTypeError(f"{spec.name} at {user_source()} needs its {required.name}.")
+        operands = _operands(spec, given)
+        attrs = {a.name: attribute_value(a, given.get(a.name, a.default)) for a in attributes}
+        return apply(definition, operands, attrs, given.get("name"))
+
+    function.__name__ = function.__qualname__ = spec.endpoints[0] if spec.endpoints else spec.name
+    function.__module__ = "graphlab.ops"
+    function.__doc__ = docstring(spec, definition.gradient)
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    return function
+
+
+def _operands(spec: OpSpec, given: Mapping[str, Any]) -> list[Any]:
+    """The tensors of a call, with those of list ports in line."""
+    operands, lengths = [], {}
+    for port in spec.inputs:
+        if not port.iterable:
+            operands.append(given[port.name])
+            continue
+        try:
+            items = list(given[port.name])
+        except TypeError as error:
+            if isinstance(error, GraphlabError):
+                raise
+            raise DTypeError(
+                f"{spec.name} at {user_source()} needs a list of tensors for {port.name}."
+            ) from error
+        operands += items
+        lengths[port.name] = len(items)
+    if len(set(lengths.values())) > 1:
+        found = " and ".join(f"{length} in {port}" for port, length in lengths.items())
+        raise ShapeError(f"{spec.name} at {user_source()} needs lists of one length, not {found}.")
+    return operands

@@ -1,0 +1,162 @@
+"""Comparisons, and ops that choose between their inputs."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.backends import xp
+from graphlab.core.spec import Formulas
+from graphlab.core.tensor_type import Array, Tensor, is_float
+from graphlab.ops.framework.conventions import CONVENTION
+from graphlab.ops.framework.define import Op, endpoint, no_gradient
+from graphlab.ops.framework.dispatch import as_operand, call, type_of
+from graphlab.ops.framework.elementwise import elementwise
+from graphlab.ops.framework.probe import promoted
+from graphlab.ops.framework.samples import floats, sample
+
+AB = ("a", "b")
+_BITS = [sample([5, 12, -1], [[3], [10]]), sample([True, False], True)]
+
+# These give bools or integers, so no gradient ever reaches them.
+for define in (
+    elementwise("Equal", "equal", "a == b.", inputs=AB, symbol="=="),
+    elementwise("NotEqual", "not_equal", "a != b.", inputs=AB, symbol="≠"),
+    elementwise("Less", "less", "a < b.", inputs=AB, symbol="<"),
+    elementwise("LessEqual", "less_equal", "a <= b.", inputs=AB, symbol="≤"),
+    elementwise("Greater", "greater", "a > b.", inputs=AB, symbol=">"),
+    elementwise("GreaterEqual", "greater_equal", "a >= b.", inputs=AB, symbol="≥"),
+    elementwise("IsNan", "isnan", "Whether x is NaN."),
+    elementwise("IsInf", "isinf", "Whether x is infinite."),
+    elementwise("IsFinite", "isfinite", "Whether x is neither NaN nor infinite."),
+    elementwise("LogicalAnd", "logical_and", "a and b.", inputs=AB, samples=_BITS),
+    elementwise("LogicalOr", "logical_or", "a or b.", inputs=AB, samples=_BITS),
+    elementwise("LogicalXor", "logical_xor", "a or b, but not both.", inputs=AB, samples=_BITS),
+    elementwise("LogicalNot", "logical_not", "not x.", samples=[sample([0, 2])]),
+    elementwise("BitwiseAnd", "bitwise_and", "a & b.", inputs=AB, symbol="&", samples=_BITS),
+    elementwise("BitwiseOr", "bitwise_or", "a | b.", inputs=AB, symbol="|", samples=_BITS),
+    elementwise("BitwiseXor", "bitwise_xor", "a ^ b.", inputs=AB, samples=_BITS),
+    elementwise("LeftShift", "left_shift", "a << b.", inputs=AB, samples=[sample([1, 5], 2)]),
+    elementwise("RightShift", "right_shift", "a >> b.", inputs=AB, samples=[sample([9, 5], 1)]),
+    elementwise("Invert", "invert", "~x.", samples=[sample([5, -1]), sample([True, False])]),
+):
+    define(no_gradient)
+
+
+def select(condition: Array, a: Array, b: Array) -> Array:
+    """As xp.where. Against a plain 0, as in most rules, it multiplies the other's bits by 0 or 1,
+    which is exact, and several times faster where the condition is hard to predict."""
+    condition = xp.asarray(condition)
+    if condition.size >= 1024 and condition.dtype == bool:
+        for kept, zero in ((a, b), (b, a)):
+            if type(zero) is int and zero == 0 and getattr(kept, "shape", None) and is_float(kept):
+                bits = kept.view(f"i{kept.dtype.itemsize}")
+                return (bits * (condition if kept is a else ~condition)).view(kept.dtype)
+    return xp.where(condition, a, b)
+
+
+@elementwise(
+    "Where",
+    "where",
+    "a where the condition holds, else b.",
+    inputs=("condition", "a", "b"),
+    forward=select,
+    formula=(None, "grad if condition else 0", "0 if condition else grad"),
+    samples=[
+        sample([[True], [False]], floats(3), floats(2, 3)),
+        sample([True, False, True], floats(), 0.0),
+        sample(True, floats(0), floats()),
+    ],
+)
+def where_grad(op: Op, grad: Tensor) -> Tensor:
+    return None, ops.where(op.condition, grad, 0), ops.where(op.condition, 0, grad)
+
+
+def _winner_formula(op: Op, beats: str) -> Formulas:
+    tie = "grad / 2 if a == b else " if (op.a == op.b).any() else ""
+    return f"grad if a {beats} b else {tie}0", f"grad if b {beats} a else {tie}0"
+
+
+@elementwise(
+    "Maximum",
+    "maximum",
+    "The larger of a and b.",
+    inputs=AB,
+    formula=lambda op: _winner_formula(op, ">"),
+    optional=[CONVENTION],
+)
+def maximum_grad(op: Op, grad: Tensor) -> Tensor:
+    """A tie is split evenly."""
+    share = ops.where(op.a == op.b, grad / 2, grad)
+    return ops.where(op.a < op.b, 0, share), ops.where(op.b < op.a, 0, share)
+
+
+@elementwise(
+    "Minimum",
+    "minimum",
+    "The smaller of a and b.",
+    inputs=AB,
+    formula=lambda op: _winner_formula(op, "<"),
+    optional=[CONVENTION],
+)
+def minimum_grad(op: Op, grad: Tensor) -> Tensor:
+    """A tie is split evenly."""
+    share = ops.where(op.a == op.b, grad / 2, grad)
+    return ops.where(op.a > op.b, 0, share), ops.where(op.b > op.a, 0, share)
+
+
+def _clip(x: Array, low: Array, high: Array) -> Array:
+    x = xp.asarray(x)
+    # Promoting pair by pair could widen more than NumPy, which takes all three at once.
+    dtype = np.result_type(*(getattr(value, "dtype", value) for value in (x, low, high)))
+    x, low, high = (xp.asarray(value, dtype) for value in (x, low, high))
+    return xp.minimum(xp.maximum(x, low), high)
+
+
+def _clip_formula(op: Op) -> Formulas:
+    inside = "grad if min <= x <= max else 0"
+    if (op.min > op.max).any():
+        return inside, "grad if x < min <= max else 0", "grad if x > max or min > max else 0"
+    return inside, "grad if x < min else 0", "grad if x > max else 0"
+
+
+@elementwise(
+    "Clip",
+    "clip",
+    "x, limited to the range from min to max.",
+    inputs=("x", "min", "max"),
+    forward=_clip,
+    formula=_clip_formula,
+    samples=[
+        sample(floats(2, 3), -1.0, 1.0),
+        sample(floats(2, 3), floats(3, high=0), floats(2, 1, low=0)),
+        sample(floats(4), floats(4), floats(4)),
+        sample(floats(3), None, 0.5),
+        sample(floats(), 0.0, None),
+    ],
+)
+def clip_grad(op: Op, grad: Tensor) -> Tensor:
+    """At a bound, the gradient goes to x."""
+    return (
+        ops.where((op.min <= op.x) & (op.x <= op.max), grad, 0),
+        ops.where((op.x < op.min) & (op.min <= op.max), grad, 0),
+        ops.where((op.x > op.max) | (op.min > op.max), grad, 0),
+    )
+
+
+@endpoint("clip")
+def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -> Tensor:
+    """x, limited to the range from min to max. Either may be left out."""
+    x = as_operand(x)
+    bounds = [type_of(as_operand(bound)) for bound in (min, max) if bound is not None]
+    dtype = promoted(type_of(x)._replace(weak=False), *bounds)
+    # An infinite bound would turn integers into floats.
+    lowest, highest = (False, True) if dtype.kind == "b" else (-math.inf, math.inf)
+    if dtype.kind in "iu":
+        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
+        min = lowest if type(min) is int and min < lowest else min
+        max = highest if type(max) is int and max > highest else max
+    return call(
+        "Clip", x, lowest if min is None else min, highest if max is None else max, name=name
+    )

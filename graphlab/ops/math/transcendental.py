@@ -1,0 +1,153 @@
+"""Exponentials, logarithms and trigonometry."""
+
+import math
+
+from graphlab import ops
+from graphlab.backends import current_backend
+from graphlab.core.spec import Formulas
+from graphlab.core.tensor_type import Array, Tensor
+from graphlab.ops.framework.conventions import CONVENTION
+from graphlab.ops.framework.define import Op
+from graphlab.ops.framework.elementwise import POSITIVE, UNIT, elementwise, in_floats
+
+
+@elementwise("Exp", "exp", "eˣ.")
+def exp_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * op.y
+
+
+@elementwise("Exp2", "exp2", "2ˣ.")
+def exp2_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * op.y * math.log(2)
+
+
+@elementwise("Expm1", "expm1", "eˣ - 1, exact near 0.")
+def expm1_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * ops.exp(op.x)
+
+
+@elementwise("Log", "log", "The natural logarithm.", domain=POSITIVE, singular=True)
+def log_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / op.x
+
+
+@elementwise("Log2", "log2", "The logarithm to base 2.", domain=POSITIVE, singular=True)
+def log2_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / (op.x * math.log(2))
+
+
+@elementwise("Log10", "log10", "The logarithm to base 10.", domain=POSITIVE, singular=True)
+def log10_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / (op.x * math.log(10))
+
+
+@elementwise("Log1p", "log1p", "log(1 + x), exact near 0.", domain=UNIT, singular=True)
+def log1p_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / (1 + op.x)
+
+
+@elementwise("LogAddExp", "logaddexp", "log(eᵃ + eᵇ), without overflow.", inputs=("a", "b"))
+def logaddexp_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * ops.sigmoid(op.a - op.b), grad * ops.sigmoid(op.b - op.a)
+
+
+@elementwise("Sin", "sin", "The sine.")
+def sin_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * ops.cos(op.x)
+
+
+@elementwise("Cos", "cos", "The cosine.")
+def cos_grad(op: Op, grad: Tensor) -> Tensor:
+    return -grad * ops.sin(op.x)
+
+
+@elementwise("Tan", "tan", "The tangent.", domain=UNIT)
+def tan_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * (1 + ops.square(op.y))
+
+
+@elementwise("Asin", "arcsin asin", "The inverse sine.", domain=UNIT, singular=True)
+def asin_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / ops.sqrt(1 - ops.square(op.x))
+
+
+@elementwise("Acos", "arccos acos", "The inverse cosine.", domain=UNIT, singular=True)
+def acos_grad(op: Op, grad: Tensor) -> Tensor:
+    return -grad / ops.sqrt(1 - ops.square(op.x))
+
+
+@elementwise("Atan", "arctan atan", "The inverse tangent.")
+def atan_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / (1 + ops.square(op.x))
+
+
+def _atan2_formula(op: Op) -> Formulas:
+    at_origin = op.attrs.get("convention") != "tensorflow" and ((op.a == 0) & (op.b == 0)).any()
+    first = "0 if a == b == 0 else " if at_origin else ""
+    return f"{first}grad * b / (a**2 + b**2)", f"{first}-grad * a / (a**2 + b**2)"
+
+
+@elementwise(
+    "Atan2",
+    "arctan2 atan2",
+    "The angle of the point (b, a).",
+    inputs=("a", "b"),
+    singular=True,
+    formula=_atan2_formula,
+    optional=[CONVENTION],
+)
+def atan2_grad(op: Op, grad: Tensor) -> Tensor:
+    """0 at the origin."""
+    radius = ops.hypot(ops.where((op.a == 0) & (op.b == 0), 1, op.a), op.b)
+    return grad * (op.b / radius / radius), -grad * (op.a / radius / radius)
+
+
+@elementwise("Sinh", "sinh", "The hyperbolic sine.")
+def sinh_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * ops.cosh(op.x)
+
+
+@elementwise("Cosh", "cosh", "The hyperbolic cosine.")
+def cosh_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * ops.sinh(op.x)
+
+
+@elementwise("Tanh", "tanh", "The hyperbolic tangent.")
+def tanh_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * (1 - ops.square(op.y))
+
+
+@elementwise(
+    "Asinh", "arcsinh asinh", "The inverse hyperbolic sine.", formula=("grad / sqrt(x**2 + 1)",)
+)
+def asinh_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / ops.hypot(op.x, 1)
+
+
+@elementwise(
+    "Acosh",
+    "arccosh acosh",
+    "The inverse hyperbolic cosine.",
+    domain=(1.3, 3.0),
+    singular=True,
+    formula=("grad / sqrt(x**2 - 1)",),
+)
+def acosh_grad(op: Op, grad: Tensor) -> Tensor:
+    # √(x² - 1), without the square that could overflow.
+    return grad / (ops.sqrt(ops.abs(op.x) - 1) * ops.sqrt(ops.abs(op.x) + 1))
+
+
+@elementwise(
+    "Atanh", "arctanh atanh", "The inverse hyperbolic tangent.", domain=UNIT, singular=True
+)
+def atanh_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / (1 - ops.square(op.x))
+
+
+def _erf(x: Array) -> Array:
+    return current_backend().special.erf(x)
+
+
+@elementwise("Erf", "erf", "The error function.", forward=in_floats(_erf))
+def erf_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * (2 / math.sqrt(math.pi)) * ops.exp(-ops.square(op.x))

@@ -1,0 +1,261 @@
+"""Linear layers, embeddings and losses. Each is one node, as it is one call in a model's code."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.backends import xp
+from graphlab.core.errors import GraphError, IndexRangeError, ShapeError
+from graphlab.core.spec import Attribute, Formulas, Port
+from graphlab.core.tensor_type import Array, Tensor, TensorType, broadcast_shapes, shapes_fit
+from graphlab.ops.array.gathering import check_integers
+from graphlab.ops.framework.define import Op, builtin, endpoint, functions
+from graphlab.ops.framework.elementwise import float_dtype, in_floats
+from graphlab.ops.framework.formulas import RESHAPED, summed
+from graphlab.ops.framework.samples import floats, sample
+from graphlab.ops.math.reductions import reduced_shape
+from graphlab.ops.nn.channels import check_per_channel, layer_dtype, widened
+
+
+def _rows(x: Array) -> Array:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _linear(x: Array, weight: Array, bias: Array) -> Array:
+    x, weight, bias = widened(x, weight, bias)
+    y = xp.matmul(_rows(x), xp.transpose(weight))
+    if bias.ndim or bias:
+        xp.add(y, bias, out=y)
+    return y.reshape(*x.shape[:-1], len(weight))
+
+
+def _matrix(what: str, weight: TensorType) -> Any:
+    if not shapes_fit(weight.shape, (None, None)):
+        raise ShapeError(f"{what} must be a matrix")
+    return weight.shape or (None, None)
+
+
+def _infer_linear(x: TensorType, weight: TensorType, bias: TensorType) -> TensorType:
+    out, features = _matrix("the weight", weight)
+    check_per_channel("bias", bias, out)
+    if x.shape is not None and not shapes_fit(x.shape[-1:], (features,)):
+        raise ShapeError(f"the last axis of x must have the weight's {features} features")
+    return TensorType(layer_dtype(x, weight, bias), x.shape and (*x.shape[:-1], out))
+
+
+@builtin(
+    "Linear",
+    "linear",
+    "x @ weightᵀ + bias.",
+    inputs=(
+        Port("x", description="(..., in)"),
+        Port("weight", description="(out, in)"),
+        Port("bias", description="One number per output, or one for all."),
+    ),
+    forward=_linear,
+    infer=_infer_linear,
+    formula=lambda op: ("grad @ weight", "grad.T @ x", summed("grad", op.y, op.bias)),
+    samples=[
+        sample(floats(2, 2, 3), floats(4, 3), floats(4)),
+        sample(floats(3), floats(2, 3)),
+        sample(floats(0, 3), floats(2, 3), floats()),
+    ],
+)
+def linear_grad(op: Op, grad: Tensor) -> Tensor:
+    to_x = ops.linear(grad, ops.transpose(op.weight))
+    to_weight = ops.linear(ops.transpose(ops.as_rows(grad)), ops.transpose(ops.as_rows(op.x)))
+    return to_x, to_weight, ops.sum_like(grad, op.bias)
+
+
+_linear_node = functions["linear"]
+
+
+@endpoint("linear")
+def linear(x: Any, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> Tensor:
+    """x @ weightᵀ + bias, along the last axis of x."""
+    return _linear_node(x, weight, 0.0 if bias is None else bias, name=name)
+
+
+def _infer_rows(x: TensorType) -> TensorType:
+    lead: Any = reduced_shape(x.shape, -1, keepdims=False)
+    rows = None if lead is None or None in lead else math.prod(lead)
+    return TensorType(x.dtype, (rows, x.shape[-1] if x.shape else None))
+
+
+@builtin(
+    "AsRows",
+    "as_rows",
+    "x as a matrix that keeps its last axis.",
+    forward=_rows,
+    infer=_infer_rows,
+    hidden=True,
+    formula=(RESHAPED,),
+    samples=[sample(floats(3)), sample(floats(2, 2, 3))],
+)
+def as_rows_grad(op: Op, grad: Tensor) -> Tensor:
+    return ops.reshape_like(grad, op.x)
+
+
+def _check_range(ids: Array, count: int, what: str, among: str) -> None:
+    if (outside := ids[(ids < 0) | (ids >= count)]).size:
+        raise IndexRangeError(f"{what} {int(outside[0])} is not one of the {count} {among}.")
+
+
+def _embedding(weight: Array, ids: Array, padding_id: int | None) -> Array:
+    _check_range(ids, len(weight), "id", "rows")
+    return xp.take(weight, ids, axis=0)
+
+
+def _infer_embedding(weight: TensorType, ids: TensorType, padding_id: int | None) -> TensorType:
+    check_integers(ids=ids)
+    _, width = _matrix("the weight", weight)
+    return TensorType(weight.dtype, None if ids.shape is None else (*ids.shape, width))
+
+
+def _embedding_formula(op: Op) -> Formulas:
+    if op.padding_id is None:
+        return "to_rows(grad, ids)", None
+    return "zeroed(to_rows(grad, ids), padding_id)", None
+
+
+@builtin(
+    "Embedding",
+    "embedding",
+    "The weight's row for each id.",
+    inputs=("weight", Port("ids", "integer")),
+    forward=_embedding,
+    infer=_infer_embedding,
+    optional=[Attribute("padding_id", "int", description="A row that is not trained.")],
+    formula=_embedding_formula,
+    samples=[sample(floats(4, 2), [[3, 0], [3, 1]], 2), sample(floats(2, 3), 1)],
+)
+def embedding_grad(op: Op, grad: Tensor) -> Tensor:
+    """The row of padding_id gets 0."""
+    if op.padding_id is not None:
+        grad = ops.where(ops.expand_dims(op.ids == op.padding_id, -1), 0, grad)
+    return ops.embedding_grad(grad, op.ids, op.weight), None
+
+
+def _add_rows(rows: Array, ids: Array, like: Array) -> Array:
+    (rows,) = widened(rows)
+    total = xp.zeros(like.shape, rows.dtype)
+    xp.add.at(total, ids.ravel(), _rows(rows))
+    return total
+
+
+@builtin(
+    "EmbeddingGrad",
+    "embedding_grad",
+    "Zeros in the shape of `like`, with each of the rows added at its id.",
+    inputs=("rows", Port("ids", "integer"), "like"),
+    forward=_add_rows,
+    infer=lambda rows, ids, like: (float_dtype(rows.dtype), like.shape),
+    hidden=True,
+    formula=("grad[ids]", None, None),
+    samples=[sample(floats(3, 2), [3, 0, 3], floats(4, 2))],
+)
+def add_rows_grad(op: Op, grad: Tensor) -> Tensor:
+    return ops.embedding(grad, op.ids), None, None
+
+
+def _nll_loss(log_p: Array, labels: Array, reduction: str, ignored: int | None) -> Array:
+    kept = labels != ignored if ignored is not None else xp.ones(labels.shape, bool)
+    labels = xp.where(kept, labels, 0).astype(np.intp)
+    _check_range(labels, log_p.shape[-1], "label", "classes")
+    losses = xp.where(kept, -xp.take_along_axis(log_p, labels[..., None], -1)[..., 0], 0)
+    if reduction == "none":
+        return losses
+    return xp.sum(losses) / (xp.sum(kept) if reduction == "mean" else 1)
+
+
+def _infer_nll_loss(log_p: TensorType, labels: TensorType, reduction: str, **_: Any) -> TensorType:
+    if reduction not in ("mean", "sum", "none"):
+        raise GraphError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
+    check_integers(labels=labels)
+    rows = reduced_shape(log_p.shape, -1, keepdims=False)
+    if not shapes_fit(labels.shape, rows):
+        raise ShapeError(f"labels must have shape {rows}")
+    return TensorType(float_dtype(log_p.dtype), rows if reduction == "none" else ())
+
+
+def _nll_formula(op: Op) -> Formulas:
+    counted = op.labels.size if op.ignored is None else int((op.labels != op.ignored).sum())
+    formula = f"-grad * one_hot(labels{'' if op.ignored is None else ', ignored=ignored'})"
+    return f"{formula} / n; n = {counted}" if op.reduction == "mean" else formula, None
+
+
+@builtin(
+    "NllLoss",
+    "nll_loss",
+    "-log_p at the right class. The classes lie along the last axis.",
+    inputs=(Port("log_p", description="Log-probabilities."), Port("labels", "integer")),
+    forward=in_floats(_nll_loss),
+    infer=_infer_nll_loss,
+    optional=[
+        Attribute("reduction", "string", "mean", description="'mean', 'sum' or 'none'."),
+        Attribute("ignored", "int", description="A label whose rows are left out."),
+    ],
+    formula=_nll_formula,
+    samples=[
+        sample(floats(3), 1),
+        *(sample(floats(3, 4), [0, -100, 3], how, -100) for how in ("mean", "sum", "none")),
+    ],
+)
+def nll_loss_grad(op: Op, grad: Tensor) -> Tensor:
+    classes = ops.cumsum(ops.ones_like(op.log_p, "int32"), -1) - 1
+    chosen = classes == ops.expand_dims(op.labels, -1)
+    if op.ignored is not None:
+        chosen = chosen & (classes != op.ignored)
+    if op.reduction == "mean":
+        grad = grad / ops.cast(ops.sum(chosen), np.result_type(grad.dtype, np.float32))
+    return ops.where(chosen, -ops.expand_dims(grad, -1), 0), None
+
+
+def _binary_cross_entropy(p: Array, target: Array) -> Array:
+    p, target = widened(p, target)
+    return (target - 1) * xp.maximum(xp.log1p(-p), -100) - target * xp.maximum(xp.log(p), -100)
+
+
+def _binary_formula(op: Op) -> Formulas:
+    is_saturated = (op.p * (1 - op.p) <= 1e-12).any()
+    divisor = "maximum(p * (1 - p), 1e-12)" if is_saturated else "(p * (1 - p))"
+    return f"grad * (p - target) / {divisor}", "-grad * log(p / (1 - p))"
+
+
+@builtin(
+    "BinaryCrossEntropy",
+    "binary_cross_entropy",
+    "-target * log(p) - (1 - target) * log(1 - p), with neither logarithm below -100.",
+    inputs=("p", "target"),
+    forward=_binary_cross_entropy,
+    infer=lambda p, target: (layer_dtype(p, target), broadcast_shapes(p.shape, target.shape)),
+    broadcast_shape=lambda _, output: output,
+    formula=_binary_formula,
+    samples=[sample(floats(2, 3, low=0.1, high=0.9), floats(3, low=0, high=1))],
+)
+def binary_cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
+    """The divisor is at least 1e-12."""
+    p = ops.cast(op.p, np.result_type(op.p.dtype, np.float32))
+    return grad * (p - op.target) / ops.maximum(p * (1 - p), 1e-12), -grad * ops.log(p / (1 - p))
+
+
+def _infer_overwrite(x: TensorType, value: TensorType) -> TensorType:
+    if not shapes_fit(x.shape, value.shape):
+        raise ShapeError("they differ in shape")
+    return TensorType(value.dtype, value.shape)
+
+
+@builtin(
+    "Overwrite",
+    "overwrite",
+    "value, with the gradient of x: what PyTorch makes of a write that autograd does not see.",
+    inputs=("x", "value"),
+    forward=lambda x, value: value,
+    infer=_infer_overwrite,
+    hidden=True,
+    samples=[sample(floats(2, 3), floats(2, 3))],
+)
+def overwrite_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad, None

@@ -1,0 +1,1 @@
+"""The optimiser: a run that is repeated becomes straight-line Python."""

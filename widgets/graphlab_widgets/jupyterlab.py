@@ -1,0 +1,85 @@
+"""The kernel's side of the JupyterLab extension. js/extension/src/kernel.ts asks."""
+
+import functools
+import sys
+import warnings
+from pathlib import Path
+
+from graphlab.core.errors import GraphlabError, GraphlabWarning
+from graphlab.core.import_record import import_record
+from graphlab.core.source import Source, user_source
+from graphlab.debug.as_debugger import as_debugger
+from graphlab.debug.debugger import Debugger, WaitingDebugger
+from graphlab.interop.files import load
+from graphlab.interop.npz import read_inputs
+from graphlab_widgets.explorer import Explorer
+from graphlab_widgets.tutorial import copy_tutorial
+
+_ANSWER = "application/vnd.graphlab.answer+json"
+
+
+def answer() -> None:
+    """Answer the request in the metadata of the message being run. Paths start at its folder."""
+    shell = sys.modules["IPython"].get_ipython()
+    request = shell.parent_header["metadata"]["graphlab"]
+    try:
+        if "tutorial" in request:
+            reply = {"result": copy_tutorial(Path(request["tutorial"])).as_posix()}
+        else:
+            path = Path(request["model"])
+            # A console on this kernel finds it under the name that "Copy as Python" uses.
+            shell.user_ns["lab"] = explorer = _explorer(path, _stamp(path), _stamp(_inputs(path)))
+            reply = {"result": explorer.model_id}
+    except (GraphlabError, OSError) as error:
+        reply = {"problem": _cause(error)}
+    shell.display_pub.publish({_ANSWER: reply})
+
+
+def open_model(path: Path) -> Debugger:
+    """A model, fed from the .npz of its name. Bad inputs become a note: the graph still shows."""
+    inputs = _inputs(path)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", GraphlabWarning)
+        graph, caller = load(path), user_source()
+        in_file = Source(str(path), 0, "", path.name)
+        for operation in graph.operations:
+            if operation.source == caller:  # here no line of the user's loaded it
+                operation._source = in_file
+        debugger: Debugger | None = None
+        if inputs.exists():
+            try:
+                feeds = read_inputs(inputs, graph)
+                debugger = WaitingDebugger(graph, None, feeds)
+            except (GraphlabError, OSError) as error:
+                import_record(graph).notes.append(f"{inputs.name} was not used. {_cause(error)}")
+            else:
+                import_record(graph).notes.append(f"The inputs are from {inputs.name}.")
+        debugger = debugger or as_debugger(graph)
+    if debugger.latest.plan.unfed and not inputs.exists():
+        import_record(graph).notes.append(
+            f"For inputs of your own, save them by name as {inputs.name} beside the model, and "
+            "press Reload."
+        )
+    said = [str(w.message) for w in caught if issubclass(w.category, GraphlabWarning)]
+    import_record(graph).notes[:] = dict.fromkeys([*import_record(graph).notes, *said])
+    return debugger
+
+
+@functools.lru_cache(maxsize=1)
+def _explorer(path: Path, *stamps: object) -> Explorer:
+    """Kept while the files are unchanged, so that a reloaded page has its position and rules."""
+    return Explorer(open_model(path))
+
+
+def _inputs(model: Path) -> Path:
+    return model.with_suffix(".npz")
+
+
+def _stamp(path: Path) -> object:
+    return path.exists() and (path.stat().st_mtime_ns, path.stat().st_size)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

@@ -1,0 +1,1 @@
+"""Things to try on a graph, and the questions of predict mode."""

@@ -1,0 +1,129 @@
+"""Moving the leaves from the page: setting one, nudging one, and gradient descent."""
+
+import math
+
+import numpy as np
+
+from graphlab.core.errors import FeedError
+from graphlab.core.output import Output
+from graphlab.core.spec import VARIABLE
+from graphlab.core.tensor_type import Array, is_float
+from graphlab.debug.debugger import Debugger
+from graphlab.debug.recording import Recording
+from graphlab.explain.summary import number
+from graphlab_widgets.teaching.curve import curve
+from graphlab_widgets.teaching.paths import paths
+from graphlab_widgets.wire.structure import Json
+
+_MOST_TYPED = 12
+_MOST_STEPS = 1000
+_MOST_LISTED = 12
+_DATA = {"x", "xs", "y", "ys", "t", "data", "inputs", "target", "targets", "label", "labels"}
+
+
+class Play:
+    """One method per request. Nodes are given by name."""
+
+    REQUESTS = ("experiments", "set_value", "nudge", "descend", "reset_values")
+
+    def __init__(self, debugger: Debugger) -> None:
+        self.debugger = debugger
+        self._first: dict[str, Array] = {}
+        self._losses: list[float] = []
+
+    def experiments(self, node: str, position: int) -> Json:
+        """What there is to try on a node."""
+        recording, operation = self.debugger.recording(), self.debugger.graph.operation(node)
+        leaf = operation.outputs[0]
+        value = recording.values.get(leaf) if operation in recording.plan.leaves else None
+        movable = value is not None and is_float(leaf) and leaf not in leaf.graph.fixed_inputs
+        wrt = [x for x in recording.plan.wrt if x.operation in recording.plan.leaves]
+        trained = _trained(wrt)
+        with recording.backend.computing():
+            return {
+                "values": _typed(value) if movable else None,
+                "canNudge": movable and not recording.error and leaf in recording.gradients,
+                "paths": paths(recording, leaf) if movable else None,
+                "curve": curve(recording, operation, position),
+                "leaves": [[x.label, x in trained] for x in wrt if len(wrt) <= _MOST_LISTED],
+                "losses": [loss if math.isfinite(loss) else None for loss in self._losses],
+                "lossText": number(self._losses[-1]) if self._losses else "",
+                "canReset": bool(self._first),
+            }
+
+    def set_value(self, node: str, element: int, value: float) -> None:
+        self._losses = []
+        self._feed({node: self._with(node, element, value)})
+
+    def nudge(self, node: str, step: float) -> Json:
+        """Move the element that the loss depends on most, and see if the gradient foretold it."""
+        before = self._complete()
+        leaf = self.debugger.graph[node]
+        gradient = before.gradients[leaf]
+        element = int(abs(gradient).argmax())
+        old = float(before.values[leaf].ravel()[element])
+        self.set_value(node, element, old + step)
+        after = self._complete()
+        moved = float(after.values[self.debugger.graph[node]].ravel()[element]) - old
+        slope = float(gradient.ravel()[element])
+        index = ", ".join(map(str, np.unravel_index(element, gradient.shape)))
+        return {
+            "leaf": f"{node}[{index}]" if index else node,
+            "step": number(moved),
+            "gradient": number(slope),
+            "foretold": number(slope * moved),
+            "change": number(_loss(after) - _loss(before)),
+        }
+
+    def descend(self, rate: float, steps: int, leaves: list[str] | None) -> None:
+        if not 0 < steps <= _MOST_STEPS:
+            raise FeedError(f"Descend takes 1 to {_MOST_STEPS} steps at a time.")
+        recording = self._complete()
+        names = [x.label for x in _trained(list(recording.plan.wrt))] if leaves is None else leaves
+        if not self._losses or self._losses[-1] != _loss(recording):
+            self._losses = [_loss(recording)]
+        for _ in range(steps):
+            if not math.isfinite(self._losses[-1]):
+                raise FeedError("The loss is no longer finite. Reset the values; lower the rate.")
+            values, gradients = recording.values, recording.gradients
+            moving = [x for name in names if (x := self.debugger.graph[name]) in gradients]
+            with recording.backend.computing():
+                self._feed({x.label: values[x] - rate * gradients[x] for x in moving})
+            recording = self._complete()
+            self._losses.append(_loss(recording))
+
+    def reset_values(self) -> None:
+        self.debugger.feed(self._first)
+        self._first, self._losses = {}, []
+
+    def _with(self, node: str, element: int, value: float) -> Array:
+        array = self.debugger.recording().values[self.debugger.graph[node]].copy()
+        array.reshape(-1)[element] = value
+        return array
+
+    def _feed(self, feeds: dict[str, Array]) -> None:
+        values, graph = self.debugger.recording().values, self.debugger.graph
+        old = {name: values[graph[name]] for name in feeds}
+        self.debugger.feed(feeds)
+        self._first = old | self._first
+
+    def _complete(self) -> Recording:
+        recording = self.debugger.recording()
+        recording.require(len(recording.steps))
+        return recording
+
+
+def _loss(recording: Recording) -> float:
+    return float(recording.values[recording.plan.loss].sum(dtype=float))
+
+
+def _typed(value: Array) -> list[str]:
+    """With every digit, so that a box that is left alone changes nothing."""
+    small = value.size <= _MOST_TYPED
+    return [str(value.dtype.type(x)) for x in value.ravel().tolist()] if small else []
+
+
+def _trained(wrt: list[Output]) -> set[Output]:
+    """A guess, which the page lets one change: the variables, or what is not named like data."""
+    variables = {x for x in wrt if x.operation.definition is VARIABLE}
+    return variables or {x for x in wrt if x.label.lower() not in _DATA} or set(wrt)

@@ -1,0 +1,1 @@
+"""A recording as data for the page."""
