@@ -79,7 +79,7 @@ class Graph:
         self.context = _Context()
         self.lock = threading.RLock()
         self.runs: dict[object, int] = {}  # each run in progress, with its thread
-        self._closing = self.closed = False
+        self.closing = self.closed = False
 
     def placeholder(
         self, name: str, dtype: Any = None, shape: Any = None, *, value: Any = None
@@ -125,7 +125,7 @@ class Graph:
         self, operations: Iterable[TensorRef] | TensorRef
     ) -> AbstractContextManager[None]:
         """Make the nodes of a `with` block run after `operations`."""
-        added = [output._operation for output in self.outputs_for(operations)]
+        added = [output.operation for output in self.outputs_for(operations)]
         unique = dict.fromkeys([*self.context.control_inputs, *added])
         return self.building(control_inputs=tuple(unique))
 
@@ -175,7 +175,7 @@ class Graph:
     def __getitem__(self, key: TensorRef) -> Output:
         """The output named "node" or "node:1". An operation stands for its first."""
         self.check_open()
-        key = key._outputs[0] if isinstance(key, Operation) else key
+        key = key.outputs[0] if isinstance(key, Operation) else key
         if isinstance(key, Output):
             if key.graph is not self:
                 raise GraphError(f"{key!r} belongs to another graph.")
@@ -183,7 +183,7 @@ class Graph:
         if not isinstance(key, str):
             raise GraphError(f"Expected an Output or a node's name, not {key!r}.")
         if key in self.operations_by_name:
-            return self.operations_by_name[key]._outputs[0]  # type: ignore[no-any-return]
+            return self.operations_by_name[key].outputs[0]  # type: ignore[no-any-return]
         if key in self.aliases:
             return self.aliases[key]
         name, _, index = key.rpartition(":")
@@ -205,7 +205,7 @@ class Graph:
     def close(self) -> None:
         """Free the stored values and refuse further use. A run in progress finishes first."""
         with self.lock:
-            self._closing = True
+            self.closing = True
             # A run cannot be waited for from inside itself: it closes the graph as it ends.
             if threading.get_ident() in list(self.runs.values()):
                 return
@@ -238,9 +238,9 @@ class Graph:
         return [self[key] for key in ([keys] if alone else keys)]
 
     def _still_here(self, tensor: Output) -> Output:
-        if not self.holds(tensor._operation):
+        if not self.holds(tensor.operation):
             raise GraphError(
-                f"{tensor.label!r} (made at {tensor._operation._source}) is no longer in the "
+                f"{tensor.label!r} (made at {tensor.operation.source}) is no longer in the "
                 "graph: it was kept from a branch, a loop or a rule whose nodes were dropped. A "
                 "loop's functions may be called several times. Make it before the loop."
             )
@@ -267,7 +267,7 @@ class Graph:
         with self.lock:
             if name is not None and self.context.scope + _checked(name) in self.operations_by_name:
                 raise GraphError(f"The name {name!r} at {user_source()} is already taken.")
-            output: Output = self.add_operation(definition, (), {}, [type_], name)._outputs[0]
+            output: Output = self.add_operation(definition, (), {}, [type_], name).outputs[0]
             if value is not None:
                 self.stored[output] = value
             if definition is not CONST:
@@ -306,9 +306,8 @@ class Graph:
     def add_back_edge(self, merge: Operation, source: Output) -> None:
         """Close a loop, before anyone else has seen its Merge."""
         with self.lock:
-            slot = len(merge._inputs)
-            merge._inputs = OutputSequence([*merge._inputs, source])
-            self._nx.add_edge(source._operation._name, merge._name, output=source._index, slot=slot)
+            slot = merge.add_input(source)
+            self._nx.add_edge(source.operation.label, merge.label, output=source.index, slot=slot)
 
     def new_frame(self, name: str, parent: Frame, mirrors: Frame | None = None) -> Frame:
         """A loop's frame. A repeated name gets a suffix."""
@@ -323,16 +322,23 @@ class Graph:
         while name in self.operations_by_name:
             self._last_suffix[base] = self._last_suffix.get(base, 0) + 1
             name = f"{base}_{self._last_suffix[base]}"
-        operation._name = name
+        operation.label = name
         self.operations_by_name[name] = operation
         self._nx.add_node(name, operation=operation)
 
     def _connect(self, operation: Operation) -> None:
-        name = operation._name
-        for slot, source in enumerate(operation._inputs):
-            self._nx.add_edge(source._operation._name, name, output=source._index, slot=slot)
-        for control in operation._control_inputs:
-            self._nx.add_edge(control._name, name, output=None, slot=None)
+        name = operation.label
+        for slot, source in enumerate(operation.inputs):
+            self._nx.add_edge(source.operation.label, name, output=source.index, slot=slot)
+        for control in operation.control_inputs:
+            self._nx.add_edge(control.label, name, output=None, slot=None)
+
+    def rebuild_topology(self) -> None:
+        """For a graph that was unpickled without it."""
+        for name, operation in self.operations_by_name.items():
+            self._nx.add_node(name, operation=operation)
+        for operation in self.operations_by_name.values():
+            self._connect(operation)
 
     def added_since(self, order: int) -> list[Operation]:
         """The nodes from this place in creation order on."""
@@ -340,33 +346,37 @@ class Graph:
             newest = reversed(self.operations_by_name.values())
             return list(itertools.takewhile(lambda node: node.order >= order, newest))[::-1]
 
+    def users(self, operation: Operation) -> list[Operation]:
+        """The nodes that take its outputs, or have to run after it."""
+        return [self.operations_by_name[name] for name in self._nx[operation.label]]
+
     def holds(self, operation: Operation) -> bool:
-        return self.operations_by_name.get(operation._name) is operation
+        return self.operations_by_name.get(operation.label) is operation
 
     def remove(self, operations: Iterable[Operation]) -> None:
         """Take out nodes that no remaining node uses."""
         with self.lock:
             for operation in operations:
                 self._unlist(operation)
-                output = operation._outputs[0]
+                output = operation.outputs[0]
                 self.stored.pop(output, None)
-                for guarded in operation._outputs if self.guards else ():
+                for guarded in operation.outputs if self.guards else ():
                     self.guards.pop(guarded, None)
                 if operation.definition in (PLACEHOLDER, VARIABLE):
                     self._inputs = [x for x in self._inputs if x is not output]
                     self._variables = [x for x in self._variables if x is not output]
-                base, _, suffix = operation._name.rpartition("_")
+                base, _, suffix = operation.label.rpartition("_")
                 if suffix == str(self._last_suffix.get(base)):
                     self._last_suffix[base] -= 1
 
     def _unlist(self, operation: Operation) -> None:
-        del self.operations_by_name[operation._name]
-        self._nx.remove_nodes_from([operation._name])  # an interrupt may have come before it was in
+        del self.operations_by_name[operation.label]
+        self._nx.remove_nodes_from([operation.label])  # an interrupt may have come before it was in
 
     def rename(self, names: Mapping[Operation, str]) -> None:
         """Rename the newest nodes, given in creation order, before anyone else has seen them."""
         with self.lock:
-            older = (self.operations_by_name[n] for op in names for n in self._nx[op._name])
+            older = (user for operation in names for user in self.users(operation))
             merges = {operation for operation in older if operation not in names}
             for operation in names:
                 self._unlist(operation)
@@ -375,7 +385,7 @@ class Graph:
             for operation in names:
                 self._connect(operation)
             for merge in merges:  # only a back edge leads to an older node
-                self._nx.remove_edges_from(list(self._nx.in_edges(merge._name, keys=True)))
+                self._nx.remove_edges_from(list(self._nx.in_edges(merge.label, keys=True)))
                 self._connect(merge)
 
 
@@ -390,7 +400,7 @@ class _Running:
     def __enter__(self) -> None:
         graph, thread = self.graph, threading.get_ident()
         with graph.lock:
-            if graph._closing and thread not in list(graph.runs.values()):
+            if graph.closing and thread not in list(graph.runs.values()):
                 raise GraphClosedError("This graph has been closed.")
             graph.runs[self] = thread
 
@@ -398,7 +408,7 @@ class _Running:
         graph = self.graph
         with graph.lock:
             del graph.runs[self]
-            if graph._closing and not graph.runs:
+            if graph.closing and not graph.runs:
                 graph.close()
 
 
@@ -424,8 +434,8 @@ def upstream(
     stack = list(found)
     while stack:
         operation = stack.pop()
-        sources = [source._operation for source in operation._inputs if not stop_at(source)]
-        for before in (*sources, *operation._control_inputs):
+        sources = [source.operation for source in operation.inputs if not stop_at(source)]
+        for before in (*sources, *operation.control_inputs):
             if before not in found:
                 found.add(before)
                 stack.append(before)

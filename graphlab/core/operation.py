@@ -27,18 +27,20 @@ class Operation:
         "_control_inputs",
         "_graph",
         "_inputs",
-        "_name",
         "_outputs",
-        "_source",
         "definition",
         "frame",
         "gradient_of",
         "home",
+        "label",
         "leads_to",
+        "made_at",
         "named",
         "order",
     )
-    _name: str
+    label: str
+    made_at: Source
+    """`name` and `source` for reports, which can be printed after the graph is closed."""
     order: int
     """Its place in creation order, which puts it after its inputs, but for a loop's back edge."""
     frame: Frame
@@ -63,7 +65,7 @@ class Operation:
         self._control_inputs = graph.context.control_inputs
         self._attrs = MappingProxyType(dict(attrs)) if attrs else _NO_ATTRS
         self._outputs = OutputSequence([Output(self, i, type_) for i, type_ in enumerate(types)])
-        self._source = graph.context.source or user_source()
+        self.made_at = graph.context.source or user_source()
         self.named = named  # by the user, and not merely after its type
         self.gradient_of = graph.context.forward  # in a backward graph: whose gradient this builds
         self.frame = self.leads_to = self.home = ROOT
@@ -72,7 +74,7 @@ class Operation:
 
     def _find_frames(self) -> None:
         graph = self._graph
-        sources = [*(source._operation for source in self._inputs), *self._control_inputs]
+        sources = [*(source.operation for source in self._inputs), *self._control_inputs]
         given = None if self.is_leaf else graph.context.frame
         frame = leads_to = given or innermost(source.leads_to for source in sources)
         if self.is_a("Enter"):
@@ -81,12 +83,12 @@ class Operation:
             frame = leads_to.parent or ROOT
         elif self.is_a("Exit", "LoopSum", "NextIteration"):
             if frame.parent is None:
-                raise GraphError(f"{self.type} at {self._source} is outside any loop.")
+                raise GraphError(f"{self.type} at {self.made_at} is outside any loop.")
             leads_to = frame if self.is_a("NextIteration") else frame.parent
         for source in sources:
             if not frame.can_read(source.home):
                 raise GraphError(
-                    f"{self.type} at {self._source} uses {source._name!r} outside its loop "
+                    f"{self.type} at {self.made_at} uses {source.label!r} outside its loop "
                     f"{source.home.name!r}, where it has a value for each iteration. Make it a "
                     "loop variable, and use what the loop returns."
                 )
@@ -100,7 +102,7 @@ class Operation:
     @property
     def name(self) -> str:
         self._graph.check_open()
-        return self._name
+        return self.label
 
     @property
     def type(self) -> str:
@@ -137,7 +139,7 @@ class Operation:
     def source(self) -> Source:
         """The user's line that made this node."""
         self._graph.check_open()
-        return self._source
+        return self.made_at
 
     def input_list_length(self, name: str) -> int:
         """How many tensors the input port of this name holds."""
@@ -161,9 +163,18 @@ class Operation:
         """Whether this is one of our own ops of these types, and no user's of the same name."""
         return self.definition.spec.name in op_types and self.definition.builtin
 
+    def add_input(self, source: Output) -> int:
+        """Append a loop's back edge to its Merge, and return the edge's slot."""
+        self._inputs = OutputSequence([*self._inputs, source])
+        return len(self._inputs) - 1
+
+    def output_label(self, index: int) -> str:
+        alone = len(self._outputs) == 1 or (index == 0 and self.is_a("Merge"))
+        return self.label if alone else f"{self.label}:{index}"
+
     def describe(self) -> str:
         """How errors name this node."""
-        return f"{self.definition.spec.name} (node {self._name!r}, made at {self._source})"
+        return f"{self.definition.spec.name} (node {self.label!r}, made at {self.made_at})"
 
     def __copy__(self) -> Operation:
         return self
@@ -172,4 +183,4 @@ class Operation:
         return self  # networkx deep-copies node data, as in graph.nx.reverse()
 
     def __repr__(self) -> str:
-        return f"<Operation {self._name!r} {self.definition.spec.name}>"
+        return f"<Operation {self.label!r} {self.definition.spec.name}>"

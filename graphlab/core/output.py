@@ -43,7 +43,7 @@ class Output(ArrayMethods):
 
     @property
     def graph(self) -> Graph:
-        return self._operation._graph
+        return self._operation.graph
 
     @property
     def index(self) -> int:
@@ -66,9 +66,7 @@ class Output(ArrayMethods):
     @property
     def label(self) -> str:
         """The shortest name that finds this output."""
-        operation = self._operation
-        alone = len(operation._outputs) == 1 or (self._index == 0 and operation.is_a("Merge"))
-        return operation._name if alone else self.name
+        return self._operation.output_label(self._index)
 
     def current(self) -> Output:
         """The graph's own Output. A traced array overrides this, since it can be assigned into."""
@@ -105,7 +103,7 @@ class Output(ArrayMethods):
         return self.__copy__()
 
     def __repr__(self) -> str:
-        return f"<Output '{self._operation._name}:{self._index}' {self.tensor_type}>"
+        return f"<Output '{self._operation.label}:{self._index}' {self.tensor_type}>"
 
 
 def install_array_methods(methods: Mapping[str, Any]) -> None:

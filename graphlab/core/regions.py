@@ -62,7 +62,7 @@ class Region:
         """A new node's inputs, such that one of them (or `each`) comes from inside."""
         bring = self.parent.bring if self._shares and self.parent else self.bring
         admitted = [
-            x if x in self.inside or x._operation.definition is CONST else bring(x) for x in inputs
+            x if x in self.inside or x.operation.definition is CONST else bring(x) for x in inputs
         ]
         if each:
             return [self.bring(x) for x in admitted]
@@ -75,7 +75,7 @@ class Region:
         while region:
             region.made.append(operation)
             if not operation.is_leaf:
-                region.inside.update(operation._outputs)
+                region.inside.update(operation.outputs)
             region = region.enclosing
 
     def discard(self, graph: Graph) -> None:
@@ -85,7 +85,7 @@ class Region:
         with graph.lock:
             while stack:
                 if graph.holds(operation := stack.pop()):
-                    stack += map(graph.operations_by_name.__getitem__, graph._nx[operation._name])
+                    stack += graph.users(operation)
                     graph.remove([operation])
 
 

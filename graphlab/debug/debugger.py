@@ -210,8 +210,8 @@ class Debugger:
         self.listeners.notify()
 
     def __repr__(self) -> str:
-        steps = len(self.latest.steps)
-        return f"<Debugger of {self.loss.operation.name!r}, {self._position} of {steps} steps done>"
+        loss, steps = self.loss.operation.label, len(self.latest.steps)
+        return f"<Debugger of {loss!r}, {self._position} of {steps} steps done>"
 
     def twin(self, rules: GradientRegistry | None = None) -> Debugger:
         """Another debugger on the same recording, which never changes and so can be shared.

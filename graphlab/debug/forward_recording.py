@@ -37,6 +37,7 @@ class ForwardPass:
     ) -> None:
         self.plan, self.feeds, self.backend = plan, feeds, backend
         self.values: Values = dict(feeds.items())
+        self._leaves = [y for operation in plan.leaves for y in operation.outputs]
         self.steps: list[Visit] = []
         """The forward steps, then the backward ones. A dead node takes none."""
         self.error: GraphlabError | None = None
@@ -73,7 +74,7 @@ class ForwardPass:
 
     def _fill_leaves(self, earlier: Values) -> None:
         graph, values = self.plan.graph, self.values
-        for leaf in (y for operation in self.plan.leaves for y in operation.outputs):
+        for leaf in self._leaves:
             if leaf not in values:
                 kept = earlier.get(leaf)
                 values[leaf] = self.backend.asarray(graph.stored[leaf]) if kept is None else kept
@@ -118,8 +119,7 @@ class ForwardPass:
         """The position from which each value shows."""
         forward = enumerate(self.steps[: self.length], 1)
         positions = {key: position for position, visit in forward for key in visit.outputs}
-        given = [*self.feeds, *(y for leaf in self.plan.leaves for y in leaf.outputs)]
-        return positions | dict.fromkeys(given, 0)
+        return positions | dict.fromkeys([*self.feeds, *self._leaves], 0)
 
     @cached_property
     def senders(self) -> dict[ValueKey, list[tuple[int, int]]]:

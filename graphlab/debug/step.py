@@ -98,7 +98,7 @@ class Step:
     def __repr__(self) -> str:
         rule = f", rule {self.rule.name!r}" if self.rule else ""
         turn = f", iteration {', '.join(map(str, self.iteration))}" if self.iteration else ""
-        return f"<Step {self._index + 1}: {self.phase} {self.operation.name!r}{turn}{rule}>"
+        return f"<Step {self._index + 1}: {self.phase} {self.operation.label!r}{turn}{rule}>"
 
 
 def _trouble(arrays: Iterable[Array | None], masks: bool = False) -> int:

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import graphlab as gl
@@ -51,6 +52,20 @@ def test_hash_equality_and_repr_survive():
     graph.close()
     assert (hash(a), repr(a)) == before and a in [b, a] and a != b
     assert "closed" in repr(graph)
+
+
+def test_results_can_be_printed_after_their_graph_is_closed():
+    with gl.trace(lambda x: np.sum(np.log(gl.ops.relu(x))), np.array([1.0, 0.0])) as graph:
+        debugger, other = gl.Debugger(graph), gl.Debugger(graph, feeds={"x": [1.0, 2.0]})
+        report, comparison = gl.diagnose(debugger), gl.compare(debugger, other)
+        steps, checks = debugger.steps, gl.check_gradients(debugger)
+
+        def printed():
+            results = debugger, steps, report, report.findings, comparison, checks
+            return repr(results), report.to_dict(), [step.starts_non_finite for step in steps]
+
+        before = printed()
+    assert printed() == before
 
 
 def calling(action):

@@ -44,7 +44,7 @@ def open_model(path: Path) -> Debugger:
         in_file = Source(str(path), 0, "", path.name)
         for operation in graph.operations:
             if operation.source == caller:  # here no line of the user's loaded it
-                operation._source = in_file
+                operation.made_at = in_file
         debugger: Debugger | None = None
         if inputs.exists():
             try:

@@ -81,7 +81,7 @@ class Comparison(Sequence[Change]):
             )
             for node in (*b.plan.operations, *only_in_a)
         ]
-        self._by_name = {change.operation.name: change for change in reversed(self._changes)}
+        self._by_name = {change.operation.label: change for change in reversed(self._changes)}
         self.position, self._reason = self._parting()
         """The position in b at which the first step that differs is just done; else None."""
 
@@ -107,7 +107,7 @@ class Comparison(Sequence[Change]):
     def __getitem__(self, key: Any) -> Change | list[Change]:
         if isinstance(key, Output | Operation):
             node = key if isinstance(key, Operation) else key.operation
-            key = self._in_b.get(node, node).name
+            key = self._in_b.get(node, node).label
         if not isinstance(key, str):
             return self._changes[key]  # type: ignore[no-any-return]
         if key not in self._by_name:
@@ -164,7 +164,7 @@ class Comparison(Sequence[Change]):
         node, forward = theirs.operation, j < b.forward.length
         here = self._in_b.get(ours.operation), ours.iteration, i < a.forward.length
         if here != (node, theirs.iteration, forward):
-            return f"a takes another path, to {ours.operation.name!r}"
+            return f"a takes another path, to {ours.operation.label!r}"
         if i >= a.completed or j >= b.completed:
             name, side = ("a", a) if i >= a.completed else ("b", b)
             same = i >= a.completed and j >= b.completed and str(a.error) == str(b.error)
@@ -220,7 +220,7 @@ class Comparison(Sequence[Change]):
         ]
         rows = [
             (
-                change.operation.name,
+                change.operation.label,
                 *cells(change.value, self._values[change.operation], value_text),
                 *cells(change.gradient, self._gradients[change.operation], gradient_text),
             )

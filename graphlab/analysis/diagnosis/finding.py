@@ -58,7 +58,7 @@ class Finding:
         return {
             "kind": self.kind,
             "severity": self.severity,
-            "operation": self.operation.name,
+            "operation": self.operation.label,
             "source": {"file": self.source.file, "line": self.source.line},
             "title": self.title,
             "message": self.message,
@@ -67,7 +67,7 @@ class Finding:
             "tensor": None if self.tensor is None else self.tensor.label,
             "element": None if self.element is None else list(self.element),
             "consequences": list(self.consequences),
-            "reached": [operation.name for operation in self.reached],
+            "reached": [operation.label for operation in self.reached],
             "remedy": self.remedy._asdict() if self.remedy else None,
         }
 
@@ -80,7 +80,7 @@ class Finding:
         return "\n  ".join([f"{self.severity} ({self.kind}): {self.title}", *lines])
 
     def __repr__(self) -> str:
-        return f"<Finding {self.severity} {self.kind} at {self.operation.name!r}, {self.source}>"
+        return f"<Finding {self.severity} {self.kind} at {self.operation.label!r}, {self.source}>"
 
 
 def remedy_code(remedy: Remedy) -> str:

@@ -41,7 +41,7 @@ class RuleChecks(list[RuleCheck]):
         tally = ", ".join(f"{counts[v]:,} {v}" for v in WORST_FIRST if counts[v])
         headline = f"The rules of {counted(len(self), 'node')}: {tally}."
         rows = [
-            (verdict, node.name, node.definition.spec.name, str(node.source), check.message)
+            (verdict, node.label, node.definition.spec.name, str(node.made_at), check.message)
             for verdict in WORST_FIRST[:-1]
             for check in self
             if check.verdict == verdict and (node := check.operation)

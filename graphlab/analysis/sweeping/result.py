@@ -73,7 +73,7 @@ class Sweep:
             if kind not in (known := (*KINDS, *SEVERITIES, "non-finite")):
                 raise unknown_name("kind of finding", kind, known)
         wanted = {*(kinds or KINDS), *(KINDS[:2] if "non-finite" in kinds else ())}
-        lists = [f._indices for f in self.findings if not wanted.isdisjoint((f.kind, f.severity))]
+        lists = [f.indices for f in self.findings if not wanted.isdisjoint((f.kind, f.severity))]
         return list(dict.fromkeys(heapq.merge(*lists)))
 
     def debugger(self, batch: Any) -> Debugger:
@@ -98,7 +98,7 @@ class Sweep:
         """The explorer on a batch, as `debugger` takes it, with its first finding selected."""
         explorer = graphlab.explore(self.debugger(batch))
         if isinstance(batch, numbers.Integral):
-            nodes = (found.node for found in self.findings if int(batch) in found._indices)
+            nodes = (found.node for found in self.findings if int(batch) in found.indices)
             explorer.selection = next((n for n in nodes if n in explorer.debugger.graph), None)
         return explorer
 
@@ -111,8 +111,7 @@ class Sweep:
 
     def _tables(self) -> list[Table]:
         findings = [
-            [f.severity, f.title, str(f.source), _listed(f._indices, f.count)]
-            for f in self.findings
+            [f.severity, f.title, str(f.source), _listed(f.indices, f.count)] for f in self.findings
         ]
         by_message: dict[str, list[int]] = {}
         for index, message in self.failures.items():
@@ -140,8 +139,8 @@ class Sweep:
             return ""
         first = self.findings[0]
         return (
-            f"In batch {first._indices[0]}: {first.message} Fix: {first.fix} "
-            f"Open it with .explore({first._indices[0]})."
+            f"In batch {first.indices[0]}: {first.message} Fix: {first.fix} "
+            f"Open it with .explore({first.indices[0]})."
         )
 
     def __str__(self) -> str:

@@ -66,10 +66,7 @@ def unpack(packed: bytes) -> Job:
             if isinstance(item[0], Graph):
                 graphs.append(item[0])
     for graph in graphs:
-        for operation in graph.operations_by_name.values():
-            graph._nx.add_node(operation.name, operation=operation)
-        for operation in graph.operations_by_name.values():
-            graph._connect(operation)
+        graph.rebuild_topology()
     if item.process != _process():  # a worker in the user's own process has the originals
         definitions.update(item.op_types)
         user_implementations.update(item.implementations)

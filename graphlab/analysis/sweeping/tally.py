@@ -35,7 +35,7 @@ class GradientStatistics:
     elements: int = 0
     """Both are summed over the batches."""
 
-    def _with(self, index: int, gradient: Gradient) -> "GradientStatistics":
+    def including(self, index: int, gradient: Gradient) -> "GradientStatistics":
         norm, zeros, size = gradient
         counts = {
             "batches": self.batches + 1,
@@ -72,12 +72,12 @@ class SweepFinding:
     fix: str
     count: int = 0
     """How many batches have it."""
-    _indices: "array[int]" = field(default_factory=lambda: array("q"))
+    indices: "array[int]" = field(default_factory=lambda: array("q"))
 
     @property
     def batches(self) -> list[int]:
         """Their indices in order, up to 100,000 of them."""
-        return self._indices.tolist()
+        return self.indices.tolist()
 
     def __repr__(self) -> str:
         return f"<SweepFinding {self.severity} {self.kind} at {self.node!r}, in {self.count:,}>"
@@ -100,7 +100,7 @@ class Tally:
         if measures := outcome.measures:
             for name, gradient in measures.gradients.items():
                 before = self.statistics.get(name) or GradientStatistics()
-                statistics[name] = before._with(index, gradient)
+                statistics[name] = before.including(index, gradient)
             for name, states in measures.units.items():
                 add_units(self.units, name, states)
             for name, mask in measures.reached.items():
@@ -112,7 +112,7 @@ class Tally:
             finding = self._findings[key]
             finding.count += 1
             if finding.count <= MOST_INDICES:
-                finding._indices.append(index)
+                finding.indices.append(index)
         if outcome.failure:
             self.failed += 1
             is_first |= self.failed == 1
