@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 BUNDLE := widgets/graphlab_widgets/static/explorer.js
-SOURCES := $(wildcard js/src/* js/extension/package.json js/extension/s*/* examples/*.ipynb)
+SOURCES := $(wildcard js/src/* js/src/*/* js/extension/package.json js/extension/s*/* examples/*.ipynb)
 CUPY_TESTS := tests/backends/test_real_cupy.py
 
 .PHONY: lab test test-js test-slow lint lint-python lint-js build bench screenshots docs site prerequisites test-tools

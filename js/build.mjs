@@ -9,22 +9,24 @@ const common = { bundle: true, format: "esm", minify: true, metafile: true, targ
 const worker = await build({
   ...common,
   format: "iife",
-  entryPoints: ["src/layout-worker.ts"],
+  entryPoints: ["src/graph/layout-worker.ts"],
   write: false,
 });
 const workerCode = worker.outputFiles[0].text;
-const views = { ...common, outdir, charset: "utf8", loader: { ".css": "text" } };
+const style = await build({ ...common, entryPoints: ["src/style.css"], write: false });
+const define = { STYLE: JSON.stringify(style.outputFiles[0].text) };
+const views = { ...common, outdir, charset: "utf8", define };
 const widget = await build({
   ...views,
   entryPoints: { explorer: "src/widget.ts", loader: "src/loader.ts" },
-  define: { LAYOUT_WORKER: JSON.stringify(workerCode) },
+  define: { ...define, LAYOUT_WORKER: JSON.stringify(workerCode) },
 });
 
 // An exported page opens sooner without the editor, which needs a kernel, and with the worker apart.
 const withoutEditor = {
   name: "without-editor",
   setup: ({ onLoad }) =>
-    onLoad({ filter: /src.editor\.ts$/ }, () => ({ contents: "export let createEditor" })),
+    onLoad({ filter: /inspector.editor\.ts$/ }, () => ({ contents: "export let createEditor" })),
 };
 await build({ ...views, entryPoints: ["src/recorded.ts"], plugins: [withoutEditor] });
 await writeFile(`${outdir}/layout-worker.js`, workerCode);

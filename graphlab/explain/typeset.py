@@ -1,4 +1,4 @@
-"""An expression as a small tree, which js/src/mathml.ts draws.
+"""An expression as a small tree, which js/src/common/mathml.ts draws.
 
 A string is signs, numbers and words. A list is a kind and then its parts:
 

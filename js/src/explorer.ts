@@ -1,26 +1,21 @@
 // The whole explorer: it puts the views together and repaints them when the source changes.
-import type { Source } from "./data";
-import diagnosisStyle from "./diagnosis.css";
-import { button, html } from "./dom";
-import { listenToDrags } from "./dragging";
-import { Invitation } from "./exercise";
-import { exportMenu } from "./exporting";
-import graphStyle from "./graph.css";
-import { GraphView } from "./graph-view";
-import { dockButtons, listenToCommands } from "./host-controls";
-import { highlightPaths, Inspector } from "./inspector";
-import { listenToKeys } from "./keys";
-import { Lens } from "./lens";
-import { Messages } from "./messages";
-import { Quiz } from "./quiz";
-import { Strip } from "./strip";
-import stripStyle from "./strip.css";
-import style from "./style.css";
-import teachingStyle from "./teaching.css";
-import tensorStyle from "./tensor.css";
-import { Moment } from "./timeline";
-import { Toolbar } from "./toolbar";
-import { helpOverlay, Search, ViewMenu } from "./view-tools";
+
+import { button, html } from "./common/dom";
+import { exportMenu } from "./controls/exporting";
+import { dockButtons, listenToCommands } from "./controls/host-controls";
+import { listenToKeys } from "./controls/keys";
+import { Messages } from "./controls/messages";
+import { Strip } from "./controls/strip";
+import { Toolbar } from "./controls/toolbar";
+import { helpOverlay, Search, ViewMenu } from "./controls/view-tools";
+import { GraphView } from "./graph/graph-view";
+import { Lens } from "./graph/view-state";
+import { highlightPaths, Inspector } from "./inspector/inspector";
+import type { Source } from "./source/data";
+import { Moment } from "./source/timeline";
+import { listenToDrags } from "./teaching/dragging";
+import { Invitation } from "./teaching/exercise";
+import { Quiz } from "./teaching/quiz";
 
 /** Everything is cleaned up when the signal is aborted. */
 export function mountExplorer(
@@ -153,10 +148,7 @@ export function mountExplorer(
     if (detail && pressed) root.focus({ preventScroll: true });
   });
   source.onChange(lens.repaint);
-  parent.append(
-    html("style", {}, style, stripStyle, graphStyle, tensorStyle, diagnosisStyle, teachingStyle),
-    root,
-  );
+  parent.append(html("style", {}, STYLE), root);
   signal.addEventListener("abort", () => parent.replaceChildren());
   paint();
 }

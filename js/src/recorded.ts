@@ -1,11 +1,12 @@
 // A recording inside an exported page as the views' Source. _page.py writes it.
-import type { Diagnosis, Source, State } from "./data";
-import { html } from "./dom";
+
+import { html } from "./common/dom";
 import { mountExplorer } from "./explorer";
-import { warmUp } from "./layout";
-import { kernelCalls } from "./requests";
-import { Moment } from "./timeline";
-import * as wire from "./wire";
+import { warmUp } from "./graph/layout";
+import type { Diagnosis, Source, State } from "./source/data";
+import * as wire from "./source/decode";
+import { kernelCalls } from "./source/requests";
+import { Moment } from "./source/timeline";
 
 type Options = Omit<State, "structure" | "numbers" | "explanations" | "status" | "kernel">;
 interface RuleSet {

@@ -1,9 +1,9 @@
 // The one file that knows about anywidget: a live kernel as the views' Source.
 import type { AnyModel, RenderProps } from "@anywidget/types";
-import type { Source, State } from "./data";
 import { mountExplorer } from "./explorer";
-import { kernelCalls } from "./requests";
-import { decoder } from "./wire";
+import type { Source, State } from "./source/data";
+import { decoder } from "./source/decode";
+import { kernelCalls } from "./source/requests";
 
 interface Reply {
   id: string;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findCell, findLine, pathUnder } from "../extension/src/finding";
+import { findCell, findLine, pathUnder } from "../extension/src/find-line";
 
 const place = { where: "", file: "", code: "y = x", line: 2, cell: 5 };
 

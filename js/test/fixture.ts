@@ -1,6 +1,6 @@
 // loss = 3 * x + x * x at x = 2, written out by hand: x gets 2 + 2 and then 3.
-import type { GraphNode, Structure } from "../src/data";
-import { decodeNumbers, type WireNumbers } from "../src/wire";
+import type { GraphNode, Structure } from "../src/source/data";
+import { decodeNumbers, type WireNumbers } from "../src/source/decode";
 
 export function node(name: string, inputs: number[], more: Partial<GraphNode> = {}): GraphNode {
   const output = { dtype: "float64", shape: "scalar", fixed: false };

@@ -8,7 +8,7 @@ import { ICommandPalette } from "@jupyterlab/apputils";
 import { ILauncher } from "@jupyterlab/launcher";
 import { INotebookTracker } from "@jupyterlab/notebook";
 import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
-import { page } from "../../src/host";
+import { page } from "../../src/common/host";
 import { addModelFiles } from "./model-files";
 import { dock } from "./notebooks";
 import { opener } from "./source-lines";

@@ -7,8 +7,8 @@ import { PageConfig } from "@jupyterlab/coreutils";
 import type { IDocumentWidget } from "@jupyterlab/docregistry";
 import type { FileEditor } from "@jupyterlab/fileeditor";
 import type { INotebookTracker, NotebookPanel } from "@jupyterlab/notebook";
-import type { Opener, Place } from "../../src/host";
-import { findCell, findLine, pathUnder } from "./finding";
+import type { Opener, Place } from "../../src/common/host";
+import { findCell, findLine, pathUnder } from "./find-line";
 import { notebookOf } from "./notebooks";
 
 function warn(message: string): void {

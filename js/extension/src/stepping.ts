@@ -1,7 +1,7 @@
 // Commands that step an explorer from anywhere in JupyterLab.
 import type { JupyterFrontEnd } from "@jupyterlab/application";
 import { CommandRegistry } from "@lumino/commands";
-import { STEP_EVENT, type StepCommand } from "../../src/host";
+import { STEP_EVENT, type StepCommand } from "../../src/common/host";
 
 const EXPLORER = ".graphlab-explorer";
 const LABELS: Record<StepCommand, string> = {

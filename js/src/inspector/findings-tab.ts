@@ -1,0 +1,162 @@
+// What gl.diagnose finds. Choosing a finding goes to its node, its step and its element.
+
+import { button, html, setText } from "../common/dom";
+import { shortened } from "../common/text";
+import type { Lens } from "../graph/view-state";
+import type { Attempt, Diagnosis, FaultyElement, Finding, Source, State } from "../source/data";
+import type { TensorPanel } from "../tensor/panel";
+import { SourceLink } from "./source-link";
+
+/** Milliseconds of quiet, after which the kernel is asked though the tab is not open. */
+const QUIET = 700;
+
+const isSame = (a: Finding, b: Finding) => a.kind === b.kind && a.operation === b.operation;
+
+export class FindingsTab {
+  readonly element = html("div", { class: "gl-findings" });
+  /** Beside the tab's name. */
+  readonly count = html("b", { class: "gl-bad" });
+  private diagnosis: Diagnosis | null = null;
+  private revision = -1;
+  private asked = false;
+  private timer: number | undefined;
+  private tried: { finding: Finding; revision: number } | null = null;
+
+  constructor(
+    private readonly source: Source,
+    private readonly lens: Lens,
+    private readonly tensors: TensorPanel,
+    private readonly attempt: Attempt,
+    signal: AbortSignal,
+  ) {
+    signal.addEventListener("abort", () => clearTimeout(this.timer));
+  }
+
+  /** Call before anything is painted: a finding must not outlast the numbers that it is about. */
+  settle({ numbers: { revision } }: State): void {
+    if (revision === this.revision) return;
+    [this.revision, this.diagnosis, this.asked] = [revision, null, false];
+    if (this.lens.highlight?.finding) this.lens.highlight = null;
+    this.draw();
+    clearTimeout(this.timer);
+    this.timer = window.setTimeout(() => this.asked || this.ask(true).catch(() => {}), QUIET);
+  }
+
+  paint(): void {
+    if (this.asked || this.diagnosis) return;
+    this.asked = true;
+    this.attempt(() => this.ask(false));
+  }
+
+  private async ask(unasked: boolean): Promise<void> {
+    const { revision } = this;
+    const answer = await this.source.diagnose(unasked);
+    if (!answer || answer.revision !== revision || revision !== this.revision) return;
+    this.diagnosis = answer;
+    this.draw();
+  }
+
+  private draw(): void {
+    const { diagnosis } = this;
+    const faults = diagnosis?.findings.filter(({ severity }) => severity !== "note").length;
+    setText(this.count, faults ? ` ${faults}` : "");
+    if (!diagnosis) {
+      this.element.replaceChildren(html("section", { class: "gl-quiet" }, "Looking…"));
+      return;
+    }
+    const coverage = diagnosis.coverage.map((line) => html("small", { class: "gl-quiet" }, line));
+    this.element.replaceChildren(
+      ...this.outcome(diagnosis),
+      ...diagnosis.findings.map((finding, i) => this.drawFinding(finding, i === 0)),
+      html("section", {}, html("p", {}, diagnosis.headline), ...coverage),
+    );
+  }
+
+  /** Whether the rule that was just tried has helped. */
+  private outcome({ findings, revision }: Diagnosis): HTMLElement[] {
+    if (this.tried?.revision !== revision - 1) return [];
+    const { finding } = this.tried;
+    const result = findings.some((other) => isSame(other, finding)) ? "is still there" : "is gone";
+    const text = `With the rule “${finding.remedy?.rule}”, this finding ${result}: `;
+    const undo = button("Undo", () => this.attempt(() => this.source.undo()));
+    const said = html("p", { role: "status" }, html("b", {}, text), `${finding.title}.`);
+    return [html("section", {}, said, html("div", { class: "gl-buttons" }, undo))];
+  }
+
+  private drawFinding(finding: Finding, open: boolean): HTMLElement {
+    const { severity, element, remedy } = finding;
+    const details = html(
+      "div",
+      { class: "gl-details" },
+      html("p", {}, finding.message),
+      ...finding.consequences.map((text) => html("p", { class: "gl-quiet" }, `→ ${text}`)),
+      ...(element ? [drawElement(element)] : []),
+      html("p", {}, html("b", {}, "Fix: "), finding.fix),
+    );
+    const buttons = html("div", { class: "gl-buttons gl-live" });
+    if (remedy) {
+      const place = remedy.at === finding.operation ? "this node" : (remedy.at ?? remedy.op_type);
+      buttons.append(
+        button(`Try rule “${remedy.rule}” on ${shortened(place)}`, () => {
+          this.tried = { finding, revision: this.revision };
+          this.attempt(() => this.source.choose(remedy.op_type, remedy.rule, remedy.at));
+        }),
+      );
+    }
+    if (element) {
+      const view = () => {
+        this.goTo(finding);
+        this.tensors.openAt(element);
+      };
+      buttons.append(button("Show in the tensor viewer", view));
+    }
+    details.append(buttons);
+    details.hidden = !open;
+    const choose = () => {
+      for (const other of this.element.querySelectorAll<HTMLElement>(".gl-details")) {
+        other.hidden = other !== details;
+      }
+      this.goTo(finding);
+    };
+    const title = button(finding.title, choose, { class: "gl-finding", title: "Go there" });
+    const link = new SourceLink().show(finding).element;
+    const where = html("span", { class: "gl-quiet" }, `${severity} · `, link, " ");
+    const line = html("p", {}, where, html("code", {}, finding.code));
+    return html("section", { "data-severity": severity }, title, line, details);
+  }
+
+  private goTo(finding: Finding): void {
+    const { lens, source } = this;
+    const origin = lens.numberOf(finding.operation);
+    if (finding.position !== null) source.seek(finding.position);
+    if (origin === undefined) return;
+    const label = `${shortened(finding.operation)}, and what the fault reaches from there`;
+    lens.highlight = { label, nodes: new Set([origin, ...finding.reached]), finding };
+    lens.reveal(origin);
+    source.select(finding.operation);
+    lens.repaint();
+  }
+}
+
+/** The element among its neighbours along the last axis. */
+function drawElement({ node, index, first, rows }: FaultyElement): HTMLElement {
+  const isIt = (i: number) => first + i === index.at(-1);
+  const cell = (i: number, text: string, role: string) =>
+    html("td", { class: `gl-${role}`, "aria-current": String(isIt(i)) }, text);
+  const place = (i: number) => (isIt(i) ? `[${index.join(", ")}]` : "");
+  const head = rows.value.map((_, i) => html("td", { class: "gl-quiet" }, place(i)));
+  const body = Object.entries(rows).map(([of, terms]) =>
+    html(
+      "tr",
+      {},
+      html("th", {}, of === "value" ? of : "∇"),
+      ...terms.map(({ text, role }, i) => cell(i, text, role)),
+    ),
+  );
+  const heading = html(
+    "caption",
+    { class: "gl-quiet" },
+    `${shortened(node, 30)}, at the element and beside it:`,
+  );
+  return html("table", {}, heading, html("tr", {}, html("th"), ...head), ...body);
+}

@@ -1,0 +1,90 @@
+// Every op type that the backward pass goes through, with its rule, to swap for a part of the graph.
+
+import { html } from "../common/dom";
+import { shortened } from "../common/text";
+import type { Attempt, Numbers, Source, State } from "../source/data";
+
+export class RulesTab {
+  private readonly where = html("select", { "aria-label": "Where" });
+  private readonly list = html("table");
+  readonly element = html(
+    "section",
+    {},
+    html("label", { class: "gl-row gl-one-line" }, "Swap for", this.where),
+    html(
+      "small",
+      { class: "gl-quiet" },
+      "Select a node to swap for it alone, or for a scope around it.",
+    ),
+    this.list,
+  );
+  private shown: [Numbers, string | null, string] | null = null;
+
+  constructor(
+    private readonly source: Source,
+    private readonly attempt: Attempt,
+    repaint: () => void,
+  ) {
+    this.where.addEventListener("change", repaint);
+  }
+
+  paint({ structure, numbers, selection }: State): void {
+    const { where } = this;
+    if (this.shown?.[1] !== selection) {
+      const parts = selection?.split("/") ?? [];
+      const places = parts.map((_, i) => parts.slice(0, i + 1).join("/"));
+      const options = places.map((place) => html("option", { value: place }, shortened(place, 30)));
+      const chosen = where.value;
+      where.replaceChildren(html("option", { value: "" }, "the whole graph"), ...options);
+      where.value = places.includes(chosen) ? chosen : "";
+    }
+    const place = where.value;
+    const now: typeof this.shown = [numbers, selection, place];
+    if (now.every((part, i) => part === this.shown?.[i])) return;
+    this.shown = now;
+    const types = new Map<
+      string,
+      { count: number; active: Set<string | null>; choices: string[] }
+    >();
+    structure.nodes.forEach(({ name, type, leaf }, node) => {
+      if (leaf || (place && name !== place && !name.startsWith(`${place}/`))) return;
+      const rule = numbers.rules[numbers.ruleOf[node] ?? -1];
+      const entry = types.get(type) ?? { count: 0, active: new Set(), choices: [] };
+      types.set(type, entry);
+      entry.count++;
+      if (rule) [entry.choices] = [rule.choices, entry.active.add(rule.name)];
+    });
+    const focused = document.activeElement?.getAttribute("aria-label");
+    const rows = [...types].toSorted(([a], [b]) => a.localeCompare(b));
+    this.list.replaceChildren(
+      ...rows.map(([type, { count, active, choices }]) =>
+        html(
+          "tr",
+          {},
+          html("th", {}, type),
+          html("td", { class: "gl-quiet" }, String(count)),
+          html(
+            "td",
+            {},
+            active.size ? this.picker(type, [...active], choices, place) : "no gradient",
+          ),
+        ),
+      ),
+    );
+    for (const picker of this.list.querySelectorAll("select")) {
+      if (picker.getAttribute("aria-label") === focused) picker.focus();
+    }
+  }
+
+  private picker(type: string, active: (string | null)[], choices: string[], place: string) {
+    const options = choices.map((name) => html("option", { value: name }, name));
+    const picker = html("select", { "aria-label": `Rule for ${type}` }, ...options);
+    const unclear = active.length > 1 ? "(several)" : active[0] === null ? "(none)" : "";
+    if (unclear) picker.prepend(html("option", { value: "", disabled: "" }, unclear));
+    picker.value = unclear ? "" : (active[0] ?? "");
+    picker.addEventListener("change", () =>
+      this.attempt(() => this.source.choose(type, picker.value, place || null)),
+    );
+    return picker;
+  }
+}

@@ -1,0 +1,93 @@
+// Every tensor's size, after the whole backward pass, in a table that sorts and follows the search.
+
+import { button, html, setText } from "../common/dom";
+import type { Lens } from "../graph/view-state";
+import type { Numbers, Source, State, Summary, Value } from "../source/data";
+import { sizeText, valuesOf } from "../source/measures";
+
+const MOST_ROWS = 200;
+
+/** A NaN sorts as the largest, and nothing as the smallest. */
+const sizeOf = (summary?: Summary | null) => (summary ? (summary.size ?? Infinity) : -1);
+const norm = (summary?: Summary | null) =>
+  !summary ? "" : summary.size === null ? summary.text : sizeText(summary.size);
+const share = (summary?: Summary | null) => {
+  const zeros = summary?.zeros;
+  if (zeros === undefined) return "";
+  // "100%" and "0%" must mean all and none.
+  return `${zeros === 0 || zeros === 1 ? 100 * zeros : Math.min(99, Math.max(1, Math.round(100 * zeros)))}%`;
+};
+
+interface Row {
+  node: number;
+  name: string;
+  value: Value | undefined;
+}
+type Column = [heading: string, key: (row: Row) => number, text: (row: Row) => string];
+const COLUMNS: Column[] = [
+  ["Node", (row) => -row.node, (row) => row.name],
+  ["Shape", (row) => row.value?.bytes ?? -1, (row) => row.value?.shape ?? ""],
+  ["‖value‖", (row) => sizeOf(row.value?.value), (row) => norm(row.value?.value)],
+  ["zeros", (row) => row.value?.value?.zeros ?? -1, (row) => share(row.value?.value)],
+  ["‖∇‖", (row) => sizeOf(row.value?.gradient), (row) => norm(row.value?.gradient)],
+  ["∇ zeros", (row) => row.value?.gradient?.zeros ?? -1, (row) => share(row.value?.gradient)],
+];
+
+export class TableTab {
+  private readonly body = html("tbody");
+  private readonly note = html("small", { class: "gl-quiet" });
+  private readonly headings: HTMLElement[];
+  readonly element: HTMLElement;
+  private order = { column: 0, sign: -1 };
+  private shown: [Numbers, number[], object] | null = null;
+
+  constructor(
+    private readonly source: Source,
+    private readonly lens: Lens,
+  ) {
+    this.headings = COLUMNS.map(([heading], column) => {
+      const sort = () => {
+        this.order = { column, sign: this.order.column === column ? -this.order.sign : -1 };
+        lens.repaint();
+      };
+      return html("th", {}, button(heading, sort));
+    });
+    const table = html("table", {}, html("thead", {}, html("tr", {}, ...this.headings)), this.body);
+    this.element = html("section", { class: "gl-table" }, this.note, table);
+  }
+
+  paint({ structure, numbers }: State): void {
+    const { lens, order } = this;
+    const now: typeof this.shown = [numbers, lens.hits, order];
+    if (now.every((part, i) => part === this.shown?.[i])) return;
+    this.shown = now;
+    const nodes = lens.hits.length ? lens.hits : structure.nodes.map((_, node) => node);
+    const weight = ({ value, gradient }: Value) =>
+      value?.size === null ? Infinity : sizeOf(gradient) + Number(!!value);
+    const rows = nodes.map((node): Row => {
+      const [value] = valuesOf(numbers, node).sort((a, b) => weight(b) - weight(a) || 0);
+      return { node, name: structure.nodes[node]?.name ?? "", value };
+    });
+    const [, key] = COLUMNS[order.column] as Column;
+    rows.sort((a, b) => order.sign * (key(a) - key(b)) || 0);
+    this.headings.forEach((heading, column) => {
+      const ascending = order.sign > 0 !== (column === 0);
+      if (column !== order.column) heading.removeAttribute("aria-sort");
+      else heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
+    });
+    const part = rows.length > MOST_ROWS ? `The first ${MOST_ROWS} of ` : "";
+    const what = lens.hits.length ? "nodes found" : "nodes";
+    setText(this.note, `${part}${rows.length.toLocaleString("en")} ${what}, after the last step.`);
+    this.body.replaceChildren(...rows.slice(0, MOST_ROWS).map((row) => this.draw(row)));
+  }
+
+  private draw(row: Row): HTMLElement {
+    const [name = "", ...rest] = COLUMNS.map(([, , text]) => text(row));
+    const go = button(html("bdi", {}, name), () => this.source.select(row.name), {
+      title: row.name,
+    });
+    const cell = (text: string) =>
+      html("td", /NaN|inf/.test(text) ? { class: "gl-bad" } : {}, text);
+    return html("tr", {}, html("th", {}, go), ...rest.map(cell));
+  }
+}

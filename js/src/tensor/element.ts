@@ -1,0 +1,23 @@
+// Under the tensor viewer's pictures: what is in view, and the picked element's arithmetic.
+import { html } from "../common/dom";
+import { drawTerms } from "../common/mathml";
+import type { Picked, Range, TileRequest } from "./data";
+
+export function inView({ ranges, block }: TileRequest, shape: number[]): string {
+  const slice = ([start, stop]: Range, axis: number) =>
+    stop - start === 1 ? start : stop - start === shape[axis] ? ":" : `${start}:${stop}`;
+  const cell = `; a cell is the farthest from 0 of ${block.join(" × ")}`;
+  return `In view: [${ranges.map(slice).join(", ")}]${Math.max(...block) > 1 ? cell : ""}`;
+}
+
+export function drawPicked(index: number[], { readings, lines }: Picked): HTMLElement[] {
+  const place = index.length ? html("b", {}, `[${index.join(", ")}] `) : "";
+  const numbers = readings.map(({ text, caption, role }) =>
+    html("span", {}, `${caption} `, html("b", { class: `gl-${role}` }, text), " "),
+  );
+  const sums = lines.map((terms) => html("div", { class: "gl-sum" }, ...drawTerms(terms)));
+  return [
+    html("div", { class: "gl-readings" }, place, ...numbers),
+    html("div", { class: "gl-sums" }, ...sums),
+  ];
+}
