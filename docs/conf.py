@@ -10,6 +10,7 @@ suppress_warnings = ["toc.not_included"]  # a new page can be linked to before i
 default_role = "code"  # docstrings put code in single backticks
 add_module_names = False
 autodoc_member_order = "bysource"
+autodoc_default_options = {"undoc-members": True}
 autodoc_typehints_format = "short"
 python_use_unqualified_type_names = True
 maximum_signature_line_length = 88
@@ -19,11 +20,3 @@ html_theme = "furo"
 html_title = project
 html_static_path = html_css_files = ["site.css"]
 html_copy_source = html_show_copyright = False
-
-
-def _has_its_own_page(app, what, name, member, skip, options):
-    return (name in graphlab.__all__ and name.endswith(("Error", "Warning"))) or None
-
-
-def setup(app):
-    app.connect("autodoc-skip-member", _has_its_own_page)

@@ -79,7 +79,7 @@ class Watch:
         return list(self._records)
 
     def backward(self, loss_fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Call the function, add its loss's gradients to the `.grad`s, and return its result.
+        """Call the function, add its loss's gradients to each `.grad`, and return its result.
 
         Raises `NonFiniteError` if the loss or a gradient is NaN or inf. The model's buffers and
         gradients are then as they were before the call.
