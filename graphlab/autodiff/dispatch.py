@@ -13,7 +13,8 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Array, Tensor, is_known, shapes_fit
-from graphlab.ops.control.routing import ROUTING, stand_in
+from graphlab.core.traits import Trait
+from graphlab.ops.control.routing import stand_in
 from graphlab.ops.framework.dispatch import as_tensor
 
 Values = Mapping[Output, Array] | None
@@ -52,7 +53,7 @@ def rule_tensors(
     """The inputs and outputs that a rule is shown."""
     sources, results = operation.inputs, operation.outputs
     definition = operation.definition
-    if definition.spec.name in ROUTING and definition.builtin:
+    if Trait.ROUTING in definition.traits:
         sources, results = (
             OutputSequence(stand_in(operation, x) for x in side) for side in (sources, results)
         )
@@ -85,7 +86,7 @@ class _Call:
         return f"Rule {self.rule.name!r} for {self.operation.describe()}"
 
     def tensor(self, output: Output) -> Tensor:
-        if self.operation.is_a(*ROUTING):
+        if self.operation.is_a(Trait.ROUTING):
             output = stand_in(self.operation, output)
         return output if self.values is None else self.values[output]
 

@@ -15,7 +15,7 @@ from graphlab.core.graph import Graph, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_known, shapes_fit
-from graphlab.ops.control.routing import ROUTING
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.dispatch import not_tracing, tracing
 from graphlab.runtime.needs import refuse_in_loop
 
@@ -101,7 +101,7 @@ def _build(
     found = backward.found
     with backward.on_behalf_of(y.operation):
         found[y] = _seed(y, seed)
-        if any(operation.is_a(*ROUTING) for operation in backward.route.operations):
+        if any(operation.is_a(Trait.ROUTING) for operation in backward.route.operations):
             found[y] = ops.gate(found[y], y)  # a dead y has no gradient, not one of zero
     backward.build()
     for x in wrt:

@@ -159,9 +159,9 @@ class Operation:
     def is_leaf(self) -> bool:
         return self.definition in LEAVES
 
-    def is_a(self, *op_types: str) -> bool:
-        """Whether this is one of our own ops of these types, and no user's of the same name."""
-        return self.definition.spec.name in op_types and self.definition.builtin
+    def is_a(self, *kinds: str) -> bool:
+        """Whether this is a built-in op of one of these types, or with one of these traits."""
+        return not self.definition.kinds.isdisjoint(kinds)
 
     def add_input(self, source: Output) -> int:
         """Append a loop's back edge to its Merge, and return the edge's slot."""

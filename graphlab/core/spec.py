@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from graphlab.core.errors import unknown_name
 from graphlab.core.tensor_type import Shape
+from graphlab.core.traits import Trait
 
 Formulas: TypeAlias = tuple[str | list[str] | None, ...]
 """One for each input port. A list port has one for all its tensors, or a list."""
@@ -83,11 +84,17 @@ class OpDefinition:
     """Whether NumPy's result can share memory with the first input."""
     singular: bool = False
     """Whether the derivative is infinite or undefined at some point."""
+    traits: Sequence[Trait] = ()
     symbol: str | None = None
     formula: Formulas | Callable[[Any], Formulas] | None = None
     """The default rule as mathematics, where its code reads poorly; or a function that writes it
     for a recorded node, given as to a rule. ops/framework/formulas.py has the notation."""
     samples: Sequence[Any] = ()
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """What `Operation.is_a` answers to."""
+        return frozenset([self.spec.name, *self.traits] if self.builtin else ())
 
 
 definitions: dict[str, OpDefinition] = {}

@@ -15,8 +15,8 @@ from graphlab.core.frames import Frame
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.debug.plan import RecordingPlan
-from graphlab.ops.control.routing import ROUTING
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.forward import Results, evaluate, walk_forward
 from graphlab.runtime.needs import check_guards, dead, refuse_unfed
@@ -163,4 +163,4 @@ def _still_true(visit: Visit, earlier: Mapping[Any, Array], values: Mapping[Any,
     for key in visit.inputs:
         if earlier.get(key) is not values.get(key):
             return False
-    return all(key in earlier for key in visit.outputs) and not visit.operation.is_a(*ROUTING)
+    return all(key in earlier for key in visit.outputs) and not visit.operation.is_a(Trait.ROUTING)

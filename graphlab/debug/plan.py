@@ -14,7 +14,7 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import LEAVES, PLACEHOLDER
 from graphlab.core.tensor_type import Array
-from graphlab.ops.control.routing import ROUTING
+from graphlab.core.traits import Trait
 from graphlab.runtime.needs import is_unfed, needed_for, refuse_in_loop
 from graphlab.runtime.opaque import lacks_kernel
 from graphlab.runtime.schedule import Block, schedule
@@ -73,7 +73,7 @@ class RecordingPlan:
     def routed(self) -> bool:
         """Whether the steps depend on the numbers."""
         kinds = {operation.definition for operation in self.operations}
-        return bool(self.unfed) or any(d.builtin and d.spec.name in ROUTING for d in kinds)
+        return bool(self.unfed) or any(Trait.ROUTING in d.traits for d in kinds)
 
 
 def _given(feeds: Mapping[Output, Array]) -> set[Operation]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.debug.recording import Recording
 from graphlab.explain.formula import Formula
 from graphlab.explain.local import formula_for, local_factor
@@ -26,7 +27,6 @@ from graphlab.explain.summary import (
 )
 from graphlab.explain.tensor_notes import matrix_shapes, routing, summed_axes
 from graphlab.explain.typeset import Binding, Tree, Typesetter, joined, node, plain, row
-from graphlab.ops.control.routing import ROUTING
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.visits import Visit
 
@@ -96,7 +96,7 @@ class _Explainer:
 
     def routing_note(self, operation: Operation) -> str | None:
         """In words, where a routing op sent its tensor."""
-        if not operation.is_a(*ROUTING):
+        if not operation.is_a(Trait.ROUTING):
             return None
         slot = next(i for i, key in enumerate(self.visit.inputs) if key is not None)
         source = operation.inputs[slot]
@@ -239,7 +239,7 @@ class _Explainer:
         notes = [*working.letters(formula), *matrix_shapes(working, slot)]
         if rule.builtin and formula.routes:
             notes += routing(working, rule, slot)
-        if rule.builtin and not working.operation.is_a(*ROUTING):
+        if rule.builtin and not working.operation.is_a(Trait.ROUTING):
             worked = worked_element(working, rule, slot, formula, sent)
             notes += [node("", ["n"], *worked)] if notes and worked else worked
         elif (filled := working.filled(formula, formula.whole)) and filled[0] == "=":

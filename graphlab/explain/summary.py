@@ -8,8 +8,8 @@ from typing import NamedTuple
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.debug.statistics import LISTED, Facts, non_finite, norm_of, readable, span, zeros_in
-from graphlab.ops.control.routing import ROUTING
 
 _LONGEST_NAME = 22
 
@@ -116,7 +116,7 @@ def node_title(operation: Operation) -> tuple[str, str]:
         return (operation.name if operation.named else "const"), ""
     if operation.gradient_of:  # its name is long, and says little more
         return op_title(operation), f"for {operation.gradient_of.name}"
-    if operation.is_a(*ROUTING) and operation.name.startswith(op_title(operation)[:4]):
+    if operation.is_a(Trait.ROUTING) and operation.name.startswith(op_title(operation)[:4]):
         return operation.name, ""
     if operation.named or operation.definition.symbol:
         return op_title(operation), operation.name

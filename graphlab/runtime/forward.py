@@ -10,7 +10,7 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import LEAVES, by_port
 from graphlab.core.tensor_type import Array
-from graphlab.ops.control.routing import ROUTING
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.kernel import compute
 from graphlab.runtime.needs import check_guards
 from graphlab.runtime.schedule import Block
@@ -48,7 +48,7 @@ def evaluate(values: Values, backend: Backend, fed: Container[Output], visit: Vi
     operation, _, inputs, outputs = visit
     graph, definition = operation.graph, operation.definition
     results: Results
-    if definition.spec.name in ROUTING and definition.builtin:
+    if Trait.ROUTING in definition.traits:
         arrays = [values.get(key) for key in inputs]
         if operation.is_a("LoopSum") and (total := outputs[0]) in values:
             if total not in fed:

@@ -17,7 +17,6 @@ from graphlab.explain.formula import written
 from graphlab.explain.local import formula_for
 from graphlab.explain.steps import explain
 from graphlab.explain.typeset import Typesetter, plain
-from graphlab.ops.control.routing import ROUTING
 from graphlab.ops.framework.define import no_gradient
 from tests.ops.test_samples import FLOAT_CASES, OPS
 from tests.support.checks import Built
@@ -69,7 +68,7 @@ def test_the_routing_ops_too():
         return ops.cond(grown > 0, lambda: grown * 2, lambda: -grown)
 
     sending = {"Switch", "Merge", "Enter", "Exit", "NextIteration"}
-    assert held(gl.Debugger(gl.trace(f, 1.7)), ROUTING) == sending
+    assert held(gl.Debugger(gl.trace(f, 1.7)), built_in.keys() - OPS.keys()) == sending
 
 
 ELEMENTWISE = [name for name in SENDING if built_in[name].elementwise and name != "Cast"]

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 import graphlab as gl
-from graphlab.core.spec import LEAVES, definitions
-from graphlab.ops.control.routing import ROUTING
+from graphlab.core.spec import built_in
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.samples import Floats
 from tests.support.checks import Built, assert_same, check_gradients, eager, listed
 from tests.support.references import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on empty axes
-# Routing ops compute nothing, and only work together: tests/dataflow has them.
-OPS = {n: d for n, d in definitions.items() if d.builtin and d not in LEAVES and n not in ROUTING}
+# Routing ops compute nothing, and only work together: tests/ops/control has them.
+OPS = {name: op for name, op in built_in.items() if Trait.ROUTING not in op.traits}
 
 
 class Case:

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphlab.analysis.diagnosis.wording import function_of
 from graphlab.core.operation import Operation
+from graphlab.core.traits import Trait
 from graphlab.explain.summary import number
 
 _LOGS = ("Log", "Log2", "Log10", "Log1p")
@@ -47,7 +48,7 @@ DISCARDED_FIX = (
 def overflow(operation: Operation, dtype: np.dtype[np.floating]) -> tuple[str, str]:
     """The reason and the fix, where a result is too large for its dtype."""
     reason = f"overflows {dtype}, which ends at {number(float(np.finfo(dtype).max))}"
-    if operation.is_a("Exp", "Exp2", "Expm1", "Sinh", "Cosh"):
+    if operation.is_a(Trait.EXPONENTIAL):
         return reason, (
             "Use a form that does not overflow (softmax, logsumexp, softplus, sigmoid), subtract "
             "the maximum first, or clamp the input."
@@ -63,7 +64,7 @@ def of_value(
     """The reason and the fix, where an elementwise op makes NaN or inf of these numbers."""
     x, name, result = operands[0], function_of(operation), number(y)
     fix = FIXES.get(operation.type, _EPSILON)
-    if operation.is_a("Div", "Mod", "FloorDiv", "Reciprocal") and operands[-1] == 0:
+    if operation.is_a(Trait.DIVISION) and operands[-1] == 0:
         return f"is {result}", fix
     if operation.is_a("Pow") and x <= 0 and (x == 0 or operands[1] % 1):
         return f"is {result}" + ": a fractional power of a negative number" * bool(x), fix

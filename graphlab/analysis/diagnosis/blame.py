@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Literal, NamedTuple
 
-from graphlab.analysis.diagnosis.evidence import PRODUCTS, RESHAPES, Evidence
+from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.library import library
 from graphlab.backends import xp
 from graphlab.core.errors import GraphlabError
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, is_float
-from graphlab.ops.control.routing import ROUTING
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.kernel import compute
 from graphlab.runtime.visits import ValueKey, tensor_of
 
@@ -87,7 +87,7 @@ class Blame:
                 mask = bad(self.values[key])
             _add(guilty, key, mask)
         for step in reversed(range(len(evidence.visits))):
-            moves = evidence.operation(step).is_a("GetItem", *RESHAPES)
+            moves = evidence.operation(step).is_a("GetItem", Trait.PASS_THROUGH)
             for key in evidence.outputs(step):
                 if key in guilty:
                     mask = guilty.pop(key)
@@ -108,20 +108,20 @@ class Blame:
         operation, suspects = self.evidence.operation(step), self._suspects(step)
         if not suspects:
             return [], mask
-        if operation.is_a(*ROUTING):
+        if operation.is_a(Trait.ROUTING):
             return [(suspects[0][1], mask)], None
         if operation.definition.elementwise:
             parts = [(x, mask & self._passing(step, slot, x)) for slot, x in suspects]
             inherited = reduce(xp.logical_or, (part for _, part in parts))
             return [(x, _narrowed(part, self.values[x])) for x, part in parts], mask & ~inherited
-        if operation.is_a("Softmax", "LogSoftmax"):
+        if operation.is_a(Trait.SOFTMAX):
             x, axis = self.values[suspects[0][1]], operation.attrs["axis"]
             spoiling = xp.isnan(x) | xp.isposinf(x)  # a -inf spoils only a row of its like
             spoilt = spoiling.any(axis=axis, keepdims=True)
             rows = mask.any(axis=axis, keepdims=True)
             return [(suspects[0][1], xp.where(spoilt, rows & spoiling, mask & bad(x)))], None
         everything = [(x, bad(self.values[x])) for _, x in suspects]
-        if operation.is_a(*PRODUCTS) and bool((mask == bad(self.values[key])).all()):
+        if operation.is_a(Trait.MATRIX_PRODUCT) and bool((mask == bad(self.values[key])).all()):
             return everything, None
         try:
             read = self._read_by(step, key, mask)
@@ -224,8 +224,12 @@ class Blame:
         for key, grad in zip(visit.outputs, evidence.upstream(step), strict=True):
             if not evidence.is_finite(grad):
                 arrived = _add(gradients, key, bad(grad))
-        if arrived and visit.operation.is_a(*PRODUCTS, *ROUTING):  # they have no singular points
-            masks = masks if self._suspects(step) and visit.operation.is_a(*PRODUCTS) else {}
+        if arrived and visit.operation.is_a(
+            Trait.MATRIX_PRODUCT, Trait.ROUTING
+        ):  # they have no singular points
+            masks = (
+                masks if self._suspects(step) and visit.operation.is_a(Trait.MATRIX_PRODUCT) else {}
+            )
         elif arrived:
             resent = self._resend(step, None)
             masks = {i: mask & bad(resent[i]) for i, mask in masks.items() if resent[i] is not None}

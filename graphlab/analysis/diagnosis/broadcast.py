@@ -6,20 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlab.analysis.diagnosis.evidence import RESHAPES, Evidence
+from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import also_at, function_of
+from graphlab.core.operation import Operation
+from graphlab.core.traits import Trait
+from graphlab.ops.framework.define import no_gradient
 from graphlab.runtime.visits import ValueKey, tensor_of
-
-_REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Norm", "Std", "Var", "LogSumExp", "Prod")
-_CURVES = (
-    *("Exp", "Log", "Log1p", "LogAddExp", "Softplus", "Sigmoid", "Tanh"),
-    *("Sin", "Cos", "Rsqrt", "Relu", "Maximum"),
-)
-_PLAIN = ("Sum", "Mean", "Norm", "BinaryCrossEntropy", "BroadcastTo", *RESHAPES)
-_PICKS = ("GatherElements",)
-"""PyTorch's max and min along an axis come down to this."""
 
 
 class Mismatch(NamedTuple):
@@ -82,7 +76,7 @@ def _combines(evidence: Evidence, step: int) -> bool:
     if len(inputs) < 2:
         return False
     expanded = sum(evidence.made_by(key, "BroadcastTo") for _, key in inputs) > 1
-    return operation.definition.elementwise or operation.is_a("BinaryCrossEntropy") or expanded
+    return _is_pointwise(operation) or expanded
 
 
 def _operands(evidence: Evidence, step: int) -> list[ValueKey]:
@@ -118,7 +112,7 @@ def _root(evidence: Evidence, key: ValueKey) -> ValueKey:
         step, size = evidence.made_at[key], evidence.values[key].size
         operation = evidence.operation(step)
         sources = [x for _, x in evidence.inputs(step) if evidence.values[x].size > 1]
-        moves = operation.definition.elementwise or operation.is_a("GetItem", *RESHAPES)
+        moves = operation.definition.elementwise or operation.is_a("GetItem", Trait.PASS_THROUGH)
         if not moves or len(sources) != 1 or evidence.values[sources[0]].size != size:
             break
         key = sources[0]
@@ -132,7 +126,7 @@ def _have_one_root(evidence: Evidence, a: ValueKey, b: ValueKey) -> bool:
 def _was_given_an_axis(evidence: Evidence, key: ValueKey) -> bool:
     """Whether the user wrote x[:, None], unsqueeze or the like for this operand."""
     key = evidence.behind(key) if evidence.made_by(key, "Cast") else key
-    if not evidence.made_by(key, "ExpandDims", "GetItem", "Reshape", "Transpose", "SwapAxes"):
+    if not evidence.made_by(key, Trait.AXIS_CHANGE):
         return False
     before = evidence.values[evidence.input(evidence.made_at[key])]
     return bool(before.size == evidence.values[key].size and evidence.values[key].ndim > 1)
@@ -182,13 +176,20 @@ def _uses_pairs(
         if any(evidence.values[x].size == evidence.values[key].size for x in others):
             return True
         for user, _ in evidence.users.get(key, ()):
-            operation = evidence.operation(user)
-            is_plain = operation.definition.elementwise or operation.definition.foreign
-            if not (is_plain or operation.is_a(*_PLAIN)) and flow.any_matters(
-                evidence.outputs(user)
-            ):
+            is_alike = _treats_pairs_alike(evidence.operation(user))
+            if not is_alike and flow.any_matters(evidence.outputs(user)):
                 return True
     return False
+
+
+def _treats_pairs_alike(operation: Operation) -> bool:
+    if _is_pointwise(operation) or operation.definition.foreign:
+        return True
+    return operation.is_a(Trait.ADDITIVE, Trait.PASS_THROUGH, "Norm", "BroadcastTo")
+
+
+def _is_pointwise(operation: Operation) -> bool:
+    return operation.definition.elementwise or operation.is_a("BinaryCrossEntropy")
 
 
 def _is_kernel(evidence: Evidence, tables: list[ValueKey]) -> bool:
@@ -197,19 +198,21 @@ def _is_kernel(evidence: Evidence, tables: list[ValueKey]) -> bool:
     clips = [evidence.made_at[key] for key in tables if evidence.made_by(key, "Clip")]
     bounds = [evidence.values[key] for step in clips for _, key in evidence.inputs(step)[1:]]
     has_hinge = not all(map(evidence.is_finite, bounds))  # a Huber loss clips on both sides
-    return has_hinge or any(evidence.made_by(key, *_CURVES, "Sum", "Norm") for key in tables)
+    return has_hinge or any(
+        evidence.made_by(key, Trait.PAIRWISE_SCORE, "Sum", "Norm") for key in tables
+    )
 
 
 def _of_lost_axis(evidence: Evidence, step: int, keys: list[ValueKey]) -> Mismatch | None:
     """`x / x.sum(axis=1)` runs if x is square, but gives each column a row's sum."""
     for whole, part in ((a, b) for a in keys for b in keys):
         x, reduced = evidence.values[whole], _root(evidence, part)
-        if (
-            not evidence.made_by(reduced, *_REDUCTIONS, *_PICKS)
-            or evidence.values[part].ndim >= x.ndim
-        ):
+        # PyTorch's max and min along an axis come down to GatherElements.
+        if not evidence.made_by(reduced, Trait.REDUCTION, "GatherElements"):
             continue
         reduction = evidence.operation(evidence.made_at[reduced])
+        if reduction.definition.gradient is no_gradient or evidence.values[part].ndim >= x.ndim:
+            continue
         of, axis = evidence.input(evidence.made_at[reduced]), reduction.attrs["axis"]
         if axis is None or not _have_one_root(evidence, of, whole):
             continue

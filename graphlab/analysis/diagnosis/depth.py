@@ -11,10 +11,11 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from graphlab.analysis.diagnosis.advice import FIXES
-from graphlab.analysis.diagnosis.evidence import PRODUCTS, RESHAPES, Evidence
+from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import factor, function_of, span
+from graphlab.core.traits import Trait
 from graphlab.explain.summary import number
 from graphlab.runtime.visits import ValueKey, tensor_of
 
@@ -29,8 +30,6 @@ JUMP = 3.0
 """A single op's factor that is a fault by itself, if a parameter's gradient shows it."""
 REPEATS = 4
 """How often the op at fault must occur on a path for depth to be the cause."""
-_NEUTRAL = ("Sum", "Mean", "AvgPool", "MaxPool", "BroadcastTo", "Embedding", "NllLoss", *RESHAPES)
-"""These change a norm only by changing how many elements share it."""
 
 
 class Link(NamedTuple):
@@ -73,7 +72,7 @@ def _links(evidence: Evidence, flow: Flow) -> dict[ValueKey, Link]:
         for slot, key in evidence.inputs(step):
             sent, size = evidence.sent_norms(step)[slot], evidence.norm(evidence.gradients.get(key))
             if key in flow.live and sent and sent > largest.get(key, 0) and 0 < size < math.inf:
-                is_neutral = evidence.operation(step).is_a(*_NEUTRAL)
+                is_neutral = evidence.operation(step).is_a(Trait.GAIN_NEUTRAL, Trait.PASS_THROUGH)
                 gain = math.log10(size) - math.log10(sizes[result]) if not is_neutral else 0
                 links.pop(key, None)
                 links[key], largest[key] = Link(step, key, result, gain), sent
@@ -158,7 +157,7 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     if sign < 0 and culprits is by_type.get("Add"):
         severity = "note"  # its terms cancel, as they do near a fixed point
         message += " An iteration that converges forgets where it started. Is that meant?"
-    normalised = sum(evidence.operation(step).is_a("BatchNorm", "LayerNorm") for step in steps)
+    normalised = sum(evidence.operation(step).is_a(Trait.NORM_LAYER) for step in steps)
     if sign > 0 and normalised >= len(culprits) / 2 and not (is_fast and total >= 2 * DRIFT):
         severity = "note"
         message += " With norms that is usual at the start. Does it last into training?"
@@ -176,7 +175,7 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
         link.step,
         title=f"The gradient {'explodes' if sign > 0 else 'vanishes'} through {operation.name}",
         message=message,
-        fix=_fix(operation.is_a(*PRODUCTS), is_recurrent, sign, name),
+        fix=_fix(operation.is_a(Trait.MATRIX_PRODUCT), is_recurrent, sign, name),
         tensor=tensor_of(link.key),
         consequences=[consequence],
         reached=reached,
@@ -188,7 +187,7 @@ def _is_recurrent(evidence: Evidence, flow: Flow, path: list[Link]) -> bool:
     uses = Counter(
         evidence.behind(key)
         for link in path
-        if evidence.operation(link.step).is_a(*PRODUCTS)
+        if evidence.operation(link.step).is_a(Trait.MATRIX_PRODUCT)
         for _, key in evidence.inputs(link.step)
     )
     in_loop = any(evidence.visits[link.step].iteration for link in path)
@@ -246,7 +245,7 @@ def _jumps(evidence: Evidence, flow: Flow, links: dict[ValueKey, Link]) -> Itera
         link, harmed = group[0][1], [tensor_of(x) for x, _ in group]
         operation = evidence.operation(link.step)
         cause = evidence.input(link.step, 1) if operation.is_a("Div") else link.key
-        if operation.is_a("Mul", *PRODUCTS):
+        if operation.is_a("Mul", Trait.MATRIX_PRODUCT):
             cause = _other_factor(evidence, link)
         largest = max(evidence.norm(evidence.gradients[x]) for x in harmed)
         near_zero = operation.definition.singular and evidence.norm(evidence.values[link.result])
@@ -284,7 +283,7 @@ def _own_gain(evidence: Evidence, flow: Flow, link: Link) -> float:
     operation = evidence.operation(link.step)
     if flow.is_sum(link.step) and (link.result in flow.terms or not operation.is_a("Mul", "Div")):
         return min(link.gain, 0)
-    if operation.is_a("Mul", *PRODUCTS):
+    if operation.is_a("Mul", Trait.MATRIX_PRODUCT):
         other = evidence.values[_other_factor(evidence, link)]
         typical = evidence.norm(other) / math.sqrt(other.size)
         return min(link.gain, math.log10(typical)) if 0 < typical < math.inf else 0

@@ -4,15 +4,16 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from graphlab.analysis.diagnosis.evidence import PRODUCTS, Evidence, is_library
+from graphlab.analysis.diagnosis.evidence import Evidence, is_library
 from graphlab.analysis.diagnosis.finding import Finding, Severity
-from graphlab.analysis.diagnosis.flow import DRAWS, STAIRS, Cut, Flow
+from graphlab.analysis.diagnosis.flow import DRAWS, Cut, Flow
 from graphlab.analysis.diagnosis.wording import also_at, function_of, placed
 from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.source import Source
 from graphlab.core.spec import PLACEHOLDER
 from graphlab.core.tensor_type import is_float
+from graphlab.core.traits import Trait
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 KIND = "disconnected"
@@ -128,7 +129,7 @@ def _is_target(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> bool:
     later = evidence.descendants(
         (y for step in joins for y in evidence.outputs(step)), flow.matters.__contains__
     )
-    feeds_a_layer = any(evidence.made_by(key, *PRODUCTS) for key in later)
+    feeds_a_layer = any(evidence.made_by(key, Trait.MATRIX_PRODUCT) for key in later)
     return not feeds_a_layer and all(_compares(evidence, step) for step in comparisons)
 
 
@@ -158,7 +159,7 @@ def _of_cuts(
         join = evidence.operation(_dead_part(evidence, flow, dead_terms[:1])[1][0])
         consequences.append(f"The term added at {placed(join)} moves the loss, but no gradient.")
     severity: Severity = "warning" if consequences else "note"
-    is_stair = operation.is_a(*STAIRS) and not cut.escaped
+    is_stair = operation.is_a(Trait.PIECEWISE_CONSTANT) and not cut.escaped
     if not flow.live and flow.any_matters(cut.results):
         severity = "error"
         consequences.append("The loss has no gradient at all.")
@@ -222,7 +223,7 @@ def _explain(evidence: Evidence, flow: Flow, cut: Cut) -> tuple[str, str]:
             f"The rule {rule.name!r} of {name} sends nothing to {label}.",
             "Return a gradient for that input, or choose another rule.",
         )
-    if operation.is_a(*STAIRS):
+    if operation.is_a(Trait.PIECEWISE_CONSTANT):
         return (
             f"{name} is flat between its steps, so it sends 0 to {label} whatever its value.",
             f"Pass the gradient straight through: x + ({name}(x) - x).detach().",

@@ -22,18 +22,11 @@ from graphlab.core.output import Output
 from graphlab.core.source import Source
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.traits import Trait
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.statistics import Facts, Survey
 from graphlab.explain.tables import counted
 from graphlab.runtime.visits import ValueKey, tensor_of
-
-PRODUCTS = ("Linear", "MatMul", "Conv", "ConvTranspose", "Einsum")
-RESHAPES = (
-    *("Reshape", "DynamicReshape", "ReshapeLike", "ExpandDims", "Squeeze", "OnAxis"),
-    *("Transpose", "SwapAxes", "Cast", "Copy", "Identity", "EnsureShape"),
-    *("Enter", "Exit", "Switch", "Merge", "NextIteration"),
-)
-"""Ops that pass every number on, and compute nothing."""
 
 
 class Evidence:
@@ -100,12 +93,12 @@ class Evidence:
         made = self.visits[step].outputs
         return [key for key in made if key in self.values and key not in self.plan.fed]
 
-    def made_by(self, key: ValueKey, *op_types: str) -> bool:
-        return key in self.made_at and self.operation(self.made_at[key]).is_a(*op_types)
+    def made_by(self, key: ValueKey, *kinds: str) -> bool:
+        return key in self.made_at and self.operation(self.made_at[key]).is_a(*kinds)
 
-    def behind(self, key: ValueKey, *op_types: str) -> ValueKey:
-        """The value that this one is, but for reshaping and for ops of these types."""
-        while self.made_by(key, *RESHAPES, *op_types):
+    def behind(self, key: ValueKey, *kinds: str) -> ValueKey:
+        """The value that this one is, but for reshaping and for ops of these types or traits."""
+        while self.made_by(key, Trait.PASS_THROUGH, *kinds):
             key = self.inputs(self.made_at[key])[0][1]
         return key
 

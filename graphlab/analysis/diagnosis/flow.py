@@ -6,18 +6,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from graphlab.analysis.diagnosis.evidence import RESHAPES, Evidence
+from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.backends import xp
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST, PLACEHOLDER, by_port
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.traits import Trait
 from graphlab.runtime.visits import ValueKey, tensor_of
 
-STAIRS = ("Round", "Floor", "Ceil", "Trunc", "Sign", "FloorDiv")
 DRAWS = ("AtenBernoulli", "AtenNormal", "AtenPoisson")
 """PyTorch sends zeros to what a random draw is made from."""
-_READ_NO_NUMBERS = ("Shape", "Size", "Positions", "IsNan", "IsInf", "IsFinite", "NoOp", "Assert")
-_SUMS = ("Add", "Sub", "Neg", "Sum", "Mean", "Stack", "Concat", *RESHAPES)
 
 
 class Cut(NamedTuple):
@@ -62,7 +60,7 @@ class Flow:
     def _read(self, step: int) -> list[tuple[int, ValueKey]]:
         """The inputs whose numbers an op's result depends on."""
         operation, inputs = self.evidence.operation(step), self.evidence.inputs(step)
-        if operation.is_a(*_READ_NO_NUMBERS):
+        if operation.is_a(Trait.INSPECTION):
             return []
         if operation.definition.foreign and operation.type == "Hook":  # the rest it closes over
             return inputs[: len(operation.outputs)]
@@ -95,7 +93,7 @@ class Flow:
             return False
         if rule.builtin and rule.name == "default":
             overwritten = operation.is_a("Overwrite") and slot == 1
-            return overwritten or operation.is_a("StopGradient", *STAIRS)
+            return overwritten or operation.is_a("StopGradient", Trait.PIECEWISE_CONSTANT)
         if rule.name == "default" and operation.definition.foreign and operation.type in DRAWS:
             return True
         if step in evidence.backward and any(g is not None for g in evidence.upstream(step)):
@@ -182,7 +180,7 @@ class Flow:
         """Whether an op only adds things up, or weights them by a fixed number."""
         evidence, operation = self.evidence, self.evidence.operation(step)
         if not operation.is_a("Mul", "Div"):
-            return operation.is_a(*_SUMS)
+            return operation.is_a(Trait.ADDITIVE, Trait.JOIN, Trait.PASS_THROUGH)
         inputs = [key for _, key in evidence.inputs(step)]
         return any(map(self.is_fixed_number, inputs[1:] if operation.is_a("Div") else inputs))
 

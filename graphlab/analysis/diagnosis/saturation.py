@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from graphlab.analysis.diagnosis.evidence import PRODUCTS, Evidence, first_of
+from graphlab.analysis.diagnosis.evidence import Evidence, first_of
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import also_at, factor, function_of, placed, span
 from graphlab.backends import xp
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.runtime.visits import tensor_of
 
 SATURATED = 0.8
@@ -180,7 +181,7 @@ def _squashed_twice(evidence: Evidence, flow: Flow, step: int) -> Trickle | None
 def _dead_units(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
     operation, (x, _, _) = evidence.operation(step), _numbers(evidence, step)
     layer = evidence.behind(evidence.input(step), "Add", "BatchNorm")
-    if x.ndim < 2 or not evidence.made_by(layer, *PRODUCTS):
+    if x.ndim < 2 or not evidence.made_by(layer, Trait.MATRIX_PRODUCT):
         return None
     made = evidence.operation(evidence.made_at[layer])
     axis = x.ndim - 1 if made.attrs.get("channels_last", True) else 1

@@ -13,6 +13,7 @@ from graphlab.analysis.diagnosis.wording import (
 from graphlab.backends import xp
 from graphlab.core.spec import PLACEHOLDER, VARIABLE
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.explain.summary import number
 from graphlab.runtime.visits import ValueKey, tensor_of
 
@@ -87,7 +88,7 @@ def _computed(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
             fix = "Use logsigmoid, or a loss that takes logits, in place of the log of a sigmoid."
         key = inputs[-1] if operation.is_a("Div") else inputs[0]
         return Story(message + _how_many(origin), fix, key, _within(element, evidence.values[key]))
-    if masked and operation.is_a("Softmax", "LogSoftmax"):
+    if masked and operation.is_a(Trait.SOFTMAX):
         message = f"{said}, since its whole row is masked with inf at {entry}: nothing is left."
         return Story(message, advice.ROW_FIX, inputs[0], element)
     reason, fix = _of_whole_op(evidence, origin) if not masked else ("", advice.MASK_FIX)
@@ -111,7 +112,7 @@ def _of_whole_op(evidence: Evidence, origin: Origin) -> tuple[str, str]:
         return "every label is ignored, so the mean is 0 ÷ 0", (
             "Skip such batches, or divide the summed loss by max(count, 1)."
         )
-    if not operation.definition.builtin or operation.is_a("LayerNorm", "BatchNorm", "Pad"):
+    if not operation.definition.builtin or operation.is_a(Trait.NORM_LAYER, "Pad"):
         return "its inputs are finite, but outside what it can take", advice.FIXES.get(
             operation.type, "Keep its inputs inside its domain, with a clamp or a small epsilon."
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlab.analysis.diagnosis.evidence import PRODUCTS, RESHAPES, Evidence, is_library
+from graphlab.analysis.diagnosis.evidence import Evidence, is_library
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import also_at, function_of, placed, span
@@ -15,14 +15,12 @@ from graphlab.backends import xp
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.explain.summary import number
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 ROUNDINGS = 4
 """A sum that is within this many roundings of its terms is taken for 0."""
-_NORMALISING = ("Softmax", "LogSoftmax", "LayerNorm", "BatchNorm")
-_SQUASHING = ("Sigmoid", "Tanh", "Erf", "Softplus", "Gelu", "Silu", "Mish", "Elu", "Selu", "Exp")
-_GATES = ("Relu", "Relu6", "Clip", "Maximum", "Minimum", "HardSigmoid", "HardSwish")
 
 
 class Block(NamedTuple):
@@ -77,7 +75,7 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
             ],
             reached=behind,
             remedy=evidence.remedy(nodes, "straight_through")
-            if operation.is_a(*_GATES, *_SQUASHING)
+            if operation.is_a(Trait.CLAMPING, Trait.SATURATING)
             else None,
         )
 
@@ -123,7 +121,7 @@ def _noise(like: Array, size: float) -> float:
 def _rounding_of(evidence: Evidence, step: int) -> float:
     """How much a normalising op sends when it should send 0, its rule being a difference."""
     operation = evidence.operation(step)
-    if not operation.is_a(*_NORMALISING):
+    if not operation.is_a(Trait.SOFTMAX, Trait.NORM_LAYER):
         return 0
     x, y = (evidence.values[key] for key in (evidence.input(step), evidence.outputs(step)[0]))
     size = evidence.upstream_norm(step)
@@ -153,7 +151,7 @@ def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -
     if rule and not rule.builtin and not operation.definition.foreign:
         message = f"The rule {rule.name!r} of {name} sends 0 to {label}."
         return Verdict(message, "Check the rule's formula at these inputs.")
-    if operation.is_a("Mul", "Div", *PRODUCTS, "LayerNorm", "BatchNorm") and (
+    if operation.is_a("Mul", "Div", Trait.MATRIX_PRODUCT, Trait.NORM_LAYER) and (
         zero := _zero_factor(evidence, block)
     ):
         return _of_zero_factor(evidence, flow, block, zero[0], harmed)
@@ -163,16 +161,16 @@ def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -
             f"A gradient of norm {arrived} arrives at {name}, and underflows {x.dtype} there.",
             "Scale the loss up, as a loss scaler does, or keep this part in a wider dtype.",
         )
-    if operation.is_a(*_NORMALISING) and block.slot == 0:
+    if operation.is_a(Trait.SOFTMAX, Trait.NORM_LAYER) and block.slot == 0:
         return _of_normalising(evidence, flow, block)
-    if operation.is_a(*_GATES):
+    if operation.is_a(Trait.CLAMPING):
         return Verdict(
             f"The input of {name} {span(x)}, and {name} is flat there: every unit is off.",
             "Use a function that keeps a slope (leaky ReLU, softplus, sigmoid), or shift and "
             "scale the input into range, by its bias, its initialisation or a lower learning rate.",
             "note" if is_fitted else "warning",  # a hinge that is satisfied
         )
-    if operation.is_a(*_SQUASHING):
+    if operation.is_a(Trait.SATURATING):
         return Verdict(
             f"The input of {name} {span(x)}, so far out that its slope is 0 in {x.dtype}.",
             "Scale the input down: standardise the data, or start with smaller weights. For a "
@@ -181,7 +179,9 @@ def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -
     if operation.is_a("Where"):
         message = f"The condition of where never chooses {label}."
         return Verdict(message, "Check the condition: is it inverted, or never met?")
-    if operation.is_a("Add", "Sub", "BroadcastTo", *PRODUCTS, *_NORMALISING, *RESHAPES):
+    if operation.is_a(
+        "Add", "Sub", "BroadcastTo", Trait.MATRIX_PRODUCT, Trait.NORM_LAYER, Trait.PASS_THROUGH
+    ):
         return None  # a shift that a later softmax or norm takes out again, such as a key's bias
     if is_fitted:
         return Verdict(
@@ -189,11 +189,11 @@ def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -
             "If the model is not trained yet, check that the target is not the prediction.",
             "warning" if _is_own_target(evidence, block.key) else "note",
         )
-    if operation.is_a("Concat", "Stack", "SetItem", "GetItem", "Gather", "Embedding", "IdentityN"):
+    if operation.is_a(Trait.JOIN, Trait.INDEXING, "IdentityN"):
         return Verdict(
             f"Of the result of {name}, nothing that comes from {label} is used.",
             "Check the indices, here and where the result is used.",
-            "warning" if operation.is_a("Concat", "Stack", "SetItem") else "note",
+            "warning" if operation.is_a(Trait.JOIN, "SetItem") else "note",
         )
     return Verdict(
         f"The input of {name} {span(x)}, and the slope of {name} is 0 there.",
@@ -213,7 +213,7 @@ def _underflows(evidence: Evidence, block: Block) -> bool:
 
 
 def _of_cancelling(evidence: Evidence, flow: Flow, block: Block) -> Verdict | None:
-    if block.key in flow.bits and evidence.operation(block.step).is_a("Add", *PRODUCTS):
+    if block.key in flow.bits and evidence.operation(block.step).is_a("Add", Trait.MATRIX_PRODUCT):
         return None  # a bias that both sides of a difference share
     uses = [evidence.operation(step) for step, _ in evidence.users[block.key]]
     return Verdict(
@@ -239,7 +239,7 @@ def _of_zero_factor(
 ) -> Verdict | None:
     operation = evidence.operation(block.step)
     roots = evidence.ancestors([zero], lambda key: not bool(evidence.values[key].any()))
-    if zero in flow.sources and evidence.made_by(evidence.behind(zero), *_GATES):
+    if zero in flow.sources and evidence.made_by(evidence.behind(zero), Trait.CLAMPING):
         return None  # that op is flat, and is the cause
     label = tensor_of(evidence.behind(zero)).label
     message = f"{label} is 0 throughout, so {function_of(operation)} sends 0 to its other factor."
@@ -256,7 +256,7 @@ def _of_zero_factor(
         )
     if zero in flow.sources:  # the op that made it 0 blocks a gradient too, and is the cause
         return None
-    if operation.is_a(*PRODUCTS) and zero not in flow.sees_data:
+    if operation.is_a(Trait.MATRIX_PRODUCT) and zero not in flow.sees_data:
         return Verdict(message, "If it is a first state, diagnose a run of several steps.", "note")
     return Verdict(message, f"Check how {label} is made: is a mask inverted, or a weight 0?")
 
@@ -274,7 +274,7 @@ def _of_normalising(evidence: Evidence, flow: Flow, block: Block) -> Verdict:
         )
     y = evidence.values[evidence.outputs(block.step)[0]]
     is_certain = float(y.max(axis=axis).min()) > (0.999 if operation.is_a("Softmax") else -1e-3)
-    if operation.is_a("Softmax", "LogSoftmax") and is_certain:
+    if operation.is_a(Trait.SOFTMAX) and is_certain:
         return Verdict(
             f"The input of {name} {span(x)}, so one element takes all the weight in every row.",
             "Scale the scores down: divide by √d in attention, or raise the temperature.",

@@ -15,8 +15,8 @@ from graphlab.backends import xp
 from graphlab.core.errors import GraphlabError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.traits import Trait
 from graphlab.debug.recording import Recording
-from graphlab.ops.control.routing import ROUTING
 from graphlab.ops.framework.kernel import call_forward
 from graphlab.runtime.visits import Visit
 
@@ -114,7 +114,7 @@ class Point:
             if tensor in self.x:
                 value = self.x[tensor] + moves[tensor] if tensor in moves else self.x[tensor]
             values[tensor] = backend.asarray(value, dtype)
-        if operation.is_a(*ROUTING):
+        if operation.is_a(Trait.ROUTING):
             (routed,) = (values[tensor] for tensor in self.x)
             outputs = [y for y in operation.outputs if y in self._recorded]
             return values | {y: routed if is_float(y) else self._recorded[y] for y in outputs}

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlab.analysis.diagnosis.evidence import PRODUCTS
 from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.debug.debugger import _is_also_in
 from graphlab.debug.recording import Recording
 from graphlab.debug.statistics import Facts, Survey, norm_of, zeros_in
@@ -94,7 +94,7 @@ def _unit_axis(activation: Operation, rank: int) -> int | None:
             first = 1 if not node.attrs.get("channels_last", True) else -1
             same_rank = len(node.outputs[0].shape or range(rank)) == rank
             return int(node.attrs.get("axis", first) if same_rank else -1) % rank
-        if node.is_a(*PRODUCTS, "Transpose", "SwapAxes"):
+        if node.is_a(Trait.MATRIX_PRODUCT, "Transpose", "SwapAxes"):
             return rank - 1
         sources = [x for x in node.inputs if not x.operation.is_leaf]
         if not sources:

@@ -15,14 +15,11 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, is_known
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.kernel import compute
 
 LARGEST = 1024
 """Tensors with more elements are data, not settings."""
-
-_COPY_FIRST = "Reshape Squeeze ExpandDims Transpose Flip GetItem Gather Split DynamicSlice Tile"
-_COPY_ALL = ("Concat", "Stack")
-_VARYING = ("Merge", "Enter", "Exit", "NextIteration", "LoopCond", "EnsureShape")
 
 
 class _Known(NamedTuple):
@@ -103,9 +100,9 @@ class Folder:
                 return _whole(_run(tensor, values))
             if operation.definition.elementwise:
                 mask = np.all(np.broadcast_arrays(*masks), axis=0)
-            elif operation.type in _COPY_ALL:
+            elif operation.is_a(Trait.JOIN):
                 mask = _run(tensor, masks)
-            elif operation.type in _COPY_FIRST.split() and all(m.all() for m in masks[1:]):
+            elif operation.is_a(Trait.REARRANGEMENT) and all(m.all() for m in masks[1:]):
                 mask = _run(tensor, [masks[0], *values[1:]])
             else:
                 return None
@@ -129,7 +126,8 @@ def _sources(tensor: Output) -> list[Output]:
         return [operation.inputs[tensor.index]]
     if operation.type == "Switch" or (operation.type == "Enter" and operation.attrs["is_constant"]):
         return [operation.inputs[0]]
-    return [] if operation.type in ("Shape", "Size", *_VARYING) else list(operation.inputs)
+    stops = operation.is_a(Trait.ROUTING, "Shape", "Size", "EnsureShape")
+    return [] if stops else list(operation.inputs)
 
 
 def _whole(values: Array) -> _Known:

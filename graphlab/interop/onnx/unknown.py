@@ -11,16 +11,17 @@ import onnx_ir as ir
 from graphlab.core.errors import GraphlabError
 from graphlab.core.nested import flatten
 from graphlab.core.output import Output
-from graphlab.core.spec import LEAVES
+from graphlab.core.spec import LEAVES, built_in
 from graphlab.core.tensor_type import TensorType
+from graphlab.core.traits import Trait
 from graphlab.interop.onnx import dtypes, schemas
 from graphlab.interop.onnx.node import CannotRun, Node
 from graphlab.interop.onnx.structure import subgraphs
 from graphlab.interop.onnx.tensors import declared_shape, lacking
-from graphlab.ops.control.routing import ROUTING
 from graphlab.ops.framework.opaque import opaque, users_types
 
-_RESERVED = {*(leaf.spec.name for leaf in LEAVES), *ROUTING}
+_RESERVED = {leaf.spec.name for leaf in LEAVES}
+_RESERVED |= {name for name, op in built_in.items() if Trait.ROUTING in op.traits}
 _PLAIN = ("INT", "INTS", "FLOAT", "FLOATS", "STRING", "STRINGS", "TENSOR")
 
 

@@ -12,20 +12,19 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, is_float
-from graphlab.ops.control.routing import ROUTING
+from graphlab.core.traits import Trait
 
 LARGEST_EXACT = 2**53
-_KEEP_INTS = {"Add", "Sub", "Mul", "FloorDiv", "Mod", "Pow", "Neg", "Abs", "Copy"}
 
 
 def gives_int(operation: Operation, ints: set[Output], value: Callable[[Output], Array]) -> bool:
     """Whether Python would have an int here, given the floats that stand for `ints`."""
     inputs, output = operation.inputs, operation.outputs[0]
-    if operation.type not in _KEEP_INTS or not output.tensor_type.weak:
+    if not operation.is_a(Trait.INTEGER_PRESERVING) or not output.tensor_type.weak:
         return False
     if not all(source in ints or not is_float(source) for source in inputs):
         return False
-    if operation.type in ("Mod", "FloorDiv") and abs(value(inputs[0])) > LARGEST_EXACT:
+    if operation.is_a(Trait.DIVISION) and abs(value(inputs[0])) > LARGEST_EXACT:
         raise DTypeError(
             f"{operation.describe()} needs every digit of an int above 2**53, but int arguments "
             "are traced as floats. Write int(n) where the argument is first used."
@@ -42,5 +41,6 @@ def stays_int(tensor: Output, ints: set[Output], stored: Mapping[Output, Array])
 
     nodes = upstream([tensor.operation], stop_at=is_int)
     return any(source in ints for node in nodes for source in node.inputs) and all(
-        node.is_a(*_KEEP_INTS - {"Pow"}, *ROUTING, "Cast") for node in nodes
+        node.is_a(Trait.INTEGER_PRESERVING, Trait.ROUTING, "Cast") and not node.is_a("Pow")
+        for node in nodes
     )

@@ -16,6 +16,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import GraphError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, as_shape, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.array.gathering import added_at, check_integers, copied_grad
 from graphlab.ops.array.indexing import along
 from graphlab.ops.array.joining import _with_size
@@ -98,6 +99,7 @@ builtin(
     forward=lambda x, dtype: xp.asarray(x.shape, dtype),
     infer=lambda x, dtype: (dtype, (None if x.shape is None else len(x.shape),)),
     optional=[Attribute("dtype", "dtype", "int64")],
+    traits=[Trait.INSPECTION],
     samples=[sample(floats()), sample(floats(2, 0), "int32")],
 )(no_gradient)
 
@@ -113,6 +115,7 @@ def _reshape(x: Array, shape: Array) -> Array:
     inputs=("x", Port("shape", "integer")),
     forward=_reshape,
     infer=lambda x, shape: (x.dtype, _one_size_each(shape=shape)),
+    traits=[Trait.PASS_THROUGH],
     formula=(RESHAPED, None),
     samples=[sample(floats(2, 3), [3, -1], (3, 2))],
 )
@@ -188,6 +191,7 @@ dynamic(
     forward=_slice,
     infer=_infer_slice,
     optional=(Attribute("axes", "ints", iterable=True),),
+    traits=[Trait.REARRANGEMENT],
     formula=(ROUTED, None, None, None),
     samples=[
         sample(floats(3, 4), [1, -1], [9, 0], [1, -2], None, (2, 2)),
@@ -210,6 +214,7 @@ dynamic(
     inputs=("x", Port("repeats", "integer")),
     forward=_tile,
     infer=lambda x, repeats: (x.dtype, _refined(_same_rank(x), _one_size_each(repeats=repeats))),
+    traits=[Trait.REARRANGEMENT],
     formula=(ROUTED, None),
     samples=[sample(floats(2, 3), [2, 1], (4, 3)), sample(floats(2), [0], (0,))],
 )(copied_grad)

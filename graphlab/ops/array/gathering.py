@@ -14,6 +14,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import DTypeError, GraphError, IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.array.indexing import _add_at, _setitem
 from graphlab.ops.array.shaping import check_broadcasts_to
 from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
@@ -42,6 +43,7 @@ builtin(
     forward=lambda x: xp.arange(x.size, dtype=np.int64).reshape(x.shape),
     infer=lambda x: (np.dtype(np.int64), x.shape),
     hidden=True,
+    traits=[Trait.INSPECTION],
     samples=[sample(floats()), sample(floats(2, 3))],
 )(no_gradient)
 
@@ -108,6 +110,7 @@ builtin(
     forward=_gather,
     infer=_infer_gather,
     optional=[AXIS, BATCH, FROM_END],
+    traits=[Trait.REARRANGEMENT, Trait.INDEXING],
     formula=(ROUTED, None),
     samples=[
         sample(floats(3, 2), [[2, 0], [-1, 2]]),

@@ -12,6 +12,7 @@ from graphlab.core.errors import DTypeError, ShapeError
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor, TensorType
+from graphlab.core.traits import Trait
 from graphlab.ops.array.index_key import IndexKey, is_basic, join_key, selected_shape, split_key
 from graphlab.ops.array.shaping import check_broadcasts_to
 from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
@@ -72,6 +73,7 @@ def _infer_getitem(x: TensorType, indices: list[TensorType], key: IndexKey) -> T
     infer=_infer_getitem,
     required=[KEY],
     view=True,
+    traits=[Trait.REARRANGEMENT, Trait.AXIS_CHANGE, Trait.INDEXING],
     formula=("placed(grad, key)", None),
     samples=[sample(floats(3, 4), key) for key in KEYS],
 )
@@ -161,6 +163,7 @@ _WRITES = [
     forward=_setitem,
     infer=_infer_write,
     required=[KEY],
+    traits=[Trait.INDEXING],
     formula=("zeroed(grad, key)", "routed(grad, value)", None),
     samples=_WRITES,
 )

@@ -12,6 +12,7 @@ from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Dims, Shape, Tensor, TensorType, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.array.indexing import along, size_along
 from graphlab.ops.framework.define import Op, builtin, endpoint, setting
 from graphlab.ops.framework.dispatch import as_tensor, call
@@ -59,6 +60,7 @@ def _concat_formula(op: Op) -> Formulas:
     forward=lambda values, axis: xp.concatenate(values, axis),
     infer=_infer_concat,
     optional=[AXIS],
+    traits=[Trait.JOIN],
     formula=_concat_formula,
     samples=[
         sample([floats(2), floats(0), floats(1)]),
@@ -94,6 +96,7 @@ def _infer_stack(values: list[TensorType], axis: int) -> TensorType:
     forward=lambda values, axis: xp.stack(values, axis),
     infer=_infer_stack,
     optional=[AXIS],
+    traits=[Trait.JOIN],
     formula=lambda op: ([sliced(op.axis, op.y.ndim, i) for i in range(len(op.values))],),
     samples=[sample([floats(), floats()]), sample([floats(2, 3), floats(2, 3)], -2)],
 )
@@ -138,6 +141,7 @@ def _split(x: Array, indices_or_sections: Any, axis: int) -> list[Array]:
     required=[Attribute("indices_or_sections", "int or ints")],
     optional=[AXIS],
     view=True,
+    traits=[Trait.REARRANGEMENT],
     formula=("joined(grad, axis)",),
     samples=[sample(floats(4), 2), sample(floats(3), 1), sample(floats(2, 4), [1, 1, -1], -1)],
 )

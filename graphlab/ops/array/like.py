@@ -23,6 +23,7 @@ from graphlab.core.tensor_type import (
     is_known,
     shapes_fit,
 )
+from graphlab.core.traits import Trait
 from graphlab.ops.array.shaping import check_broadcasts_to, flat_shape
 from graphlab.ops.framework.define import Op, builtin, endpoint, ints, no_gradient
 from graphlab.ops.framework.dispatch import as_tensor, tracing, type_of
@@ -102,6 +103,7 @@ def _infer_reshape_like(x: TensorType, like: TensorType) -> TensorType:
     inputs=("x", "like"),
     forward=lambda x, like: x.reshape(like.shape),
     infer=_infer_reshape_like,
+    traits=[Trait.PASS_THROUGH],
     formula=(RESHAPED, None),
     samples=[sample(floats(2, 3), floats(6)), sample(floats(1), floats())],
 )
@@ -148,6 +150,7 @@ builtin(
     forward=_size,
     infer=_infer_size,
     optional=[Attribute("axis", "int or ints")],
+    traits=[Trait.INSPECTION],
     samples=[sample(floats(2, 3)), sample(floats(2, 3, 4), (0, -1))],
 )(no_gradient)
 

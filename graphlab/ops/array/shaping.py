@@ -10,6 +10,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Shape, Tensor, TensorType, as_shape
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, ints
 from graphlab.ops.framework.formulas import RESHAPED
 from graphlab.ops.framework.samples import floats, sample
@@ -60,6 +61,7 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     infer=_infer_reshape,
     required=[Attribute("shape", "ints", iterable=True)],
     view=True,
+    traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.AXIS_CHANGE],
     formula=(RESHAPED,),
     samples=[sample(floats(2, 3), (3, -1)), sample(floats(), 1), sample(floats(0, 2), (2, 0))],
 )
@@ -71,6 +73,7 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     infer=_infer_expand_dims,
     required=[Attribute("axis", "int or ints")],
     view=True,
+    traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.AXIS_CHANGE],
     formula=(RESHAPED,),
     samples=[sample(floats(), 0), sample(floats(2, 3), (-1, 1))],
 )
@@ -82,6 +85,7 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     infer=_infer_squeeze,
     optional=[Attribute("axis", "int or ints")],
     view=True,
+    traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT],
     formula=(RESHAPED,),
     samples=[sample(floats(1, 3, 1)), sample(floats(1, 3, 1), -1)],
 )
@@ -113,6 +117,7 @@ def _transpose_formula(op: Op) -> Formulas:
     infer=_infer_transpose,
     optional=[Attribute("axes", "ints", iterable=True)],
     view=True,
+    traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.AXIS_CHANGE],
     formula=_transpose_formula,
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3, 4), (1, -1, 0))],
 )
@@ -140,6 +145,7 @@ def _infer_swapaxes(x: TensorType, axis1: int, axis2: int) -> TensorType:
     infer=_infer_swapaxes,
     required=[Attribute("axis1", "int"), Attribute("axis2", "int")],
     view=True,
+    traits=[Trait.PASS_THROUGH, Trait.AXIS_CHANGE],
     samples=[sample(floats(2, 3, 4), 0, -1)],
 )
 def swapaxes_grad(op: Op, grad: Tensor) -> Tensor:
@@ -160,6 +166,7 @@ def _infer_flip(x: TensorType, axis: Any) -> TensorType:
     infer=_infer_flip,
     optional=[Attribute("axis", "int or ints")],
     view=True,
+    traits=[Trait.REARRANGEMENT],
     formula=lambda op: ("flip(grad)" if op.axis is None else "flip(grad, axis)",),
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3), -1)],
 )
@@ -189,6 +196,7 @@ def _infer_broadcast_to(x: TensorType, shape: tuple[int, ...]) -> TensorType:
     required=[Attribute("shape", "ints", iterable=True)],
     broadcast_shape=lambda _, output: output,
     view=True,
+    traits=[Trait.GAIN_NEUTRAL],
     samples=[sample(floats(), (2,)), sample(floats(3, 1), (2, 3, 2)), sample(floats(1), (0,))],
 )
 def broadcast_to_grad(op: Op, grad: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from graphlab.backends import current_backend, xp
 from graphlab.core.errors import OpError, ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, as_shape, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, no_gradient
 from graphlab.ops.framework.samples import floats, sample
 
@@ -21,6 +22,7 @@ builtin(
     forward=lambda after: xp.asarray(True),
     infer=lambda after: DONE,
     hidden=True,
+    traits=[Trait.INSPECTION],
     samples=[sample([floats(2), floats()])],
 )(no_gradient)
 
@@ -41,6 +43,7 @@ builtin(
     infer=lambda condition, data, message: DONE,
     optional=[Attribute("message", "string", "")],
     hidden=True,
+    traits=[Trait.INSPECTION],
     samples=[sample(True, [floats(2)])],
 )(no_gradient)
 
@@ -75,6 +78,7 @@ def _fitting(x: Any, shape: Shape) -> Any:
     infer=lambda x, shape: (_fitting(x, shape).dtype, as_shape(shape)),
     optional=[Attribute("shape", iterable=True)],
     hidden=True,
+    traits=[Trait.PASS_THROUGH],
     samples=[sample(floats(2, 3), (2, 3))],
 )
 def ensure_shape_grad(op: Op, grad: Tensor) -> Tensor:

@@ -20,11 +20,11 @@ from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Port, built_in
 from graphlab.core.tensor_type import Array, DType, Shape, Tensor, TensorType, common_shape
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
 from graphlab.ops.framework.dispatch import apply, as_operand, has_output, tracing, type_of
 from graphlab.ops.framework.samples import floats, sample
 
-ROUTING = ("Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond", "LoopSum")
 INDEX = TensorType(np.dtype("int32"), ())
 
 
@@ -67,6 +67,7 @@ def _infer_switch(data: TensorType, predicate: TensorType) -> list[TensorType]:
     outputs=("output_false", "output_true"),
     forward=_switch,
     infer=_infer_switch,
+    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
     formula=lambda op: (f"grad_{int(op.predicate)}", None),
 )
 def switch_grad(op: Op, grad: Tensor) -> Tensor:
@@ -110,6 +111,7 @@ def _infer_merge(inputs: Sequence[TensorType]) -> list[TensorType]:
     outputs=("output", Port("value_index", "int32")),
     forward=_merge,
     infer=_infer_merge,
+    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
     formula=("grad_0",),
 )
 def merge_grad(op: Op, grad: Tensor) -> Tensor:
@@ -145,10 +147,26 @@ def _passing(name: str, function: str, description: str, **rest: Any) -> Callabl
     "x inside a loop: in its first iteration, or in every one if it is constant.",
     required=[Attribute("frame_name", "string", description="Which loop.")],
     optional=[Attribute("is_constant", "bool", False)],
+    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
 )
-@_passing("NextIteration", "next_iteration", "x in its loop's next iteration.")
-@_passing("Exit", "exit", "x outside its loop, from the iteration in which it is not dead.")
-@_passing("LoopSum", "loop_sum", "Outside x's loop: its sum over the iterations that have it.")
+@_passing(
+    "NextIteration",
+    "next_iteration",
+    "x in its loop's next iteration.",
+    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
+)
+@_passing(
+    "Exit",
+    "exit",
+    "x outside its loop, from the iteration in which it is not dead.",
+    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
+)
+@_passing(
+    "LoopSum",
+    "loop_sum",
+    "Outside x's loop: its sum over the iterations that have it.",
+    traits=[Trait.ROUTING],
+)
 def passing_grad(op: Op, grad: Tensor) -> Tensor:
     return grad
 
@@ -164,6 +182,7 @@ _passing(
     "x, marked as the predicate that keeps a loop going.",
     forward=_loop_cond,
     infer=_loop_cond,
+    traits=[Trait.ROUTING],
 )(no_gradient)
 
 

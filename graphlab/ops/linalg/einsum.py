@@ -13,6 +13,7 @@ from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_known, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.array.indexing import size_along
 from graphlab.ops.framework.define import Op, builtin, endpoint, setting
 from graphlab.ops.framework.dispatch import as_tensor, call, type_of
@@ -87,6 +88,7 @@ def _einsum_formula(op: Op) -> Formulas:
     infer=_infer_einsum,
     required=[Attribute("subscripts", "string")],
     view=True,
+    traits=[Trait.MATRIX_PRODUCT],
     formula=_einsum_formula,
     samples=[
         sample(subscripts, *(floats(*shape) for shape in shapes))

@@ -9,6 +9,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Shape, Tensor, TensorType, broadcast_shapes, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, endpoint
 from graphlab.ops.framework.dispatch import as_tensor, type_of
 from graphlab.ops.framework.formulas import RESHAPED
@@ -44,6 +45,7 @@ def _with_batch(shape: Shape, output: Shape) -> Shape:
     infer=_infer_matmul,
     broadcast_shape=_with_batch,
     symbol="@",
+    traits=[Trait.MATRIX_PRODUCT],
     formula=("grad @ b.T", "a.T @ grad"),
     samples=[
         sample(floats(*a), floats(*b))

@@ -7,6 +7,7 @@ arrives at its output, `grad`, and returns the gradient to send to each input.
 from graphlab import ops
 from graphlab.core.spec import Formulas
 from graphlab.core.tensor_type import Tensor
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.conventions import CONVENTION
 from graphlab.ops.framework.define import Op
 from graphlab.ops.framework.elementwise import POSITIVE, elementwise
@@ -15,17 +16,26 @@ from graphlab.ops.framework.samples import floats, sample
 AB = ("a", "b")
 
 
-@elementwise("Add", "add", "a + b.", inputs=AB, symbol="+")
+@elementwise(
+    "Add", "add", "a + b.", inputs=AB, symbol="+", traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING]
+)
 def add_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, grad
 
 
-@elementwise("Sub", "subtract", "a - b.", inputs=AB, symbol="−")
+@elementwise(
+    "Sub",
+    "subtract",
+    "a - b.",
+    inputs=AB,
+    symbol="−",
+    traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING],
+)
 def sub_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, -grad
 
 
-@elementwise("Mul", "multiply", "a * b.", inputs=AB, symbol="×")
+@elementwise("Mul", "multiply", "a * b.", inputs=AB, symbol="×", traits=[Trait.INTEGER_PRESERVING])
 def mul_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.b, grad * op.a
 
@@ -38,6 +48,7 @@ def mul_grad(op: Op, grad: Tensor) -> Tensor:
     symbol="÷",
     domain=POSITIVE,
     singular=True,
+    traits=[Trait.DIVISION],
     formula=("grad / b", "-grad * a / b**2"),
 )
 def div_grad(op: Op, grad: Tensor) -> Tensor:
@@ -45,12 +56,28 @@ def div_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / op.b, -grad * (op.y / op.b)
 
 
-@elementwise("FloorDiv", "floor_divide", "a // b.", inputs=AB, symbol="//", domain=POSITIVE)
+@elementwise(
+    "FloorDiv",
+    "floor_divide",
+    "a // b.",
+    inputs=AB,
+    symbol="//",
+    domain=POSITIVE,
+    traits=[Trait.DIVISION, Trait.INTEGER_PRESERVING, Trait.PIECEWISE_CONSTANT],
+)
 def floor_div_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.zeros_like(grad), ops.zeros_like(grad)
 
 
-@elementwise("Mod", "remainder mod", "a % b.", inputs=AB, symbol="%", domain=POSITIVE)
+@elementwise(
+    "Mod",
+    "remainder mod",
+    "a % b.",
+    inputs=AB,
+    symbol="%",
+    domain=POSITIVE,
+    traits=[Trait.DIVISION, Trait.INTEGER_PRESERVING],
+)
 def mod_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, -grad * (op.a // op.b)
 
@@ -72,6 +99,7 @@ def _pow_formula(op: Op) -> Formulas:
     inputs=AB,
     symbol="^",
     singular=True,
+    traits=[Trait.INTEGER_PRESERVING],
     formula=_pow_formula,
     samples=[
         sample(floats(2, 1, low=0.3), floats(3)),
@@ -89,7 +117,7 @@ def pow_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (b * a**exponent), grad * (op.y * log_a)
 
 
-@elementwise("Neg", "negative", "-x.")
+@elementwise("Neg", "negative", "-x.", traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING])
 def neg_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad
 
@@ -99,7 +127,14 @@ def slope_of_abs(x: Tensor) -> Tensor:
     return ops.where(ops.isnan(x), 0, ops.sign(x))
 
 
-@elementwise("Abs", "abs absolute", "|x|.", formula=("grad * sign(x)",), optional=[CONVENTION])
+@elementwise(
+    "Abs",
+    "abs absolute",
+    "|x|.",
+    traits=[Trait.INTEGER_PRESERVING],
+    formula=("grad * sign(x)",),
+    optional=[CONVENTION],
+)
 def abs_grad(op: Op, grad: Tensor) -> Tensor:
     """0 at the kink."""
     return grad * slope_of_abs(op.x)
@@ -135,6 +170,7 @@ def cbrt_grad(op: Op, grad: Tensor) -> Tensor:
     domain=POSITIVE,
     singular=True,
     optional=[CONVENTION],
+    traits=[Trait.DIVISION],
     formula=("-grad / x**2",),
 )
 def reciprocal_grad(op: Op, grad: Tensor) -> Tensor:

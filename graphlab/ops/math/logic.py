@@ -9,6 +9,7 @@ from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.spec import Formulas
 from graphlab.core.tensor_type import Array, Tensor, is_float
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.conventions import CONVENTION
 from graphlab.ops.framework.define import Op, endpoint, no_gradient
 from graphlab.ops.framework.dispatch import as_operand, call, type_of
@@ -27,9 +28,11 @@ for define in (
     elementwise("LessEqual", "less_equal", "a <= b.", inputs=AB, symbol="≤"),
     elementwise("Greater", "greater", "a > b.", inputs=AB, symbol=">"),
     elementwise("GreaterEqual", "greater_equal", "a >= b.", inputs=AB, symbol="≥"),
-    elementwise("IsNan", "isnan", "Whether x is NaN."),
-    elementwise("IsInf", "isinf", "Whether x is infinite."),
-    elementwise("IsFinite", "isfinite", "Whether x is neither NaN nor infinite."),
+    elementwise("IsNan", "isnan", "Whether x is NaN.", traits=[Trait.INSPECTION]),
+    elementwise("IsInf", "isinf", "Whether x is infinite.", traits=[Trait.INSPECTION]),
+    elementwise(
+        "IsFinite", "isfinite", "Whether x is neither NaN nor infinite.", traits=[Trait.INSPECTION]
+    ),
     elementwise("LogicalAnd", "logical_and", "a and b.", inputs=AB, samples=_BITS),
     elementwise("LogicalOr", "logical_or", "a or b.", inputs=AB, samples=_BITS),
     elementwise("LogicalXor", "logical_xor", "a or b, but not both.", inputs=AB, samples=_BITS),
@@ -83,6 +86,7 @@ def _winner_formula(op: Op, beats: str) -> Formulas:
     "maximum",
     "The larger of a and b.",
     inputs=AB,
+    traits=[Trait.PAIRWISE_SCORE, Trait.CLAMPING],
     formula=lambda op: _winner_formula(op, ">"),
     optional=[CONVENTION],
 )
@@ -97,6 +101,7 @@ def maximum_grad(op: Op, grad: Tensor) -> Tensor:
     "minimum",
     "The smaller of a and b.",
     inputs=AB,
+    traits=[Trait.CLAMPING],
     formula=lambda op: _winner_formula(op, "<"),
     optional=[CONVENTION],
 )
@@ -127,6 +132,7 @@ def _clip_formula(op: Op) -> Formulas:
     "x, limited to the range from min to max.",
     inputs=("x", "min", "max"),
     forward=_clip,
+    traits=[Trait.CLAMPING],
     formula=_clip_formula,
     samples=[
         sample(floats(2, 3), -1.0, 1.0),

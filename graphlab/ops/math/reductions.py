@@ -13,6 +13,7 @@ from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_float, is_known
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import (
     Function,
     Op,
@@ -57,6 +58,7 @@ def reduction(
     forward: Callable[..., Array] | None = None,
     optional: Sequence[Attribute] = (AXIS, KEEPDIMS),
     samples: Sequence[Sample] = SAMPLES,
+    traits: Sequence[Trait] = (),
     needs_elements: bool = False,
     **rest: Any,
 ) -> Callable[[Function], Function]:
@@ -81,6 +83,7 @@ def reduction(
         forward=kernel,
         infer=infer,
         optional=optional,
+        traits=[Trait.REDUCTION, *traits],
         samples=samples,
         **rest,
     )
@@ -104,6 +107,7 @@ def count(x: Tensor, axis: Any) -> Tensor:
     "Sum",
     "sum",
     "The sum.",
+    traits=[Trait.ADDITIVE, Trait.GAIN_NEUTRAL],
     formula=("copied(grad)",),
     samples=[*SAMPLES, EMPTY_AXIS],
 )
@@ -115,6 +119,7 @@ def sum_grad(op: Op, grad: Tensor) -> Tensor:
     "Mean",
     "mean",
     "The mean.",
+    traits=[Trait.ADDITIVE, Trait.GAIN_NEUTRAL],
     formula=lambda op: (f"copied(grad / n); n = {count(op.x, op.axis):.0f}",),
 )
 def mean_grad(op: Op, grad: Tensor) -> Tensor:
@@ -151,6 +156,7 @@ def extreme_grad(op: Op, grad: Tensor) -> Tensor:
     "Prod",
     "prod",
     "The product.",
+    traits=[Trait.VANISHING],
     formula=("grad * others(x)",),
     samples=[*SAMPLES, EMPTY_AXIS],
 )

@@ -6,27 +6,40 @@ from graphlab import ops
 from graphlab.backends import current_backend
 from graphlab.core.spec import Formulas
 from graphlab.core.tensor_type import Array, Tensor
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.conventions import CONVENTION
 from graphlab.ops.framework.define import Op
 from graphlab.ops.framework.elementwise import POSITIVE, UNIT, elementwise, in_floats
 
 
-@elementwise("Exp", "exp", "eˣ.")
+@elementwise(
+    "Exp",
+    "exp",
+    "eˣ.",
+    traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING, Trait.VANISHING, Trait.EXPONENTIAL],
+)
 def exp_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.y
 
 
-@elementwise("Exp2", "exp2", "2ˣ.")
+@elementwise("Exp2", "exp2", "2ˣ.", traits=[Trait.EXPONENTIAL])
 def exp2_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.y * math.log(2)
 
 
-@elementwise("Expm1", "expm1", "eˣ - 1, exact near 0.")
+@elementwise("Expm1", "expm1", "eˣ - 1, exact near 0.", traits=[Trait.EXPONENTIAL])
 def expm1_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.exp(op.x)
 
 
-@elementwise("Log", "log", "The natural logarithm.", domain=POSITIVE, singular=True)
+@elementwise(
+    "Log",
+    "log",
+    "The natural logarithm.",
+    domain=POSITIVE,
+    singular=True,
+    traits=[Trait.PAIRWISE_SCORE],
+)
 def log_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / op.x
 
@@ -41,22 +54,35 @@ def log10_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (op.x * math.log(10))
 
 
-@elementwise("Log1p", "log1p", "log(1 + x), exact near 0.", domain=UNIT, singular=True)
+@elementwise(
+    "Log1p",
+    "log1p",
+    "log(1 + x), exact near 0.",
+    domain=UNIT,
+    singular=True,
+    traits=[Trait.PAIRWISE_SCORE],
+)
 def log1p_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (1 + op.x)
 
 
-@elementwise("LogAddExp", "logaddexp", "log(eᵃ + eᵇ), without overflow.", inputs=("a", "b"))
+@elementwise(
+    "LogAddExp",
+    "logaddexp",
+    "log(eᵃ + eᵇ), without overflow.",
+    inputs=("a", "b"),
+    traits=[Trait.PAIRWISE_SCORE],
+)
 def logaddexp_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.sigmoid(op.a - op.b), grad * ops.sigmoid(op.b - op.a)
 
 
-@elementwise("Sin", "sin", "The sine.")
+@elementwise("Sin", "sin", "The sine.", traits=[Trait.PAIRWISE_SCORE])
 def sin_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.cos(op.x)
 
 
-@elementwise("Cos", "cos", "The cosine.")
+@elementwise("Cos", "cos", "The cosine.", traits=[Trait.PAIRWISE_SCORE])
 def cos_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad * ops.sin(op.x)
 
@@ -102,17 +128,19 @@ def atan2_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (op.b / radius / radius), -grad * (op.a / radius / radius)
 
 
-@elementwise("Sinh", "sinh", "The hyperbolic sine.")
+@elementwise("Sinh", "sinh", "The hyperbolic sine.", traits=[Trait.EXPONENTIAL])
 def sinh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.cosh(op.x)
 
 
-@elementwise("Cosh", "cosh", "The hyperbolic cosine.")
+@elementwise("Cosh", "cosh", "The hyperbolic cosine.", traits=[Trait.EXPONENTIAL])
 def cosh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.sinh(op.x)
 
 
-@elementwise("Tanh", "tanh", "The hyperbolic tangent.")
+@elementwise(
+    "Tanh", "tanh", "The hyperbolic tangent.", traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING]
+)
 def tanh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (1 - ops.square(op.y))
 
@@ -148,6 +176,8 @@ def _erf(x: Array) -> Array:
     return current_backend().special.erf(x)
 
 
-@elementwise("Erf", "erf", "The error function.", forward=in_floats(_erf))
+@elementwise(
+    "Erf", "erf", "The error function.", forward=in_floats(_erf), traits=[Trait.SATURATING]
+)
 def erf_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (2 / math.sqrt(math.pi)) * ops.exp(-ops.square(op.x))

@@ -7,6 +7,7 @@ from graphlab.backends import current_backend, xp
 from graphlab.core.errors import GraphError
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Tensor
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.conventions import CONVENTION
 from graphlab.ops.framework.define import Op
 from graphlab.ops.framework.elementwise import elementwise, in_floats
@@ -18,6 +19,7 @@ from graphlab.ops.framework.samples import floats, sample
     "relu",
     "max(x, 0).",
     forward=lambda x: xp.maximum(x, 0),
+    traits=[Trait.PAIRWISE_SCORE, Trait.CLAMPING],
     formula=("grad if x > 0 else 0",),
     optional=[CONVENTION],
 )
@@ -45,13 +47,23 @@ def _sigmoid(x: Array) -> Array:
     return xp.where(x >= 0, 1, small) / (1 + small)
 
 
-@elementwise("Sigmoid", "sigmoid expit", "1 / (1 + e⁻ˣ).", forward=in_floats(_sigmoid))
+@elementwise(
+    "Sigmoid",
+    "sigmoid expit",
+    "1 / (1 + e⁻ˣ).",
+    forward=in_floats(_sigmoid),
+    traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING],
+)
 def sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.y * (1 - op.y)
 
 
 @elementwise(
-    "Softplus", "softplus", "log(1 + eˣ).", forward=in_floats(lambda x: xp.logaddexp(x, 0))
+    "Softplus",
+    "softplus",
+    "log(1 + eˣ).",
+    forward=in_floats(lambda x: xp.logaddexp(x, 0)),
+    traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING, Trait.VANISHING],
 )
 def softplus_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.sigmoid(op.x)
@@ -79,6 +91,7 @@ def _gelu_formula(op: Op) -> Formulas:
     "x Φ(x), where Φ is the normal distribution function, or with 'tanh' an estimate of it.",
     forward=in_floats(_gelu),
     optional=[Attribute("approximate", "string", "none")],
+    traits=[Trait.SATURATING],
     formula=_gelu_formula,
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3), approximate="tanh")],
 )

@@ -10,6 +10,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, DType, Tensor, TensorType, is_float, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.elementwise import float_dtype
 from graphlab.ops.framework.formulas import RESHAPED
@@ -56,6 +57,7 @@ def _infer_on_axis(x: TensorType, like: TensorType, axis: int) -> TensorType:
     infer=_infer_on_axis,
     required=[Attribute("axis", "int")],
     hidden=True,
+    traits=[Trait.PASS_THROUGH],
     formula=lambda op: (RESHAPED if op.x.size == op.y.size else "sum(grad, None)", None),
     samples=[sample(floats(3), floats(2, 3, 2), 1), sample(floats(), floats(2, 3), -1)],
 )

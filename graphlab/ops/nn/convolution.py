@@ -6,6 +6,7 @@ from graphlab import ops
 from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Dims, Tensor, TensorType, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, endpoint, functions
 from graphlab.ops.framework.formulas import by_channel
 from graphlab.ops.framework.samples import floats, sample
@@ -86,6 +87,7 @@ def _bias_formula(op: Op) -> str:
     forward=convolve,
     infer=_infer_conv,
     optional=SETTINGS,
+    traits=[Trait.MATRIX_PRODUCT],
     formula=lambda op: ("spread(grad, weight)", "windowed(grad, x)", _bias_formula(op)),
     samples=[
         sample(floats(2, 2, 4), floats(3, 2, 2), floats(3)),
@@ -205,6 +207,7 @@ def _conv_transpose(x: Array, weight: Array, bias: Array, **attrs: Any) -> Array
         *SETTINGS,
         Attribute("output_padding", "int or ints", 0, description="Added to the end of each axis."),
     ],
+    traits=[Trait.MATRIX_PRODUCT],
     formula=lambda op: ("conv(grad, weight)", "windowed(x, grad)", _bias_formula(op)),
     samples=[
         sample(floats(2, 2, 3), floats(2, 3, 2), floats(3)),

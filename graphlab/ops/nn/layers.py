@@ -10,6 +10,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import GraphError, IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, broadcast_shapes, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.array.gathering import check_integers
 from graphlab.ops.framework.define import Op, builtin, endpoint, functions
 from graphlab.ops.framework.elementwise import float_dtype, in_floats
@@ -56,6 +57,7 @@ def _infer_linear(x: TensorType, weight: TensorType, bias: TensorType) -> Tensor
     ),
     forward=_linear,
     infer=_infer_linear,
+    traits=[Trait.MATRIX_PRODUCT],
     formula=lambda op: ("grad @ weight", "grad.T @ x", summed("grad", op.y, op.bias)),
     samples=[
         sample(floats(2, 2, 3), floats(4, 3), floats(4)),
@@ -128,6 +130,7 @@ def _embedding_formula(op: Op) -> Formulas:
     forward=_embedding,
     infer=_infer_embedding,
     optional=[Attribute("padding_id", "int", description="A row that is not trained.")],
+    traits=[Trait.INDEXING, Trait.GAIN_NEUTRAL],
     formula=_embedding_formula,
     samples=[sample(floats(4, 2), [[3, 0], [3, 1]], 2), sample(floats(2, 3), 1)],
 )
@@ -197,6 +200,7 @@ def _nll_formula(op: Op) -> Formulas:
         Attribute("reduction", "string", "mean", description="'mean', 'sum' or 'none'."),
         Attribute("ignored", "int", description="A label whose rows are left out."),
     ],
+    traits=[Trait.GAIN_NEUTRAL],
     formula=_nll_formula,
     samples=[
         sample(floats(3), 1),

@@ -8,6 +8,7 @@ from graphlab import ops
 from graphlab.backends import current_backend, xp
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.conventions import CONVENTION
 from graphlab.ops.framework.define import Op
 from graphlab.ops.framework.elementwise import POSITIVE, elementwise, in_floats
@@ -32,6 +33,7 @@ def _exp_below_zero(x: Tensor) -> Tensor:
     "x where it is positive, else alpha * (eˣ - 1).",
     forward=in_floats(_elu),
     optional=[Attribute("alpha", "float", 1.0)],
+    traits=[Trait.SATURATING],
     formula=("grad if x > 0 else grad * alpha * exp(x)",),
     samples=[sample(floats()), sample(floats(0, 2)), sample(floats(2, 3), 0.5)],
 )
@@ -46,6 +48,7 @@ def elu_grad(op: Op, grad: Tensor) -> Tensor:
     "1.0507 * elu(x, alpha=1.6733).",
     forward=in_floats(lambda x: SELU_SCALE * _elu(x, SELU_ALPHA)),
     optional=[CONVENTION],
+    traits=[Trait.SATURATING],
     formula=("grad * 1.050701 if x > 0 else grad * 1.758099 * exp(x)",),
 )
 def selu_grad(op: Op, grad: Tensor) -> Tensor:
@@ -60,6 +63,7 @@ def selu_grad(op: Op, grad: Tensor) -> Tensor:
     forward=lambda x: xp.minimum(xp.maximum(x, 0), 6),
     domain=WIDE,
     optional=[CONVENTION],
+    traits=[Trait.CLAMPING],
     formula=("grad if 0 < x < 6 else 0",),
 )
 def relu6_grad(op: Op, grad: Tensor) -> Tensor:
@@ -74,7 +78,13 @@ def softsign_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / ops.square(1 + ops.abs(op.x))
 
 
-@elementwise("Silu", "silu", "x * sigmoid(x).", forward=in_floats(lambda x: x * _sigmoid(x)))
+@elementwise(
+    "Silu",
+    "silu",
+    "x * sigmoid(x).",
+    forward=in_floats(lambda x: x * _sigmoid(x)),
+    traits=[Trait.SATURATING],
+)
 def silu_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (ops.sigmoid(op.x) * (1 + op.x * ops.sigmoid(-op.x)))
 
@@ -84,6 +94,7 @@ def silu_grad(op: Op, grad: Tensor) -> Tensor:
     "mish",
     "x * tanh(softplus(x)).",
     forward=in_floats(lambda x: x * xp.tanh(xp.logaddexp(x, 0))),
+    traits=[Trait.SATURATING],
     formula=("grad * (t + x * sigmoid(x) * (1 - t**2)); t = tanh(softplus(x))",),
 )
 def mish_grad(op: Op, grad: Tensor) -> Tensor:
@@ -101,6 +112,7 @@ def _hard_sigmoid(x: Array, alpha: float = 1 / 6, beta: float = 0.5) -> Array:
     "alpha * x + beta, limited to the range from 0 to 1.",
     forward=in_floats(_hard_sigmoid),
     optional=[Attribute("alpha", "float", 1 / 6), Attribute("beta", "float", 0.5)],
+    traits=[Trait.CLAMPING],
     formula=("grad * alpha if 0 < y < 1 else 0",),
     samples=[sample(floats()), sample(floats(2, 3, low=-4, high=4)), sample(floats(4), 0.5, 0.2)],
 )
@@ -115,6 +127,7 @@ def hard_sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
     "x * hard_sigmoid(x).",
     forward=in_floats(lambda x: x * _hard_sigmoid(x)),
     domain=(-4.0, 4.0),
+    traits=[Trait.CLAMPING],
     formula=("0 if x <= -3 else grad if x >= 3 else grad * (x / 3 + 1 / 2)",),
 )
 def hard_swish_grad(op: Op, grad: Tensor) -> Tensor:
@@ -130,6 +143,7 @@ def hard_swish_grad(op: Op, grad: Tensor) -> Tensor:
     domain=POSITIVE,
     singular=True,
     optional=[CONVENTION],
+    traits=[Trait.PAIRWISE_SCORE],
 )
 def rsqrt_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (-0.5 * op.y**3)

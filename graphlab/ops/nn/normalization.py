@@ -10,6 +10,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import GraphError, ShapeError
 from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType
+from graphlab.core.traits import Trait
 from graphlab.ops.array.shaping import check_broadcasts_to
 from graphlab.ops.framework.define import Op, builtin, endpoint, functions
 from graphlab.ops.framework.formulas import by_channel
@@ -98,6 +99,7 @@ def _batch_norm_formula(op: Op) -> Formulas:
     forward=_batch_norm,
     infer=_infer_batch_norm,
     optional=[Attribute("axis", "int", 1, description="The axis of the channels."), EPSILON],
+    traits=[Trait.NORM_LAYER],
     formula=_batch_norm_formula,
     samples=[
         sample(floats(3, 2, 2), floats(2), floats(2)),
@@ -157,6 +159,7 @@ _LAYER_NORM_FORMULA = (
     infer=_infer_layer_norm,
     broadcast_shape=lambda _, output: output,
     optional=[Attribute("axis", "int or ints", -1, description="The axes to normalise."), EPSILON],
+    traits=[Trait.NORM_LAYER],
     formula=_LAYER_NORM_FORMULA,
     samples=[
         sample(floats(2, 4), floats(4), floats(4)),

@@ -12,6 +12,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor, TensorType
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, no_gradient
 from graphlab.ops.framework.elementwise import float_dtype
 from graphlab.ops.framework.samples import floats, sample
@@ -141,6 +142,7 @@ _pool = functools.partial(builtin, required=[WINDOW], optional=SETTINGS)
     "The largest element of each window. Padding is never the largest.",
     forward=_over_windows(_max_pool),
     infer=_infer_pool,
+    traits=[Trait.GAIN_NEUTRAL],
     formula=("to_largest(grad, x)",),
     samples=SAMPLES,
 )
@@ -222,6 +224,7 @@ def _infer_avg_pool(x: TensorType, count_padding: bool, **attrs: Any) -> TensorT
     forward=_over_windows(_avg_pool),
     infer=_infer_avg_pool,
     optional=[*SETTINGS, COUNT_PADDING],
+    traits=[Trait.GAIN_NEUTRAL],
     formula=("shared(grad)",),
     samples=[*SAMPLES, sample(floats(1, 1, 4), 3, 2, 1, ceil_mode=True, count_padding=False)],
 )

@@ -10,6 +10,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import DTypeError, GraphError, IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.conventions import CONVENTION, check_convention
 from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.elementwise import float_dtype, in_floats
@@ -84,6 +85,7 @@ def _infer(x: TensorType, axis: Any, **_: Any) -> TensorType:
     forward=_softmax_kernel,
     infer=_infer,
     optional=[AXIS, STEPWISE],
+    traits=[Trait.SOFTMAX],
     formula=("y * (grad - sum(y * grad, axis))",),
     samples=SAMPLES,
 )
@@ -98,6 +100,7 @@ def softmax_grad(op: Op, grad: Tensor) -> Tensor:
     forward=in_floats(_log_softmax),
     infer=_infer,
     optional=[AXIS, PRECISE],
+    traits=[Trait.SOFTMAX],
     formula=("grad - exp(y) * sum(grad, axis)",),
     samples=[*SAMPLES, sample(floats(2, 3), -1, True)],
 )

@@ -12,7 +12,8 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, Shape
-from graphlab.ops.control.routing import INDEX, ROUTING
+from graphlab.core.traits import Trait
+from graphlab.ops.control.routing import INDEX
 from graphlab.runtime.compiler.calls import Calls
 from graphlab.runtime.compiler.ir import Kind, Loop, Statement, Value
 from graphlab.runtime.forward import route
@@ -81,7 +82,7 @@ class Lowering:
                 waits.append(self._may_die(_first_alive, signs))
         if operation.is_leaf:
             return [self._passed(self._leaf(operation.outputs[0]), waits)]
-        if operation.is_a("Gate", *ROUTING):
+        if operation.is_a("Gate", Trait.ROUTING):
             return self._route(operation, inputs, waits)
         return self.calls.results(operation, inputs, waits)
 

@@ -8,7 +8,7 @@ import pytest
 import graphlab as gl
 from graphlab import ops
 from graphlab.core.spec import built_in
-from graphlab.ops.control.routing import ROUTING
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import no_gradient
 
 
@@ -109,9 +109,9 @@ def test_a_users_op_is_marked_on_examples():
     assert not gl.mark_rule("Cube", lambda op, grad: 3 * grad * op.x, examples=examples)
 
 
-NO_DERIVATIVE = {"StopGradient", "Overwrite", *ROUTING}
+NO_DERIVATIVE = {"StopGradient", "Overwrite", Trait.ROUTING}
 MARKED = [
-    n for n, d in built_in.items() if d.gradient is not no_gradient and n not in NO_DERIVATIVE
+    n for n, d in built_in.items() if d.gradient is not no_gradient and not d.kinds & NO_DERIVATIVE
 ]
 QUICK = ("Sigmoid", "Mul", "MatMul", "Sum", "Max", "Split", "Concat", "Softmax")
 

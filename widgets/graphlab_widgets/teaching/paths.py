@@ -5,9 +5,9 @@ from collections import defaultdict
 from graphlab.autodiff.dispatch import send_back
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.debug.recording import Recording
 from graphlab.explain.summary import name_of, number
-from graphlab.ops.control.routing import ROUTING
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.visits import ValueKey, tensor_of
 from graphlab_widgets.wire.structure import Json
@@ -63,7 +63,9 @@ def paths(recording: Recording, leaf: Output) -> Json | None:
         total += product
         tensors = [(hop, tensor_of(result[hop])) for hop in path]
         shown = [
-            (hop, y) for hop, y in tensors if factor[hop] != 1 or not y.operation.is_a(*ROUTING)
+            (hop, y)
+            for hop, y in tensors
+            if factor[hop] != 1 or not y.operation.is_a(Trait.ROUTING)
         ]
         rows.append(
             {

@@ -6,9 +6,9 @@ import numpy as np
 
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.debug.recording import Recording
 from graphlab.explain.summary import name_of, number
-from graphlab.ops.control.routing import ROUTING
 from graphlab.runtime.visits import ValueKey
 from graphlab_widgets.wire.structure import Json
 
@@ -21,7 +21,7 @@ def questions(recording: Recording, step: int) -> list[Json]:
         return []
     visit, asked = recording.steps[step], []
     operation, sent = visit.operation, recording.contributions(step)
-    if operation.is_a(*ROUTING):
+    if operation.is_a(Trait.ROUTING):
         return []
     (upstream, *others) = recording.upstream(visit)
     received: dict[ValueKey, tuple[Output, list[Array]]] = {}

@@ -9,9 +9,9 @@ from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.source import Source
 from graphlab.core.spec import CONST, PLACEHOLDER
+from graphlab.core.traits import Trait
 from graphlab.debug.plan import RecordingPlan
 from graphlab.explain.summary import node_title, shape_phrase
-from graphlab.ops.control.routing import ROUTING
 from graphlab.runtime.opaque import lacks_kernel
 
 MOST_NODES = 100_000
@@ -106,7 +106,7 @@ class _Kinds:
             "leaf": leaf,
             "isInput": operation.definition is PLACEHOLDER,
             "literal": literal and operation.outputs[0].shape == (),
-            "routes": operation.is_a(*ROUTING),
+            "routes": operation.is_a(Trait.ROUTING),
             "runBy": operation.definition.foreign,
             "opaque": lacks_kernel(operation),
             "loops": [self.loops[frame] for frame in operation.frame.loops],
