@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 import graphlab as gl
+from graphlab import op_spec
 from graphlab.ops.array.indexing import full_key
 from graphlab.ops.framework.define import functions
 from graphlab.ops.framework.formulas import broadcast_axes
@@ -155,7 +156,7 @@ def _lined_up(op, names):
 def value_of(formula, op, grads, slot, helpers):
     """What a formula says is sent to one input."""
     receiver = op.inputs[slot]
-    spec = op.operation.definition.spec
+    spec = op_spec(op.type)
     named = {
         name: getattr(op, name)
         for name in (*op.attrs, *(p.name for p in spec.inputs + spec.outputs))

@@ -9,7 +9,7 @@ from typing import Any
 from graphlab import ops
 from graphlab.core.errors import GraphError
 from graphlab.core.operation import Operation
-from graphlab.core.spec import Attribute
+from graphlab.core.spec import Attribute, built_in
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.ops.framework.define import Function, Op
 
@@ -125,7 +125,7 @@ def reciprocal_grad(op: Op, grad: Tensor) -> Tensor:
 @_in_tensorflow("CrossEntropy")
 def cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
     """TensorFlow takes it for granted that each row's probabilities sum to 1."""
-    by_logits, by_labels = op.operation.definition.gradient(op, grad)
+    by_logits, by_labels = built_in["CrossEntropy"].gradient(op, grad)
     if not is_float(op.labels):
         return by_logits, by_labels
     # Ours is share × (softmax × mass − labels), where the mass is that sum.
