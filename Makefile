@@ -2,22 +2,28 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 BUNDLE := widgets/graphlab_widgets/static/explorer.js
-SOURCES := $(wildcard js/src/* js/src/*/* js/extension/package.json js/extension/s*/* examples/*.ipynb)
+SOURCES := $(wildcard js/src/* js/src/*/* js/extension/package.json js/extension/s*/*)
+TUTORIAL := $(patsubst examples/%,$(dir $(BUNDLE))tutorial/%,$(wildcard examples/*.ipynb))
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
+CONFORMANCE_TESTS := tests/interop/torch/test_opinfo.py tests/interop/onnx/test_onnx_suite.py
 CUPY_TESTS := tests/backends/test_real_cupy.py
 
-.PHONY: lab test test-js test-slow lint lint-python lint-js build bench screenshots docs site prerequisites test-tools
+.PHONY: lab test test-js test-conformance test-slow lint lint-python lint-js build bench screenshots docs site prerequisites test-tools
 
 # Open the first notebook in JupyterLab. pip copied the extension, so name the latest build.
-lab: $(VENV)/.lab $(BUNDLE)
+lab: $(VENV)/.lab build
 	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PATH="$(CURDIR)/js/dist" jupyter lab examples/01-one-neuron.ipynb $(LAB_ARGS)
 
-test: $(VENV)/.dev $(BUNDLE)
+test: $(VENV)/.dev build
 	$(MAKE) --jobs=2 lint test-js test-tools
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
+	$(PYTEST)
 
-test-slow: $(BUNDLE) test-tools $(VENV)/cupy
+test-conformance: $(VENV)/.dev
+	$(PYTEST) -m slow $(CONFORMANCE_TESTS)
+
+test-slow: build test-tools $(VENV)/cupy
 	cd js && npm run check:extension
-	$(BIN)/pytest -m slow --ignore $(CUPY_TESTS)
+	$(BIN)/pytest -m slow $(addprefix --ignore=,$(CUPY_TESTS) $(CONFORMANCE_TESTS))
 	PYTHONPATH=$(VENV)/cupy $(BIN)/pytest -m slow $(CUPY_TESTS)
 
 test-js: js/node_modules/.installed
@@ -34,7 +40,7 @@ lint-python: $(VENV)/.dev
 lint-js: $(BUNDLE)
 	cd js && npm run check
 
-build: $(BUNDLE)
+build: $(BUNDLE) $(TUTORIAL)
 
 bench: $(VENV)/.bench $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.speed
@@ -73,6 +79,10 @@ js/node_modules/.installed: js/package-lock.json | prerequisites
 $(BUNDLE): js/node_modules/.installed js/build.mjs $(SOURCES)
 	cd js && npm run build
 
+# Saving a notebook changes only its copy in the tutorial, and builds nothing.
+$(TUTORIAL): $(dir $(BUNDLE))tutorial/%: examples/% | $(BUNDLE)
+	cp $< $@
+
 # Enough of CuPy to read its names. It lies apart, so that PyTorch keeps its own CUDA packages.
 $(VENV)/cupy: | $(BIN)/python
 	$(BIN)/python -m pip install --no-deps --target $@ "cupy-cuda12x==14.3.*" cuda-pathfinder "cuda-bindings<13"
@@ -81,6 +91,7 @@ $(BIN)/python: | prerequisites
 	$(PYTHON) -m venv $(VENV)
 
 # A file such as .dev marks the extra of that name as installed.
-$(VENV)/.%: pyproject.toml | $(BIN)/python js/node_modules/.installed
-	$(BIN)/python -m pip install --no-compile --editable ".[$*]"
+# pip must not run npm itself: that touches the lock file, and the next `make` would start over.
+$(VENV)/.%: pyproject.toml | $(BIN)/python $(BUNDLE)
+	HATCH_JUPYTER_BUILDER_SKIP_NPM=1 $(BIN)/python -m pip install --no-compile --editable ".[$*]"
 	touch $@

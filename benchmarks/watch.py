@@ -14,6 +14,8 @@ import torch
 
 import graphlab as gl
 from benchmarks.torch_models import resnet
+from graphlab_widgets.training.watch import pause_for
+from graphlab_widgets.training.watch_plot import plot
 
 TARGET = 0.10
 TURNS = 15
@@ -51,10 +53,9 @@ def plot_share() -> float:
     model, inputs = resnet()
     watch = gl.Watch(model)
     watch.backward(model, **inputs)
-    watch._records.extend(watch.history[0]._replace(step=step) for step in range(1, 1000))
-    watch._repr_mimebundle_()
-    seconds = min(timeit.repeat(watch._draw, timer=time.process_time, number=1))
-    return seconds / watch._throttle._pause
+    history = [watch.history[0]._replace(step=step) for step in range(1000)]
+    seconds = min(timeit.repeat(lambda: plot(history, None), timer=time.process_time, number=1))
+    return seconds / pause_for(model)
 
 
 def main() -> None:

@@ -23,4 +23,4 @@ jobs:
           node-version: 20
           cache: npm
           cache-dependency-path: js/package-lock.json
-      - run: make test
+      - run: .ci/run

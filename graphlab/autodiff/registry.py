@@ -34,14 +34,14 @@ class GradientRegistry:
     node's choice beats its innermost scope's, which beats the type's.
     """
 
-    _process_wide: GradientRegistry | None = None
+    process_wide: GradientRegistry | None = None
     _lock = threading.RLock()  # one for all, so that a registry and its ancestors are read at once
 
     def __init__(self, parent: GradientRegistry | None = None) -> None:
-        self.parent = self._process_wide if parent is None else as_registry(parent)
+        self.parent = self.process_wide if parent is None else as_registry(parent)
         self.layer = Layer()
-        self._withheld: frozenset[str] = frozenset()  # not in the Layer, so no undo brings it back
-        self._overrides = _Overrides()
+        self.withheld: frozenset[str] = frozenset()  # not in the Layer, so no undo brings it back
+        self.overrides = _Overrides()
         self.listeners = Listeners()  # told the Place that was chosen for, or None
 
     def register(
@@ -105,14 +105,14 @@ class GradientRegistry:
         """
         names = _known_types(op_types)
         with self._lock:
-            self._withheld |= names
+            self.withheld |= names
         self.listeners.notify(None)
 
     def release(self, *op_types: str) -> None:
         """Give back what `withhold` took from this registry; with no arguments, everything."""
         names = _known_types(op_types)
         with self._lock:
-            self._withheld -= names or self._withheld
+            self.withheld -= names or self.withheld
         self.listeners.notify(None)
 
     def names(self, op_type: str) -> list[str]:
@@ -129,15 +129,15 @@ class GradientRegistry:
     @contextmanager
     def override(self, **names: str) -> Iterator[GradientRegistry]:
         """Choose rules for op types inside a `with` block, in this thread only."""
-        before = self._overrides.choices
+        before = self.overrides.choices
         chosen = {self._place(op_type, name, None): name for op_type, name in names.items()}
         try:
-            self._overrides.choices = {**before, **chosen}
+            self.overrides.choices = {**before, **chosen}
             for place in chosen:
                 self.listeners.notify(place)
             yield self
         finally:
-            self._overrides.choices = before
+            self.overrides.choices = before
             self.listeners.notify(None)
 
     def __repr__(self) -> str:
@@ -145,7 +145,7 @@ class GradientRegistry:
             f"{place.op_type}{'' if place.at is None else f' at {place.at!r}'}: {name}"
             for place, name in self.layer.choices.items()
         ]
-        choices += [f"{op_type} withheld" for op_type in sorted(self._withheld)]
+        choices += [f"{op_type} withheld" for op_type in sorted(self.withheld)]
         return f"<GradientRegistry {', '.join(choices) or 'with no choices of its own'}>"
 
     def lineage(self) -> Iterator[GradientRegistry]:
@@ -156,12 +156,12 @@ class GradientRegistry:
 
     def snapshot(self) -> RuleSet:
         """The rules as this thread sees them now."""
-        layers, withheld = [], self._withheld
+        layers, withheld = [], self.withheld
         with self._lock:
             for registry in self.lineage():
-                layer, more = registry.layer, registry._overrides.choices
+                layer, more = registry.layer, registry.overrides.choices
                 layers.append(replace(layer, choices={**layer.choices, **more}) if more else layer)
-                withheld |= registry._withheld
+                withheld |= registry.withheld
         return RuleSet(tuple(layers), withheld)
 
     def layers(self) -> list[Layer]:
@@ -176,7 +176,7 @@ class GradientRegistry:
 
     def _chosen(self, place: Place) -> None:
         """The latest choice is in force, also in an `override` block."""
-        self._overrides.choices = {p: n for p, n in self._overrides.choices.items() if p != place}
+        self.overrides.choices = {p: n for p, n in self.overrides.choices.items() if p != place}
         self.listeners.notify(place)
 
     def _place(self, op_type: str, name: str, at: At) -> Place:
@@ -245,7 +245,7 @@ def _takes(function: Callable[..., Any], count: int) -> bool:
     return True
 
 
-rules = GradientRegistry._process_wide = GradientRegistry()
+rules = GradientRegistry.process_wide = GradientRegistry()
 
 
 def frozen(rule_set: RuleSet) -> GradientRegistry:
@@ -253,7 +253,7 @@ def frozen(rule_set: RuleSet) -> GradientRegistry:
     parent = None
     for layer in reversed(rule_set.layers):
         registry = GradientRegistry()
-        registry.parent, registry.layer, registry._withheld = parent, layer, rule_set.withheld
+        registry.parent, registry.layer, registry.withheld = parent, layer, rule_set.withheld
         parent = registry
     return registry
 

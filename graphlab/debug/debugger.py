@@ -219,10 +219,11 @@ class Debugger:
         Unless it is given rules, it keeps the present ones, whatever is swapped afterwards.
         """
         with self.lock:
-            rule_set, twin = self.recording().rule_set, copy.copy(self)
+            rule_set = self.recording().rule_set
+            twin: Debugger = copy.copy(self)
         twin.lock, twin.listeners = threading.RLock(), Listeners()
         twin._rules = frozen(rule_set) if rules is None else GradientRegistry(rules)
-        for place in set(twin._rules.snapshot().places()) - set(rule_set.places()):
+        for place in set(twin.rules.snapshot().places()) - set(rule_set.places()):
             warn_if_unmatched(place, self.latest.plan.operations)
         return twin
 
@@ -269,7 +270,7 @@ class Debugger:
         graph = retrace({x.label: values.pop(x) for x in self.graph.inputs})
         graph.on_device |= backend.on_device
         # Names such as "mul_1" may now mean another node.
-        kept = {y.label: value for y, value in values.items() if _is_also_in(graph, y)}
+        kept = {y.label: value for y, value in values.items() if is_also_in(graph, y)}
         if lost := [y.label for y in values if y.label not in kept]:
             warn(f"The function now takes a path without {lost[0]!r}, so its feed is dropped.")
         return self._record(_default_loss(graph), self._own_copies(graph, kept), None)
@@ -324,7 +325,7 @@ def _is_count(value: object) -> bool:
     return isinstance(value, numbers.Integral) and int(value) >= 0
 
 
-def _is_also_in(graph: Graph, output: Output) -> bool:
+def is_also_in(graph: Graph, output: Output) -> bool:
     """Whether another trace has a node of the same name and type, from the same line."""
     if output.label not in graph:
         return False

@@ -101,8 +101,8 @@ class Survey:
 
     def __init__(self, backend: Backend, before: "Survey | None" = None) -> None:
         self._backend = backend
-        self._known: _Known = (
-            {k: v for k, v in before._known.items() if v[0]() is not None} if before else {}
+        self.known: _Known = (
+            {k: v for k, v in before.known.items() if v[0]() is not None} if before else {}
         )
         self._rows: list[Array] = []
         self._asked: list[tuple[weakref.ref[Array], tuple[DType, int, int]]] = []
@@ -131,7 +131,7 @@ class Survey:
         found = [_facts(form, row) for (_, form), row in zip(self._asked, table, strict=True)]
         for (reference, _), facts in zip(self._asked, found, strict=True):
             if (array := reference()) is not None:
-                self._known[id(array)] = reference, facts
+                self.known[id(array)] = reference, facts
         for function, places in self._calls:
             function(*(found[place] for place in places))
         self._rows, self._asked, self._calls = [], [], []
@@ -139,7 +139,7 @@ class Survey:
     @contextmanager
     def remembered(self) -> Iterator[None]:
         """In this block, the arrays that were surveyed are not measured again."""
-        token = _remembered.set(self._known)
+        token = _remembered.set(self.known)
         try:
             yield
         finally:

@@ -14,7 +14,7 @@ from graphlab.core.output import Output
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
-from graphlab.debug.debugger import _is_also_in
+from graphlab.debug.debugger import is_also_in
 from graphlab.debug.recording import Recording
 from graphlab.debug.statistics import Facts, Survey, norm_of, zeros_in
 from graphlab.runtime.visits import tensor_of
@@ -47,7 +47,7 @@ def measure(recording: Recording, original: Graph, fed: Container[str]) -> Measu
     backend, retraced = recording.backend, recording.plan.graph is not original
     gradients: dict[Output, list[Array]] = defaultdict(list)
     for key, gradient in recording.gradients.items():
-        if not retraced or _is_also_in(original, tensor_of(key)):
+        if not retraced or is_also_in(original, tensor_of(key)):
             gradients[tensor_of(key)].append(gradient)
     measures, survey = Measures({}, {}, {}), Survey(backend)
 
@@ -65,7 +65,7 @@ def measure(recording: Recording, original: Graph, fed: Container[str]) -> Measu
             if value is None or not _is_relu(visit.operation):
                 continue
             axis = _unit_axis(visit.operation, value.ndim)
-            if axis is not None and (not retraced or _is_also_in(original, y)):
+            if axis is not None and (not retraced or is_also_in(original, y)):
                 others = tuple(i for i in range(value.ndim) if i != axis)
                 on, seen = (mask.any(axis=others) for mask in (value > 0, value >= 0))
                 add_units(measures.units, y.label, backend.to_host(on.astype("int8") + seen))

@@ -71,7 +71,7 @@ class Watch:
         self.error: NonFiniteError | None = None
         """The last one raised."""
         self._records = deque[Record](maxlen=history)
-        self._listeners = Listeners()
+        self.listeners = Listeners()
 
     @property
     def history(self) -> list[Record]:
@@ -108,7 +108,7 @@ class Watch:
     def _add(self, record: Record) -> None:
         self._records.append(record)
         self.steps += 1
-        self._listeners.notify()
+        self.listeners.notify()
 
     def _failure(self, attempt: Attempt, record: Record, what: str) -> NonFiniteError:
         lines = [f"{what} at step {record.step:,}. The weights have not been touched."]

@@ -9,8 +9,10 @@ from graphlab.analysis.training import watch
 from graphlab_widgets.throttle import Throttle
 from graphlab_widgets.training.watch_plot import plot
 
-PAUSES = 0.3, 5.0
-"""The least and most seconds between pictures. More layers take longer to draw."""
+
+def pause_for(model: Any) -> float:
+    """The seconds between pictures. More layers take longer to draw."""
+    return min(0.3 + 0.04 * len(list(model.parameters())), 5.0)
 
 
 class Watch(watch.Watch):
@@ -19,9 +21,8 @@ class Watch(watch.Watch):
     @cached_property
     def widget(self) -> ipywidgets.HTML:
         """The live plot. Nothing is drawn for a watch that is never shown."""
-        pause = PAUSES[0] + 0.04 * len(list(self.model.parameters()))
-        self._throttle = Throttle(self._draw, min(pause, PAUSES[1]))
-        self._listeners.add(self._changed)
+        self._throttle = Throttle(self._draw, pause_for(self.model))
+        self.listeners.add(self._changed)
         return ipywidgets.HTML(self._html())
 
     def _html(self) -> str:
