@@ -118,10 +118,10 @@ def methods_stub():
         f"def __{name}__(self, other: ArrayLike, /) -> Output: ..."
         + "  # type: ignore[override]" * (name in ("eq", "ne"))
         + "\n"
-        for name in (*binary, *protocol._COMPARISONS)
+        for name in (*binary, *protocol.COMPARISONS)
     ]
-    members += [f"def __{name}__(self) -> Output: ...\n" for name in protocol._UNARY]
-    members += [method_stub(m) for m in protocol._METHODS.split() if f" {m}(" not in OTHER_MEMBERS]
+    members += [f"def __{name}__(self) -> Output: ...\n" for name in protocol.UNARY]
+    members += [method_stub(m) for m in protocol.METHODS.split() if f" {m}(" not in OTHER_MEMBERS]
     body = '"""What `ops` adds to Output on import, where a type checker cannot see it."""\n\n'
     body += "".join(members) + OTHER_MEMBERS
     return tidied(METHODS, f"class ArrayMethods:\n{textwrap.indent(body, '    ')}")

@@ -21,11 +21,6 @@ def straight_through(op: Op, grad: Tensor) -> Tensor:
     return grad
 
 
-def straight_through_clip(op: Op, grad: Tensor) -> Tensor:
-    """Surrogate: as if x had not been clipped."""
-    return grad, None, None
-
-
 def reversed_grad(op: Op, grad: Tensor) -> Tensor:
     """Surrogate: the default gradient, negated."""
     sent = op.default_rule(grad)
@@ -36,16 +31,6 @@ def clipped(op: Op, grad: Tensor) -> Tensor:
     """Surrogate: the default gradient, limited to [-1, 1]."""
     sent = op.default_rule(grad)
     return None if sent is None else ops.clip(sent, -1, 1)
-
-
-def guided(op: Op, grad: Tensor) -> Tensor:
-    """Surrogate: only positive gradients, only through active units."""
-    return ops.where((op.x <= 0) | (grad <= 0), 0, grad)
-
-
-def deconvnet(op: Op, grad: Tensor) -> Tensor:
-    """Surrogate: only positive gradients, whatever the input was."""
-    return ops.where(grad <= 0, 0, grad)
 
 
 def safe(op: Op, grad: Tensor) -> Tensor:
@@ -65,8 +50,7 @@ def library(definition: OpDefinition) -> Mapping[str, Rule]:
     functions: dict[str, Callable[..., Any]] = {}
     if definition.gradient:
         functions["default"] = definition.gradient
-    if spec.name == "Relu" and definition.builtin:
-        functions.update(guided=guided, deconvnet=deconvnet)
+    functions.update(definition.surrogates or {})
     if definition.singular:
         functions["safe"] = safe
     # We cannot tell whether a user's op is elementwise. If it is not, the shape check says so.
@@ -75,8 +59,6 @@ def library(definition: OpDefinition) -> Mapping[str, Rule]:
         functions["straight_through"] = straight_through
         if definition.gradient:
             functions.update(reversed=reversed_grad, clipped=clipped)
-    if spec.name == "Clip" and definition.builtin:
-        functions["straight_through"] = straight_through_clip
     functions["zero"] = zero
     return {
         name: Rule(name, spec.name, fn, surrogate=name != "default", builtin=definition.builtin)

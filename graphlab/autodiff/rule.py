@@ -10,7 +10,6 @@ from graphlab.core.errors import MissingGradientError, unknown_name
 from graphlab.core.operation import Operation
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Tensor
-from graphlab.ops.framework.conventions import default_gradient
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +86,7 @@ class TypedOp(RawOp):
             raise MissingGradientError(
                 f"The built-in rule for {definition.spec.name} is withheld: write your own."
             )
-        if (gradient := default_gradient(self._operation)) is None:
+        if (gradient := definition.default_rule(self._operation.attrs)) is None:
             raise missing_gradient(self._operation)
         sent = gradient(self, grad)
         ports = definition.spec.inputs

@@ -11,7 +11,6 @@ from graphlab.core.errors import unknown_name
 from graphlab.core.operation import Operation
 from graphlab.core.source import warn
 from graphlab.core.spec import OpDefinition
-from graphlab.ops.framework.conventions import default_gradient
 
 
 class Place(NamedTuple):
@@ -92,7 +91,7 @@ class RuleSet:
     def rule_for(self, operation: Operation) -> Rule | None:
         rule = self.active(operation.definition, operation.name)
         if rule and rule.name == "default" and "convention" in operation.attrs:
-            return _with_function(rule, default_gradient(operation))
+            return _with_function(rule, operation.definition.default_rule(operation.attrs))
         if rule and rule.op_type in self.withheld and not rule.builtin:
             return _unaided(rule)
         return rule

@@ -10,6 +10,7 @@ from graphlab.core.errors import unknown_name
 from graphlab.core.tensor_type import Shape
 from graphlab.core.traits import Trait
 
+Interval: TypeAlias = tuple[float, float]
 Formulas: TypeAlias = tuple[str | list[str] | None, ...]
 """One for each input port. A list port has one for all its tensors, or a list."""
 
@@ -72,6 +73,10 @@ class OpDefinition:
     infer: Callable[..., Any]
     """The same, from TensorTypes to a (dtype, shape) per output."""
     gradient: Callable[..., Any] | None = None
+    tensorflow_rule: Callable[..., Any] | None = None
+    """The default rule of a node with convention="tensorflow", where that differs from PyTorch."""
+    surrogates: Mapping[str, Callable[..., Any]] | None = None
+    """Library rules by name, beside those that autodiff/library.py gives to many ops."""
     builtin: bool = True
     foreign: str | None = None
     """The library that runs and differentiates it, if we do not."""
@@ -84,12 +89,24 @@ class OpDefinition:
     """Whether NumPy's result can share memory with the first input."""
     singular: bool = False
     """Whether the derivative is infinite or undefined at some point."""
+    domain: Interval | None = None
+    """The inputs for which it has a value, if not all."""
+    flat_beyond: float | None = None
+    """For an S-shaped curve: the |x| from which it has under 1% of its greatest slope."""
+    fix: str | None = None
+    """What a diagnosis suggests near a singular point, in place of its general advice."""
     traits: Sequence[Trait] = ()
     symbol: str | None = None
     formula: Formulas | Callable[[Any], Formulas] | None = None
     """The default rule as mathematics, where its code reads poorly; or a function that writes it
     for a recorded node, given as to a rule. ops/framework/formulas.py has the notation."""
+    tensorflow_formula: Formulas | Callable[[Any], Formulas] | None = None
     samples: Sequence[Any] = ()
+
+    def default_rule(self, attrs: Mapping[str, Any]) -> Callable[..., Any] | None:
+        """The function of the default rule, for a node with these attributes."""
+        in_tensorflow = self.tensorflow_rule and attrs.get("convention") == "tensorflow"
+        return self.tensorflow_rule if in_tensorflow else self.gradient
 
     @cached_property
     def kinds(self) -> frozenset[str]:

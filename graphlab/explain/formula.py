@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from graphlab.autodiff.rule import Rule
 from graphlab.core.spec import built_in
-from graphlab.ops.framework.formulas import ROUTING_PHRASES, WEIGHING
+from graphlab.ops.framework.formulas import FOR_FUNCTIONS, ROUTING_PHRASES, WEIGHING
 
 _MODULES = ("ops", "np", "numpy", "math", "gl.ops")
 _LONGEST = 200  # syntax nodes; a longer expression is no help as a formula
@@ -75,7 +75,7 @@ def formulas(rule: Rule) -> tuple[Formula | None, ...]:
     if returned is None or len(list(ast.walk(returned))) > 2 * _LONGEST:
         return ()
     parts = returned.elts if isinstance(returned, ast.Tuple | ast.List) else [returned]
-    return tuple(_formula(part, op, grad) for part in parts)
+    return tuple(_formula(part, op, grad, rule.builtin) for part in parts)
 
 
 @functools.lru_cache(maxsize=2048)
@@ -149,15 +149,24 @@ def _returned(function: ast.FunctionDef | ast.Lambda) -> ast.expr | None:
     return None
 
 
-def _formula(expression: ast.expr, op: str, grad: str) -> Formula | None:
+def _formula(expression: ast.expr, op: str, grad: str, builtin: bool) -> Formula | None:
     if isinstance(expression, ast.Constant) and expression.value is None:
         return None
     whole, local = _tidied(expression, op, grad), _factor(expression, grad)
     if local is None:
-        return Formula(whole, None)
+        return Formula(_InNotation().visit(whole) if builtin else whole, None)
     code = compile(ast.unparse(local), "<local factor>", "eval")
     local = _tidied(local, op, grad)
     return Formula(whole, local, code, is_pointwise=all(map(_is_pointwise, ast.walk(local))))
+
+
+class _InNotation(ast.NodeTransformer):
+    """A built-in rule's calls, in the notation of ops/framework/formulas.py where it has them."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        name = FOR_FUNCTIONS.get(ast.unparse(node.func))
+        return ast.Call(ast.Name(f":{name}"), node.args, []) if name else node
 
 
 def _is_pointwise(node: ast.AST) -> bool:

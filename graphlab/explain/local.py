@@ -14,7 +14,6 @@ from graphlab.core.spec import port_lengths
 from graphlab.core.tensor_type import Array
 from graphlab.debug.recording import Recording
 from graphlab.explain.formula import Formula, evaluate_local, formulas, written
-from graphlab.ops.framework.conventions import SHARE_A_FORMULA
 from graphlab.runtime.visits import Visit
 
 Index = tuple[int, ...]
@@ -32,9 +31,10 @@ def formula_for(
         if slot < length:
             break
         port, slot = port + 1, slot - length
-    own = rule.function is definition.gradient  # and not another framework's default
-    own |= rule.name == "default" and operation.is_a(*SHARE_A_FORMULA)
-    if own and (texts := definition.formula):
+    texts = definition.formula if rule.function is definition.gradient else None
+    if rule.function is definition.tensorflow_rule:
+        texts = definition.tensorflow_formula
+    if texts:
         if callable(texts):
             texts = texts(TypedOp(operation, *rule_tensors(operation, values, copy=False)))
         text = texts[port]

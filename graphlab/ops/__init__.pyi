@@ -2612,7 +2612,7 @@ def log_softmax(
     Args:
         x: A tensor.
         axis: (int or ints or None) The axis that sums to 1. By default -1.
-        precise: (bool) Whether a sure class keeps its tiny result, as ONNX asks. PyTorch rounds
+        precise: (bool) Whether a result near 0 keeps its digits, as ONNX asks. PyTorch rounds
             it to 0. By default False.
         name: A name for the node.
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 import graphlab as gl
-from graphlab import op_spec
+from graphlab.core.spec import built_in
 from graphlab.ops.array.indexing import full_key
 from graphlab.ops.framework.define import functions
 from graphlab.ops.framework.formulas import broadcast_axes
@@ -156,7 +156,7 @@ def _lined_up(op, names):
 def value_of(formula, op, grads, slot, helpers):
     """What a formula says is sent to one input."""
     receiver = op.inputs[slot]
-    spec = op_spec(op.type)
+    spec = built_in[op.type].spec
     named = {
         name: getattr(op, name)
         for name in (*op.attrs, *(p.name for p in spec.inputs + spec.outputs))
@@ -182,7 +182,7 @@ def _fitted(value, op, receiver):
     if op.type == "MatMul":
         batch = broadcast_axes(value.shape[:-2], receiver.shape[:-2])
         return value.sum(batch).reshape(receiver.shape)
-    if widen := op.operation.definition.broadcast_shape:
+    if widen := built_in[op.type].broadcast_shape:
         wide = widen(receiver.shape, op.outputs[0].shape)
         value = np.broadcast_to(value, wide).sum(broadcast_axes(wide, receiver.shape))
     if value.shape == ():

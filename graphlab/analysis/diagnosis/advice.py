@@ -9,27 +9,11 @@ from graphlab.analysis.diagnosis.wording import function_of
 from graphlab.core.operation import Operation
 from graphlab.core.traits import Trait
 from graphlab.explain.summary import number
+from graphlab.ops.framework.elementwise import POSITIVE, UNIT
 
-_LOGS = ("Log", "Log2", "Log10", "Log1p")
 _EPSILON = "Add a small epsilon to the input, or clamp it away from 0."
 _DIVISOR = "Keep the divisor away from 0: clamp it from below, or add a small epsilon."
 _INSIDE = "Clamp the input to a little inside the domain, such as [-1 + 1e-6, 1 - 1e-6]."
-_ROOT = (
-    "Add a small epsilon under the root, or use a norm op, whose gradient at 0 is 0. "
-    "If a mask makes the zeros, apply it after the root."
-)
-FIXES = {
-    **dict.fromkeys(_LOGS, _EPSILON),
-    **dict.fromkeys(("Div", "Reciprocal", "Mod", "FloorDiv"), _DIVISOR),
-    **dict.fromkeys(("Asin", "Acos", "Atanh"), _INSIDE),
-    **dict.fromkeys(("Sqrt", "Cbrt"), _ROOT),
-    **dict.fromkeys(("Rsqrt", "Hypot", "Atan2", "Norm"), _EPSILON),
-    **dict.fromkeys(("Std", "Var"), "Take the variance, add a small epsilon, and then the root."),
-    **dict.fromkeys(("LayerNorm", "BatchNorm"), "Give the norm a larger epsilon."),
-    "Acosh": "Clamp the input to at least 1 + 1e-6.",
-    "Pow": "Keep the base positive: clamp it from below, or take its abs and add an epsilon.",
-}
-"""For an op at a singular point, or close to one."""
 MASK_FIX = (
     "Fill with a large finite number, such as the dtype's minimum, in place of the inf; or put "
     "the inf in last, just before the softmax, and select with where rather than multiply."
@@ -43,6 +27,16 @@ DISCARDED_FIX = (
     "Masking the result is too late: make the input safe before the op, with where or clamp, or "
     "select the wanted elements first."
 )
+
+
+def near_singularity(operation: Operation) -> str | None:
+    """The fix for an op at a singular point, or close to one."""
+    definition = operation.definition
+    if definition.fix:
+        return definition.fix
+    if operation.is_a(Trait.DIVISION):
+        return _DIVISOR
+    return _INSIDE if definition.domain == UNIT else _EPSILON if definition.singular else None
 
 
 def overflow(operation: Operation, dtype: np.dtype[np.floating]) -> tuple[str, str]:
@@ -63,15 +57,15 @@ def of_value(
 ) -> tuple[str, str]:
     """The reason and the fix, where an elementwise op makes NaN or inf of these numbers."""
     x, name, result = operands[0], function_of(operation), number(y)
-    fix = FIXES.get(operation.type, _EPSILON)
+    fix = near_singularity(operation) or _EPSILON
     if operation.is_a(Trait.DIVISION) and operands[-1] == 0:
         return f"is {result}", fix
     if operation.is_a("Pow") and x <= 0 and (x == 0 or operands[1] % 1):
         return f"is {result}" + ": a fractional power of a negative number" * bool(x), fix
-    if operation.is_a(*_LOGS, "Sqrt", "Rsqrt", "Asin", "Acos", "Atanh", "Acosh"):
+    if domain := operation.definition.domain:
         if operation.is_a("Sqrt"):
             fix = "Clamp the input to a small positive minimum before the root."
-        if x < 0 and operation.is_a("Log", "Log2", "Log10", "Sqrt", "Rsqrt") and x < -1e-3:
+        if domain == POSITIVE and x < -1e-3:
             fix = "Make the input positive, say with softplus or exp, or clamp it from below."
         return f"is {result}: the input is outside the domain of {name}", fix
     if any(math.isinf(operand) for operand in operands):

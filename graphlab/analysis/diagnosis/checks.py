@@ -83,5 +83,5 @@ def _explains(evidence: Evidence, cause: Finding, other: Finding) -> bool:
         return other.kind in _OF_SIZES or (cause.kind, other.kind) == ("wrong-rule", "disconnected")
     # The layers that blow gradients up blow values up too, and so saturate what follows them.
     is_later = other.operation.order > cause.operation.order
-    saturates = other.operation.is_a("Softmax", "Sigmoid", "Tanh") and other.kind in _OF_SIZES
-    return cause.kind == "exploding" and saturates and is_later
+    saturates = other.operation.is_a("Softmax") or other.operation.definition.flat_beyond
+    return cause.kind == "exploding" and other.kind in _OF_SIZES and bool(saturates) and is_later

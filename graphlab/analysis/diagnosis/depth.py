@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from graphlab.analysis.diagnosis.advice import FIXES
+from graphlab.analysis.diagnosis.advice import near_singularity
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
@@ -254,8 +254,8 @@ def _jumps(evidence: Evidence, flow: Flow, links: dict[ValueKey, Link]) -> Itera
             and float(evidence.values[evidence.input(link.step, 1)].min()) >= 1
         )
         fix = "Bring the numbers near 1: standardise the inputs and the targets."
-        if near_zero and not is_square and operation.type in FIXES:
-            fix = f"{FIXES[operation.type]} If there is an epsilon already, it is too small."
+        if near_zero and not is_square and (advice := near_singularity(operation)):
+            fix = f"{advice} If there is an epsilon already, it is too small."
         yield evidence.finding(
             "exploding",
             "warning",

@@ -1,7 +1,7 @@
 """Single ops that let only a trickle of the gradient through."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
@@ -9,6 +9,7 @@ from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import also_at, factor, function_of, placed, span
 from graphlab.backends import xp
+from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
 from graphlab.runtime.visits import tensor_of
@@ -23,7 +24,6 @@ DEAD = 0.9
 """The share of a ReLU layer's units that are off for every example."""
 TRICKLE = 1e-6
 """The factor below which an exponential or a product counts as passing nothing on."""
-_FLAT_BEYOND = {"Sigmoid": 6.0, "Tanh": 3.0}
 
 
 class Trickle(NamedTuple):
@@ -40,11 +40,11 @@ def find_saturation(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
     groups: dict[Hashable, list[Trickle]] = defaultdict(list)
     for step in reversed(evidence.backward):
         operation = evidence.operation(step)
-        if not operation.is_a(*_TESTS) or evidence.input(step) not in flow.live:
+        if not (tests := _tests_for(operation)) or evidence.input(step) not in flow.live:
             continue
         rule, sent = evidence.recording.rules[operation], evidence.sent_norms(step)[0]
         if rule and rule.name == "default" and sent and evidence.is_finite(evidence.sent(step)[0]):
-            found = (test(evidence, flow, step) for test in _TESTS[operation.type])
+            found = (test(evidence, flow, step) for test in tests)
             if trickle := next(filter(None, found), None):
                 groups[evidence.site(operation)].append(trickle)
     for group in groups.values():
@@ -68,6 +68,20 @@ def find_saturation(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
         )
 
 
+def _tests_for(operation: Operation) -> list[Callable[[Evidence, Flow, int], Trickle | None]]:
+    """The first that finds something decides."""
+    applies = {
+        _squashed_twice: operation.is_a("Sigmoid", "Softmax"),
+        _flat_tails: operation.definition.flat_beyond is not None,
+        _peaked: operation.is_a("Softmax"),
+        _dead_units: operation.is_a("Relu"),
+        _stuck: operation.is_a("Relu", "Clip"),
+        _clamped_log: operation.is_a("Clip"),
+        _far_down: operation.is_a(Trait.VANISHING),
+    }
+    return [test for test in applies if applies[test]]
+
+
 def _numbers(evidence: Evidence, step: int) -> tuple[Array, Array, Array]:
     """A step's input, its result and the gradient that arrives."""
     x, y = evidence.input(step), evidence.outputs(step)[0]
@@ -83,7 +97,7 @@ def _share(pull: Array, among: Array) -> float:
 
 def _flat_tails(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
     operation, (x, _, grad) = evidence.operation(step), _numbers(evidence, step)
-    flat = xp.abs(x) > _FLAT_BEYOND[operation.type]
+    flat = xp.abs(x) > operation.definition.flat_beyond
     share, name = float(flat.mean()), function_of(operation)
     if share < SATURATED or _share(grad * xp.sign(x), flat) < HELD_BACK:
         return None
@@ -225,13 +239,3 @@ def _stuck(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
         first_of(stuck),
         "warning" if is_common else "note",
     )
-
-
-_TESTS = {
-    "Sigmoid": (_squashed_twice, _flat_tails),
-    "Tanh": (_flat_tails,),
-    "Softmax": (_squashed_twice, _peaked),
-    "Relu": (_dead_units, _stuck),
-    "Clip": (_stuck, _clamped_log),
-    **dict.fromkeys(("Exp", "Softplus", "Prod"), (_far_down,)),
-}

@@ -113,9 +113,8 @@ def _of_whole_op(evidence: Evidence, origin: Origin) -> tuple[str, str]:
             "Skip such batches, or divide the summed loss by max(count, 1)."
         )
     if not operation.definition.builtin or operation.is_a(Trait.NORM_LAYER, "Pad"):
-        return "its inputs are finite, but outside what it can take", advice.FIXES.get(
-            operation.type, "Keep its inputs inside its domain, with a clamp or a small epsilon."
-        )
+        fix = "Keep its inputs inside its domain, with a clamp or a small epsilon."
+        return "its inputs are finite, but outside its domain", operation.definition.fix or fix
     reason, fix = advice.overflow(operation, y.dtype)
     largest = max(float(xp.abs(x).max()) for x in inputs)
     return f"with inputs up to {number(largest)}, it {reason}", fix
@@ -128,7 +127,9 @@ def _sent(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
     own = _within(element, x)
     said = f"Input{index_text(own)} of {name} is {number(float(x[own]))}"
     rule = evidence.recording.rules[operation]
-    fix = advice.FIXES.get(operation.type, "Keep its input away from that point, by an epsilon.")
+    fix = (
+        advice.near_singularity(operation) or "Keep its input away from that point, by an epsilon."
+    )
     if masked := [key for key in inputs if key in blame.meant]:
         entry = placed(tensor_of(blame.meant[masked[0]]).operation)
         message = f"The backward pass of {name} multiplies by the inf that is put in at {entry}."
@@ -148,7 +149,7 @@ def _sent(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
         )
         reason = advice.overflow(operation, x.dtype)[0]
         message = f"{said}. A gradient of up to {number(arrived)} times the slope {reason}."
-        fix = advice.FIXES.get(operation.type, "") + " " + advice.OVERFLOW_FIX
+        fix = f"{advice.near_singularity(operation) or ''} {advice.OVERFLOW_FIX}"
     return Story(message + _how_many(origin), fix.strip(), origin.key, own)
 
 

@@ -14,7 +14,7 @@ from graphlab.core.tensor_type import Tensor
 from graphlab.ops.array.indexing import along, size_along
 from graphlab.ops.framework.define import endpoint, ints, setting
 from graphlab.ops.framework.dispatch import as_operand, as_tensor, type_of
-from graphlab.ops.math.rounding import to_float
+from graphlab.ops.math.identity import to_float
 
 
 def composite(function: Any) -> Any:

@@ -15,7 +15,7 @@ from graphlab.core.errors import DTypeError, GraphError, IndexRangeError, ShapeE
 from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
-from graphlab.ops.array.indexing import _add_at, _setitem
+from graphlab.ops.array.indexing import add_at_kernel, setitem_kernel
 from graphlab.ops.array.shaping import check_broadcasts_to
 from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
 from graphlab.ops.framework.dispatch import call
@@ -34,6 +34,11 @@ def check_integers(**tensors: TensorType) -> None:
     for what, tensor in tensors.items():
         if tensor.dtype.kind not in "iu":
             raise DTypeError(f"{what} must be integers, not {tensor.dtype}")
+
+
+def check_range(ids: Array, count: int, what: str, among: str) -> None:
+    if (outside := ids[(ids < 0) | (ids >= count)]).size:
+        raise IndexRangeError(f"{what} {int(outside[0])} is not one of the {count} {among}.")
 
 
 builtin(
@@ -193,12 +198,12 @@ def _scatter(x: Array, positions: Array, updates: Array, reduction: str) -> Arra
     flat, places = x.ravel(), _checked(positions, x.size, 0, from_end=False).ravel()
     values = xp.broadcast_to(updates, positions.shape).ravel()
     if reduction in ("set", "add"):
-        write = _setitem if reduction == "set" else _add_at
+        write = setitem_kernel if reduction == "set" else add_at_kernel
         return write(flat, values, [places], ("input",)).reshape(x.shape)
     # In this order the extreme, or a NaN, is written last.
     opposite = -values if values.dtype.kind == "f" else ~values
     order = xp.argsort(values if reduction == "max" else opposite)
-    written = _setitem(flat, values[order], [places[order]], ("input",))
+    written = setitem_kernel(flat, values[order], [places[order]], ("input",))
     return (xp.maximum if reduction == "max" else xp.minimum)(flat, written).reshape(x.shape)
 
 

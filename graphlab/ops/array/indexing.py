@@ -92,7 +92,7 @@ def _positions(x: Array, key: IndexKey) -> Array:
     return xp.asarray(xp.arange(x.size).reshape(x.shape)[key])
 
 
-def _last_writes(positions: Array) -> Array:
+def last_writes_kernel(positions: Array) -> Array:
     """False wherever the same position comes again later."""
     backwards = positions.ravel()[::-1]
     last = xp.zeros(positions.size, bool)
@@ -105,20 +105,20 @@ def _spread(value: Array, shape: tuple[int, ...]) -> Array:
     return xp.broadcast_to(value.reshape(value.shape[max(value.ndim - len(shape), 0) :]), shape)
 
 
-def _setitem(x: Array, value: Array, indices: list[Array], key: IndexKey) -> Array:
+def setitem_kernel(x: Array, value: Array, indices: list[Array], key: IndexKey) -> Array:
     key, y = _real_key(x, key, indices), x.copy(order="K")
     if all(map(is_basic, key)):
         y[key] = _spread(value, y[key].shape)
         return y
     # Spelled out because CuPy leaves open which of two writes to one place wins.
     positions = _positions(x, key)
-    last = _last_writes(positions)
+    last = last_writes_kernel(positions)
     flat = y.ravel()
     flat[positions[last]] = _spread(value, positions.shape)[last]
     return flat.reshape(x.shape)
 
 
-def _add_at(x: Array, value: Array, indices: list[Array], key: IndexKey) -> Array:
+def add_at_kernel(x: Array, value: Array, indices: list[Array], key: IndexKey) -> Array:
     key, y = _real_key(x, key, indices), x.copy(order="K")
     if all(map(is_basic, key)):
         y[key] += _spread(value, y[key].shape).astype(x.dtype, copy=False)
@@ -160,7 +160,7 @@ _WRITES = [
     "setitem",
     "A copy of x after x[key] = value.",
     inputs=("x", "value", "*indices"),
-    forward=_setitem,
+    forward=setitem_kernel,
     infer=_infer_write,
     required=[KEY],
     traits=[Trait.INDEXING],
@@ -181,7 +181,7 @@ def setitem_grad(op: Op, grad: Tensor) -> Tensor:
     "add_at",
     "A copy of x after np.add.at(x, key, value).",
     inputs=("x", "value", "*indices"),
-    forward=_add_at,
+    forward=add_at_kernel,
     infer=_infer_add_at,
     required=[KEY],
     formula=lambda op: (
@@ -200,7 +200,7 @@ builtin(
     "last_writes",
     "For each element of x[key], whether no later one is the same element of x.",
     inputs=("x", "*indices"),
-    forward=lambda x, indices, key: _last_writes(_positions(x, _real_key(x, key, indices))),
+    forward=lambda x, indices, key: last_writes_kernel(_positions(x, _real_key(x, key, indices))),
     infer=lambda x, indices, key: (np.dtype(bool), _infer_getitem(x, indices, key).shape),
     required=[KEY],
     hidden=True,

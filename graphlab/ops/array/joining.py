@@ -22,14 +22,14 @@ from graphlab.ops.framework.samples import floats, sample
 AXIS = Attribute("axis", "int", 0)
 
 
-def _with_size(shape: Shape, axis: int, size: int | None) -> Shape:
+def with_size(shape: Shape, axis: int, size: int | None) -> Shape:
     if shape is None:
         return None
     axis = normalize_axis_index(axis, len(shape))
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
-def _same_shape(shapes: list[Shape], but: str = "") -> Dims | None:
+def same_shape(shapes: list[Shape], but: str = "") -> Dims | None:
     if not shapes:
         raise ShapeError("there is nothing to join")
     ranked = [shape for shape in shapes if shape is not None]
@@ -40,11 +40,11 @@ def _same_shape(shapes: list[Shape], but: str = "") -> Dims | None:
 
 
 def _infer_concat(values: list[TensorType], axis: int) -> TensorType:
-    others = [_with_size(value.shape, axis, None) for value in values]
-    shape = _same_shape(others, f", except along axis {axis}")
+    others = [with_size(value.shape, axis, None) for value in values]
+    shape = same_shape(others, f", except along axis {axis}")
     sizes: list[Any] = [None if v.shape is None else v.shape[axis] for v in values]
     total = None if None in sizes else sum(sizes)
-    return TensorType(np.result_type(*(v.dtype for v in values)), _with_size(shape, axis, total))
+    return TensorType(np.result_type(*(v.dtype for v in values)), with_size(shape, axis, total))
 
 
 def _concat_formula(op: Op) -> Formulas:
@@ -81,7 +81,7 @@ def concatenate(values: Any, axis: int | None = 0, *, name: str | None = None) -
 
 
 def _infer_stack(values: list[TensorType], axis: int) -> TensorType:
-    shape = _same_shape([value.shape for value in values])
+    shape = same_shape([value.shape for value in values])
     if shape is not None:
         axis = normalize_axis_index(axis, len(shape) + 1)
         shape = (*shape[:axis], len(values), *shape[axis:])
@@ -119,7 +119,7 @@ def _infer_split(x: TensorType, indices_or_sections: Any, axis: int) -> list[Ten
         sizes = [len(range(total)[start:stop]) for start, stop in bounds]
         if sum(sizes) != total:
             raise ShapeError(f"the cuts {indices_or_sections} must be in increasing order")
-    return [TensorType(x.dtype, _with_size(x.shape, axis, size)) for size in sizes]
+    return [TensorType(x.dtype, with_size(x.shape, axis, size)) for size in sizes]
 
 
 def _split(x: Array, indices_or_sections: Any, axis: int) -> list[Array]:
@@ -142,7 +142,6 @@ def _split(x: Array, indices_or_sections: Any, axis: int) -> list[Array]:
     optional=[AXIS],
     view=True,
     traits=[Trait.REARRANGEMENT],
-    formula=("joined(grad, axis)",),
     samples=[sample(floats(4), 2), sample(floats(3), 1), sample(floats(2, 4), [1, 1, -1], -1)],
 )
 def split_grad(op: Op, grad: Tensor) -> Tensor:
@@ -168,7 +167,6 @@ def _infer_split_like(x: TensorType, like: list[TensorType], axis: int) -> list[
     forward=_split_like,
     infer=_infer_split_like,
     optional=[AXIS],
-    formula=("joined(grad, axis)", None),
     samples=[sample(floats(2, 3), [floats(2, 1), floats(2, 2)], 1)],
 )
 def split_like_grad(op: Op, grad: Tensor) -> Tensor:

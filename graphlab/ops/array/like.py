@@ -27,7 +27,7 @@ from graphlab.core.traits import Trait
 from graphlab.ops.array.shaping import check_broadcasts_to, flat_shape
 from graphlab.ops.framework.define import Op, builtin, endpoint, ints, no_gradient
 from graphlab.ops.framework.dispatch import as_tensor, tracing, type_of
-from graphlab.ops.framework.formulas import RESHAPED, broadcast_axes, summed
+from graphlab.ops.framework.formulas import broadcast_axes, summed
 from graphlab.ops.framework.samples import floats, sample
 
 
@@ -104,7 +104,6 @@ def _infer_reshape_like(x: TensorType, like: TensorType) -> TensorType:
     forward=lambda x, like: x.reshape(like.shape),
     infer=_infer_reshape_like,
     traits=[Trait.PASS_THROUGH],
-    formula=(RESHAPED, None),
     samples=[sample(floats(2, 3), floats(6)), sample(floats(1), floats())],
 )
 def reshape_like_grad(op: Op, grad: Tensor) -> Tensor:

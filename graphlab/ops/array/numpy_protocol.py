@@ -37,7 +37,7 @@ _BITWISE = {
     "rshift": "RightShift",
 }
 BINARY_OPERATORS = {**_ARITHMETIC, **_BITWISE}
-_COMPARISONS = {
+COMPARISONS = {
     "eq": "Equal",
     "ne": "NotEqual",
     "lt": "Less",
@@ -45,8 +45,8 @@ _COMPARISONS = {
     "gt": "Greater",
     "ge": "GreaterEqual",
 }
-_UNARY = {"neg": "Neg", "pos": "Copy", "abs": "Abs", "invert": "Invert"}
-_METHODS = """all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot max mean
+UNARY = {"neg": "Neg", "pos": "Copy", "abs": "Abs", "invert": "Invert"}
+METHODS = """all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot max mean
 min prod ravel repeat round squeeze std sum swapaxes take trace var"""
 _UFUNC_REDUCTIONS = {
     ("add", "reduce"): "sum",
@@ -282,9 +282,9 @@ class _MissingMethodError(UnsupportedOpError, AttributeError):
 
 install_array_methods(
     {
-        **{f"__{k}__": _operator(v) for k, v in (BINARY_OPERATORS | _COMPARISONS | _UNARY).items()},
+        **{f"__{k}__": _operator(v) for k, v in (BINARY_OPERATORS | COMPARISONS | UNARY).items()},
         **{f"__r{k}__": _operator(v, reflected=True) for k, v in BINARY_OPERATORS.items()},
-        **{name: _method(name) for name in _METHODS.split()},
+        **{name: _method(name) for name in METHODS.split()},
         "reshape": _spread_method("reshape"),
         "transpose": _spread_method("transpose"),
         "flatten": lambda x, order="C": ops.copy(x.ravel(order=order)),

@@ -12,7 +12,6 @@ from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Shape, Tensor, TensorType, as_shape
 from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, ints
-from graphlab.ops.framework.formulas import RESHAPED
 from graphlab.ops.framework.samples import floats, sample
 
 
@@ -23,7 +22,7 @@ def flat_shape(shape: Shape) -> tuple[int | None]:
     return (math.prod(size for size in shape if size is not None),)
 
 
-def _infer_reshape(x: TensorType, shape: tuple[int, ...]) -> TensorType:
+def infer_reshape(x: TensorType, shape: tuple[int, ...]) -> TensorType:
     if shape.count(-1) > 1 or any(size < -1 for size in shape):
         raise ShapeError(f"{shape} is not a shape; only one size can be -1")
     (total,), given = flat_shape(x.shape), math.prod(size for size in shape if size != -1)
@@ -58,11 +57,10 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     "reshape",
     "The same elements in another shape; one size may be -1.",
     forward=lambda x, shape: x.reshape(shape),
-    infer=_infer_reshape,
+    infer=infer_reshape,
     required=[Attribute("shape", "ints", iterable=True)],
     view=True,
     traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.AXIS_CHANGE],
-    formula=(RESHAPED,),
     samples=[sample(floats(2, 3), (3, -1)), sample(floats(), 1), sample(floats(0, 2), (2, 0))],
 )
 @builtin(
@@ -74,7 +72,6 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     required=[Attribute("axis", "int or ints")],
     view=True,
     traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.AXIS_CHANGE],
-    formula=(RESHAPED,),
     samples=[sample(floats(), 0), sample(floats(2, 3), (-1, 1))],
 )
 @builtin(
@@ -86,7 +83,6 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     optional=[Attribute("axis", "int or ints")],
     view=True,
     traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT],
-    formula=(RESHAPED,),
     samples=[sample(floats(1, 3, 1)), sample(floats(1, 3, 1), -1)],
 )
 def reshape_grad(op: Op, grad: Tensor) -> Tensor:
@@ -182,7 +178,7 @@ def check_broadcasts_to(shape: Shape, target: Shape) -> None:
         raise ShapeError(f"shape {shape} does not broadcast to {target}")
 
 
-def _infer_broadcast_to(x: TensorType, shape: tuple[int, ...]) -> TensorType:
+def infer_broadcast_to(x: TensorType, shape: tuple[int, ...]) -> TensorType:
     check_broadcasts_to(x.shape, as_shape(shape))
     return TensorType(x.dtype, shape)
 
@@ -192,7 +188,7 @@ def _infer_broadcast_to(x: TensorType, shape: tuple[int, ...]) -> TensorType:
     "broadcast_to",
     "x, copied along new axes and axes of size 1.",
     forward=lambda x, shape: xp.broadcast_to(x, shape),
-    infer=_infer_broadcast_to,
+    infer=infer_broadcast_to,
     required=[Attribute("shape", "ints", iterable=True)],
     broadcast_shape=lambda _, output: output,
     view=True,

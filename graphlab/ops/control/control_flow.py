@@ -13,7 +13,7 @@ from graphlab import ops
 from graphlab.core.errors import DTypeError, GraphError, GraphlabError, ShapeError
 from graphlab.core.frames import Frame, innermost
 from graphlab.core.graph import Graph
-from graphlab.core.nested import Path, flatten, map_nested
+from graphlab.core.nested import Path, flatten, map_nested, nested_like
 from graphlab.core.output import Output
 from graphlab.core.regions import Region
 from graphlab.core.source import user_source
@@ -22,7 +22,6 @@ from graphlab.core.tensor_type import DType, Tensor, TensorType, common_shape
 from graphlab.ops.control.routing import (
     check_predicate,
     close_merge,
-    common_dtype,
     loop_merge,
     route,
 )
@@ -35,6 +34,7 @@ from graphlab.ops.framework.dispatch import (
     tracing,
     type_of,
 )
+from graphlab.ops.framework.probe import promoted
 
 
 @endpoint("cond")
@@ -83,7 +83,7 @@ def cond(
             joined = _joined(type_of(pair[0]), type_of(pair[1]), what)
             ends = [_result(r, x, joined.dtype) for r, x in zip((false, true), pair, strict=True)]
             merged.append(loop_merge(graph, ends, joined, name)[0])
-    return _nested_like(if_true, _handed_back(merged))
+    return nested_like(if_true, _handed_back(merged))
 
 
 @endpoint("while_loop")
@@ -115,7 +115,7 @@ def while_loop(
         # A lone variable may come back bare or in a list.
         for candidate in (following, (following,)):
             if (matched := _matching(candidate, first)) is not None:
-                return _nested_like(first, matched)
+                return nested_like(first, matched)
         raise GraphError(
             f"The body of the while_loop at {user_source()} must return its loop variables, "
             f"{_nesting(first)}, not {_nesting(following)}."
@@ -127,8 +127,8 @@ def while_loop(
     last = _in_python(test, step, first)
     if isinstance(last, Graph):
         loop = _Loop(last, first, _variable_names(body_fn, first), name or "while")
-        last = _nested_like(first, _handed_back(loop.build(test, step)))
-    return _nested_like(loop_vars, flatten(last))
+        last = nested_like(first, _handed_back(loop.build(test, step)))
+    return nested_like(loop_vars, flatten(last))
 
 
 def _in_python(test: Callable[..., Any], step: Callable[..., Any], variables: Any) -> Any:
@@ -207,13 +207,13 @@ class _Loop:
                 loop_merge(graph, [tensor], type_, f"merge_{name}")[0]
                 for tensor, type_, name in zip(entered, types, names, strict=True)
             ]
-            predicate = test(*_nested_like(self.first, merged))
+            predicate = test(*nested_like(self.first, merged))
             again = ops.loop_cond(_result(loop, predicate, np.dtype(bool)))
             ways = [switch(x, f"switch_{name}") for x, name in zip(merged, names, strict=True)]
             body = Region(graph, _port(switch, 1), shares=True)
             body.inside.update(stay for _, stay in ways)
             with body.building():
-                following = _tensors(step(*_nested_like(self.first, [w[1] for w in ways])), graph)
+                following = _tensors(step(*nested_like(self.first, [w[1] for w in ways])), graph)
             needed = [
                 _joined(type_, type_of(tensor), f"{name!r} in the while_loop at {user_source()}")
                 for type_, tensor, name in zip(types, following, names, strict=True)
@@ -276,7 +276,7 @@ def _tensors(nested: Any, graph: Graph) -> list[Tensor]:
 
 def _joined(a: TensorType, b: TensorType, what: str) -> TensorType:
     """The type of a tensor that is either of two. A Python number takes on the other's dtype."""
-    dtype = common_dtype([a, b])
+    dtype = promoted(a, b)
     if any(t.dtype != dtype and not t.weak for t in (a, b)):
         raise DTypeError(f"{what} must keep one dtype, not {a.dtype} and {b.dtype}. Cast one.")
     return TensorType(dtype, common_shape(a.shape, b.shape), a.weak and b.weak)
@@ -317,11 +317,6 @@ def _matching(nested: Any, model: Any) -> list[Any] | None:
 
 def _nesting(nested: Any) -> str:
     return str(map_nested(lambda *_: ..., nested)).replace("Ellipsis", "tensor")
-
-
-def _nested_like(nested: Any, items: Sequence[Any]) -> Any:
-    rest = iter(items)
-    return map_nested(lambda *_: next(rest), nested)
 
 
 def _variable_names(body_fn: Callable[..., Any], first: Any) -> list[str]:

@@ -8,11 +8,12 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.backends import current_backend, xp
-from graphlab.core.errors import DTypeError, IndexRangeError, ShapeError
+from graphlab.core.errors import IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Dims, Shape, Tensor, TensorType, shapes_fit
-from graphlab.ops.array.indexing import _last_writes
-from graphlab.ops.array.joining import _same_shape
+from graphlab.ops.array.gathering import check_integers
+from graphlab.ops.array.indexing import last_writes_kernel
+from graphlab.ops.array.joining import same_shape
 from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.samples import floats, sample
 
@@ -21,14 +22,9 @@ INDICES = Port("indices", "integer", iterable=True, description="Where each row 
 NONE = np.zeros(0, int)
 
 
-def _check_integers(ids: TensorType, what: str) -> None:
-    if ids.dtype.kind not in "iu":
-        raise DTypeError(f"{what} must be integers, not {ids.dtype}")
-
-
 def _row_shape(data: TensorType, ids: TensorType, what: str) -> Shape:
     """The shape of the part of `data` that one id stands for."""
-    _check_integers(ids, what)
+    check_integers(**{what: ids})
     if data.shape is None or ids.shape is None:
         return None
     if not shapes_fit(data.shape[: len(ids.shape)], ids.shape):
@@ -116,8 +112,8 @@ def _after_first_axis(tensor: TensorType) -> Shape:
 
 
 def _infer_unpartition(parts: list[TensorType], partitions: TensorType) -> TensorType:
-    _check_integers(partitions, "partitions")
-    row = _same_shape([_after_first_axis(part) for part in parts], ", except along axis 0")
+    check_integers(partitions=partitions)
+    row = same_shape([_after_first_axis(part) for part in parts], ", except along axis 0")
     return TensorType(np.result_type(*(p.dtype for p in parts)), _joined(partitions.shape, row))
 
 
@@ -157,7 +153,7 @@ def _stitch(indices: list[Array], data: list[Array]) -> Array:
     places = _places(indices)
     rows = xp.concatenate([_rows(part, ids) for part, ids in zip(data, indices, strict=True)])
     merged = xp.zeros((_stitched_length(places), *rows.shape[1:]), rows.dtype)
-    last = _last_writes(places)  # CuPy leaves open which of two writes to one place wins
+    last = last_writes_kernel(places)  # CuPy leaves open which of two writes to one place wins
     merged[places[last]] = rows[last]
     return merged
 
@@ -165,7 +161,7 @@ def _stitch(indices: list[Array], data: list[Array]) -> Array:
 def _infer_stitch(indices: list[TensorType], data: list[TensorType]) -> TensorType:
     pairs = enumerate(zip(data, indices, strict=True))
     rows = [_row_shape(part, ids, f"indices[{number}]") for number, (part, ids) in pairs]
-    row = _same_shape(rows, ", after the axes of their indices")
+    row = same_shape(rows, ", after the axes of their indices")
     return TensorType(np.result_type(*(part.dtype for part in data)), _joined((None,), row))
 
 
@@ -194,7 +190,7 @@ def _unstitch(merged: Array, indices: list[Array]) -> list[Array]:
     if len(merged) != _stitched_length(places):
         raise ShapeError(f"there are {len(merged)} rows, not {_stitched_length(places)}.")
     rows = merged[places]
-    rows[~_last_writes(places)] = 0
+    rows[~last_writes_kernel(places)] = 0
     bounds = itertools.pairwise(itertools.accumulate((ids.size for ids in indices), initial=0))
     return [
         rows[start:stop].reshape((*ids.shape, *merged.shape[1:]))
@@ -206,7 +202,7 @@ def _infer_unstitch(merged: TensorType, indices: list[TensorType]) -> list[Tenso
     if not indices:
         raise ShapeError("there are no indices")
     for ids in indices:
-        _check_integers(ids, "indices")
+        check_integers(indices=ids)
     row = _after_first_axis(merged)
     return [TensorType(merged.dtype, _joined(ids.shape, row)) for ids in indices]
 

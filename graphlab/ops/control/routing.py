@@ -19,10 +19,11 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Port, built_in
-from graphlab.core.tensor_type import Array, DType, Shape, Tensor, TensorType, common_shape
+from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, common_shape
 from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
 from graphlab.ops.framework.dispatch import apply, as_operand, has_output, tracing, type_of
+from graphlab.ops.framework.probe import promoted
 from graphlab.ops.framework.samples import floats, sample
 
 INDEX = TensorType(np.dtype("int32"), ())
@@ -36,11 +37,6 @@ def check_predicate(predicate: TensorType | Array) -> None:
             f"the predicate must be a scalar, not of shape {predicate.shape}. "
             "To choose element by element, use gl.ops.where"
         )
-
-
-def common_dtype(types: Iterable[TensorType]) -> DType:
-    """A Python number takes on the others' dtype."""
-    return np.result_type(*(t.dtype.type().item() if t.weak else t.dtype for t in types))
 
 
 def route(op_type: str, data: Any, *rest: Any, name: str | None = None, **attrs: Any) -> Tensor:
@@ -127,7 +123,7 @@ def merge(inputs: Iterable[Any], *, name: str | None = None) -> tuple[Tensor, Te
     inputs = list(inputs)
     if has_output(inputs):
         inputs = [as_operand(x) for x in inputs]
-        dtype = common_dtype([type_of(x) for x in inputs])
+        dtype = promoted(*map(type_of, inputs))
         inputs = [ops.to_dtype(x, dtype) if type_of(x).weak else x for x in inputs]
         return tuple(apply(built_in["Merge"], inputs, {}, name))
     if all(value is None for value in inputs):

@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from graphlab.core.errors import DTypeError, GraphlabError
+from graphlab.core.errors import DTypeError, GraphError, GraphlabError
 from graphlab.core.nested import map_nested
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import as_dtype
 from graphlab.ops.framework.dispatch import tracing
+
+CONVENTION = Attribute(
+    "convention", "string", "pytorch", description="Whose gradient at a kink: or 'tensorflow'."
+)
 
 
 def int_or_ints(value: Any) -> int | tuple[int, ...]:
@@ -74,3 +78,8 @@ def attribute_value(attribute: Attribute, value: Any) -> Any:
         raise DTypeError(
             f"{attribute.name}={value!r} at {user_source()} should be {attribute.type}."
         ) from error
+
+
+def check_convention(convention: str) -> None:
+    if convention not in ("pytorch", "tensorflow"):
+        raise GraphError(f"convention is 'pytorch' or 'tensorflow', not {convention!r}")

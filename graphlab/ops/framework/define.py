@@ -10,7 +10,13 @@ from graphlab.core.errors import DTypeError, GraphError, GraphlabError, ShapeErr
 from graphlab.core.source import user_source, warn_deprecated
 from graphlab.core.spec import LEAVES, Attribute, OpDefinition, OpSpec, Port, built_in, definitions
 from graphlab.core.tensor_type import Tensor
-from graphlab.ops.framework.attributes import attribute_value, int_or_ints, ints, setting
+from graphlab.ops.framework.attributes import (
+    CONVENTION,
+    attribute_value,
+    int_or_ints,
+    ints,
+    setting,
+)
 from graphlab.ops.framework.dispatch import apply
 from graphlab.ops.framework.kernel import type_error
 from graphlab.ops.framework.probe import infer_by_probing
@@ -118,6 +124,8 @@ def builtin(
     `endpoints` are its names in `gl.ops`, with spaces between; `behaviour` holds the fields
     of OpDefinition.
     """
+    if "tensorflow_rule" in behaviour:
+        optional = [*optional, CONVENTION]
     spec = OpSpec(
         name,
         _ports(inputs),

@@ -1,20 +1,23 @@
 """What all elementwise ops share: broadcasting, promotion and their samples."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from graphlab.backends import get_backend, xp
+from graphlab.core.spec import Interval
 from graphlab.core.tensor_type import Array, DType, TensorType, as_dtype, broadcast_shapes
-from graphlab.ops.framework.conventions import CONVENTION, check_convention
+from graphlab.ops.framework.attributes import check_convention
 from graphlab.ops.framework.define import Function, builtin
 from graphlab.ops.framework.samples import Sample, floats, sample
 
-ANYWHERE = (-2.0, 2.0)
-POSITIVE = (0.3, 2.0)
-UNIT = (-0.8, 0.8)
+POSITIVE, UNIT = (0, math.inf), (-1, 1)
+"""Domains."""
+ABOVE_ZERO, NEAR_ZERO = (0.3, 2.0), (-0.8, 0.8)
+"""Ranges for samples, clear of singular points."""
 
 
 def elementwise(
@@ -22,14 +25,18 @@ def elementwise(
     endpoints: str,
     description: str,
     *,
-    inputs: Sequence[str] = ("x",),
+    inputs: Sequence[str] | None = None,
     forward: Callable[..., Array] | None = None,
-    domain: tuple[float, float] = ANYWHERE,
+    domain: Interval | None = None,
+    singular: bool = False,
+    sample_range: Interval | None = None,
     samples: Sequence[Sample] | None = None,
     **rest: Any,
 ) -> Callable[[Function], Function]:
     """Like `builtin`. Unless `forward` is given, it is NumPy's function of the first endpoint's
-    name; `domain` is where the samples come from."""
+    name. An op with a `symbol` takes a and b. One with a `domain` is singular at its ends, and its
+    samples lie well inside it."""
+    inputs = inputs or (("a", "b") if "symbol" in rest else ("x",))
     numpy_name = endpoints.split()[0]
     plain = forward or (lambda *values, **_: getattr(xp, numpy_name)(*values))
 
@@ -37,7 +44,7 @@ def elementwise(
         check_convention(convention)
         return plain(*values, **attrs)
 
-    kernel = without_convention if CONVENTION in rest.get("optional", ()) else plain
+    kernel = without_convention if "tensorflow_rule" in rest else plain
 
     @functools.lru_cache(maxsize=256)
     def result_dtype(kinds: tuple[tuple[DType, bool], ...], **attrs: Any) -> DType:
@@ -64,9 +71,17 @@ def elementwise(
         elementwise=True,
         ufunc=None if forward else numpy_name,
         broadcast_shape=(lambda _, output: output) if len(inputs) > 1 else None,
-        samples=samples or _samples(len(inputs), *domain),
+        domain=domain,
+        singular=singular or domain is not None,
+        samples=samples or _samples(len(inputs), *(sample_range or _well_inside(domain))),
         **rest,
     )
+
+
+def _well_inside(domain: Interval | None) -> Interval:
+    if domain is None:
+        return -2.0, 2.0
+    return NEAR_ZERO if domain == UNIT else (domain[0] + 0.3, domain[0] + 2.0)
 
 
 def _samples(count: int, low: float, high: float) -> list[Sample]:

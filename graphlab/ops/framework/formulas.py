@@ -33,7 +33,8 @@ PHRASES = {
 }
 WEIGHING = ("others", "cofactors", "spread", "windowed", "shared", "conv", "avg_pool", "indexed")
 """These multiply the gradient by something, where the other phrases only move or add it."""
-RESHAPED = "reshaped(grad, x)"
+FOR_FUNCTIONS = {"reshape_like": "reshaped", "concatenate": "joined", "sum": "sum", "exp": "exp"}
+"""How a formula that is read off a built-in rule writes these functions of `gl.ops`."""
 ROUTED = "routed(grad, x)"
 
 

@@ -12,7 +12,6 @@ from graphlab.core.tensor_type import Shape, Tensor, TensorType, broadcast_shape
 from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, endpoint
 from graphlab.ops.framework.dispatch import as_tensor, type_of
-from graphlab.ops.framework.formulas import RESHAPED
 from graphlab.ops.framework.samples import floats, sample
 
 
@@ -95,7 +94,6 @@ def _infer_as_matrix(x: TensorType, axis: int) -> TensorType:
     infer=_infer_as_matrix,
     required=[Attribute("axis", "int")],
     hidden=True,
-    formula=(RESHAPED,),
     samples=[sample(floats(3), 0), sample(floats(3), 1), sample(floats(2, 3), 1)],
 )
 def as_matrix_grad(op: Op, grad: Tensor) -> Tensor:

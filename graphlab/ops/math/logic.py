@@ -10,7 +10,6 @@ from graphlab.backends import xp
 from graphlab.core.spec import Formulas
 from graphlab.core.tensor_type import Array, Tensor, is_float
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.conventions import CONVENTION
 from graphlab.ops.framework.define import Op, endpoint, no_gradient
 from graphlab.ops.framework.dispatch import as_operand, call, type_of
 from graphlab.ops.framework.elementwise import elementwise
@@ -22,12 +21,12 @@ _BITS = [sample([5, 12, -1], [[3], [10]]), sample([True, False], True)]
 
 # These give bools or integers, so no gradient ever reaches them.
 for define in (
-    elementwise("Equal", "equal", "a == b.", inputs=AB, symbol="=="),
-    elementwise("NotEqual", "not_equal", "a != b.", inputs=AB, symbol="≠"),
-    elementwise("Less", "less", "a < b.", inputs=AB, symbol="<"),
-    elementwise("LessEqual", "less_equal", "a <= b.", inputs=AB, symbol="≤"),
-    elementwise("Greater", "greater", "a > b.", inputs=AB, symbol=">"),
-    elementwise("GreaterEqual", "greater_equal", "a >= b.", inputs=AB, symbol="≥"),
+    elementwise("Equal", "equal", "a == b.", symbol="=="),
+    elementwise("NotEqual", "not_equal", "a != b.", symbol="≠"),
+    elementwise("Less", "less", "a < b.", symbol="<"),
+    elementwise("LessEqual", "less_equal", "a <= b.", symbol="≤"),
+    elementwise("Greater", "greater", "a > b.", symbol=">"),
+    elementwise("GreaterEqual", "greater_equal", "a >= b.", symbol="≥"),
     elementwise("IsNan", "isnan", "Whether x is NaN.", traits=[Trait.INSPECTION]),
     elementwise("IsInf", "isinf", "Whether x is infinite.", traits=[Trait.INSPECTION]),
     elementwise(
@@ -37,8 +36,8 @@ for define in (
     elementwise("LogicalOr", "logical_or", "a or b.", inputs=AB, samples=_BITS),
     elementwise("LogicalXor", "logical_xor", "a or b, but not both.", inputs=AB, samples=_BITS),
     elementwise("LogicalNot", "logical_not", "not x.", samples=[sample([0, 2])]),
-    elementwise("BitwiseAnd", "bitwise_and", "a & b.", inputs=AB, symbol="&", samples=_BITS),
-    elementwise("BitwiseOr", "bitwise_or", "a | b.", inputs=AB, symbol="|", samples=_BITS),
+    elementwise("BitwiseAnd", "bitwise_and", "a & b.", symbol="&", samples=_BITS),
+    elementwise("BitwiseOr", "bitwise_or", "a | b.", symbol="|", samples=_BITS),
     elementwise("BitwiseXor", "bitwise_xor", "a ^ b.", inputs=AB, samples=_BITS),
     elementwise("LeftShift", "left_shift", "a << b.", inputs=AB, samples=[sample([1, 5], 2)]),
     elementwise("RightShift", "right_shift", "a >> b.", inputs=AB, samples=[sample([9, 5], 1)]),
@@ -65,7 +64,6 @@ def select(condition: Array, a: Array, b: Array) -> Array:
     "a where the condition holds, else b.",
     inputs=("condition", "a", "b"),
     forward=select,
-    formula=(None, "grad if condition else 0", "0 if condition else grad"),
     samples=[
         sample([[True], [False]], floats(3), floats(2, 3)),
         sample([True, False, True], floats(), 0.0),
@@ -81,19 +79,29 @@ def _winner_formula(op: Op, beats: str) -> Formulas:
     return f"grad if a {beats} b else {tie}0", f"grad if b {beats} a else {tie}0"
 
 
+def tensorflow_maximum_grad(op: Op, grad: Tensor) -> Tensor:
+    """In TensorFlow, a takes all of a tie."""
+    return ops.where(op.a >= op.b, grad, 0), ops.where(op.a >= op.b, 0, grad)
+
+
 @elementwise(
     "Maximum",
     "maximum",
     "The larger of a and b.",
     inputs=AB,
     traits=[Trait.PAIRWISE_SCORE, Trait.CLAMPING],
+    tensorflow_rule=tensorflow_maximum_grad,
     formula=lambda op: _winner_formula(op, ">"),
-    optional=[CONVENTION],
 )
 def maximum_grad(op: Op, grad: Tensor) -> Tensor:
     """A tie is split evenly."""
     share = ops.where(op.a == op.b, grad / 2, grad)
     return ops.where(op.a < op.b, 0, share), ops.where(op.b < op.a, 0, share)
+
+
+def tensorflow_minimum_grad(op: Op, grad: Tensor) -> Tensor:
+    """In TensorFlow, a takes all of a tie."""
+    return ops.where(op.a <= op.b, grad, 0), ops.where(op.a <= op.b, 0, grad)
 
 
 @elementwise(
@@ -102,8 +110,8 @@ def maximum_grad(op: Op, grad: Tensor) -> Tensor:
     "The smaller of a and b.",
     inputs=AB,
     traits=[Trait.CLAMPING],
+    tensorflow_rule=tensorflow_minimum_grad,
     formula=lambda op: _winner_formula(op, "<"),
-    optional=[CONVENTION],
 )
 def minimum_grad(op: Op, grad: Tensor) -> Tensor:
     """A tie is split evenly."""
@@ -126,6 +134,11 @@ def _clip_formula(op: Op) -> Formulas:
     return inside, "grad if x < min else 0", "grad if x > max else 0"
 
 
+def straight_through_clip(op: Op, grad: Tensor) -> Tensor:
+    """Surrogate: as if x had not been clipped."""
+    return grad, None, None
+
+
 @elementwise(
     "Clip",
     "clip",
@@ -133,6 +146,7 @@ def _clip_formula(op: Op) -> Formulas:
     inputs=("x", "min", "max"),
     forward=_clip,
     traits=[Trait.CLAMPING],
+    surrogates={"straight_through": straight_through_clip},
     formula=_clip_formula,
     samples=[
         sample(floats(2, 3), -1.0, 1.0),

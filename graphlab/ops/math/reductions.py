@@ -31,6 +31,7 @@ from graphlab.ops.math.arithmetic import slope_of_abs
 AXIS = Attribute("axis", "int or ints", description="The axes to reduce; None for all.")
 KEEPDIMS = Attribute("keepdims", "bool", False, description="Keep them, with size 1.")
 DDOF = Attribute("ddof", "float", 0.0, description="The divisor is the count less ddof.")
+_SPREAD_FIX = "Take the variance, add a small epsilon, and then the root."
 
 ONE_AXIS = [sample(floats()), sample(floats(2, 3)), sample(floats(2, 3), axis=0)]
 SAMPLES = [
@@ -185,6 +186,7 @@ def _spread_formula(op: Op, formula: str) -> str:
     "var",
     "The variance.",
     optional=(AXIS, DDOF, KEEPDIMS),
+    fix=_SPREAD_FIX,
     formula=lambda op: (_spread_formula(op, "grad * 2 * (x - mean(x, axis)) / {}"),),
     samples=[*SPREADS, EMPTY_AXIS],
 )
@@ -204,6 +206,7 @@ def _std_formula(op: Op) -> Formulas:
     "The standard deviation.",
     optional=(AXIS, DDOF, KEEPDIMS),
     singular=True,
+    fix=_SPREAD_FIX,
     formula=_std_formula,
     samples=SPREADS,
 )

@@ -2,14 +2,15 @@
 
 import math
 
+import numpy as np
+
 from graphlab import ops
 from graphlab.backends import current_backend
 from graphlab.core.spec import Formulas
 from graphlab.core.tensor_type import Array, Tensor
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.conventions import CONVENTION
 from graphlab.ops.framework.define import Op
-from graphlab.ops.framework.elementwise import POSITIVE, UNIT, elementwise, in_floats
+from graphlab.ops.framework.elementwise import NEAR_ZERO, POSITIVE, UNIT, elementwise, in_floats
 
 
 @elementwise(
@@ -36,20 +37,19 @@ def expm1_grad(op: Op, grad: Tensor) -> Tensor:
     "Log",
     "log",
     "The natural logarithm.",
-    domain=POSITIVE,
-    singular=True,
     traits=[Trait.PAIRWISE_SCORE],
+    domain=POSITIVE,
 )
 def log_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / op.x
 
 
-@elementwise("Log2", "log2", "The logarithm to base 2.", domain=POSITIVE, singular=True)
+@elementwise("Log2", "log2", "The logarithm to base 2.", domain=POSITIVE)
 def log2_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (op.x * math.log(2))
 
 
-@elementwise("Log10", "log10", "The logarithm to base 10.", domain=POSITIVE, singular=True)
+@elementwise("Log10", "log10", "The logarithm to base 10.", domain=POSITIVE)
 def log10_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (op.x * math.log(10))
 
@@ -58,9 +58,9 @@ def log10_grad(op: Op, grad: Tensor) -> Tensor:
     "Log1p",
     "log1p",
     "log(1 + x), exact near 0.",
-    domain=UNIT,
-    singular=True,
+    sample_range=NEAR_ZERO,
     traits=[Trait.PAIRWISE_SCORE],
+    domain=(-1, math.inf),
 )
 def log1p_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (1 + op.x)
@@ -87,17 +87,17 @@ def cos_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad * ops.sin(op.x)
 
 
-@elementwise("Tan", "tan", "The tangent.", domain=UNIT)
+@elementwise("Tan", "tan", "The tangent.", sample_range=NEAR_ZERO)
 def tan_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (1 + ops.square(op.y))
 
 
-@elementwise("Asin", "arcsin asin", "The inverse sine.", domain=UNIT, singular=True)
+@elementwise("Asin", "arcsin asin", "The inverse sine.", domain=UNIT)
 def asin_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / ops.sqrt(1 - ops.square(op.x))
 
 
-@elementwise("Acos", "arccos acos", "The inverse cosine.", domain=UNIT, singular=True)
+@elementwise("Acos", "arccos acos", "The inverse cosine.", domain=UNIT)
 def acos_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad / ops.sqrt(1 - ops.square(op.x))
 
@@ -113,14 +113,21 @@ def _atan2_formula(op: Op) -> Formulas:
     return f"{first}grad * b / (a**2 + b**2)", f"{first}-grad * a / (a**2 + b**2)"
 
 
+def tensorflow_atan2_grad(op: Op, grad: Tensor) -> Tensor:
+    """In TensorFlow, NaN at the origin."""
+    radius = ops.hypot(op.a, op.b)
+    return grad * (op.b / radius / radius), -grad * (op.a / radius / radius)
+
+
 @elementwise(
     "Atan2",
     "arctan2 atan2",
     "The angle of the point (b, a).",
     inputs=("a", "b"),
     singular=True,
+    tensorflow_rule=tensorflow_atan2_grad,
+    tensorflow_formula=_atan2_formula,
     formula=_atan2_formula,
-    optional=[CONVENTION],
 )
 def atan2_grad(op: Op, grad: Tensor) -> Tensor:
     """0 at the origin."""
@@ -139,7 +146,11 @@ def cosh_grad(op: Op, grad: Tensor) -> Tensor:
 
 
 @elementwise(
-    "Tanh", "tanh", "The hyperbolic tangent.", traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING]
+    "Tanh",
+    "tanh",
+    "The hyperbolic tangent.",
+    traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING],
+    flat_beyond=3.0,
 )
 def tanh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (1 - ops.square(op.y))
@@ -156,8 +167,8 @@ def asinh_grad(op: Op, grad: Tensor) -> Tensor:
     "Acosh",
     "arccosh acosh",
     "The inverse hyperbolic cosine.",
-    domain=(1.3, 3.0),
-    singular=True,
+    domain=(1, math.inf),
+    fix="Clamp the input to at least 1 + 1e-6.",
     formula=("grad / sqrt(x**2 - 1)",),
 )
 def acosh_grad(op: Op, grad: Tensor) -> Tensor:
@@ -165,9 +176,7 @@ def acosh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (ops.sqrt(ops.abs(op.x) - 1) * ops.sqrt(ops.abs(op.x) + 1))
 
 
-@elementwise(
-    "Atanh", "arctanh atanh", "The inverse hyperbolic tangent.", domain=UNIT, singular=True
-)
+@elementwise("Atanh", "arctanh atanh", "The inverse hyperbolic tangent.", domain=UNIT)
 def atanh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (1 - ops.square(op.x))
 
@@ -181,3 +190,12 @@ def _erf(x: Array) -> Array:
 )
 def erf_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (2 / math.sqrt(math.pi)) * ops.exp(-ops.square(op.x))
+
+
+def _erfc(x: Array) -> Array:
+    return 2 * current_backend().special.ndtr(-math.sqrt(2) * x.astype(np.float64))
+
+
+@elementwise("Erfc", "erfc", "1 - erf(x), exact for large x.", forward=in_floats(_erfc))
+def erfc_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * (-2 / math.sqrt(math.pi)) * ops.exp(-ops.square(op.x))

@@ -13,7 +13,6 @@ from graphlab.core.tensor_type import Array, DType, Tensor, TensorType, is_float
 from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.elementwise import float_dtype
-from graphlab.ops.framework.formulas import RESHAPED
 from graphlab.ops.framework.probe import promoted
 from graphlab.ops.framework.samples import floats, sample
 
@@ -58,7 +57,7 @@ def _infer_on_axis(x: TensorType, like: TensorType, axis: int) -> TensorType:
     required=[Attribute("axis", "int")],
     hidden=True,
     traits=[Trait.PASS_THROUGH],
-    formula=lambda op: (RESHAPED if op.x.size == op.y.size else "sum(grad, None)", None),
+    formula=lambda op: ("reshaped(grad, x)" if op.x.size == op.y.size else "sum(grad, None)", None),
     samples=[sample(floats(3), floats(2, 3, 2), 1), sample(floats(), floats(2, 3), -1)],
 )
 def on_axis_grad(op: Op, grad: Tensor) -> Tensor:

@@ -1,20 +1,18 @@
-"""Linear layers, embeddings and losses. Each is one node, as it is one call in a model's code."""
+"""Linear layers and embeddings. Each is one node, as it is one call in a model's code."""
 
 import math
 from typing import Any
 
-import numpy as np
-
 from graphlab import ops
 from graphlab.backends import xp
-from graphlab.core.errors import GraphError, IndexRangeError, ShapeError
+from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute, Formulas, Port
-from graphlab.core.tensor_type import Array, Tensor, TensorType, broadcast_shapes, shapes_fit
+from graphlab.core.tensor_type import Array, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
-from graphlab.ops.array.gathering import check_integers
+from graphlab.ops.array.gathering import check_integers, check_range
 from graphlab.ops.framework.define import Op, builtin, endpoint, functions
-from graphlab.ops.framework.elementwise import float_dtype, in_floats
-from graphlab.ops.framework.formulas import RESHAPED, summed
+from graphlab.ops.framework.elementwise import float_dtype
+from graphlab.ops.framework.formulas import summed
 from graphlab.ops.framework.samples import floats, sample
 from graphlab.ops.math.reductions import reduced_shape
 from graphlab.ops.nn.channels import check_per_channel, layer_dtype, widened
@@ -93,20 +91,14 @@ def _infer_rows(x: TensorType) -> TensorType:
     forward=_rows,
     infer=_infer_rows,
     hidden=True,
-    formula=(RESHAPED,),
     samples=[sample(floats(3)), sample(floats(2, 2, 3))],
 )
 def as_rows_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.reshape_like(grad, op.x)
 
 
-def _check_range(ids: Array, count: int, what: str, among: str) -> None:
-    if (outside := ids[(ids < 0) | (ids >= count)]).size:
-        raise IndexRangeError(f"{what} {int(outside[0])} is not one of the {count} {among}.")
-
-
 def _embedding(weight: Array, ids: Array, padding_id: int | None) -> Array:
-    _check_range(ids, len(weight), "id", "rows")
+    check_range(ids, len(weight), "id", "rows")
     return xp.take(weight, ids, axis=0)
 
 
@@ -161,105 +153,3 @@ def _add_rows(rows: Array, ids: Array, like: Array) -> Array:
 )
 def add_rows_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.embedding(grad, op.ids), None, None
-
-
-def _nll_loss(log_p: Array, labels: Array, reduction: str, ignored: int | None) -> Array:
-    kept = labels != ignored if ignored is not None else xp.ones(labels.shape, bool)
-    labels = xp.where(kept, labels, 0).astype(np.intp)
-    _check_range(labels, log_p.shape[-1], "label", "classes")
-    losses = xp.where(kept, -xp.take_along_axis(log_p, labels[..., None], -1)[..., 0], 0)
-    if reduction == "none":
-        return losses
-    return xp.sum(losses) / (xp.sum(kept) if reduction == "mean" else 1)
-
-
-def _infer_nll_loss(log_p: TensorType, labels: TensorType, reduction: str, **_: Any) -> TensorType:
-    if reduction not in ("mean", "sum", "none"):
-        raise GraphError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
-    check_integers(labels=labels)
-    rows = reduced_shape(log_p.shape, -1, keepdims=False)
-    if not shapes_fit(labels.shape, rows):
-        raise ShapeError(f"labels must have shape {rows}")
-    return TensorType(float_dtype(log_p.dtype), rows if reduction == "none" else ())
-
-
-def _nll_formula(op: Op) -> Formulas:
-    counted = op.labels.size if op.ignored is None else int((op.labels != op.ignored).sum())
-    formula = f"-grad * one_hot(labels{'' if op.ignored is None else ', ignored=ignored'})"
-    return f"{formula} / n; n = {counted}" if op.reduction == "mean" else formula, None
-
-
-@builtin(
-    "NllLoss",
-    "nll_loss",
-    "-log_p at the right class. The classes lie along the last axis.",
-    inputs=(Port("log_p", description="Log-probabilities."), Port("labels", "integer")),
-    forward=in_floats(_nll_loss),
-    infer=_infer_nll_loss,
-    optional=[
-        Attribute("reduction", "string", "mean", description="'mean', 'sum' or 'none'."),
-        Attribute("ignored", "int", description="A label whose rows are left out."),
-    ],
-    traits=[Trait.GAIN_NEUTRAL],
-    formula=_nll_formula,
-    samples=[
-        sample(floats(3), 1),
-        *(sample(floats(3, 4), [0, -100, 3], how, -100) for how in ("mean", "sum", "none")),
-    ],
-)
-def nll_loss_grad(op: Op, grad: Tensor) -> Tensor:
-    classes = ops.cumsum(ops.ones_like(op.log_p, "int32"), -1) - 1
-    chosen = classes == ops.expand_dims(op.labels, -1)
-    if op.ignored is not None:
-        chosen = chosen & (classes != op.ignored)
-    if op.reduction == "mean":
-        grad = grad / ops.cast(ops.sum(chosen), np.result_type(grad.dtype, np.float32))
-    return ops.where(chosen, -ops.expand_dims(grad, -1), 0), None
-
-
-def _binary_cross_entropy(p: Array, target: Array) -> Array:
-    p, target = widened(p, target)
-    return (target - 1) * xp.maximum(xp.log1p(-p), -100) - target * xp.maximum(xp.log(p), -100)
-
-
-def _binary_formula(op: Op) -> Formulas:
-    is_saturated = (op.p * (1 - op.p) <= 1e-12).any()
-    divisor = "maximum(p * (1 - p), 1e-12)" if is_saturated else "(p * (1 - p))"
-    return f"grad * (p - target) / {divisor}", "-grad * log(p / (1 - p))"
-
-
-@builtin(
-    "BinaryCrossEntropy",
-    "binary_cross_entropy",
-    "-target * log(p) - (1 - target) * log(1 - p), with neither logarithm below -100.",
-    inputs=("p", "target"),
-    forward=_binary_cross_entropy,
-    infer=lambda p, target: (layer_dtype(p, target), broadcast_shapes(p.shape, target.shape)),
-    broadcast_shape=lambda _, output: output,
-    formula=_binary_formula,
-    samples=[sample(floats(2, 3, low=0.1, high=0.9), floats(3, low=0, high=1))],
-)
-def binary_cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
-    """The divisor is at least 1e-12."""
-    p = ops.cast(op.p, np.result_type(op.p.dtype, np.float32))
-    return grad * (p - op.target) / ops.maximum(p * (1 - p), 1e-12), -grad * ops.log(p / (1 - p))
-
-
-def _infer_overwrite(x: TensorType, value: TensorType) -> TensorType:
-    if not shapes_fit(x.shape, value.shape):
-        raise ShapeError("they differ in shape")
-    return TensorType(value.dtype, value.shape)
-
-
-@builtin(
-    "Overwrite",
-    "overwrite",
-    "value, with the gradient of x: what PyTorch makes of a write that autograd does not see.",
-    inputs=("x", "value"),
-    forward=lambda x, value: value,
-    infer=_infer_overwrite,
-    hidden=True,
-    samples=[sample(floats(2, 3), floats(2, 3))],
-)
-def overwrite_grad(op: Op, grad: Tensor) -> Tensor:
-    return grad, None

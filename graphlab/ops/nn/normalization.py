@@ -100,6 +100,7 @@ def _batch_norm_formula(op: Op) -> Formulas:
     infer=_infer_batch_norm,
     optional=[Attribute("axis", "int", 1, description="The axis of the channels."), EPSILON],
     traits=[Trait.NORM_LAYER],
+    fix="Give the norm a larger epsilon.",
     formula=_batch_norm_formula,
     samples=[
         sample(floats(3, 2, 2), floats(2), floats(2)),
@@ -160,6 +161,7 @@ _LAYER_NORM_FORMULA = (
     broadcast_shape=lambda _, output: output,
     optional=[Attribute("axis", "int or ints", -1, description="The axes to normalise."), EPSILON],
     traits=[Trait.NORM_LAYER],
+    fix="Give the norm a larger epsilon.",
     formula=_LAYER_NORM_FORMULA,
     samples=[
         sample(floats(2, 4), floats(4), floats(4)),

@@ -1,28 +1,25 @@
 """Softmax, and the ops built on the same overflow-free sum of exponentials."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from graphlab import ops
 from graphlab.backends import xp
-from graphlab.core.errors import DTypeError, GraphError, IndexRangeError, ShapeError
-from graphlab.core.spec import Attribute, Formulas, Port
-from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float, shapes_fit
+from graphlab.core.spec import Attribute
+from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.conventions import CONVENTION, check_convention
 from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.elementwise import float_dtype, in_floats
 from graphlab.ops.framework.samples import floats, sample
-from graphlab.ops.math.reductions import count, reduced_shape, reduction, unreduce
+from graphlab.ops.math.reductions import reduced_shape, reduction, unreduce
 
 AXIS = Attribute("axis", "int or ints or None", -1, description="The axis that sums to 1.")
 PRECISE = Attribute(
     "precise",
     "bool",
     False,
-    description="Whether a sure class keeps its tiny result, as ONNX asks. PyTorch rounds it to 0.",
+    description="Whether a result near 0 keeps its digits, as ONNX asks. PyTorch rounds it to 0.",
 )
 STEPWISE = Attribute(
     "stepwise", "bool", False, description="Whether float16 rounds at each step, as ONNX defines."
@@ -55,7 +52,7 @@ def _softmax_kernel(x: Array, axis: Any, stepwise: bool) -> Array:
     return in_floats(_softmax)(x, axis)
 
 
-def _log_softmax(x: Array, axis: Any, precise: bool = False) -> Array:
+def log_softmax_kernel(x: Array, axis: Any, precise: bool = False) -> Array:
     shifted = x - _peak(x, axis)
     if not precise:
         return shifted - xp.log(xp.sum(xp.exp(shifted), axis=axis, keepdims=True))
@@ -86,7 +83,6 @@ def _infer(x: TensorType, axis: Any, **_: Any) -> TensorType:
     infer=_infer,
     optional=[AXIS, STEPWISE],
     traits=[Trait.SOFTMAX],
-    formula=("y * (grad - sum(y * grad, axis))",),
     samples=SAMPLES,
 )
 def softmax_grad(op: Op, grad: Tensor) -> Tensor:
@@ -97,11 +93,10 @@ def softmax_grad(op: Op, grad: Tensor) -> Tensor:
     "LogSoftmax",
     "log_softmax",
     "The logarithm of softmax, without underflow.",
-    forward=in_floats(_log_softmax),
+    forward=in_floats(log_softmax_kernel),
     infer=_infer,
     optional=[AXIS, PRECISE],
     traits=[Trait.SOFTMAX],
-    formula=("grad - exp(y) * sum(grad, axis)",),
     samples=[*SAMPLES, sample(floats(2, 3), -1, True)],
 )
 def log_softmax_grad(op: Op, grad: Tensor) -> Tensor:
@@ -119,74 +114,3 @@ def logsumexp_grad(op: Op, grad: Tensor) -> Tensor:
     """Not exp(x - y), which loses digits where x is large. Beside an inf, the rest get 0."""
     weights = ops.where(op.x - unreduce(op, op.y) == -np.inf, 0, ops.softmax(op.x, op.axis))
     return unreduce(op, grad) * weights
-
-
-def _cross_entropy(logits: Array, labels: Array, reduction: str, convention: str) -> Array:
-    log_p = _log_softmax(logits, -1)
-    if is_float(labels):
-        losses = -xp.sum(labels * log_p, axis=-1)
-    else:
-        classes = logits.shape[-1]
-        if (outside := labels[(labels < 0) | (labels >= classes)]).size:
-            raise IndexRangeError(f"label {int(outside[0])} is not one of the {classes} classes.")
-        losses = -xp.take_along_axis(log_p, labels[..., None].astype(np.intp), -1)[..., 0]
-    return losses if reduction == "none" else getattr(xp, reduction)(losses)
-
-
-def _infer_cross_entropy(
-    logits: TensorType, labels: TensorType, reduction: str, convention: str
-) -> TensorType:
-    check_convention(convention)
-    if reduction not in ("mean", "sum", "none"):
-        raise GraphError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
-    if labels.dtype.kind == "b":
-        raise DTypeError("labels are class numbers or probabilities, not bools")
-    rows = reduced_shape(logits.shape, -1, keepdims=False)
-    if not shapes_fit(labels.shape, logits.shape if is_float(labels) else rows):
-        raise ShapeError(
-            f"labels must be integer class numbers of shape {rows}, "
-            f"or float probabilities of shape {logits.shape}"
-        )
-    return TensorType(float_dtype(logits.dtype), rows if reduction == "none" else ())
-
-
-def _cross_entropy_formula(op: Op) -> Formulas:
-    rows = math.prod(op.logits.shape[:-1])
-    share = f" / n; n = {rows}" if op.reduction == "mean" else ""
-    if not is_float(op.labels):
-        return f"grad * (softmax(logits) - one_hot(labels)){share}", None
-    mass = "" if op.attrs.get("convention") == "tensorflow" else " * sum(labels, -1)"
-    return f"grad * (softmax(logits){mass} - labels){share}", f"-grad * log_softmax(logits){share}"
-
-
-@builtin(
-    "CrossEntropy",
-    "cross_entropy",
-    "-log softmax(logits) at the right class. The classes lie along the last axis.",
-    inputs=(
-        Port("logits", description="A score per class."),
-        Port("labels", description="Integer class numbers, or a probability per class."),
-    ),
-    forward=in_floats(_cross_entropy),
-    infer=_infer_cross_entropy,
-    optional=[
-        Attribute("reduction", "string", "mean", description="'mean', 'sum' or 'none'."),
-        CONVENTION,
-    ],
-    formula=_cross_entropy_formula,
-    samples=[
-        sample(floats(3), 1),
-        *(sample(floats(3, 4), [0, 3, 3], how) for how in ("mean", "sum", "none")),
-        *(sample(floats(2, 3), floats(2, 3, low=0, high=1), how) for how in ("mean", "none")),
-    ],
-)
-def cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
-    p = ops.softmax(op.logits)
-    if op.reduction == "mean":
-        grad = grad * ops.divide(count(p, -1), count(p, None))  # 1 / rows
-    grad = ops.expand_dims(grad, -1)
-    if is_float(op.labels):
-        mass = ops.sum(op.labels, -1, keepdims=True)
-        return grad * (p * mass - op.labels), -grad * ops.log_softmax(op.logits)
-    classes = ops.cumsum(ops.ones_like(p, "int32"), -1) - 1
-    return grad * (p - (classes == ops.expand_dims(op.labels, -1))), None

@@ -12,7 +12,7 @@ from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.onnx.node import CannotRun, Node, converts, one_of, rank, scalar
 from graphlab.ops.array.shaping import check_broadcasts_to
-from graphlab.ops.nn.more_activations import SELU_ALPHA, SELU_SCALE
+from graphlab.ops.nn.rectifiers import SELU_ALPHA, SELU_SCALE
 
 _SAME_NAME = (
     "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Equal "

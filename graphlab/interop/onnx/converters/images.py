@@ -15,7 +15,7 @@ from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.onnx.node import CannotRun, Node, converts, dims, one_of, rank, size, wide
-from graphlab.ops.array.joining import _with_size
+from graphlab.ops.array.joining import with_size
 
 _COORDINATES = (
     "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "
@@ -151,7 +151,7 @@ def resize(
             continue
         length = None if isinstance(a.new, Output) else int(a.new)
         node.spend(_CHARGE * max(length or 0, 0), a.axis)
-        at, shape = a.places(how), _with_size(y.shape, a.axis, length)
+        at, shape = a.places(how), with_size(y.shape, a.axis, length)
         if crops:
             outside.append(((at < 0) | (at > a.old - 1), a.axis))
         if mode == "nearest":

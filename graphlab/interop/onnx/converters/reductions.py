@@ -9,7 +9,7 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, Tensor
 from graphlab.interop.onnx.node import Node, converts, counting, one_of, rank, scalar, size, wide
-from graphlab.ops.array.joining import _with_size
+from graphlab.ops.array.joining import with_size
 
 
 def _limit(dtype: DType, largest: bool) -> Any:
@@ -139,7 +139,7 @@ def lp_normalization(node: Node, x: Output, *, axis: int, p: int) -> Tensor:
 def top_k(node: Node, x: Output, k: Any, *, axis: int, largest: int = 1, sorted: int = 1) -> Any:
     """Unsorted results may come in any order, so also in this one."""
     (count,) = node.numbers(k) or [None]
-    return ops.dynamic_top_k(x, k, axis, bool(largest), _with_size(x.shape, axis, count))
+    return ops.dynamic_top_k(x, k, axis, bool(largest), with_size(x.shape, axis, count))
 
 
 @converts("ReverseSequence")

@@ -11,7 +11,7 @@ from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Shape, Tensor, broadcast_shapes, is_known
 from graphlab.interop.onnx.node import Node, converts, one_of, rank, reshaped, scalar, size
-from graphlab.ops.array.joining import _with_size
+from graphlab.ops.array.joining import with_size
 
 
 @converts("Identity", "Identity", takes="sequences")
@@ -126,7 +126,7 @@ def split(node: Node, x: Output, split: Any = None, *, axis: int, num_outputs: A
     if min(known) < 0 or total not in (None, sum(known)):
         raise FormatError(f"parts of {known} do not make up an axis of {total}")
     if total is None and x.shape:
-        x = ops.ensure_shape(x, _with_size(x.shape, axis, sum(known)))
+        x = ops.ensure_shape(x, with_size(x.shape, axis, sum(known)))
     return ops.split(x, list(itertools.accumulate(known[:-1])), axis)
 
 

@@ -11,7 +11,7 @@ from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.tensorflow.attrs import CannotRun
 from graphlab.interop.tensorflow.node import Node, converts
-from graphlab.ops.framework.conventions import CONVENTION
+from graphlab.ops.framework.attributes import CONVENTION
 from graphlab.ops.framework.define import functions
 
 _SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos

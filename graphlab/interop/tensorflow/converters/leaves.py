@@ -8,7 +8,7 @@ from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Shape, Tensor, is_float
 from graphlab.interop.tensorflow.attrs import as_array
 from graphlab.interop.tensorflow.node import Node, converts
-from graphlab.ops.array.dynamic import _refined
+from graphlab.ops.array.dynamic import refined_shape
 from graphlab.ops.control.checks import DONE
 
 
@@ -96,5 +96,5 @@ def check_numerics(node: Node, x: Output) -> Tensor:
 
 @converts("EnsureShape", to="EnsureShape")
 def ensure_shape(node: Node, x: Output) -> Tensor:
-    shape: Any = _refined(x.shape, node.attr("shape", "shape"))
+    shape: Any = refined_shape(x.shape, node.attr("shape", "shape"))
     return ops.identity(x) if shape == x.shape else ops.ensure_shape(x, shape)

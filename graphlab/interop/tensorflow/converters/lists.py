@@ -10,7 +10,7 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, Shape, Tensor
 from graphlab.interop.tensorflow.attrs import CannotRun
 from graphlab.interop.tensorflow.node import Node, converts
-from graphlab.ops.array.dynamic import _refined
+from graphlab.ops.array.dynamic import refined_shape
 
 
 def _blank(node: Node, dtype: DType, length: Tensor, item: Tensor, known: Shape) -> Tensor:
@@ -31,7 +31,7 @@ def _item_shape(node: Node, element_shape: Output) -> Shape:
 
 def _with_items(x: Tensor, item: Shape, length: Shape = (None,)) -> Tensor:
     """x, with what the file knows of its shape."""
-    shape = x.shape if item is None or length is None else _refined(x.shape, (*length, *item))
+    shape = x.shape if item is None or length is None else refined_shape(x.shape, (*length, *item))
     return x if shape == x.shape else ops.ensure_shape(x, shape)
 
 

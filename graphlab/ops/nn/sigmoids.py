@@ -1,4 +1,4 @@
-"""Activation functions. Each is one node, so that it can be given another rule."""
+"""Smooth activations: S-shaped curves, and the soft rectifiers that are made of them."""
 
 import math
 
@@ -8,38 +8,9 @@ from graphlab.core.errors import GraphError
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Tensor
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.conventions import CONVENTION
 from graphlab.ops.framework.define import Op
 from graphlab.ops.framework.elementwise import elementwise, in_floats
 from graphlab.ops.framework.samples import floats, sample
-
-
-@elementwise(
-    "Relu",
-    "relu",
-    "max(x, 0).",
-    forward=lambda x: xp.maximum(x, 0),
-    traits=[Trait.PAIRWISE_SCORE, Trait.CLAMPING],
-    formula=("grad if x > 0 else 0",),
-    optional=[CONVENTION],
-)
-def relu_grad(op: Op, grad: Tensor) -> Tensor:
-    """0 at the kink. It selects, since inf × 0 would be NaN."""
-    return ops.where(op.x <= 0, 0, grad)
-
-
-@elementwise(
-    "LeakyRelu",
-    "leaky_relu",
-    "x where it is positive, else negative_slope * x.",
-    forward=lambda x, negative_slope: xp.where(x > 0, x, negative_slope * x),
-    optional=[Attribute("negative_slope", "float", 0.01)],
-    formula=("grad if x > 0 else grad * negative_slope",),
-    samples=[sample(floats()), sample(floats(0, 2)), sample(floats(2, 3), 0.2)],
-)
-def leaky_relu_grad(op: Op, grad: Tensor) -> Tensor:
-    """The negative slope at the kink."""
-    return ops.where(op.x > 0, grad, grad * op.negative_slope)
 
 
 def _sigmoid(x: Array) -> Array:
@@ -53,9 +24,17 @@ def _sigmoid(x: Array) -> Array:
     "1 / (1 + e⁻ˣ).",
     forward=in_floats(_sigmoid),
     traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING],
+    flat_beyond=6.0,
 )
 def sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.y * (1 - op.y)
+
+
+@elementwise(
+    "Softsign", "softsign", "x / (1 + |x|).", forward=in_floats(lambda x: x / (1 + xp.abs(x)))
+)
+def softsign_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad / ops.square(1 + ops.abs(op.x))
 
 
 @elementwise(
@@ -67,6 +46,30 @@ def sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
 )
 def softplus_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.sigmoid(op.x)
+
+
+@elementwise(
+    "Silu",
+    "silu",
+    "x * sigmoid(x).",
+    forward=in_floats(lambda x: x * _sigmoid(x)),
+    traits=[Trait.SATURATING],
+)
+def silu_grad(op: Op, grad: Tensor) -> Tensor:
+    return grad * (ops.sigmoid(op.x) * (1 + op.x * ops.sigmoid(-op.x)))
+
+
+@elementwise(
+    "Mish",
+    "mish",
+    "x * tanh(softplus(x)).",
+    forward=in_floats(lambda x: x * xp.tanh(xp.logaddexp(x, 0))),
+    traits=[Trait.SATURATING],
+    formula=("grad * (t + x * sigmoid(x) * (1 - t**2)); t = tanh(softplus(x))",),
+)
+def mish_grad(op: Op, grad: Tensor) -> Tensor:
+    t = ops.tanh(ops.softplus(op.x))
+    return grad * (t + op.x * ops.sigmoid(op.x) * (1 - t * t))
 
 
 def _gelu(x: Array, approximate: str) -> Array:
