@@ -159,8 +159,8 @@ __all__ = [
 
 
 def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
-    """The live explorer for a debugger, a graph, an output, a file, or a function or a PyTorch
-    module and its arguments."""
+    """Open an explorer: the widget that steps through a forward and backward pass. Give it a
+    function or a PyTorch module and its arguments; or a debugger, a graph, an output or a path."""
     from graphlab.debug.as_debugger import as_debugger
 
     explorer: Explorer = __getattr__("Explorer")(as_debugger(thing, *args, **kwargs))

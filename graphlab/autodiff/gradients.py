@@ -28,15 +28,15 @@ def gradients(
     seed: Any = None,
     unconnected: str = "none",
 ) -> list[Any]:
-    """New outputs that compute the gradient of `y` by each of `xs`.
+    """Add nodes for the gradient of `y` with respect to each of `xs`, and return their outputs.
 
     Args:
         y: What to differentiate. If it is not a scalar, its elements are summed.
         xs: Outputs of the same graph, or their names.
         rules: The rules to use; by default `gl.rules`.
         seed: The gradient of `y` itself; by default ones.
-        unconnected: What an x gets that no gradient reaches: "none" or "zero". One that
-            is cut off only by the branch that a run takes gets zeros.
+        unconnected: The result for an x that no gradient can reach: "none" or "zero". An x
+            that is used only by a branch that a run does not take always gets zeros.
     """
     if not isinstance(y, Output):
         raise GraphError(f"gl.gradients takes a graph's Output, not {y!r}. For functions: gl.grad.")

@@ -27,11 +27,11 @@ class _Overrides(threading.local):
 
 
 class GradientRegistry:
-    """Gradient rules by op type, and the choice among them.
+    """A set of gradient rules, and the choice of which one is active for each op type.
 
-    It inherits, live, from `parent`: by default from the process-wide `gl.rules`, which has the
-    built-in rules. The nearest registry with a choice that applies decides. Within it, a
-    node's choice beats its innermost scope's, which beats the type's.
+    It inherits from `parent`, by default `gl.rules`, and follows later changes to it. Its own
+    choices take precedence over inherited ones. Within a registry, a choice for a node comes
+    first, then one for its innermost scope, then one for the op type.
     """
 
     process_wide: GradientRegistry | None = None
@@ -54,11 +54,11 @@ class GradientRegistry:
         surrogate: bool = False,
         activate: bool = True,
     ) -> Any:
-        """Add a typed rule, `fn(op, grad)`, and put it in force. Also works as a decorator.
+        """Add a typed rule, `fn(op, grad)`, and make it active. Also works as a decorator.
 
-        `op` has the node's inputs, outputs and attributes under their spec names, or is
-        `inputs(raw op)` if that class is given. The rule returns one gradient per declared
-        input; None sends nothing. The same name again replaces the rule.
+        `op` has the node's inputs, outputs and attributes by name. If `inputs` is a class, `op`
+        is an instance of it, built from the `op` of `register_raw`. The rule returns a gradient,
+        or None, for each input of the op. Reusing a name replaces that rule.
         """
         if inputs is not None and not (inspect.isclass(inputs) and _takes(inputs, 1)):
             raise RuleError(f"inputs={inputs!r} must be a class that is built from the op alone.")
@@ -81,14 +81,14 @@ class GradientRegistry:
         return self._register(op_type, fn, name, activate, raw=True, surrogate=surrogate)
 
     def use(self, op_type: str, name: str, *, at: At = None) -> None:
-        """Choose a rule by name, for the op type or only `at` a node or scope."""
+        """Make the rule of this name active: for the op type, or only `at` a node or scope."""
         place = self._place(op_type, name, at)
         with self._lock:
             self.layer = replace(self.layer, choices={**self.layer.choices, place: name})
         self._chosen(place)
 
     def reset(self, op_type: str | None = None, *, at: At = None) -> None:
-        """Take back the choice that `use` made with these arguments; with none, every choice."""
+        """Undo the choice that `use` made with these arguments. With none, undo every choice."""
         if op_type is None and at is not None:
             raise RuleError("reset(at=...) needs the op type too.")
         place = op_type and Place(definition_of(op_type).spec.name, _name_of(at))
@@ -109,18 +109,18 @@ class GradientRegistry:
         self.listeners.notify(None)
 
     def release(self, *op_types: str) -> None:
-        """Give back what `withhold` took from this registry; with no arguments, everything."""
+        """Restore the built-in rules that `withhold` removed: of these op types, or of all."""
         names = _known_types(op_types)
         with self._lock:
             self.withheld -= names or self.withheld
         self.listeners.notify(None)
 
     def names(self, op_type: str) -> list[str]:
-        """The rules to choose from."""
+        """The names of the rules that are available for an op type."""
         return list(self.snapshot().available(definition_of(op_type)))
 
     def active(self, op_type: str, *, at: At = None) -> Rule:
-        """The rule in force, for the op type or `at` a node or scope."""
+        """The active rule, for the op type or `at` a node or scope."""
         rule = self.snapshot().active(definition_of(op_type), _name_of(at))
         if rule is None:
             raise MissingGradientError(f"There is no gradient rule for {op_type}.")

@@ -111,7 +111,7 @@ class Operation:
 
     @property
     def inputs(self) -> OutputSequence:
-        """The data inputs in argument order, with a list port's tensors in line."""
+        """The data inputs in argument order, with any list of tensors flattened."""
         self._graph.check_open()
         return self._inputs
 

@@ -17,9 +17,9 @@ def for_user(recording: Recording, array: Array | None) -> Array | None:
 
 
 class Step:
-    """One node's turn in the forward or the backward pass.
+    """One node's part of the forward or the backward pass.
 
-    It keeps the numbers of the recording that it came from, also after a swap.
+    It keeps the numbers that were recorded for it, even if a rule is swapped later.
     """
 
     __slots__ = ("_index", "_recording")
@@ -39,22 +39,22 @@ class Step:
 
     @property
     def iteration(self) -> tuple[int, ...]:
-        """The iteration of each loop that the node is in, from 0 and outermost first.
+        """The iteration of each enclosing loop, counted from 0, outermost first.
 
-        Outside a loop it is (). So it is in a Python loop, which tracing unrolls.
+        It is () outside a loop, and also in a Python loop, which tracing unrolls.
         """
         return self._recording.steps[self._index].iteration
 
     @property
     def rule(self) -> Rule | None:
-        """The rule in force at a backward step."""
+        """The gradient rule that a backward step used."""
         return self._recording.rules[self.operation] if self.phase == "backward" else None
 
     @property
     def upstream(self) -> Any:
-        """The gradient that arrived, or a tuple of them if the op has several outputs.
+        """The gradient at the node's output, or a tuple if the op has several outputs.
 
-        None at a forward step, and at a step that nothing reaches.
+        None at a forward step, and if no gradient reached the node.
         """
         if self.phase == "forward":
             return None
@@ -68,21 +68,21 @@ class Step:
 
     @property
     def contributions(self) -> tuple[Array | None, ...]:
-        """What a backward step sent to each input; None where it sent nothing."""
+        """The gradient that a backward step sent to each input, or None if it sent none."""
         sent = self._recording.contributions(self._index) if self.phase == "backward" else []
         return tuple(for_user(self._recording, grad) for grad in sent)
 
     @property
     def sent_norm(self) -> float:
-        """The largest norm among the contributions. NaN if there is none, so that it compares
-        as false: `debugger.break_on(lambda step: step.sent_norm > 1e3)`."""
+        """The largest norm among the contributions. NaN if there are none, so that a
+        comparison is false: `debugger.break_on(lambda step: step.sent_norm > 1e3)`."""
         sent = self._recording.contributions(self._index) if self.phase == "backward" else []
         norms = [norm_of(grad) for grad in sent if grad is not None]
         return max((norm for norm in norms if not math.isnan(norm)), default=math.nan)
 
     @property
     def starts_non_finite(self) -> bool:
-        """Whether this step makes an inf or a NaN that it was not handed by an earlier step.
+        """Whether this step produces an inf or a NaN that it did not get from an earlier step.
         A mask's −inf does not count, as long as the loss is finite."""
         recording, visit = self._recording, self._recording.steps[self._index]
         if self.phase == "backward":

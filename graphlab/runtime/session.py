@@ -19,8 +19,8 @@ _UNCHANGING = {Output, str, type(None)}  # a traced array may come to stand for 
 class Session:
     """Runs a graph on "numpy" or "cupy": by default on CuPy if it is given CuPy's arrays.
 
-    A run that is asked for again is optimised, unless `optimize` is False. The results are the
-    same to the last bit.
+    Repeated runs are compiled to faster code, unless `optimize` is False. On NumPy, the results
+    are bit-identical either way.
     """
 
     def __init__(self, graph: Graph, backend: str | None = None, *, optimize: bool = True) -> None:
@@ -40,10 +40,10 @@ class Session:
         return self._graph
 
     def run(self, fetches: Any, feeds: Feeds | None = None) -> Any:
-        """The values of outputs or names, nested in lists and dicts as they were given.
+        """Compute the `fetches`: outputs or names, which may be nested in lists and dicts.
 
-        Any tensor can be fed. None is fetched as None, so what `gl.gradients` returns can be
-        passed as it is.
+        `feeds` gives values for inputs, or replaces those of other tensors. A fetch of None
+        gives None, so the result of `gl.gradients` can be passed as it is.
         """
         feeds = as_feeds(feeds)
         backend = self._backend or backend_for(None, self._graph, feeds.values())

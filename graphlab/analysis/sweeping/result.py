@@ -36,8 +36,8 @@ class Sweep:
         stopped: Why it ended early, or None if it covers all the data.
         findings: Errors, then warnings, then notes; each with its `batches`.
         failures: What went wrong, by batch, for the first 10,000 that failed.
-        failed: How many failed. They are in no statistic.
-        statistics: Of each tensor that a gradient reached, by name.
+        failed: How many failed. They are left out of the statistics.
+        statistics: By name, statistics of the gradient of each tensor that had one.
         dead_units: For each ReLU that has any, the indices of the units that were off for every
             example.
         untouched: For each parameter that has any, a mask of the elements whose gradient was 0
@@ -77,8 +77,8 @@ class Sweep:
         return list(dict.fromkeys(heapq.merge(*lists)))
 
     def debugger(self, batch: Any) -> Debugger:
-        """A debugger on a batch, with the sweep's rules: give the index of one that has a
-        finding or failed, or else any batch itself."""
+        """A debugger for one batch, with the sweep's rules. Pass the index of a batch that has
+        a finding or that failed. For any other, pass the batch itself."""
         if not isinstance(batch, numbers.Integral):
             return self._job.debugger(as_feeds(self._job.loss.graph, batch, self._job.backend))
         if not 0 <= int(batch) < self.count:
@@ -95,7 +95,7 @@ class Sweep:
         return self._job.debugger(feeds)
 
     def explore(self, batch: Any) -> Any:
-        """The explorer on a batch, as `debugger` takes it, with its first finding selected."""
+        """Like `debugger`, but opens an explorer, with the batch's first finding selected."""
         explorer = graphlab.explore(self.debugger(batch))
         if isinstance(batch, numbers.Integral):
             nodes = (found.node for found in self.findings if int(batch) in found.indices)

@@ -39,22 +39,22 @@ def sweep(
 ) -> Sweep:
     """Run the backward pass and the diagnosis on every batch.
 
-    A batch that fails is noted, and the sweep goes on. An interrupt ends it, and what is done
-    by then is returned.
+    A batch that fails is listed in the result, and the sweep continues. If it is interrupted,
+    it returns the result for the batches that are done.
 
     Args:
         graph: A graph, an output, a path or a debugger; or a function or a PyTorch module,
             which is traced with the first batch.
         batches: Any iterable, read once and lazily. A batch is a dict of feeds, or a tuple with
             a value for each of the graph's inputs.
-        executor: A `distributed.Client` to run on. By default the batches run here.
+        executor: A `distributed.Client` to run on. By default the sweep runs in this process.
         loss: As for a `Debugger`. Given a debugger, this and the next three default to its own.
-        wrt: Likewise.
+        wrt: As for a `Debugger`.
         rules: The rules to use, as they are when the sweep starts.
-        backend: "numpy" or "cupy"; by default where the arrays are.
+        backend: "numpy" or "cupy"; by default that of the arrays.
         progress: Whether a progress bar appears after a second.
-        keep_bytes: How much of a temporary file to spend, for each severity, on batches with
-            findings, so that they can be opened.
+        keep_bytes: Batches with findings are saved in a temporary file, so that they can be
+            opened later. This limits their total size, for each severity.
     """
     if executor is not None:
         check_client(executor)

@@ -35,7 +35,7 @@ class Record(NamedTuple):
 class Watch:
     """Stops a PyTorch training loop at its first NaN or inf, with that step in a debugger.
 
-    Write `loss = watch.backward(loss_fn, x, y)` for `loss = loss_fn(x, y); loss.backward()`.
+    Replace `loss = loss_fn(x, y); loss.backward()` with `loss = watch.backward(loss_fn, x, y)`.
 
     Args:
         model: The module whose gradients are watched.
