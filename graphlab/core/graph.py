@@ -15,7 +15,7 @@ import networkx as nx
 
 from graphlab.core.errors import DTypeError, GraphClosedError, GraphError, ShapeError, unknown_name
 from graphlab.core.frames import Frame
-from graphlab.core.operation import Operation
+from graphlab.core.operation import ClosedOperation, Operation
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.regions import current_region, region_of
 from graphlab.core.source import Source, user_source
@@ -214,6 +214,8 @@ class Graph:
         with self.lock:
             self.closed = True
             self.stored.clear()
+            for operation in self.operations_by_name.values():
+                operation.__class__ = ClosedOperation
             for holder in list(self.sessions):
                 holder.release()
 

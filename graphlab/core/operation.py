@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphlab.core.errors import GraphError, unknown_name
 from graphlab.core.frames import ROOT, Frame, innermost
-from graphlab.core.output import Output, OutputSequence
+from graphlab.core.output import Output, OutputSequence, read_only
 from graphlab.core.source import Source, user_source
 from graphlab.core.spec import LEAVES, OpDefinition, Port, port_lengths
 from graphlab.core.tensor_type import TensorType
@@ -95,51 +95,18 @@ class Operation:
         self.frame, self.leads_to = frame, leads_to
         self.home = frame if frame.depth < leads_to.depth else leads_to
 
-    @property
-    def graph(self) -> Graph:
-        return self._graph
-
-    @property
-    def name(self) -> str:
-        self._graph.check_open()
-        return self.label
-
-    @property
-    def type(self) -> str:
-        self._graph.check_open()
-        return self.definition.spec.name
-
-    @property
-    def inputs(self) -> OutputSequence:
-        """The data inputs in argument order, with any list of tensors flattened."""
-        self._graph.check_open()
-        return self._inputs
-
-    @property
-    def control_inputs(self) -> tuple[Operation, ...]:
-        """Operations that must run before this one."""
-        self._graph.check_open()
-        return self._control_inputs
-
-    @property
-    def outputs(self) -> OutputSequence:
-        self._graph.check_open()
-        return self._outputs
+    graph: Graph = read_only("_graph", "The graph that it is in.")
+    name: str = read_only("label", "Unique in its graph.")
+    type: str = read_only("definition.spec.name", 'The op type, such as "MatMul".')
+    inputs: OutputSequence = read_only("_inputs", "In argument order, with lists flattened.")
+    control_inputs: tuple[Operation, ...] = read_only("_control_inputs", "These must run first.")
+    outputs: OutputSequence = read_only("_outputs", "The tensors that it makes.")
+    attrs: Mapping[str, Any] = read_only("_attrs", "Its settings, such as an axis.")
+    source: Source = read_only("made_at", "The user's line that made this node.")
 
     @property
     def num_outputs(self) -> int:
         return len(self.outputs)
-
-    @property
-    def attrs(self) -> Mapping[str, Any]:
-        self._graph.check_open()
-        return self._attrs
-
-    @property
-    def source(self) -> Source:
-        """The user's line that made this node."""
-        self._graph.check_open()
-        return self.made_at
 
     def input_list_length(self, name: str) -> int:
         """How many tensors the input port of this name holds."""
@@ -184,3 +151,11 @@ class Operation:
 
     def __repr__(self) -> str:
         return f"<Operation {self.label!r} {self.definition.spec.name}>"
+
+
+class ClosedOperation(Operation):
+    """What each node becomes as its graph closes, so that an open one need never check."""
+
+    __slots__ = ()
+    _refusal: Any = property(lambda self: self.graph.check_open())
+    name = type = inputs = control_inputs = outputs = attrs = source = _refusal

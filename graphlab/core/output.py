@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from graphlab.core.errors import SymbolicValueError
@@ -23,6 +24,11 @@ _INDEXING = (
 )
 
 
+def read_only(field: str, doc: str) -> Any:
+    """A property that runs no Python code, for what every pass reads at every node."""
+    return property(attrgetter(field), doc=doc)
+
+
 class Output(ArrayMethods):
     """A tensor in a graph. It has a dtype and a shape, and gets numbers when the graph is run.
 
@@ -37,18 +43,12 @@ class Output(ArrayMethods):
         self._index = index
         self.tensor_type = tensor_type
 
-    @property
-    def operation(self) -> Operation:
-        return self._operation
+    operation: Operation = read_only("_operation", "The node that makes it.")
+    index: int = read_only("_index", "Which of the operation's outputs this is.")
 
     @property
     def graph(self) -> Graph:
         return self._operation.graph
-
-    @property
-    def index(self) -> int:
-        """Which of the operation's outputs this is."""
-        return self._index
 
     @property
     def name(self) -> str:

@@ -51,7 +51,7 @@ class ForwardPass:
                 self.error = error
         self.completed = len(self.steps) - bool(self.error)
         if self.error and not plan.routed:  # what would have come is known without the numbers
-            self.steps = plan.visits
+            self.steps = list(plan.visits)
         self.length = len(self.steps)
         """How many of the steps go forward."""
         if not (self.error and plan.routed):
@@ -163,4 +163,5 @@ def _still_true(visit: Visit, earlier: Mapping[Any, Array], values: Mapping[Any,
     for key in visit.inputs:
         if earlier.get(key) is not values.get(key):
             return False
-    return all(key in earlier for key in visit.outputs) and not visit.operation.is_a(Trait.ROUTING)
+    routes = Trait.ROUTING in visit.operation.definition.traits
+    return not routes and all(map(earlier.__contains__, visit.outputs))

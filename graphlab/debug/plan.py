@@ -64,8 +64,8 @@ class RecordingPlan:
             [operation for operation in self.operations if operation not in self.leaves]
         )
 
-    @property
-    def visits(self) -> list[Visit]:
+    @cached_property
+    def visits(self) -> Sequence[Visit]:
         """The forward steps of a plan that is not `routed`."""
         return plain_visits(op for op in self.operations if op not in self.leaves)
 

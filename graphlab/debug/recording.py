@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import operator
 import time
 from collections import Counter, defaultdict
 from functools import partial
@@ -99,7 +100,7 @@ class Recording:
 
     def _same_values(self, previous: Recording, visit: Visit) -> bool:
         keys = () if previous.forward is self.forward else (*visit.inputs, *visit.outputs)
-        return all(previous.values.get(key) is self.values.get(key) for key in keys)
+        return all(map(operator.is_, map(previous.values.get, keys), map(self.values.get, keys)))
 
     def _apply_rule(self, visit: Visit, upstream: Gradients) -> Gradients:
         operation, wanted = visit.operation, self.plan.route.tensors
