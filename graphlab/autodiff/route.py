@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from graphlab.core.errors import DTypeError
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_float
@@ -34,7 +35,7 @@ def find_route(loss: Output, wrt: Iterable[Output], fed: Container[Output] = ())
             elif source.tensor_type.dtype.kind == "f":
                 feeds_into[source] = [output]
                 stack.append(source)
-    tensors = {output for output in wrt if output in feeds_into} - loss.graph.fixed_inputs
+    tensors = {output for output in wrt if output in feeds_into} - import_record(loss.graph).fixed
     operations = set()
     stack = list(tensors)
     while stack:

@@ -67,7 +67,6 @@ class Graph:
         self._outputs = OutputSequence()
         self.stored: dict[Output, Array] = {}
         self.guards: dict[Output, Guard] = {}
-        self.fixed_inputs: set[Output] = set()  # inputs used as counts, which have no gradient
         self.aliases: dict[str, Output] = {}  # further names by which tensors are found
         self.meta: dict[str, Any] = {}  # what other layers attach; the graph never reads it
         self.on_device = False  # whether a stored value came from CuPy, and so runs go there

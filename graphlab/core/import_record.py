@@ -12,13 +12,15 @@ class ImportRecord:
     """The tensors that the model's own framework would train, if it says."""
     folded: set[Output] = field(default_factory=set)
     """Integers that were built into the nodes that use them, and so cannot be fed."""
+    fixed: set[Output] = field(default_factory=set)
+    """Inputs that a traced function used as counts or indices, and so have no gradient."""
     notes: list[str] = field(default_factory=list)
     """What the user should know of the import."""
 
 
 def import_record(graph: Graph) -> ImportRecord:
-    """It is empty for a graph that was traced, or built by hand."""
-    record: ImportRecord = graph.meta.get("import") or graph.meta.setdefault(
-        "import", ImportRecord()
-    )
+    """It is empty for a graph that was built by hand."""
+    if "import" not in graph.meta:
+        graph.meta.setdefault("import", ImportRecord())  # another thread may have been first
+    record: ImportRecord = graph.meta["import"]
     return record

@@ -1,6 +1,7 @@
 """Finding the user's line behind a node."""
 
 import functools
+import inspect
 import linecache
 import sys
 import warnings
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from types import FrameType
+from typing import Any
 
 from graphlab.core.errors import GraphlabWarning
 
@@ -52,7 +54,8 @@ def is_library(module: str | None) -> bool:
 
 
 def _user_frame() -> tuple[FrameType, int]:
-    frame, depth = sys._getframe(1), 0
+    frame: Any = inspect.currentframe()
+    frame, depth = frame.f_back, 0
     while frame.f_back and is_library(frame.f_globals.get("__name__")):
         frame, depth = frame.f_back, depth + 1
     return frame, depth
@@ -61,21 +64,21 @@ def _user_frame() -> tuple[FrameType, int]:
 def user_source() -> Source:
     """The innermost line of the user's code that is running now."""
     frame, _ = _user_frame()
-    return _stand_ins.get(frame) or _shared_source(frame.f_code.co_filename, frame.f_lineno)
+    return _overrides.get(frame) or _shared_source(frame.f_code.co_filename, frame.f_lineno)
 
 
-_stand_ins: dict[FrameType, Source] = {}
+_overrides: dict[FrameType, Source] = {}
 
 
 @contextmanager
 def on_behalf_of(source: Source) -> Iterator[None]:
-    """For where no line of the user's calls graphlab, as in a shell: this stands for the caller."""
+    """Give this as the user's line where no Python code of theirs is running, as in a shell."""
     frame, _ = _user_frame()
-    _stand_ins[frame] = source
+    _overrides[frame] = source
     try:
         yield
     finally:
-        _stand_ins.pop(frame, None)
+        _overrides.pop(frame, None)
 
 
 class GraphlabDeprecationWarning(GraphlabWarning, DeprecationWarning):

@@ -10,7 +10,7 @@ from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.debug.debugger import Debugger, WaitingDebugger
 from graphlab.interop.files import load
-from graphlab.interop.torch.importer import is_torch_call, program
+from graphlab.interop.torch.importer import is_torch_call, model_call
 from graphlab.interop.tracing.trace import trace, trace_with
 
 
@@ -48,7 +48,7 @@ def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
 
 
 def torch_debugger(thing: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Debugger:
-    recorded = program(thing, args, kwargs)
+    recorded = model_call(thing, args, kwargs)
     debugger = Debugger(recorded.record({}))
     debugger.retrace = recorded.record
     return debugger

@@ -318,7 +318,7 @@ def _default_wrt(graph: Graph, fed: Iterable[Output]) -> list[Output]:
     leaves = import_record(graph).trained
     if leaves is None:
         leaves = [*graph.inputs, *graph.variables.values()]
-    return [x for x in (*leaves, *fed) if is_float(x) and x not in graph.fixed_inputs]
+    return [x for x in (*leaves, *fed) if is_float(x) and x not in import_record(graph).fixed]
 
 
 def _is_count(value: object) -> bool:

@@ -1,1 +1,1 @@
-"""Ways into a graph: tracing NumPy functions, and differentiating them."""
+"""Ways into a graph and out of it. Each importer depends on common/, and on no other."""

@@ -10,12 +10,12 @@ from typing import BinaryIO
 
 from graphlab.core.errors import FormatError, GraphError
 from graphlab.core.graph import Graph
+from graphlab.interop.common.file_errors import MAX_BYTES, errors_prefixed
 
-MAX_BYTES = 2**31
 _TENSORFLOW = "graphlab.interop.tensorflow.reading"
-_READERS = {  # each has load_file(path, max_bytes=), and is imported when it is needed
+_READERS = {  # each has load_file(path, max_bytes), and is imported when it is needed
     ".graphlab": "graphlab.interop.archive.reading",
-    ".onnx": "graphlab.interop.onnx.reading",
+    ".onnx": "graphlab.interop.onnx.importer",
     ".pb": _TENSORFLOW,
     ".pbtxt": _TENSORFLOW,
     ".meta": _TENSORFLOW,
@@ -36,7 +36,8 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Graph:
     reader = _TENSORFLOW if path.is_dir() else _READERS.get(path.suffix.lower())
     if reader is None:
         raise FormatError(f"{path}: graphlab reads files that end in {', '.join(_READERS)}.")
-    graph: Graph = importlib.import_module(reader).load_file(path, max_bytes=max_bytes)
+    with errors_prefixed(path):
+        graph: Graph = importlib.import_module(reader).load_file(path, max_bytes)
     return graph
 
 
@@ -55,22 +56,22 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file to write, which takes the path's place only once it is whole."""
+    """A file to write, which replaces the one at the path only once it is complete."""
     target = path.resolve()  # through a link, not in its place
-    draft = target.with_name(f".{uuid.uuid4().hex}.graphlab-draft")
+    partial = target.with_name(f".{uuid.uuid4().hex}.graphlab-draft")
     try:
-        with draft.open("xb") as file:
+        with partial.open("xb") as file:
             if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777)
+                partial.chmod(target.stat().st_mode & 0o777)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:  # name the user's file, not the draft
+        partial.replace(target)
+    except OSError as error:  # name the user's file, not the partial one
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
-        if draft.exists():
-            draft.unlink()
+        if partial.exists():
+            partial.unlink()
 
 
 def _as_path(path: object, call: str) -> Path:

@@ -10,7 +10,7 @@ from graphlab.core.graph import Graph
 from graphlab.core.output import Output
 from graphlab.core.source import warn
 from graphlab.core.tensor_type import Array
-from graphlab.interop.files import MAX_BYTES
+from graphlab.interop.common.file_errors import MAX_BYTES
 from graphlab.ops.framework.opaque import is_opaque
 
 

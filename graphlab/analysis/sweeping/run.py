@@ -7,8 +7,6 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
-from tqdm.auto import tqdm
-
 from graphlab.analysis.sweeping.batch_store import BatchStore
 from graphlab.analysis.sweeping.batches import Reader, Unreadable
 from graphlab.analysis.sweeping.cluster import ClusterLost, check_client, on_cluster
@@ -19,6 +17,7 @@ from graphlab.autodiff.registry import GradientRegistry, as_registry
 from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph, TensorRef
 from graphlab.core.output import Output
+from graphlab.core.progress import progress_bar
 from graphlab.core.tensor_type import Array
 from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger, WaitingDebugger
@@ -65,15 +64,14 @@ def sweep(
     feeds = reader.feeds(job.loss.graph, job.backend if executor is None else "numpy")
     done = _here(job, feeds) if executor is None else on_cluster(executor, job, feeds)
     tally, store, stopped = Tally(), BatchStore(keep_bytes), None
-    bar = tqdm(total=total, desc="Sweep", unit="batch", delay=1, leave=False, disable=not progress)
     try:
-        with closing(done), bar:
+        with closing(done), progress_bar("batch", progress, delay=1) as report:
             for batch, outcome in done:
                 index, is_first = tally.count, tally.add(outcome)
                 if (outcome.failure or outcome.findings) and not isinstance(batch, Unreadable):
                     severity = "failure" if outcome.failure else outcome.findings[0]["severity"]
                     store.put(index, batch, severity, always=is_first)
-                bar.update()
+                report("Sweep", tally.count, total)
         stopped = reader.broken and f"The batches ended with a failure. {reader.broken}"
     except KeyboardInterrupt:
         stopped = "It was interrupted."

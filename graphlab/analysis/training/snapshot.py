@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from graphlab.interop.torch.arguments import _referred_to, reachable, tensors_in, within
-from graphlab.interop.torch.state import State, _refill
+from graphlab.interop.torch.arguments import reachable, referred_to, tensors_in, within
+from graphlab.interop.torch.state import State, refill
 
 _GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 _OF_EVERY_MODULE = set(vars(torch.nn.Module())) - {"_buffers"}
@@ -38,10 +38,10 @@ def snapshot(
 
     state = State()
     state.keep_random_state()
-    held = [*args, *kwargs.values(), *_referred_to(loss_fn).values(), *attributes]
+    held = [*args, *kwargs.values(), *referred_to(loss_fn).values(), *attributes]
     for generator in _of_type(held, _GENERATORS):
         _keep_generator(state, generator)
-    state.callback(_refill, containers, [copy.copy(container) for container in containers])
+    state.callback(refill, containers, [copy.copy(container) for container in containers])
     state.callback(_set_grads, parameters, grads)
     with torch.no_grad():
         state.callback(_write_back, tensors, [tensor.clone() for tensor in tensors])

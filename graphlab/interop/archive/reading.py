@@ -9,8 +9,7 @@ from typing import Any, TypeAlias
 
 from graphlab.core.errors import FormatError, GraphlabError
 from graphlab.core.frames import ROOT, Frame
-from graphlab.core.graph import Graph, Guard
-from graphlab.core.import_record import import_record
+from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source
@@ -19,6 +18,7 @@ from graphlab.core.tensor_type import TensorType
 from graphlab.interop.archive import checks
 from graphlab.interop.archive.container import Container
 from graphlab.interop.archive.values import brief, decode
+from graphlab.interop.common.builder import GraphBuilder
 from graphlab.ops.control.routing import close_merge
 from graphlab.ops.framework.opaque import opaque, users_definition
 
@@ -30,20 +30,19 @@ _REASONS = {
 }
 
 
-def load_file(path: Path, *, max_bytes: float) -> Graph:
+def load_file(path: Path, max_bytes: float) -> Graph:
     reader = _Reader()
     with path.open("rb") as file:
         try:
             return reader.read(Container(file, max_bytes))
         except Exception as error:  # zipfile, NumPy and each op's inference have their own kinds
             kind = "" if isinstance(error, GraphlabError) else f"{type(error).__name__}: "
-            cause = f"{kind}{str(error)[:1000].rstrip('.')}"
-            raise FormatError(f"{path}: {reader.place}{cause}.") from error
+            raise FormatError(f"{reader.place}{kind}{str(error)[:1000]}") from error
 
 
-class _Reader:
+class _Reader(GraphBuilder):
     def __init__(self) -> None:
-        self.graph = Graph()
+        super().__init__()
         self.place = ""
         """What is being read, for an error's message."""
         self.sources: list[Source] = []
@@ -55,10 +54,10 @@ class _Reader:
         checks.check_record(document, checks.DOCUMENT)
         self.names = {name for n in document["nodes"] if type(name := n.get("name")) is str}
         for what, fields, add in [
-            ("source", checks.SOURCE, self.add_source),
-            ("loop", checks.LOOP, self.add_loop),
-            ("node", checks.NODE, self.add_node),
-            ("guard", checks.GUARD, self.add_guard),
+            ("source", checks.SOURCE, self.read_source),
+            ("loop", checks.LOOP, self.read_loop),
+            ("node", checks.NODE, self.read_node),
+            ("guard", checks.GUARD, self.read_guard),
         ]:
             for number, record in enumerate(document.get(f"{what}s", ())):
                 self.place = f"{what} {brief(record.get('name', number))}: "
@@ -70,10 +69,10 @@ class _Reader:
         self.set_roles(document)
         return self.graph
 
-    def add_source(self, record: Record) -> None:
+    def read_source(self, record: Record) -> None:
         self.sources.append(Source(record["file"], record["line"], record["text"], record["place"]))
 
-    def add_loop(self, record: Record) -> None:
+    def read_loop(self, record: Record) -> None:
         if not record["name"] or record["name"] in self.graph.frames:
             raise FormatError("every loop needs a name of its own")
         parent = self.frame(record.get("parent"))
@@ -82,7 +81,7 @@ class _Reader:
             raise FormatError("it is not nested like the loop that it mirrors")
         self.graph.new_frame(record["name"], parent, mirrors)
 
-    def add_node(self, record: Record) -> None:
+    def read_node(self, record: Record) -> None:
         graph, name = self.graph, record["name"]
         if not name or name in graph.operations_by_name:
             raise FormatError("every node needs a name of its own")
@@ -114,10 +113,10 @@ class _Reader:
                 reason = _REASONS.get(record.get("kind")) or record.get("reason", "")
                 opaque(graph, record["type"], inputs, types, attrs, name=name, reason=reason)
         operation = graph.operations_by_name[name]
-        operation.named = record.get("named", False)
+        self.mark_named(operation, record.get("named", False))
         self.back_edges += [(operation, source) for source in names[len(ready) :]]
         self.check_frame(operation, frame)
-        self.add_value(operation, record)
+        self.read_value(operation, record)
 
     def definition(self, record: Record) -> OpDefinition | None:
         """None for an op that cannot run here."""
@@ -159,21 +158,21 @@ class _Reader:
         ):
             raise FormatError("it is not in the loop that its inputs are in")
 
-    def add_value(self, operation: Operation, record: Record) -> None:
+    def read_value(self, operation: Operation, record: Record) -> None:
         if "value" in record:
             if not operation.is_leaf:
                 raise FormatError("only a Placeholder, a Variable or a Const has a value")
             value = decode(record["value"], self.container.array)
             checks.check_holds(operation.outputs[0].tensor_type, value)
-            self.graph.stored[operation.outputs[0]] = value
+            self.set_value(operation.outputs[0], value)
         elif operation.is_leaf and operation.definition is not PLACEHOLDER:
             raise FormatError("its value is missing")
 
-    def add_guard(self, record: Record) -> None:
+    def read_guard(self, record: Record) -> None:
         tensor = self.tensor(record["tensor"])
         expected = decode(record["expected"], self.container.array)
         checks.check_holds(tensor.tensor_type, expected)
-        self.graph.guards[tensor] = Guard(expected, self.source(record["source"]))
+        self.add_guard(tensor, expected, self.source(record["source"]))
 
     def set_roles(self, document: Record) -> None:
         def tensors(role: str, leaf: OpDefinition | None = None) -> list[Output]:
@@ -183,18 +182,17 @@ class _Reader:
                 raise FormatError(f"each must be a {leaf.spec.name}, and be listed once")
             return found
 
-        graph, record = self.graph, import_record(self.graph)
+        graph, record = self.graph, self.record
         graph.list_leaves(tensors("inputs", PLACEHOLDER), tensors("variables", VARIABLE))
         graph.outputs = tensors("outputs")
-        graph.fixed_inputs, record.folded = set(tensors("fixed")), set(tensors("folded"))
+        record.fixed, record.folded = set(tensors("fixed")), set(tensors("folded"))
         record.trained = tensors("trained") if "trained" in document else None
         record.notes = document.get("notes", [])
         self.place = "aliases: "
-        graph.aliases = {a: self.tensor(str(to)) for a, to in document.get("aliases", {}).items()}
-        # So that the next call of gl.gradients gets a scope of its own.
+        self.add_aliases({a: self.tensor(str(x)) for a, x in document.get("aliases", {}).items()})
         scopes = (re.match(r"gradients(?:_(\d{1,9}))?/", name) for name in self.names)
         taken = (int(scope[1] or 0) for scope in scopes if scope)
-        graph.gradient_scopes = itertools.count(max(taken, default=-1) + 1)
+        self.reserve_gradient_scopes(max(taken, default=-1) + 1)
 
     def tensor_type(self, record: Record) -> TensorType:
         type_ = checks.tensor_type(record)

@@ -84,7 +84,7 @@ class _Writer:
             "inputs": self.names(graph.inputs),
             "variables": self.names(graph.variables.values()),
             "outputs": self.names(graph.outputs),
-            "fixed": sorted(self.names(graph.fixed_inputs)),
+            "fixed": sorted(self.names(record.fixed)),
             "folded": sorted(self.names(record.folded)),
             **({} if record.trained is None else {"trained": self.names(record.trained)}),
             "aliases": {alias: tensor.name for alias, tensor in graph.aliases.items()},
@@ -96,10 +96,8 @@ class _Writer:
         }
 
     def node(self, operation: Operation) -> dict[str, Any]:
-        stored, forward = (
-            on_host(self.graph.stored.get(operation.outputs[0])),
-            operation.gradient_of,
-        )
+        stored = on_host(self.graph.stored.get(operation.outputs[0]))
+        forward = operation.gradient_of
         optional = () if is_opaque(operation) else operation.definition.spec.optional_attributes
         return _given(
             name=operation.name,

@@ -13,7 +13,7 @@ from graphlab.backends import get_backend
 from graphlab.core.errors import GraphlabError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.spec import CONST
+from graphlab.core.spec import CONST, VARIABLE
 from graphlab.core.tensor_type import Array, is_known
 from graphlab.core.traits import Trait
 from graphlab.ops.framework.kernel import compute
@@ -29,8 +29,8 @@ class _Known(NamedTuple):
 
 
 class Folder:
-    """Folds the tensors of one graph while it is built. Only Const leaves and static shapes
-    count as known: an input or a variable may change.
+    """Folds the tensors of one graph while it is built. Only constants and static shapes count
+    as known, and integer variables, in which ONNX keeps shapes and which no training changes.
 
     Any tensor can be fed, and a node built on a folded value would not notice. So `relied_on`
     collects the tensors that the answers depend on, for the importer to close to feeds. Nor does
@@ -85,7 +85,8 @@ class Folder:
     def _step(self, tensor: Output) -> _Known | None:
         """One node's result from what is known of its inputs."""
         operation = tensor.operation
-        if operation.definition is CONST:
+        is_setting = operation.definition is VARIABLE and tensor.dtype.kind != "f"
+        if operation.definition is CONST or is_setting:
             return _whole(operation.graph.stored[tensor])
         if operation.definition.builtin and operation.type in ("Shape", "Size"):
             return _from_shape(operation)

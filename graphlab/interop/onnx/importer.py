@@ -6,9 +6,12 @@ from typing import Any
 from graphlab.core.errors import FormatError, UnsupportedOpError
 from graphlab.core.extras import require_extra
 from graphlab.core.graph import Graph
+from graphlab.core.progress import progress_bar
+from graphlab.interop.common.file_errors import MAX_BYTES, RAISE_THE_LIMIT, errors_prefixed
 from graphlab.ops.framework.dispatch import not_tracing
 
-MAX_BYTES = 2**31
+_STRUCTURE_BYTES = 2**26
+"""A file is its tensors and its nodes. This much is always allowed for the nodes."""
 
 
 def from_onnx(model_proto: Any, *, max_bytes: int = MAX_BYTES) -> Graph:
@@ -24,13 +27,20 @@ def from_onnx(model_proto: Any, *, max_bytes: int = MAX_BYTES) -> Graph:
             f"Expected an onnx.ModelProto or bytes, not a {type(model_proto).__name__}. "
             "gl.load takes a path, and the result of torch.onnx.export has a model_proto."
         )
-    try:
-        return build(model_proto if kind else parse(model_proto), max_bytes, None)
-    except FormatError as error:
-        raise FormatError(f"Cannot import this model: {str(error).rstrip('.')}.") from error
+    with errors_prefixed("Cannot import this model"):
+        return _build(model_proto if kind else _parse(model_proto), max_bytes, None)
 
 
-def parse(data: bytes) -> Any:
+def load_file(path: Path, max_bytes: int) -> Graph:
+    """The model in an .onnx file, with the external data that lies beside it."""
+    if path.stat().st_size > max_bytes + _STRUCTURE_BYTES:
+        raise FormatError(f"it is larger than {max_bytes:,} bytes. {RAISE_THE_LIMIT}")
+    if not path.is_file():
+        raise FormatError("this is not a file")
+    return _build(_parse(path.read_bytes()), max_bytes, path)
+
+
+def _parse(data: bytes) -> Any:
     require_extra("onnx", "onnx", "onnx_ir")
     from google.protobuf.message import DecodeError
     from onnx import ModelProto
@@ -45,13 +55,13 @@ def parse(data: bytes) -> Any:
         raise FormatError("it is truncated or damaged, or is no ONNX model") from error
 
 
-def build(proto: Any, max_bytes: int, path: Path | None) -> Graph:
+def _build(proto: Any, max_bytes: int, path: Path | None) -> Graph:
     require_extra("onnx", "onnx", "onnx_ir")
-    from graphlab.interop.onnx.model import Import
+    from graphlab.interop.onnx.model import OnnxConversion
     from graphlab.interop.onnx.structure import checked_model
-    from graphlab.interop.onnx.tensors import Store
+    from graphlab.interop.onnx.tensors import TensorReader
 
     if proto.graph.sparse_initializer:
         raise UnsupportedOpError("graphlab cannot read sparse initializers. Make them dense.")
-    with not_tracing():
-        return Import(checked_model(proto), Store(max_bytes, path)).run()
+    with not_tracing(), progress_bar("node") as progress:
+        return OnnxConversion(checked_model(proto), TensorReader(max_bytes, path), progress).run()

@@ -1,4 +1,4 @@
-"""Naming nodes after the file's values, inside the scopes that the file tells of."""
+"""Naming nodes after the file's values, inside the scopes that its exporter recorded."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,9 +7,8 @@ import onnx_ir as ir
 
 from graphlab.core.errors import FormatError
 from graphlab.core.graph import Graph
-from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.interop.onnx.places import scope_of
+from graphlab.interop.onnx.metadata import scope_of
 
 
 class Names:
@@ -36,19 +35,11 @@ class Names:
         """The scope for the nodes that an op is made of, clear of the file's values."""
         return f"{name}/({op_type})/" if name in self._scopes else f"{name}/"
 
-    def give(self, names: dict[Operation, str]) -> None:
-        if names:
-            newest = self.graph.added_since(min(operation.order for operation in names))
-            self.graph.rename({node: names.get(node, node.name) for node in newest})
-
     def remember(self, values: Sequence[ir.Value], results: Sequence[Any], is_main: bool) -> None:
         """Two branches may use one name. It then finds the first."""
         for value, x in zip(values, results, strict=True):
-            if (
-                value.name
-                and isinstance(x, Output)
-                and (is_main or value.name not in self.reserved)
-            ):
+            is_free = is_main or value.name not in self.reserved
+            if value.name and is_free and isinstance(x, Output):
                 earlier = self._tensors.get(value.name)
                 if earlier is None or not self.graph.holds(earlier.operation):
                     self._tensors[value.name] = x

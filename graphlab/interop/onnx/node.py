@@ -2,79 +2,33 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, DType, Tensor
+from graphlab.interop.common.conversion import Node
+from graphlab.interop.common.converters import CannotRun, ConverterTable
 from graphlab.interop.onnx import dtypes
-from graphlab.interop.tensorflow.attrs import CannotRun
-from graphlab.interop.tensorflow.node import counting, rank, reshaped, size
-from graphlab.ops.framework.define import Function
 
 if TYPE_CHECKING:
-    from graphlab.interop.onnx.walk import Walk
+    from graphlab.interop.onnx.model import OnnxConversion  # noqa: F401 (a base class names it)
+    from graphlab.interop.onnx.walk import OnnxWalk
 
-__all__ = [  # all that a family of converters needs
-    "TABLE",
-    "CannotRun",
-    "Node",
-    "converts",
-    "counting",
-    "dims",
-    "one_of",
-    "rank",
-    "reshaped",
-    "scalar",
-    "size",
-    "wide",
-]
+TABLE = ConverterTable()
+"""A converter takes attributes by keyword, so what is an attribute in one opset and an input in the
+next is one parameter. An op that is not here is built from its function body, if it has one."""
+converts = TABLE.converts
 
 
-@dataclass(frozen=True)
-class Converter:
-    function: Callable[..., Any]
-    """Takes the Node, its inputs, and its attributes by keyword, and returns its output or a list
-    of them. What is an attribute in one opset and an input in the next is one parameter."""
-    ours: tuple[str, ...]
-    """The op types of ours that do this op's work; none if it is made of several."""
-    takes: str
-    """What its inputs may be beside our tensors: "narrow" types, widened, or "sequences"."""
-
-    @functools.cached_property
-    def parameters(self) -> set[str]:
-        """An attribute that is not among these would go unread."""
-        found = inspect.signature(self.function).parameters.values()
-        return {p.name for p in found if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
-
-
-TABLE: dict[str, Converter] = {}
-"""By ONNX's op type. An op that is not here is built from its function body, if it has one."""
-
-
-def converts(op_types: str, to: str = "", takes: str = "") -> Callable[[Function], Function]:
-    """Enter a converter in the table. The op types are lists with spaces between."""
-
-    def enter(function: Function) -> Function:
-        TABLE.update(dict.fromkeys(op_types.split(), Converter(function, tuple(to.split()), takes)))
-        return function
-
-    return enter
-
-
-class Node:
-    def __init__(self, walk: Walk, source: Any, name: str) -> None:
-        self.walk, self.state, self.graph = walk, walk.state, walk.state.graph
-        self.source, self.name = source, name
-        self.type: str = source.op_type
+class OnnxNode(Node["OnnxConversion"]):
+    def __init__(self, walk: OnnxWalk, source: Any, names: list[str], attributes: Any) -> None:
+        """`names` are those of its results."""
+        name = next(filter(None, names), f"{walk.scope}{source.op_type}")
+        super().__init__(walk.state, name, source.op_type)
+        self.walk, self.source, self.names, self.attributes = walk, source, names, attributes
         self.version = 0
         """The opset in which the op's definition last changed."""
         self.count = len(source.outputs)
@@ -83,29 +37,11 @@ class Node:
         return output < self.count and bool(self.source.outputs[output].name)
 
     def known(self, setting: Any) -> Array | None:
-        """The value of an attribute, or of an input if it is known before the graph runs.
-        Such an input can no longer be fed, so this is not for those that have gradients."""
-        if not isinstance(setting, Output):
-            return np.asarray(setting)
-        if setting.operation.definition is VARIABLE and setting.dtype.kind == "f":
+        is_variable = isinstance(setting, Output) and setting.operation.definition is VARIABLE
+        if is_variable and setting.dtype.kind == "f":  # such as the scales of a Resize
             self.state.folder.relied_on.add(setting)
             return self.graph.stored[setting]
-        return self.state.folder.value(setting)
-
-    def numbers(self, setting: Any) -> Any:
-        """A known setting as a flat list; else None."""
-        value = self.known(setting)
-        return None if value is None else value.ravel().tolist()
-
-    def partial(self, setting: Any) -> tuple[Any, ...] | None:
-        """Its elements, with None for the unknown ones."""
-        return self.state.folder.partial(setting) if isinstance(setting, Output) else tuple(setting)
-
-    def fixed(self, setting: Any, what: str) -> Any:
-        """A flat list, for a setting that we cannot take at run time."""
-        if (numbers := self.numbers(setting)) is None:
-            raise CannotRun(f"its {what} must be known before the graph runs")
-        return numbers
+        return super().known(setting)
 
     def length(self, vector: Any, what: str) -> int:
         if (elements := self.partial(vector)) is None:
@@ -119,25 +55,14 @@ class Node:
 
     def spend(self, size: int, what: Any = None) -> None:
         """Before taking memory whose amount the file decides."""
-        self.state.store.spend((self.name, what), size)
+        self.state.tensors.spend((self.name, what), size)
 
     def constant(self, tensor: Any) -> Output:
         """The node for a tensor attribute."""
-        result = self.graph.constant(self.state.store.read(self.name, tensor))
+        result = self.graph.constant(self.state.tensors.read(self.name, tensor))
         if tensor.dtype not in dtypes.OURS:
-            self.state.lacking[result] = dtypes.name_of(tensor.dtype)
+            self.state.unsupported[result] = dtypes.name_of(tensor.dtype)
         return result
-
-
-def one_of(what: str, value: Any, *choices: Any) -> Any:
-    if value not in choices:
-        raise CannotRun(f"its {what} is {value!r}")
-    return value
-
-
-def dims(x: Output) -> list[Tensor]:
-    """Each size: an int if it is known, else a tensor."""
-    return [size(x, axis) for axis in range(rank(x))]
 
 
 def scalar(x: Output) -> Tensor:
@@ -147,6 +72,6 @@ def scalar(x: Output) -> Tensor:
     return x if x.shape == () else ops.reshape(x, ())
 
 
-def wide(x: Tensor) -> Tensor:
+def widened(x: Tensor) -> Tensor:
     """For a formula of several steps, so that float16 rounds only once."""
     return ops.cast(x, "float32") if x.dtype == "float16" else x

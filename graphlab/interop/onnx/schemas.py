@@ -10,8 +10,8 @@ from onnx.defs import OpSchema
 
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
+from graphlab.interop.common.converters import CannotRun
 from graphlab.interop.onnx import dtypes
-from graphlab.interop.onnx.node import CannotRun
 
 OLDEST, NEWEST = 7, 29
 """The opsets whose definitions the converters follow."""
@@ -103,13 +103,7 @@ def function_body(
     if source.has_function:
         body = source.get_function_with_opset_version(nearest(source.function_opset_versions))
     elif source.has_context_dependent_function:
-        proto = onnx.helper.make_node(
-            node.op_type,
-            ["" if x is None else f"input{place}" for place, x in enumerate(inputs)],
-            [value.name or "" for value in node.outputs],
-            domain=node.domain,
-        )
-        proto.attribute.extend(map(ir.serde.serialize_attribute, attributes.values()))
+        proto = node_proto(node, inputs, attributes)
         types = [type_proto(x).SerializeToString() for x in inputs]
         version = nearest(source.context_dependent_function_opset_versions)
         try:
@@ -127,6 +121,14 @@ def function_body(
     made = {*function.input, *(name for inner in function.node for name in inner.output)}
     function.output[:] = [name if name in made else function.input[0] for name in function.output]
     return ir.serde.deserialize_function(function)
+
+
+def node_proto(node: ir.Node, inputs: Sequence[Any], attributes: Any) -> onnx.NodeProto:
+    names = ["" if x is None else f"input{place}" for place, x in enumerate(inputs)]
+    outputs = [value.name or "" for value in node.outputs]
+    proto = onnx.helper.make_node(node.op_type, names, outputs, domain=node.domain)
+    proto.attribute.extend(map(ir.serde.serialize_attribute, attributes.values()))
+    return proto
 
 
 def type_proto(x: Any) -> onnx.TypeProto:

@@ -10,8 +10,9 @@ import onnx_ir as ir
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, Shape
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.common.file_errors import RAISE_THE_LIMIT
 from graphlab.interop.onnx import dtypes
-from graphlab.interop.onnx.node import CannotRun
 
 
 def declared_shape(value: ir.Value) -> Shape:
@@ -21,8 +22,8 @@ def declared_shape(value: ir.Value) -> Shape:
     return tuple(n if isinstance(n, int) and n >= 0 else None for n in value.shape)
 
 
-def lacking(value: ir.Value) -> str | None:
-    """What a value is declared to be, if that is something that graphlab has not."""
+def unsupported_type(value: ir.Value) -> str | None:
+    """What a value is declared to be, if graphlab does not support that type."""
     if value.type is None:
         return None
     if not isinstance(value.type, ir.TensorType):
@@ -30,7 +31,7 @@ def lacking(value: ir.Value) -> str | None:
     return None if value.dtype in (*dtypes.OURS, 0) else dtypes.name_of(value.type.dtype)
 
 
-class Store:
+class TensorReader:
     def __init__(self, max_bytes: int, model_path: Path | None) -> None:
         self.max_bytes, self.model_path = max_bytes, model_path
         self._spent: dict[Any, int] = {}
@@ -40,23 +41,17 @@ class Store:
         """Count memory before it is taken. A loop's body is built again, but counts once."""
         self._total += size - self._spent.get(key, 0)
         self._spent[key] = size
-        if self._total > self.max_bytes:
-            raise FormatError(
-                f"its tensors take more than {self.max_bytes:,} bytes. "
-                "To raise that, pass max_bytes="
-            )
+        self._check_size("its tensors take", self._total)
 
     def check(self, x: Output) -> None:
         """No one tensor may be larger than the budget, though only a run will make it."""
-        if (
-            x.shape
-            and math.prod(1 if n is None else n for n in x.shape) * x.dtype.itemsize
-            > self.max_bytes
-        ):
-            raise FormatError(
-                f"its shape {x.shape} takes more than {self.max_bytes:,} bytes. "
-                "To raise that, pass max_bytes="
-            )
+        if x.shape:
+            count = math.prod(1 if n is None else n for n in x.shape)
+            self._check_size(f"its shape {x.shape} takes", count * x.dtype.itemsize)
+
+    def _check_size(self, subject: str, size: int) -> None:
+        if size > self.max_bytes:
+            raise FormatError(f"{subject} more than {self.max_bytes:,} bytes. {RAISE_THE_LIMIT}")
 
     def declare(self, key: Any, tensor: Any) -> None:
         shape, dtype = tensor.shape.numpy(), dtypes.holder(tensor.dtype)

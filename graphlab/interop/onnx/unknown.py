@@ -1,7 +1,7 @@
 """Opaque nodes for the ops that we cannot run, with the types that the file or ONNX gives them."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,11 @@ from graphlab.core.output import Output
 from graphlab.core.spec import LEAVES, built_in
 from graphlab.core.tensor_type import TensorType
 from graphlab.core.traits import Trait
+from graphlab.interop.common.converters import CannotRun
 from graphlab.interop.onnx import dtypes, schemas
-from graphlab.interop.onnx.node import CannotRun, Node
+from graphlab.interop.onnx.node import OnnxNode
 from graphlab.interop.onnx.structure import subgraphs
-from graphlab.interop.onnx.tensors import declared_shape, lacking
+from graphlab.interop.onnx.tensors import declared_shape, unsupported_type
 from graphlab.ops.framework.opaque import opaque, users_types
 
 _RESERVED = {leaf.spec.name for leaf in LEAVES}
@@ -25,11 +26,9 @@ _RESERVED |= {name for name, op in built_in.items() if Trait.ROUTING in op.trait
 _PLAIN = ("INT", "INTS", "FLOAT", "FLOATS", "STRING", "STRINGS", "TENSOR")
 
 
-def opaque_node(
-    node: Node, inputs: Sequence[Any], attributes: Mapping[str, ir.Attr], reason: str
-) -> list[Output]:
-    state, source = node.state, node.source
-    used = [*inputs, *_captured(node, attributes)]
+def opaque_node(node: OnnxNode, inputs: Sequence[Any], reason: str) -> list[Output]:
+    state, source, attributes = node.state, node.source, node.attributes
+    used = [*inputs, *_captured(node)]
     tensors = [x for x in flatten([getattr(x, "items", x) for x in used]) if x is not None]
     op_type = f"{source.domain}.{node.type}" if node.type in _RESERVED else node.type
     values = {}
@@ -37,11 +36,11 @@ def opaque_node(
         if attribute.type.name in _PLAIN and not name.startswith("_"):
             with contextlib.suppress(CannotRun):
                 is_tensor, value = attribute.type.name == "TENSOR", node.walk.plain(attribute)
-                values[name] = np.array(state.store.read(value, value)) if is_tensor else value
+                values[name] = np.array(state.tensors.read(value, value)) if is_tensor else value
     users: Sequence[TensorType] = ()
     with contextlib.suppress(GraphlabError):  # running it will say what does not fit
         users = users_types(op_type, tensors, values) or ()
-    inferred = _inferred(node, inputs, attributes)
+    inferred = _inferred(node, inputs)
     types, stated = [], []
     for place, declared in enumerate(source.outputs or [ir.Value()]):
         value = declared if declared.dtype else inferred.get(declared.name, declared)
@@ -57,18 +56,18 @@ def opaque_node(
         stated.append(value)
     outputs = opaque(node.graph, op_type, tensors, types, values, reason=reason)
     for output, value in zip(outputs, stated, strict=True):
-        if kind := lacking(value):
-            state.lacking[output] = kind
+        if kind := unsupported_type(value):
+            state.unsupported[output] = kind
         elif not value.dtype:
             state.guessed.add(output)
     return outputs[: node.count]
 
 
-def _captured(node: Node, attributes: Mapping[str, ir.Attr]) -> list[Any]:
-    """What its subgraphs read from around them. Without these inputs it would seem that no
-    gradient is due to them, and not that it cannot be had."""
+def _captured(node: OnnxNode) -> list[Any]:
+    """What its subgraphs read from around them. They become inputs, so that their gradient
+    is reported as unavailable, and not as unconnected."""
     found: dict[Any, Any] = {}
-    for attribute in attributes.values():
+    for attribute in node.attributes.values():
         for body in subgraphs([attribute]):
             around = attribute.meta["around"].values
             read = [x for inner in body.all_nodes() for x in inner.inputs]
@@ -78,17 +77,15 @@ def _captured(node: Node, attributes: Mapping[str, ir.Attr]) -> list[Any]:
     return list(found.values())
 
 
-def _inferred(node: Node, inputs: Sequence[Any], attributes: Any) -> dict[Any, ir.Value]:
+def _inferred(node: OnnxNode, inputs: Sequence[Any]) -> dict[Any, ir.Value]:
     """The outputs by ONNX's own inference, where it knows the op."""
-    source = node.source
-    if any(x in node.state.lacking for x in inputs):
+    if any(x in node.state.unsupported for x in inputs):
         return {}
-    names = ["" if x is None else f"input{place}" for place, x in enumerate(inputs)]
-    proto = onnx.helper.make_node(node.type, names, [y.name for y in source.outputs])
-    types = {name: schemas.type_proto(x) for name, x in zip(names, inputs, strict=True) if name}
     try:
-        proto.attribute.extend(map(ir.serde.serialize_attribute, attributes.values()))
-        schema = schemas.schema_of(source, node.walk.opsets)
+        proto = schemas.node_proto(node.source, inputs, node.attributes)
+        pairs = zip(proto.input, inputs, strict=True)
+        types = {name: schemas.type_proto(x) for name, x in pairs if name}
+        schema = schemas.schema_of(node.source, node.walk.opsets)
         found = onnx.shape_inference.infer_node_outputs(schema, proto, types)
         return {
             name: ir.serde.deserialize_value_info_proto(onnx.ValueInfoProto(type=type_), None)

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphlab.core.errors import FormatError
 from graphlab.core.tensor_type import Array, DType, Shape
+from graphlab.interop.common.converters import CannotRun
 
 Proto: TypeAlias = Any
 """A protobuf message. Its classes come with the extra, which only `reading` imports."""
@@ -28,7 +29,7 @@ _DTYPES = {
     22: ("uint32", "uint32_val"),
     23: ("uint64", "uint64_val"),
 }
-_FOREIGN = {
+_UNSUPPORTED = {
     7: "string",
     8: "complex64",
     14: "bfloat16",
@@ -48,22 +49,18 @@ _KINDS = {
 }
 
 
-class CannotRun(Exception):
-    """A node that is well formed, but that we have no way to compute. It becomes opaque."""
-
-
 def dtype_name(number: int) -> str:
     number %= 100  # a reference to a dtype is 100 more
-    return _DTYPES[number][0] if number in _DTYPES else _FOREIGN.get(number, f"dtype {number}")
+    return _DTYPES[number][0] if number in _DTYPES else _UNSUPPORTED.get(number, f"dtype {number}")
 
 
-def is_foreign(number: int) -> bool:
+def is_unsupported(number: int) -> bool:
     """Whether this is a dtype that graphlab lacks."""
     return number % 100 not in _DTYPES
 
 
 def as_dtype(number: int) -> DType:
-    if is_foreign(number):
+    if is_unsupported(number):
         raise CannotRun(f"graphlab has no {dtype_name(number)} tensors")
     return np.dtype(dtype_name(number))
 
@@ -83,7 +80,7 @@ def _sizes(tensor: Proto) -> tuple[int, ...]:
 
 def declared_bytes(tensor: Proto) -> int:
     """What `as_array` would allocate. One number in the file can stand for any amount."""
-    if is_foreign(tensor.dtype):
+    if is_unsupported(tensor.dtype):
         return 0
     return math.prod(_sizes(tensor)) * as_dtype(tensor.dtype).itemsize
 
@@ -143,7 +140,7 @@ def plain_values(attrs: Mapping[str, Proto]) -> dict[str, Any]:
         if kind == "type":
             return dtype_name(item)
         if kind == "tensor":
-            return None if is_foreign(item.dtype) else as_array(item)
+            return None if is_unsupported(item.dtype) else as_array(item)
         return item.name if kind == "func" else item
 
     values = {}

@@ -5,17 +5,17 @@ from typing import Any
 from graphlab.core.errors import FormatError
 from graphlab.core.extras import require_extra
 from graphlab.core.graph import Graph
-from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.source import warn
 from graphlab.core.tensor_type import Shape, is_float
+from graphlab.interop.common.file_errors import MAX_BYTES, errors_prefixed
 from graphlab.interop.tensorflow.attrs import Proto
-from graphlab.interop.tensorflow.node import Import
+from graphlab.interop.tensorflow.node import TfConversion
 from graphlab.interop.tensorflow.structure import HOW_TO_FREEZE, Structure
-from graphlab.interop.tensorflow.walk import Walk
+from graphlab.interop.tensorflow.walk import TfWalk
 from graphlab.ops.framework.dispatch import not_tracing
 
-MAX_BYTES = 2 * 2**30
+SAVED_MODEL = f"this is a SavedModel. {HOW_TO_FREEZE}"
 _NO_RESULTS = ("Const", "Placeholder", "NoOp", "Assert", "Switch")
 
 
@@ -32,13 +32,11 @@ def from_graph_def(graph_def: Any, *, max_bytes: int = MAX_BYTES) -> Graph:
             f"Expected a GraphDef, a MetaGraphDef or bytes, not a {type(graph_def).__name__}. "
             "gl.load takes a path, and a tf.Graph has as_graph_def()."
         )
-    try:
+    with errors_prefixed("Cannot import this graph"):
         if kind == "SavedModel":
-            raise FormatError(f"this is a SavedModel. {HOW_TO_FREEZE}")
+            raise FormatError(SAVED_MODEL)
         # TensorFlow's own classes have the same fields as those of the extra.
         return build(graph_def if kind else parse_binary(graph_def), max_bytes)
-    except FormatError as error:
-        raise FormatError(f"Cannot import this graph: {str(error).rstrip('.')}.") from error
 
 
 def message_classes() -> tuple[Any, Any]:
@@ -65,7 +63,7 @@ def parse_binary(data: bytes) -> Proto:
         if nodes and (kind is graph_def or all(node.name and node.op for node in nodes)):
             return message
     if data.startswith(b"\x08\x01\x12"):  # schema version 1, and then its graphs
-        raise FormatError(f"this is a SavedModel. {HOW_TO_FREEZE}")
+        raise FormatError(SAVED_MODEL)
     raise FormatError("it is truncated or damaged, or is no GraphDef or MetaGraphDef")
 
 
@@ -79,8 +77,8 @@ def build(message: Proto, max_bytes: int) -> Graph:
     # knowing less, until each Merge's shape holds for its back edge too.
     loop_shapes: dict[str, Shape] = {}
     while True:
-        before, state = dict(loop_shapes), Import(structure, graph_def, loop_shapes)
-        walk = Walk(state, structure.main)
+        before, state = dict(loop_shapes), TfConversion(structure, graph_def, loop_shapes)
+        walk = TfWalk(state, structure.main)
         try:
             with not_tracing():
                 walk.run()
@@ -89,33 +87,23 @@ def build(message: Proto, max_bytes: int) -> Graph:
                 raise
         if loop_shapes == before:
             break
-    graph = state.graph
-    _drop_unused_stand_ins(walk)
+    # Unused tensors of unsupported types go: an Assert's texts, or inputs left by freezing.
+    body = structure.main
+    ends = {n for n, x in body.nodes.items() if n not in body.readers and x.op not in _NO_RESULTS}
+    graph = state.finish(
+        lambda node: node.name not in ends and all(x in state.unsupported for x in node.outputs)
+    )
     graph.outputs = _signature_outputs(message, graph) if is_meta else []
-    graph.outputs = graph.outputs or _loose_ends(walk)
-    import_record(graph).folded |= {x for x in state.folder.relied_on if graph.holds(x.operation)}
+    graph.outputs = graph.outputs or _unused_tensors(walk)
     if state.custom_gradients:
         first, *others = state.custom_gradients
         note = (
             f"{first!r}{f' and {len(others)} more nodes name' if others else ' names'} a custom "
             "gradient that is not in the file. The default rule is used: for IdentityN, identity."
         )
-        import_record(graph).notes.append(note)
+        state.record.notes.append(note)
         warn(note)
     return graph
-
-
-def _drop_unused_stand_ins(walk: Walk) -> None:
-    """The texts of an Assert, say, or the inputs that freezing leaves behind."""
-    graph, body, foreign = walk.state.graph, walk.body, walk.state.foreign
-    ends = {
-        n for n, node in body.nodes.items() if n not in body.readers and node.op not in _NO_RESULTS
-    }
-    topology = graph.nx
-    for operation in reversed(graph.operations):
-        stands_in = all(x in foreign for x in operation.outputs)
-        if stands_in and operation.name not in ends and not topology.out_degree(operation.name):
-            graph.remove([operation])
 
 
 def _signature_outputs(meta_graph: Proto, graph: Graph) -> list[Output]:
@@ -124,9 +112,8 @@ def _signature_outputs(meta_graph: Proto, graph: Graph) -> list[Output]:
     return list(dict.fromkeys(graph[name] for name in names if name in graph))
 
 
-def _loose_ends(walk: Walk) -> list[Output]:
-    """The tensors that nothing uses. A debugger's loss is the first, so float scalars lead, the
-    last made first."""
+def _unused_tensors(walk: TfWalk) -> list[Output]:
+    """A debugger's loss is the first output, so float scalars lead, the last made first."""
     body, ends = walk.body, list[Output]()
     waited_for = {name for names in body.controls.values() for name in names}
     for name, node in body.nodes.items():
@@ -135,6 +122,6 @@ def _loose_ends(walk: Walk) -> list[Output]:
         # tf.cond leaves an Identity on each side of its Switch, one of which is always dead.
         if node.op != "Identity" or body.nodes[body.inputs[name][0].node].op != "Switch":
             ends += walk.tensors[name]
-    ends = [x for x in ends if not x.operation.home.depth and x not in walk.state.foreign]
+    ends = [x for x in ends if not x.operation.home.depth and x not in walk.state.unsupported]
     losses = [x for x in reversed(ends) if is_float(x) and x.shape == ()]
     return list(dict.fromkeys([*losses, *sorted(ends, key=lambda x: not is_float(x))]))

@@ -3,7 +3,4 @@
 from graphlab.interop.tensorflow import converters  # noqa: F401 (it fills the table)
 from graphlab.interop.tensorflow.node import TABLE
 
-NAMES: dict[str, tuple[str, ...]] = {
-    ours: tuple(sorted(theirs for theirs in TABLE if ours in TABLE[theirs].ours))
-    for ours in sorted({ours for converter in TABLE.values() for ours in converter.ours})
-}
+NAMES = TABLE.names_of_our_ops()

@@ -1,40 +1,35 @@
 """TensorFlow's files, as protobuf messages."""
 
 import contextlib
-from os import PathLike
 from pathlib import Path
 
 from graphlab.core.errors import FormatError
 from graphlab.core.graph import Graph
+from graphlab.interop.common.file_errors import MAX_BYTES, RAISE_THE_LIMIT
 from graphlab.interop.tensorflow.attrs import Proto
-from graphlab.interop.tensorflow.importer import MAX_BYTES, build, message_classes, parse_binary
-from graphlab.interop.tensorflow.structure import HOW_TO_FREEZE
+from graphlab.interop.tensorflow.importer import SAVED_MODEL, build, message_classes, parse_binary
 
-_SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 
 
-def load_file(path: str | PathLike[str], *, max_bytes: int = MAX_BYTES) -> Graph:
+def load_file(path: Path, max_bytes: int) -> Graph:
     """The graph in a binary or text GraphDef or MetaGraphDef."""
-    path = Path(path)
-    try:
-        return build(_message(path, max_bytes), max_bytes)
-    except FormatError as error:
-        raise FormatError(f"{path}: {str(error).rstrip('.')}.") from error
+    return build(_message(path, max_bytes), max_bytes)
 
 
 def _message(path: Path, max_bytes: int) -> Proto:
     if path.is_dir():
-        if any((path / name).exists() for name in _SAVED_MODEL):
-            raise FormatError(f"this is a SavedModel. {HOW_TO_FREEZE}")
+        if any((path / name).exists() for name in _SAVED_MODEL_FILES):
+            raise FormatError(SAVED_MODEL)
         raise FormatError("this is a folder, and holds no SavedModel. Give the path of a file")
     if path.stat().st_size > (limit := max(max_bytes, MAX_BYTES)):
-        raise FormatError(f"it is larger than {limit:,} bytes. To raise that, pass max_bytes=")
+        raise FormatError(f"it is larger than {limit:,} bytes. {RAISE_THE_LIMIT}")
     data = path.read_bytes()
     try:
         return _parse_text(data) if path.suffix.lower() == ".pbtxt" else parse_binary(data)
     except FormatError as error:
-        if path.name.lower() in _SAVED_MODEL:
-            raise FormatError(f"this is a SavedModel. {HOW_TO_FREEZE}") from error
+        if path.name.lower() in _SAVED_MODEL_FILES:
+            raise FormatError(SAVED_MODEL) from error
         # tf.io.write_graph writes text unless it is told otherwise, whatever the file is called.
         with contextlib.suppress(FormatError):
             return parse_binary(data) if path.suffix.lower() == ".pbtxt" else _parse_text(data)

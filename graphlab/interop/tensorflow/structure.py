@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from graphlab.core.errors import FormatError, GraphlabError
+from graphlab.interop.common.file_errors import RAISE_THE_LIMIT
 from graphlab.interop.tensorflow.attrs import Proto, declared_bytes
 
 MAX_NODES = 1_000_000
@@ -42,8 +43,8 @@ def parse_edge(text: str) -> Edge:
 
 
 @contextmanager
-def blaming(node: Proto) -> Iterator[None]:
-    """Whatever our ops refuse of a node is a fault of the file."""
+def errors_at(node: Proto) -> Iterator[None]:
+    """Report any error in converting a node as a fault of the file, at that node."""
     try:
         yield
     except (GraphlabError, ValueError, IndexError, OverflowError) as error:
@@ -70,7 +71,7 @@ class Body:
         """For each scope, the names that lie directly in it."""
         self.arguments = set(arguments)
         for node in nodes:
-            with blaming(node):
+            with errors_at(node):
                 self._connect(node)
         self.order = self._sorted()
 
@@ -135,7 +136,7 @@ class Structure:
         if size.bytes > max_bytes:
             raise FormatError(
                 f"its tensors would take {size.bytes:,} bytes, past the limit of {max_bytes:,}. "
-                "To raise that, pass max_bytes="
+                f"{RAISE_THE_LIMIT}"
             )
         if size.nodes > MAX_NODES:
             raise FormatError(f"it unfolds to {size.nodes:,} tensors; the limit is {MAX_NODES:,}")
@@ -143,7 +144,7 @@ class Structure:
     def _measure(self, body: Body, callers: tuple[str, ...]) -> _Size:
         nodes, total, depth = 0, 0, 0
         for node in body.order:
-            with blaming(node):
+            with errors_at(node):
                 if node.op in _UNFROZEN:
                     raise FormatError(f"this variable's value is not in the file. {HOW_TO_FREEZE}")
                 attrs: Mapping[str, Proto] = node.attr

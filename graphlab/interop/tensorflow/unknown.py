@@ -10,7 +10,7 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import TensorType
 from graphlab.interop.tensorflow import attrs
 from graphlab.interop.tensorflow.attrs import Proto
-from graphlab.interop.tensorflow.node import TABLE, Node
+from graphlab.interop.tensorflow.node import TABLE, TfNode
 from graphlab.ops.framework.opaque import opaque, users_definition, users_types
 
 _BOOL = 10
@@ -19,7 +19,7 @@ _RESULT_TYPES = ("DstT", "Tout", "out_type", "output_type", "output_dtype", "dty
 _INDEX_TYPES = ("Tindices", "Tidx", "Tshape", "TI", "Tlabels", "Index", "index_type", "Tperm")
 
 
-def opaque_node(node: Node, inputs: Sequence[Output], reason: str) -> list[Output]:
+def opaque_node(node: TfNode, inputs: Sequence[Output], reason: str) -> list[Output]:
     state, readers = node.state, node.walk.body.readers.get(node.proto.name, [])
     values = attrs.plain_values(node.attrs)
     # Under its own type, a constant of strings would pass for one of our leaves.
@@ -47,14 +47,14 @@ def opaque_node(node: Node, inputs: Sequence[Output], reason: str) -> list[Outpu
         elif number is None:
             dtype = inputs[0].dtype if inputs else np.dtype("float32")
         else:
-            dtype = np.dtype("uint8") if attrs.is_foreign(number) else attrs.as_dtype(number)
+            dtype = np.dtype("uint8") if attrs.is_unsupported(number) else attrs.as_dtype(number)
         types.append(TensorType(dtype, shape))
         numbers.append(number)
     with node.graph.building(scope=""):
         outputs = opaque(node.graph, op_type, inputs, types, values, name=node.name, reason=reason)
     for output, number in zip(outputs, numbers, strict=True):
-        if number is not None and attrs.is_foreign(number):
-            state.foreign[output] = attrs.dtype_name(number)
+        if number is not None and attrs.is_unsupported(number):
+            state.unsupported[output] = attrs.dtype_name(number)
     if node.type == "Const" and (texts := node.attr("value", "tensor").string_val):
         state.texts[outputs[0]] = texts[0].decode(errors="replace")
     node.walk.ports[node.proto.name] = [port for port, _ in places]
@@ -80,7 +80,7 @@ def _first_type(values: Any, names: Sequence[str], place: int = 0) -> int | None
     return None
 
 
-def _declared(node: Node, place: int) -> int | None:
+def _declared(node: TfNode, place: int) -> int | None:
     indices = ("out_idx", "index_type", "Targmax") if place else ()
     return _first_type(node.attrs, (*indices, *_RESULT_TYPES), place)
 

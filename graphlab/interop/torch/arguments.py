@@ -13,7 +13,9 @@ import torch
 
 from graphlab.core.errors import GraphError
 from graphlab.core.nested import MAX_DEPTH
+from graphlab.interop.common.user_code import named_arguments
 
+_TOO_DEEP = f"Lists and dicts can be nested at most {MAX_DEPTH} deep."
 Convert = Callable[[str, torch.Tensor], Any]
 
 
@@ -44,7 +46,7 @@ def map_tensors(convert: Convert, value: Any, name: str = "", depth: int = 0) ->
     if isinstance(value, torch.Tensor):
         return convert(name, value)
     if depth > MAX_DEPTH:
-        raise GraphError(f"Lists and dicts can be nested at most {MAX_DEPTH} deep.")
+        raise GraphError(_TOO_DEEP)
     parts = _parts(value)
     new = {key: map_tensors(convert, item, f"{name}.{key}", depth + 1) for key, item in parts}
     if all(new[key] is item for key, item in parts):
@@ -64,18 +66,13 @@ def map_tensors(convert: Convert, value: Any, name: str = "", depth: int = 0) ->
     return value
 
 
-def tensors_in(value: Any) -> list[torch.Tensor]:
+def tensors_in(value: Any, depth: int = 0) -> list[torch.Tensor]:
     """The tensors of a nested value, in order."""
     if isinstance(value, torch.Tensor):
         return [value]
-    found: list[torch.Tensor] = []
-
-    def note(name: str, tensor: torch.Tensor) -> torch.Tensor:
-        found.append(tensor)
-        return tensor
-
-    map_tensors(note, value)
-    return found
+    if depth > MAX_DEPTH:
+        raise GraphError(_TOO_DEEP)
+    return [tensor for _, item in _parts(value) for tensor in tensors_in(item, depth + 1)]
 
 
 def with_tensors(value: Any, replacements: Any) -> Any:
@@ -92,21 +89,10 @@ def results_in(returned: Any) -> list[torch.Tensor]:
     return tensors_in([item for _, item in sorted(parts, key=lambda part: part[0] != "loss")])
 
 
-def named_arguments(thing: Any, args: Any, kwargs: Any) -> list[tuple[str, int | str, Any]]:
-    """Each argument's name, position or keyword, and value, in the order of the parameters."""
-    try:
-        function = thing.forward if isinstance(thing, torch.nn.Module) else thing
-        parameters = list(inspect.signature(function).parameters.values())
-    except (ValueError, TypeError):  # built-in and scripted functions have no signature
-        parameters = []
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
-    names += [f"{rest}.{i}" for i in range(len(args) - len(names))]
-    keywords = dict.fromkeys([*(p.name for p in parameters if p.name in kwargs), *kwargs])
-    return [
-        *((names[i], i, value) for i, value in enumerate(args)),
-        *((name, name, kwargs[name]) for name in keywords),
-    ]
+def model_arguments(model: Any, args: Any, kwargs: Any) -> list[tuple[str, int | str, Any]]:
+    """`named_arguments`, also for a module."""
+    is_module = isinstance(model, torch.nn.Module)
+    return named_arguments(model.forward if is_module else model, args, kwargs)
 
 
 @functools.lru_cache
@@ -115,13 +101,13 @@ def _globals_in(code: CodeType) -> list[str]:
     return [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
 
 
-def _referred_to(function: Any) -> dict[str, Any]:
+def referred_to(function: Any) -> dict[str, Any]:
     """What a function reads that it is not given, by the names that it uses."""
     if isinstance(function, functools.partial):
-        given = named_arguments(function.func, function.args, function.keywords)
-        return {name: value for name, _, value in given} | _referred_to(function.func)
+        given = model_arguments(function.func, function.args, function.keywords)
+        return {name: value for name, _, value in given} | referred_to(function.func)
     if inspect.ismethod(function):
-        return {"self": function.__self__} | _referred_to(function.__func__)
+        return {"self": function.__self__} | referred_to(function.__func__)
     if not inspect.isfunction(function):
         return {"self": function}
     code = function.__code__
@@ -156,7 +142,7 @@ def _parts_are_many(value: Any) -> bool:
 
 def reachable(function: Any) -> list[tuple[str, Any]]:
     """The tensors and modules that a function closes over."""
-    return [found for item in _referred_to(function).items() for found in within(*item)]
+    return [found for item in referred_to(function).items() for found in within(*item)]
 
 
 def uses_torch(thing: Any, args: Any, kwargs: Any) -> bool:

@@ -9,7 +9,7 @@ from graphlab.core.extras import require_extra
 from graphlab.core.graph import Graph
 
 if TYPE_CHECKING:
-    from graphlab.interop.torch.program import ModelCall
+    from graphlab.interop.torch.model_call import ModelCall
 
 
 def from_torch(model_or_fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
@@ -20,12 +20,12 @@ def from_torch(model_or_fn: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     and gradients are checked against PyTorch's own, and a difference is a warning. For the
     settings, see `torch_options`.
     """
-    return program(model_or_fn, args, kwargs).record({})
+    return model_call(model_or_fn, args, kwargs).record({})
 
 
-def program(model_or_fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "ModelCall":
+def model_call(model_or_fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "ModelCall":
     require_extra("torch", "torch")
-    from graphlab.interop.torch.program import ModelCall
+    from graphlab.interop.torch.model_call import ModelCall
 
     if not callable(model_or_fn) or isinstance(model_or_fn, type):
         raise GraphError(

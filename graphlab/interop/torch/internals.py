@@ -30,7 +30,7 @@ class AtenMode(TorchDispatchMode):
 
 
 @contextmanager
-def unwatched() -> Iterator[None]:
+def not_recording() -> Iterator[None]:
     """For our own work on tensors, which is no part of the run."""
     with without_function_modes(), _C._DisableTorchDispatch():
         yield
@@ -77,28 +77,17 @@ def hooks_of(tensor: torch.Tensor) -> dict[int, Any] | None:
     return tensor._backward_hooks
 
 
-def set_hooks(tensor: torch.Tensor, hooks: dict[int, Any] | None) -> None:
-    tensor._backward_hooks = hooks
-
-
-def no_fused_rnns() -> Any:
-    """A context in which an LSTM runs step by step."""
-    return _switched_off(
-        (_C._get_mkldnn_enabled, _C._set_mkldnn_enabled),
-        (_C._get_cudnn_enabled, _C._set_cudnn_enabled),
-    )
-
-
 @contextmanager
-def _switched_off(*flags: tuple[Any, Any]) -> Iterator[None]:
-    before = [get() for get, _ in flags]
-    for _, set_ in flags:
-        set_(False)
+def no_fused_rnns() -> Iterator[None]:
+    """A context in which an LSTM runs step by step."""
+    mkldnn, cudnn = _C._get_mkldnn_enabled(), _C._get_cudnn_enabled()
+    _C._set_mkldnn_enabled(False)
+    _C._set_cudnn_enabled(False)
     try:
         yield
     finally:
-        for (_, set_), value in zip(flags, before, strict=True):
-            set_(value)
+        _C._set_mkldnn_enabled(mkldnn)
+        _C._set_cudnn_enabled(cudnn)
 
 
 @contextmanager

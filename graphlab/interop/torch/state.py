@@ -52,7 +52,7 @@ class State(ExitStack):
 
     def _keep_contents(self, values: list[Any]) -> None:
         containers = [value for value in values if isinstance(value, list | dict | set)]
-        self.callback(_refill, containers, [copy.copy(c) if c else () for c in containers])
+        self.callback(refill, containers, [copy.copy(c) if c else () for c in containers])
 
     def keep_tensor(self, tensor: torch.Tensor) -> None:
         """All but its numbers."""
@@ -62,7 +62,7 @@ class State(ExitStack):
         if hooks is None:
             self.callback(_drop_hooks, tensor)
         else:
-            self.callback(_refill, [hooks], [dict(hooks)])
+            self.callback(refill, [hooks], [dict(hooks)])
         self.callback(internals.set_version, tensor, internals.version(tensor))
         if tensor.is_leaf and not tensor.is_inference():
             self.callback(_put_back, tensor, tensor.data, tensor.requires_grad, tensor.grad)
@@ -78,7 +78,7 @@ class State(ExitStack):
                 self.callback(_write_back, data, data.clone())
 
 
-def _refill(containers: list[Any], before: list[Any]) -> None:
+def refill(containers: list[Any], before: list[Any]) -> None:
     for container, contents in zip(containers, before, strict=True):
         container.clear()
         (container.extend if isinstance(container, list) else container.update)(contents)

@@ -14,7 +14,7 @@ _NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32
 _DTYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
 
 
-class Form(NamedTuple):
+class TensorFormat(NamedTuple):
     """What an array does not say of the tensor that it stands for."""
 
     dtype: torch.dtype
@@ -23,8 +23,8 @@ class Form(NamedTuple):
     requires_grad: bool
 
 
-def form_of(tensor: torch.Tensor) -> Form:
-    return Form(tensor.dtype, tensor.device, tensor.layout, tensor.requires_grad)
+def format_of(tensor: torch.Tensor) -> TensorFormat:
+    return TensorFormat(tensor.dtype, tensor.device, tensor.layout, tensor.requires_grad)
 
 
 def our_dtype(dtype: torch.dtype) -> DType:
@@ -72,7 +72,7 @@ def plain(tensor: torch.Tensor) -> torch.Tensor:
     return tensor if tensor.is_cuda and current_backend().on_device else tensor.cpu()
 
 
-def in_form(tensor: torch.Tensor, form: Form) -> torch.Tensor:
+def in_format(tensor: torch.Tensor, form: TensorFormat) -> torch.Tensor:
     """The inverse of `plain`. Autograd follows this."""
     if form.dtype.is_complex:
         tensor = torch.complex(*tensor.unbind(-1))

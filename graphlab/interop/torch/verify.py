@@ -1,52 +1,50 @@
-"""What an import says of itself: what was converted, and what differs from PyTorch."""
+"""The notes and warnings of an import: what was converted, and what differs from PyTorch."""
 
 import warnings
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
 from graphlab.core.errors import GraphlabError
 from graphlab.core.graph import Graph
-from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
-from graphlab.interop.torch.check import PRECISIONS, Backward, Check, Precision, Values
-from graphlab.interop.torch.recorder import Recorder
+from graphlab.interop.torch.compare import PRECISIONS, Backward, Check, Precision, Values
+from graphlab.interop.torch.recording.raw_graph import FinalGraph
+from graphlab.interop.torch.recording.recorder import Recorder
 from graphlab.interop.torch.tensors import as_array, as_tensor, plain
 
 _NO_BACKWARD = Backward({}, {}, lambda seeds: {})
 
 
-class Recorded(NamedTuple):
-    recorder: Recorder
-    results: list[torch.Tensor]
-    found: Mapping[Output, Output]
-    """Each draft tensor in the graph."""
-
-
-def verify(graph: Graph, recorded: Recorded, check: bool) -> list[str]:
+def verify(final: FinalGraph, recorder: Recorder, results: list[Any], check: bool) -> list[str]:
     """Fill in what the graph trains, its notes and its guards. Returns the warnings."""
-    recorder = recorded.recorder
+    graph, record = final.graph, final.record
     trained = {
-        _leaf_behind(recorded.found[leaf.output]): leaf.tensor
+        _leaf_behind(final.counterparts[leaf.output]): leaf.tensor
         for leaf in recorder.leaves
         if leaf.required or (leaf.tensor.requires_grad and leaf.tensor.is_leaf)
     }
-    import_record(graph).trained = sorted(trained, key=lambda leaf: leaf.operation.order)
-    import_record(graph).notes += recorder.conversions
+    record.trained = sorted(trained, key=lambda leaf: leaf.operation.order)
+    record.notes += recorder.conversions
     said = [note for note in recorder.conversions if "was converted" in note]
     if not trained:
-        import_record(graph).notes.append(
-            "Nothing here requires grad. To see a gradient, name it in wrt=."
-        )
+        record.notes.append("Nothing here requires grad. To see a gradient, name it in wrt=.")
     if check or graph.guards:
         checker = Check(graph, _precision(recorder), recorder.progress)
         try:
-            differences = _compare(checker, recorded, trained if check else None)
+            values, seen = checker.forward(), dict(graph.guards)
+            for y, guard in seen.items():
+                # Our floats differ from PyTorch's in the last digit, and the example must pass.
+                final.add_guard(y, values[y].copy(), guard.source)
+            if not check:
+                return said
+            eager = _eager_values(final, recorder) | {y: seen[y].expected for y in seen}
+            eager.update(zip(graph.outputs, map(as_array, results), strict=True))
+            differences = _compare(checker, values, eager, results, trained)
         except GraphlabError as error:
             differences = [(f"The graph cannot repeat PyTorch's run. {error}", True)]
-        import_record(graph).notes += [message for message, _ in differences]
+        record.notes += [message for message, _ in differences]
         said += [message for message, serious in differences if serious]
     return said
 
@@ -63,30 +61,25 @@ def _precision(recorder: Recorder) -> Precision:
     return PRECISIONS.get(name.removeprefix("torch."), PRECISIONS["bfloat16"])
 
 
+def _eager_values(final: FinalGraph, recorder: Recorder) -> Values:
+    """What PyTorch computed, but for spare results that nothing uses: those may be scratch."""
+    used = {x for operation in final.graph.operations for x in operation.inputs}
+    found, results = final.counterparts, recorder.bindings.eager
+    return {found[y]: as_array(value) for y, value in results.items() if found.get(y) in used}
+
+
 def _compare(
-    checker: Check, recorded: Recorded, trained: dict[Output, torch.Tensor] | None
+    checker: Check, values: Values, eager: Values, results: list[Any], trained: dict[Output, Any]
 ) -> list[tuple[str, bool]]:
-    graph, found, differences = checker.graph, recorded.found, []
-    values = checker.forward()
-    seen = {y: guard.expected for y, guard in graph.guards.items()}
-    for y, guard in graph.guards.items():
-        # Our floats differ from PyTorch's in the last digit, and the example must pass.
-        graph.guards[y] = guard._replace(expected=values[y].copy())
-    if trained is None:
-        return []
-    results = recorded.recorder.bindings.eager
-    # A spare result that nothing uses can be scratch memory.
-    used = {x for operation in graph.operations for x in operation.inputs}
-    eager = {found[y]: as_array(value) for y, value in results.items() if found.get(y) in used}
-    eager.update(seen)
-    eager.update(zip(graph.outputs, map(as_array, recorded.results), strict=True))
+    """Each difference, and whether it is worth a warning."""
+    graph, differences = checker.graph, []
     try:
-        backward = _eager_backward(graph, recorded.results, trained)
+        backward = _eager_backward(graph, results, trained)
     except Exception as error:
         backward = _NO_BACKWARD
         message = f"The gradients are unchecked: PyTorch's own backward pass failed. {error}"
         differences.append((message, True))
-    difference = checker.difference(values, eager, {*graph.outputs, *seen}, backward)
+    difference = checker.difference(values, eager, {*graph.outputs, *graph.guards}, backward)
     return [difference, *differences] if difference else differences
 
 

@@ -41,19 +41,19 @@ class Buffers:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._taken: dict[int, tuple[Array, Traced]] = {}
-        self._left_behind: list[tuple[weakref.ref[Array], Source]] = []
+        self._missed_writes: list[tuple[weakref.ref[Array], Source]] = []
 
     def watch(self, value: Any) -> Any:
-        """A new array, as one that can be taken over."""
+        """`as_buffer`, for traced.py, which this module imports."""
         return as_buffer(value)
 
-    def leave_behind(self, array: Array) -> None:
+    def note_missed_write(self, array: Array) -> None:
         """Note a plain array that has missed a write."""
-        self._left_behind.append((weakref.ref(owner_of(array)), user_source()))
+        self._missed_writes.append((weakref.ref(owner_of(array)), user_source()))
 
-    def refuse_left_behind(self) -> None:
-        while self._left_behind:
-            array, source = self._left_behind.pop()
+    def check_missed_writes(self) -> None:
+        while self._missed_writes:
+            array, source = self._missed_writes.pop()
             if array() is not None:
                 raise GraphError(
                     f"{source} writes a traced value into a NumPy array that is used elsewhere "
@@ -69,12 +69,10 @@ class Buffers:
             dense = np.empty_like(owner).strides == owner.strides or owner.size < 2
             if not (array.flags.writeable and dense and owner.dtype == array.dtype):
                 raise GraphError(f"{user_source()} cannot write into this array. Use a copy of it.")
-            self.refuse_stale(owner)
+            self.check_not_stale(owner)
             start = self._tracer.graph.constant(owner)
-            self._taken[id(owner_of(array))] = (
-                owner_of(array),
-                Traced(self._tracer, start, is_array=True),
-            )
+            traced = Traced(self._tracer, start, is_array=True)
+            self._taken[id(owner_of(array))] = owner_of(array), traced
             owner[...] = np.uint16(_MARK).view(np.float16)
         return self.follow(array)
 
@@ -87,6 +85,7 @@ class Buffers:
         return None
 
     def follow(self, value: Any) -> Any:
+        """The Traced that an array stands for, if it was taken over; else the value itself."""
         if not (self._taken and is_array(value) and id(owner_of(value)) in self._taken):
             return value
         if (whole := self.whole(value)) is not None:
@@ -97,7 +96,7 @@ class Buffers:
             self._tracer.lay_out(part, np.asarray(value))
         return Traced(self._tracer, part, traced, is_array=True)
 
-    def refuse_stale(self, array: Array) -> None:
+    def check_not_stale(self, array: Array) -> None:
         if self._taken and is_array(array) and is_float(array):
             bits = array[np.isnan(array)].astype(np.float16).view(np.uint16)
             if ((bits & 0x7FFF) == _MARK).any():
@@ -136,9 +135,8 @@ def _relay(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _watched(result: Any) -> Any:
-    return (
-        type(result)(map(as_buffer, result)) if type(result) in (list, tuple) else as_buffer(result)
-    )
+    is_several = type(result) in (list, tuple)
+    return type(result)(map(as_buffer, result)) if is_several else as_buffer(result)
 
 
 def _traced_among(values: Any) -> Traced | None:

@@ -4,36 +4,40 @@ Whenever the function makes a node, we look through its local variables for tens
 no name yet. The names are handed out at the end, when it is known which assignment was last.
 """
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.source import is_library
 from graphlab.core.tensor_type import Array, is_device_array
+from graphlab.interop.common.builder import GraphBuilder
+from graphlab.interop.common.user_code import (
+    is_users,
+    local_variables,
+    running_frames,
+    visible_variables,
+)
 from graphlab.interop.tracing.memory import is_array, place_in_memory
 
 
 class Namer:
-    def __init__(self, graph: Graph, output_in: Callable[[Any], Output | None]) -> None:
-        self._graph = graph
+    def __init__(self, builder: GraphBuilder, output_in: Callable[[Any], Output | None]) -> None:
+        self._builder = builder
         self._output_in = output_in
         self._outside: FrameType | None = None  # the frame that called the traced function
         self._frames: dict[FrameType, int] = {}  # outermost first, with the first node each saw
         self._variables: dict[Operation, tuple[int, str]] = {}  # with the depth of their frame
-        self._settled = 0
+        self._named_until = 0  # in creation order
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Watch the functions that are called in a `with` block."""
+    def watching(self, caller: FrameType | None) -> Iterator[None]:
+        """Watch the functions that `caller` calls in a `with` block."""
         outermost = self._outside is None
         if outermost:
-            self._outside = sys._getframe(2)
+            self._outside = caller
         try:
             yield
         finally:
@@ -50,21 +54,17 @@ class Namer:
 
     def name_constant(self, operation: Operation, array: Array) -> None:
         """Name an array that the function closes over, or made without tracing."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame and is_library(frame.f_globals.get("__name__")):
-            frame = frame.f_back
-        if frame:
+        if frame := next(filter(is_users, running_frames()), None):
             place = place_in_memory(array)
-            used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names}
-            for name, held in (*frame.f_locals.items(), *used.items()):
+            for name, held in visible_variables(frame):
                 if (is_array(held) or is_device_array(held)) and place_in_memory(held) == place:
                     self._variables.setdefault(operation, (0, name))
 
-    def settle(self, results: Sequence[Output], function_name: str) -> None:
+    def assign_names(self, results: Sequence[Output], function_name: str) -> None:
         """Give the nodes made so far their final names."""
-        graph = self._graph
-        operations = graph.added_since(self._settled)
-        self._settled = graph.next_order
+        graph = self._builder.graph
+        operations = graph.added_since(self._named_until)
+        self._named_until = graph.next_order
         names = {op: op.name for op in operations if op.named or op.gradient_of}
         assigned = defaultdict(list)
         for operation in operations:
@@ -96,29 +96,29 @@ class Namer:
             if operation not in names:
                 give(operation, _scope(operation) + operation.type.lower())
             elif not operation.gradient_of:
-                operation.named = True
-        graph.rename({operation: names[operation] for operation in operations})
+                self._builder.mark_named(operation)
+        self._builder.rename(names)
         self._variables.clear()
 
     def _known_frame(self) -> tuple[FrameType | None, list[FrameType]]:
         """The innermost running frame that we have seen before, and the user's frames in it."""
-        entered = []
-        frame: FrameType | None = sys._getframe(1)
-        while frame and frame is not self._outside and frame not in self._frames:
-            if not is_library(frame.f_globals.get("__name__")):
+        entered: list[FrameType] = []
+        for frame in running_frames(self._outside):
+            if frame in self._frames:
+                return frame, entered
+            if is_users(frame):
                 entered.append(frame)
-            frame = frame.f_back
-        return frame, entered
+        return None, entered
 
     def _leave(self, running: FrameType | None) -> None:
         """Read the frames that have returned, which keep their locals, and the running one."""
         while self._frames:
             frame, first = next(reversed(self._frames.items()))
             depth = len(self._frames)
-            for name, value in frame.f_locals.items():
+            for name, value in local_variables(frame):
                 output = self._output_in(value)
                 # What is older than the frame came in as an argument: that is no assignment.
-                if output is None or output.operation.order < first or name == "_":
+                if output is None or output.operation.order < first:
                     continue
                 operation = output.operation
                 # The caller's name wins: `h = layer(x)` says more than the layer's own `out`.

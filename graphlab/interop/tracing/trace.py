@@ -1,7 +1,6 @@
 """From a plain NumPy function to a graph."""
 
 import functools
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_device_array, on_host
+from graphlab.interop.common.user_code import named_arguments
 from graphlab.interop.tracing.ints import LARGEST_EXACT
 from graphlab.interop.tracing.tracer import Tracer
 
@@ -58,7 +58,7 @@ def _same_kind(array: Any, original: Any) -> Any:
 
 
 def results_of(tracer: Tracer, fn: Callable[..., Any], returned: Any) -> list[Output]:
-    """The tensors in what a function returned. This also settles the nodes' names."""
+    """The tensors in what a function returned. The nodes get their final names here."""
     values = [tracer.follow(value) for value in flatten(returned)]
     results = [
         tracer.graph[value] if isinstance(value, Output) else tracer.constant(value)
@@ -69,7 +69,7 @@ def results_of(tracer: Tracer, fn: Callable[..., Any], returned: Any) -> list[Ou
         raise GraphError(
             f"{function_name(fn)} returned {returned!r}. It must return a number or an array."
         )
-    tracer.namer.settle(results, function_name(fn))
+    tracer.namer.assign_names(results, function_name(fn))
     return results
 
 
@@ -95,13 +95,6 @@ def map_arguments(
 ) -> Arguments:
     """Replace each item of the arguments by `convert(name, position, item)`, in the order of
     the function's parameters. An item of `params["W"]` is named "params.W"."""
-    try:
-        parameters = list(inspect.signature(fn).parameters.values())
-    except ValueError:  # some built-in functions have no signature
-        parameters = []
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
-    names += [f"{rest}.{i}" for i in range(len(args) - len(names))]
 
     def mapped(name: str, position: int | None, value: Any) -> Any:
         changed = False
@@ -115,7 +108,8 @@ def map_arguments(
         result = map_nested(item, value)
         return result if changed else value  # a list that the function logs to stays the caller's
 
-    new_args = tuple(mapped(names[i], i, value) for i, value in enumerate(args))
-    order = dict.fromkeys([*(p.name for p in parameters if p.name in kwargs), *kwargs])
-    new_kwargs = {name: mapped(name, None, kwargs[name]) for name in order}
-    return new_args, {name: new_kwargs[name] for name in kwargs}
+    new: dict[int | str, Any] = {
+        key: mapped(name, key if isinstance(key, int) else None, value)
+        for name, key, value in named_arguments(fn, args, kwargs)
+    }
+    return tuple(new[i] for i in range(len(args))), {name: new[name] for name in kwargs}

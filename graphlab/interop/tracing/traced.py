@@ -7,13 +7,12 @@ NumPy, a view shares its parent's elements: a write to either shows in the other
 
 from __future__ import annotations
 
+import inspect
 import math
 import opcode
 import operator
-import sys
 import threading
 from collections.abc import Callable
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,7 +72,7 @@ class _OnlyOnTheClass:
 
 
 class Traced(Output):
-    __slots__ = ("_made_as", "_output", "_parent", "_root", "_root_seen", "is_array", "tracer")
+    __slots__ = ("_root", "is_array", "latest", "original", "owner_seen", "parent", "tracer")
 
     def __init__(
         self, tracer: Tracer, output: Output, parent: Traced | None = None, is_array: bool = False
@@ -81,46 +80,46 @@ class Traced(Output):
         self.tracer = tracer
         self.is_array = is_array or output.tensor_type.shape != ()  # a 0-d array is not a scalar
         self.tensor_type = output.tensor_type
-        self._output = self._made_as = output
-        self._parent = parent
+        self.latest = self.original = output  # since its last write, and when it was made
+        self.parent = parent
         # The array that owns the elements, and its tensor when this view last looked.
-        self._root: Traced | None = None if parent is None else parent._owner()
-        self._root_seen = None if parent is None else parent._owner()._output
+        self._root: Traced | None = None if parent is None else parent.owner()
+        self.owner_seen = None if parent is None else parent.owner().latest
 
-    def _owner(self) -> Traced:
+    def owner(self) -> Traced:
         return self if self._root is None else self._root
 
     def current(self) -> Output:
         if self.tracer.thread not in (None, threading.get_ident()):
             raise GraphError(f"Tracing cannot follow an array into the thread at {user_source()}.")
         if self._root is None:
-            return self._output
+            return self.latest
         stale, view = [], self
-        while view._parent is not None and view._root_seen is not self._root._output:
+        while view.parent is not None and view.owner_seen is not self._root.latest:
             stale.append(view)
-            view = view._parent
+            view = view.parent
         for child in reversed(stale):  # take each view again, from its parent's new value
-            made = child._made_as.operation
+            made = child.original.operation
             with not_tracing(), self.tracer.outside():
-                again = apply(made.definition, [view._output, *made.inputs[1:]], made.attrs)
-                child._output = again[child._made_as.index] if type(again) is list else again
-                self.tracer.lay_out(child._output, self.tracer.value(child._made_as))
-            child._root_seen, view = self._root._output, child
-        return self._output
+                again = apply(made.definition, [view.latest, *made.inputs[1:]], made.attrs)
+                child.latest = again[child.original.index] if type(again) is list else again
+                self.tracer.lay_out(child.latest, self.tracer.value(child.original))
+            child.owner_seen, view = self._root.latest, child
+        return self.latest
 
     def become(self, tensor: Output) -> None:
         """Take a new value, and write it through to the arrays that this is a view of."""
-        view, root = self, self._owner()
-        self.tracer.refuse_shared(root._made_as)
-        while view._parent is not None:
-            key, view = view._key_in(view._parent), view._parent
+        view, root = self, self.owner()
+        self.tracer.check_writable(root.original)
+        while view.parent is not None:
+            key, view = view.key_in(view.parent), view.parent
             tensor = ops.setitem(view, key, tensor)
         self.tracer.lay_out(tensor.current(), like=self.tracer.value(root))
-        root._output = tensor.current()  # its views are taken again when they are next read
+        root.latest = tensor.current()  # its views are taken again when they are next read
 
-    def _key_in(self, parent: Traced) -> Any:
+    def key_in(self, parent: Traced) -> Any:
         """Which of its parent's elements a view shows."""
-        made = self._made_as.operation
+        made = self.original.operation
         if made.type == "GetItem":
             return join_key(made.attrs["key"], made.inputs[1:])
         if made.type == "BroadcastTo":
@@ -131,7 +130,7 @@ class Traced(Output):
         numbered = np.arange(math.prod(shape)).reshape(shape)
         definition = made.definition
         shown = definition.forward(*by_port(definition.spec.inputs, [numbered]), **made.attrs)
-        return np.unravel_index(shown[self._made_as.index] if type(shown) is list else shown, shape)
+        return np.unravel_index(shown[self.original.index] if type(shown) is list else shown, shape)
 
     @property
     def _operation(self) -> Operation:  # type: ignore[override]
@@ -163,20 +162,20 @@ class Traced(Output):
         """So that the function's own isinstance checks go as they would without tracing."""
         if self.is_array:  # CuPy's compiled code would believe that it has one of its own
             return Traced if self.tracer.backend.on_device else np.ndarray
-        if self._output in self.tracer.ints:
+        if self.latest in self.tracer.ints:
             return int
         zero = self.dtype.type()
         return type(zero.item() if self.tensor_type.weak else zero)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if type(value) is Traced and value._parent is self and value._is_taken_by(key):
+        if type(value) is Traced and value.parent is self and value.is_view_at(key):
             return  # the end of y[i] += v: the view has already written through
-        if type(value) is Traced and value._parent is self:
-            _refuse_shuffle(sys._getframe(1))
+        if type(value) is Traced and value.parent is self:
+            _refuse_shuffle(inspect.currentframe())
         self.tracer.assign(self, key, value)
 
-    def _is_taken_by(self, key: Any) -> bool:
-        made, (fixed, tensors) = self._made_as.operation, split_key(key)
+    def is_view_at(self, key: Any) -> bool:
+        made, (fixed, tensors) = self.original.operation, split_key(key)
         if made.type != "GetItem" or made.inputs[1:] != [t.current() for t in tensors]:
             return False
         both = (*fixed, *made.attrs["key"])
@@ -208,13 +207,9 @@ class Traced(Output):
 
     def item(self, *index: Any) -> Tensor:
         """A Python number that still has its gradient."""
-        scalar = (
-            self.ravel()[index[0]]
-            if len(index) == 1
-            else ops.getitem(self, index)
-            if index
-            else self
-        )
+        scalar: Tensor = self
+        if index:
+            scalar = self.ravel()[index[0]] if len(index) == 1 else ops.getitem(self, index)
         scalar = scalar if scalar.ndim == 0 else scalar.reshape(())
         as_python = {"dtype": np.dtype(type(self.dtype.type().item()))}
         return apply(definition_of("Cast"), [scalar], as_python, weak=True)
@@ -241,9 +236,8 @@ class Traced(Output):
                 f"The truth of an array of shape {self.shape} is ambiguous, at {user_source()}. "
                 "Use .any() or .all()."
             )
-        return bool(
-            self.tracer.fix(self if self.dtype == bool else ops.not_equal(self, 0), "An `if`")
-        )
+        truth = self if self.dtype == bool else ops.not_equal(self, 0)
+        return bool(self.tracer.fix(truth, "An `if`"))
 
     def __index__(self) -> int:
         whole = self.tracer.whole_numbers(self) if self.tensor_type.shape == () else self
@@ -277,11 +271,8 @@ class Traced(Output):
         return hash(self.tracer.setting(self))
 
     def __mul__(self, other: Any) -> Any:
-        if (
-            type(other) in (list, tuple, str)
-            and (self.tensor_type.weak or not is_float(self))
-            and not self.ndim
-        ):
+        is_count = self.tensor_type.weak or not is_float(self)
+        if type(other) in (list, tuple, str) and is_count and not self.ndim:
             return other * operator.index(self)  # [0] * n repeats the list
         return Output.__mul__(self, other)
 
@@ -306,10 +297,10 @@ class Traced(Output):
         if function in _REARRANGING and args and type(args[0]) is type(result) is Traced:
             if kwargs.get("out") is not None:
                 return result
-            return args[0]._sharing(function, args, kwargs, result)
+            return args[0].with_numpys_layout(function, args, kwargs, result)
         return result
 
-    def _sharing(self, function: Any, args: Any, kwargs: Any, result: Traced) -> Traced:
+    def with_numpys_layout(self, function: Any, args: Any, kwargs: Any, result: Traced) -> Traced:
         """Our result for a function of this array, lying in memory as NumPy's own would."""
         tracer, output = self.tracer, result.current()
 
@@ -323,7 +314,7 @@ class Traced(Output):
             array = laid_out(np.zeros(array.shape, array.dtype), like=array)
         real = function(array, *rest, **kwargs)
         is_view = self.is_array and np.may_share_memory(real, array)
-        if is_view and result._parent is not None:
+        if is_view and result.parent is not None:
             return result
         tracer.lay_out(output, np.asarray(real))
         if not is_view:
@@ -356,7 +347,7 @@ class Traced(Output):
             for view in filter(is_array, flatten(result)):
                 if np.may_share_memory(view, array):
                     view.flags.writeable = False
-                    tracer.lent.add(tensor._owner()._made_as)
+                    tracer.lent.add(tensor.owner().original)
         return tracer.buffers.watch(result)
 
     def __format__(self, spec: str) -> str:
@@ -378,9 +369,10 @@ class Traced(Output):
         return f"Traced({on_host(self.tracer.value(self))})"
 
 
-def _refuse_shuffle(caller: FrameType) -> None:
+def _refuse_shuffle(setitem: Any) -> None:
     """NumPy's shuffle swaps the rows of anything but its own array as views, and so loses some.
     It is compiled, so all that shows of it is a write that comes from a call."""
+    caller = setitem.f_back
     code = caller.f_code
     if "shuffle" in code.co_names and "CALL" in opcode.opname[code.co_code[caller.f_lasti]]:
         raise GraphError(

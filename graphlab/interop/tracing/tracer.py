@@ -4,6 +4,7 @@ Since it has the numbers, Python's `if` and `range` can run. What they relied on
 guard, so that the graph refuses feeds for which the function would have done something else.
 """
 
+import inspect
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ import numpy as np
 from graphlab import ops
 from graphlab.backends import backend_of, get_backend
 from graphlab.core.errors import DTypeError, GraphError, GraphlabError, SymbolicValueError
-from graphlab.core.graph import Graph, Guard, upstream
+from graphlab.core.graph import upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.regions import building_in, region_of
@@ -32,11 +33,12 @@ from graphlab.core.tensor_type import (
     on_host,
     stored_array,
 )
+from graphlab.interop.common.builder import GraphBuilder
 from graphlab.interop.tracing.buffers import Buffer, Buffers
 from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int, stays_int
 from graphlab.interop.tracing.memory import laid_out, owner_of, place_in_memory
 from graphlab.interop.tracing.naming import Namer
-from graphlab.interop.tracing.standing_in import standing_in
+from graphlab.interop.tracing.proxies import proxies_installed
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops.framework.dispatch import as_tensor, not_tracing, tracing, type_of
 from graphlab.runtime.forward import run_forward
@@ -52,15 +54,16 @@ class _OutsideLoops:
 _OUTSIDE = _OutsideLoops()
 
 
-class Tracer:
-    """One trace in progress. Ops reach it through `ops._dispatch.tracing`."""
+class Tracer(GraphBuilder):
+    """One trace in progress. Ops reach it through the context variable `tracing`."""
 
     def __init__(self) -> None:
-        self.graph = Graph()
+        super().__init__()
         self.backend = get_backend("numpy")  # until an array on a GPU comes along
         self.thread: int | None = None  # the one that is being traced, while that lasts
         self.buffers = Buffers(self)
-        self.namer = Namer(self.graph, self._output_in)
+        self.follow = self.buffers.follow
+        self.namer = Namer(self, self._output_in)
         self.ints: set[Output] = set()  # floats that stand for Python ints
         self.fixable: set[Output] = set()  # arguments whose gradient may be given up for a guard
         self.differentiated: set[Output] = set()  # gl.grad wants these gradients: never fix them
@@ -85,13 +88,13 @@ class Tracer:
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         try:
-            with standing_in(function), self.namer.watching():
+            with proxies_installed(function), self.namer.watching(inspect.currentframe()):
                 returned = function(*args, **kwargs)
         except ValueError as error:
             if isinstance(error.__cause__, GraphlabError) and not isinstance(error, GraphlabError):
                 raise error.__cause__ from None  # NumPy hides our reason behind its own
             raise
-        self.buffers.refuse_left_behind()
+        self.buffers.check_missed_writes()
         refusal, self.refusal = self.refusal, None
         if refusal:
             warn(f"The function caught an error that only tracing raises: {refusal}")
@@ -100,7 +103,7 @@ class Tracer:
     def argument(self, name: str, value: Any) -> Traced:
         """An input of the graph. An int is held as a float, so that it has a gradient."""
         weak = is_python_number(value)
-        example = stored_array(float(value) if weak else self._met(as_tensor(value)))
+        example = stored_array(float(value) if weak else self._as_array(as_tensor(value)))
         while name in self.graph.operations_by_name:
             name += "_"
         type_ = TensorType(example.dtype, example.shape, weak)
@@ -115,11 +118,12 @@ class Tracer:
                 self.lay_out(output, value)
         return Traced(self, output, is_array=is_array)
 
-    def _met(self, value: Any) -> Array:
+    def _as_array(self, value: Any) -> Array:
         """A value as an array. If it is on a GPU, the trace goes on there."""
         backend = backend_of([value])
         if backend.on_device and not self.backend.on_device:
-            self.backend, self.graph.on_device = backend, True
+            self.backend = backend
+            self.use_gpu()
             for key, array in self._values.items():
                 self._values[key] = laid_out(backend.asarray(array), like=array)
         return backend.asarray(value)
@@ -130,16 +134,16 @@ class Tracer:
         with building_in(None), self.graph.building(frame=None):
             yield
 
-    def _refuse_write_in_region(self) -> None:
+    def _check_not_in_region(self) -> None:
         if region_of(self.graph):
             raise GraphError(
                 f"{user_source()} writes into an array inside ops.cond or ops.while_loop, which "
                 "may run any number of times. Return a new array: gl.ops.setitem makes one."
             )
 
-    def refuse_shared(self, written: Output) -> None:
+    def check_writable(self, written: Output) -> None:
         """Refuse a write that should show in another array, but cannot."""
-        self._refuse_write_in_region()
+        self._check_not_in_region()
         if written in self.lent:
             raise GraphError(
                 f"{user_source()} writes into an array after a NumPy function that graphlab "
@@ -183,12 +187,9 @@ class Tracer:
         """Store a value with the strides of `like`: they decide whether reshape makes a copy."""
         self._values[output] = laid_out(self.value(output), like)
 
-    def follow(self, value: Any) -> Any:
-        return self.buffers.follow(value)
-
     def constant(self, value: Any) -> Output:
-        array = self._met(value)
-        self.buffers.refuse_stale(array)
+        array = self._as_array(value)
+        self.buffers.check_not_stale(array)
         if is_python_number(value):
             return self.graph.constant(value)
         # An array that is used twice is one node, unless it has been changed in between.
@@ -205,7 +206,7 @@ class Tracer:
 
     def wrap(self, operation: Operation, operands: Sequence[Tensor]) -> list[Tensor]:
         self.namer.look(operation)
-        self.buffers.refuse_left_behind()
+        self.buffers.check_missed_writes()
         if region_of(self.graph):
             return list(operation.outputs)
         self._compute_or_remove(operation)
@@ -258,7 +259,7 @@ class Tracer:
 
     def assign(self, target: Any, key: Any, value: Any) -> None:
         """target[key] = value, where any of the three is traced."""
-        self._refuse_write_in_region()
+        self._check_not_in_region()
         target = self.follow(target)
         self._replace(target, ops.setitem(target, key, value))
 
@@ -266,13 +267,13 @@ class Tracer:
         """Give an array a new value. Returns what stands for it from now on."""
         if not isinstance(target, Output):
             if isinstance(new, Output) and region_of(self.graph):
-                self.buffers.leave_behind(target)
+                self.buffers.note_missed_write(target)
                 return new
             if not isinstance(new, Output) or not is_float(target):  # no gradient to lose
                 np.asarray(target)[...] = self.fix(new, "An assignment")
                 return target
             if type(target) is not Buffer:
-                self.buffers.leave_behind(target)
+                self.buffers.note_missed_write(target)
                 self.lay_out(new.current(), target)
                 return Traced(self, new.current(), is_array=True)
             target = self.buffers.take_over(target)
@@ -298,13 +299,14 @@ class Tracer:
                 f"call gl.ops.stop_gradient first.\n    {source.text}".rstrip()
             )
             raise self.refusal
-        self.graph.fixed_inputs.update(sources)
+        self.record.fixed.update(sources)
         return self.guard(tensor)
 
     def guard(self, tensor: Output) -> Array:
         """A tensor's numbers. From now on the graph refuses feeds that would change them."""
         value = stored_array(on_host(self.value(tensor)))
-        self.graph.guards.setdefault(tensor.current(), Guard(value, user_source()))
+        if tensor.current() not in self.graph.guards:
+            self.add_guard(tensor.current(), value, user_source())
         return value
 
     def gradient_sources(self, tensor: Output) -> list[Output]:
@@ -357,7 +359,7 @@ class Tracer:
             return value if value.graph is self.graph else None
         if type(value) is not Traced:
             value = self.buffers.whole(value)
-        return value._output if value is not None and value.tracer is self else None
+        return value.latest if value is not None and value.tracer is self else None
 
 
 def _is_array_in_a_trace(operand: Tensor) -> bool:

@@ -14,10 +14,11 @@ def test_a_shape_is_known_but_for_its_batch():
     assert folder.value(ops.gather(shape, [2, 1])).tolist() == [4, 3]
 
 
-def test_only_constants_and_shapes_are_known():
+def test_only_constants_shapes_and_integer_variables_are_known():
     graph, folder = gl.Graph(), Folder()
     x = graph.placeholder("x", value=[1, 2])
-    assert folder.partial(x + 1) == folder.partial(graph.variable("w", [1, 2])) == (None, None)
+    assert folder.partial(x + 1) == folder.partial(graph.variable("w", [1.0, 2.0])) == (None, None)
+    assert folder.partial(graph.variable("axes", [1, 2])) == (1, 2)
     assert folder.partial(ops.shape(graph.placeholder("any"))) is None
     assert folder.value(ops.count(x)) == 2
     assert folder.value(ops.gather(graph.constant([1, 2]), 5)) is None

@@ -14,12 +14,13 @@ from torch import nn
 from torch.nn import functional
 
 import graphlab as gl
+from graphlab.core import progress
 from graphlab.core.import_record import import_record
 from graphlab.core.spec import built_in
 from graphlab.debug.as_debugger import as_debugger
-from graphlab.interop.torch import budget
 from graphlab.interop.torch.lowering import ATEN
 from graphlab.interop.torch.names import NAMES
+from graphlab.interop.torch.recording import budget
 from tests.support.eager import assert_close, randn, types_in
 
 
@@ -447,12 +448,12 @@ def test_a_budget_is_a_positive_number(size):
 
 def test_a_long_import_shows_progress(capsys, monkeypatch):
     gl.from_torch(Net(), X, LABELS)
-    monkeypatch.setattr(budget, "PATIENCE", 0)
+    monkeypatch.setattr(progress, "DELAY", 0)
     with gl.torch_options(progress=False):
         gl.from_torch(Net(), X, LABELS)
     assert not capsys.readouterr().err
     gl.from_torch(Net(), X, LABELS)
-    assert "Importing: checking gradient 3 of" in capsys.readouterr().err
+    assert "Recording ops" in capsys.readouterr().err
 
 
 def test_the_names_are_those_of_real_ops_and_need_no_torch():

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from graphlab.core.errors import FeedError
+from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, is_float
@@ -36,7 +37,9 @@ class Play:
         recording, operation = self.debugger.recording(), self.debugger.graph.operation(node)
         leaf = operation.outputs[0]
         value = recording.values.get(leaf) if operation in recording.plan.leaves else None
-        movable = value is not None and is_float(leaf) and leaf not in leaf.graph.fixed_inputs
+        movable = (
+            value is not None and is_float(leaf) and leaf not in import_record(leaf.graph).fixed
+        )
         wrt = [x for x in recording.plan.wrt if x.operation in recording.plan.leaves]
         trained = _trained(wrt)
         with recording.backend.computing():

@@ -83,7 +83,7 @@ class _Kinds:
             (
                 y.tensor_type,
                 y is self.plan.loss,
-                y in self.plan.graph.fixed_inputs,
+                y in import_record(self.plan.graph).fixed,
                 y in self.has_gradient,
             )
             for y in operation.outputs

@@ -1,4 +1,4 @@
-"""Elementwise ops and products."""
+"""Elementwise ops and products, and every op that is one of ours as it stands."""
 
 import functools
 import math
@@ -10,7 +10,9 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Tensor, is_float
-from graphlab.interop.onnx.node import CannotRun, Node, converts, one_of, rank, scalar
+from graphlab.interop.common.converters import CannotRun, one_of
+from graphlab.interop.common.formulas import rank
+from graphlab.interop.onnx.node import OnnxNode, converts, scalar
 from graphlab.ops.array.shaping import check_broadcasts_to
 from graphlab.ops.nn.rectifiers import SELU_ALPHA, SELU_SCALE
 
@@ -29,24 +31,36 @@ _OTHER_NAME = {
     "Or": "LogicalOr",
     "Xor": "LogicalXor",
 }
+_WITH_ATTRIBUTES = {  # which our function of the same name takes in this order
+    "Elu": "alpha",
+    "Gather": "axis",
+    "GatherElements": "axis",
+    "HardSigmoid": "alpha beta",
+    "LeakyRelu": "alpha",
+    "Transpose": "perm",
+}
 
 
 def _direct(theirs: str, ours: str) -> None:
     function = getattr(ops, built_in[ours].spec.endpoints[0])
-    converts(theirs, ours)(lambda node, *inputs: function(*inputs))
+    names = _WITH_ATTRIBUTES.get(theirs, "")
+
+    @converts(theirs, ours, attributes=names)
+    def convert(node: OnnxNode, *inputs: Output, **attributes: Any) -> Tensor:
+        return function(*inputs, *map(attributes.get, names.split()))
 
 
-for _theirs, _ours in {**{name: name for name in _SAME_NAME.split()}, **_OTHER_NAME}.items():
-    _direct(_theirs, _ours)
+for _name in (*_SAME_NAME.split(), *_WITH_ATTRIBUTES, *_OTHER_NAME):
+    _direct(_name, _OTHER_NAME.get(_name, _name))
 
 
 @converts("Erf", "Erf")
-def erf(node: Node, x: Output) -> Tensor:
+def erf(node: OnnxNode, x: Output) -> Tensor:
     return ops.to_dtype(ops.erf(x), x.dtype)
 
 
 @converts("Div", "Div")
-def divide(node: Node, a: Output, b: Output) -> Tensor:
+def divide(node: OnnxNode, a: Output, b: Output) -> Tensor:
     """Integers are rounded towards 0."""
     if is_float(a):
         return a / b
@@ -54,7 +68,7 @@ def divide(node: Node, a: Output, b: Output) -> Tensor:
 
 
 @converts("Mod", "Mod")
-def mod(node: Node, a: Output, b: Output, *, fmod: int) -> Tensor:
+def mod(node: OnnxNode, a: Output, b: Output, *, fmod: int) -> Tensor:
     if not one_of("fmod", fmod, 0, 1) or a.dtype.kind == "u":
         return a % b
     # With a divisor of the sign of a, rounding down is rounding towards 0.
@@ -62,7 +76,7 @@ def mod(node: Node, a: Output, b: Output, *, fmod: int) -> Tensor:
 
 
 @converts("Pow", "Pow")
-def power(node: Node, a: Output, b: Output) -> Tensor:
+def power(node: OnnxNode, a: Output, b: Output) -> Tensor:
     if is_float(a) or is_float(b):
         return ops.to_dtype(ops.power(a, b), a.dtype)
     # NumPy refuses negative powers of integers. All but those of 1 and -1 round to 0.
@@ -71,7 +85,7 @@ def power(node: Node, a: Output, b: Output) -> Tensor:
 
 
 @converts("BitShift", "LeftShift RightShift")
-def bit_shift(node: Node, a: Output, b: Output, *, direction: str) -> Tensor:
+def bit_shift(node: OnnxNode, a: Output, b: Output, *, direction: str) -> Tensor:
     is_left = one_of("direction", direction, "LEFT", "RIGHT") == "LEFT"
     return ops.left_shift(a, b) if is_left else ops.right_shift(a, b)
 
@@ -80,19 +94,19 @@ def bit_shift(node: Node, a: Output, b: Output, *, direction: str) -> Tensor:
 @converts("Min", "Minimum")
 @converts("Sum", "Add")
 @converts("Mean")
-def combine(node: Node, *inputs: Output) -> Tensor:
+def combine(node: OnnxNode, *inputs: Output) -> Tensor:
     function: Any = {"Max": ops.maximum, "Min": ops.minimum}.get(node.type, ops.add)
     result = functools.reduce(function, inputs)
     return result / len(inputs) if node.type == "Mean" else result
 
 
 @converts("Clip", "Clip")
-def clip(node: Node, x: Output, min: Any = None, max: Any = None) -> Tensor:
+def clip(node: OnnxNode, x: Output, min: Any = None, max: Any = None) -> Tensor:
     return ops.clip(x, *(scalar(b) if isinstance(b, Output) else b for b in (min, max)))
 
 
 @converts("IsInf", "IsInf")
-def is_inf(node: Node, x: Output, *, detect_negative: int, detect_positive: int) -> Tensor:
+def is_inf(node: OnnxNode, x: Output, *, detect_negative: int, detect_positive: int) -> Tensor:
     if detect_negative and detect_positive:
         return ops.isinf(x)
     if detect_negative or detect_positive:
@@ -100,46 +114,31 @@ def is_inf(node: Node, x: Output, *, detect_negative: int, detect_positive: int)
     return ops.zeros_like(x, bool)
 
 
-@converts("LeakyRelu", "LeakyRelu")
-def leaky_relu(node: Node, x: Output, *, alpha: float) -> Tensor:
-    return ops.leaky_relu(x, alpha)
-
-
 @converts("PRelu")
-def prelu(node: Node, x: Output, slope: Output) -> Tensor:
+def prelu(node: OnnxNode, x: Output, slope: Output) -> Tensor:
     return ops.where(x > 0, x, x * slope)
 
 
-@converts("Elu", "Elu")
-def elu(node: Node, x: Output, *, alpha: float) -> Tensor:
-    return ops.elu(x, alpha)
-
-
 @converts("Selu", "Selu")
-def selu(node: Node, x: Output, *, alpha: float, gamma: float) -> Tensor:
+def selu(node: OnnxNode, x: Output, *, alpha: float, gamma: float) -> Tensor:
     if np.allclose([alpha, gamma], [SELU_ALPHA, SELU_SCALE], rtol=1e-7, atol=0):
         return ops.selu(x)
     return ops.elu(x, alpha) * gamma
 
 
-@converts("HardSigmoid", "HardSigmoid")
-def hard_sigmoid(node: Node, x: Output, *, alpha: float, beta: float) -> Tensor:
-    return ops.hard_sigmoid(x, alpha, beta)
-
-
 @converts("Gelu", "Gelu")
-def gelu(node: Node, x: Output, *, approximate: str) -> Tensor:
+def gelu(node: OnnxNode, x: Output, *, approximate: str) -> Tensor:
     return ops.gelu(x, one_of("approximate", approximate, "none", "tanh"))
 
 
 @converts("Swish", "Silu")
-def swish(node: Node, x: Output, *, alpha: float) -> Tensor:
+def swish(node: OnnxNode, x: Output, *, alpha: float) -> Tensor:
     return ops.silu(x) if alpha == 1 else x * ops.sigmoid(x * alpha)
 
 
 @converts("Gemm", "Linear MatMul")
 def gemm(
-    node: Node,
+    node: OnnxNode,
     a: Output,
     b: Output,
     c: Any = None,
@@ -163,18 +162,20 @@ def gemm(
 
 
 @converts("Einsum", "Einsum")
-def einsum(node: Node, *operands: Output, equation: str) -> Tensor:
+def einsum(node: OnnxNode, *operands: Output, equation: str) -> Tensor:
     if "..." in equation and any(x.shape is None for x in operands):
         raise CannotRun("the rank of an operand is unknown")
     return ops.einsum(equation.replace(" ", ""), *operands)
 
 
-@converts("Cast", "Cast", takes="narrow")
-def cast(node: Node, x: Output, *, to: int, saturate: int = 1, round_mode: str = "") -> Tensor:
+@converts("Cast", "Cast", any_dtype=True)
+def cast(node: OnnxNode, x: Output, *, to: int, saturate: int = 1, round_mode: str = "") -> Tensor:
     """The other settings are for casts to 8-bit floats, which we lack."""
     return ops.cast(x, node.dtype(to))
 
 
 @converts("CastLike", "Cast")
-def cast_like(node: Node, x: Output, like: Output, saturate: int = 1, round_mode: str = "") -> Any:
+def cast_like(
+    node: OnnxNode, x: Output, like: Output, saturate: int = 1, round_mode: str = ""
+) -> Any:
     return ops.to_dtype(x, like.dtype)

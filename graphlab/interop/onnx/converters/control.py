@@ -10,8 +10,10 @@ from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, TensorType
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.common.formulas import size
 from graphlab.interop.onnx.converters.sequences import Growing, Grown, known_items
-from graphlab.interop.onnx.node import CannotRun, Node, converts, scalar, size
+from graphlab.interop.onnx.node import OnnxNode, converts, scalar
 
 MAX_LOOP_DEPTH = 6
 """A loop's body is built twice or more, and so is each loop inside it."""
@@ -20,15 +22,15 @@ LoopBody = Callable[[Tensor, list[Tensor]], tuple[Sequence[Tensor], Sequence[Ten
 """From the iteration's number and the state, to the next state and the items to collect."""
 
 
-def _tensors(node: Node, results: list[Any]) -> list[Output]:
+def _tensors(node: OnnxNode, results: list[Any]) -> list[Output]:
     for x in results:
-        if not isinstance(x, Output) or x in node.state.lacking:
+        if not isinstance(x, Output) or x in node.state.unsupported:
             raise CannotRun("its subgraph gives a sequence, or a type that graphlab lacks")
     return results
 
 
 @converts("If", "Switch Merge")
-def if_(node: Node, condition: Output, *, then_branch: Any, else_branch: Any) -> Any:
+def if_(node: OnnxNode, condition: Output, *, then_branch: Any, else_branch: Any) -> Any:
     if not len(then_branch.body.outputs) == len(else_branch.body.outputs) == node.count:
         raise FormatError(f"each branch must give its {node.count} outputs")
     # Exporters branch on shapes, and the branch that is not taken may not fit them.
@@ -42,12 +44,12 @@ def if_(node: Node, condition: Output, *, then_branch: Any, else_branch: Any) ->
     )
 
 
-class _Collects(Exception):
+class _FoundItemTypes(Exception):
     """Carries the types of a loop's items out of its body, which was built to learn them."""
 
 
 def repeat(
-    node: Node,
+    node: OnnxNode,
     step: LoopBody,
     state: Sequence[Tensor],
     count: Any = None,
@@ -65,7 +67,7 @@ def repeat(
     def body(i: Tensor, state: list[Tensor], stacks: list[Tensor]) -> Any:
         following, items = step(i, state)
         if len(items) != len(stacks):
-            raise _Collects(*(item.tensor_type for item in items))
+            raise _FoundItemTypes(*(item.tensor_type for item in items))
         pairs = zip(stacks, items, strict=True)
         return i + 1, list(following), [ops.list_set(s, i, item, grow=True) for s, item in pairs]
 
@@ -80,11 +82,11 @@ def repeat(
     if node.state.loops >= MAX_LOOP_DEPTH:
         raise FormatError(f"its loops are nested more than {MAX_LOOP_DEPTH} deep")
     node.state.loops += 1
-    frames = dict(graph.frames)
+    loops_before = set(graph.frames)
     try:
         _, last, stacks = build([])
-    except _Collects as found:
-        graph.frames = frames
+    except _FoundItemTypes as found:
+        node.state.keep_loops(loops_before)
         _, last, stacks = build([empty(item) for item in found.args])
     finally:
         node.state.loops -= 1
@@ -99,8 +101,8 @@ def _appended(result: Any, origin: object) -> Output:
     return result.items[0]
 
 
-@converts("Loop", "Enter Exit NextIteration LoopCond", takes="sequences")
-def loop(node: Node, count: Any = None, condition: Any = None, *state: Any, body: Any) -> Any:
+@converts("Loop", "Enter Exit NextIteration LoopCond", sequences=True)
+def loop(node: OnnxNode, count: Any = None, condition: Any = None, *state: Any, body: Any) -> Any:
     """What is appended to a sequence is collected, as a scan output is."""
     if count is None and condition is None:
         raise CannotRun("with neither a trip count nor a condition, it never ends")
@@ -134,7 +136,7 @@ def loop(node: Node, count: Any = None, condition: Any = None, *state: Any, body
 
 @converts("Scan")
 def scan(
-    node: Node,
+    node: OnnxNode,
     *inputs: Output,
     body: Any,
     num_scan_inputs: int,

@@ -14,7 +14,9 @@ from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
-from graphlab.interop.onnx.node import CannotRun, Node, converts, dims, one_of, rank, size, wide
+from graphlab.interop.common.converters import CannotRun, one_of
+from graphlab.interop.common.formulas import dims, rank, size
+from graphlab.interop.onnx.node import OnnxNode, converts, widened
 from graphlab.ops.array.joining import with_size
 
 _COORDINATES = (
@@ -67,7 +69,7 @@ class _Axis(NamedTuple):
         return ops.where(new > 1, at, 0) if mode == "pytorch_half_pixel" else at
 
 
-def _elements(node: Node, vector: Any, count: int) -> list[Tensor]:
+def _elements(node: OnnxNode, vector: Any, count: int) -> list[Tensor]:
     """Numbers where they are known, else tensors."""
     known = node.numbers(vector) or node.partial(vector) or [None] * count
     if len(known) != count:
@@ -79,7 +81,7 @@ def _is_given(x: Any) -> bool:
     return x is not None and not (isinstance(x, Output) and x.shape == (0,))
 
 
-def _by_scales(node: Node, x: Output, axes: list[int], scales: Any) -> list[_Axis]:
+def _by_scales(node: OnnxNode, x: Output, axes: list[int], scales: Any) -> list[_Axis]:
     found = []
     for axis, scale in zip(axes, _elements(node, scales, len(axes)), strict=True):
         if isinstance(scale, Output):
@@ -92,13 +94,13 @@ def _by_scales(node: Node, x: Output, axes: list[int], scales: Any) -> list[_Axi
     return found
 
 
-def _by_sizes(node: Node, x: Output, axes: list[int], sizes: Output, policy: str) -> list[_Axis]:
+def _by_sizes(
+    node: OnnxNode, x: Output, axes: list[int], sizes: Output, policy: str
+) -> list[_Axis]:
     pairs = zip(axes, _elements(node, sizes, len(axes)), strict=True)
     found = [_Axis(axis, (old := size(x, axis)), new, new, old) for axis, new in pairs]
-    if (
-        one_of("keep_aspect_ratio_policy", policy, "stretch", "not_larger", "not_smaller")
-        == "stretch"
-    ):
+    one_of("keep_aspect_ratio_policy", policy, "stretch", "not_larger", "not_smaller")
+    if policy == "stretch":
         return found
     scale = (ops.min if policy == "not_larger" else ops.max)([a.new / a.old for a in found])
     return [_Axis(a.axis, a.old, ops.cast(scale * a.old + 0.5, "int64"), scale, 1) for a in found]
@@ -106,7 +108,7 @@ def _by_sizes(node: Node, x: Output, axes: list[int], sizes: Output, policy: str
 
 @converts("Resize Upsample")
 def resize(
-    node: Node,
+    node: OnnxNode,
     x: Output,
     roi: Any = None,
     scales: Any = None,
@@ -143,14 +145,14 @@ def resize(
         resized = [
             a._replace(start=bounds[i], end=bounds[len(listed) + i]) for i, a in enumerate(resized)
         ]
-    y, outside = x if mode == "nearest" else wide(x), []
+    y, outside = x if mode == "nearest" else widened(x), []
     for a in resized:
         numbers = (a.more, a.less, a.start, a.end)
         is_kept = not any(isinstance(n, Output) for n in numbers) and a.more == a.less
         if is_kept and (a.start, a.end) == (0, 1):
             continue
         length = None if isinstance(a.new, Output) else int(a.new)
-        node.spend(_CHARGE * max(length or 0, 0), a.axis)
+        node.spend(_BYTES_PER_WEIGHT * max(length or 0, 0), a.axis)
         at, shape = a.places(how), with_size(y.shape, a.axis, length)
         if crops:
             outside.append(((at < 0) | (at > a.old - 1), a.axis))
@@ -160,22 +162,15 @@ def resize(
                 rounded = ops.where(ops.less(a.more, a.less), ops.ceil(at), rounded)
             y = _taken(y, rounded, a)
         else:
-            y = _blended(
-                node,
-                y,
-                at,
-                a,
-                None if mode == "linear" else cubic_coeff_a,
-                antialias,
-                exclude_outside,
-            )
+            cubic = None if mode == "linear" else cubic_coeff_a
+            y = _blended(node, y, at, a, cubic, antialias, exclude_outside)
         y = y if y.shape == shape else ops.ensure_shape(y, shape)
     for is_outside, axis in outside:
         y = ops.where(ops.on_axis(is_outside, y, axis), np.array(extrapolation_value, y.dtype), y)
     return ops.to_dtype(y, x.dtype)
 
 
-_CHARGE = 64
+_BYTES_PER_WEIGHT = 64
 """The bytes that one place or weight takes while it is computed."""
 
 
@@ -184,13 +179,19 @@ def _taken(x: Output, places: Tensor, a: _Axis) -> Tensor:
 
 
 def _blended(
-    node: Node, x: Output, at: Tensor, a: _Axis, cubic: float | None, antialias: int, exclude: int
+    node: OnnxNode,
+    x: Output,
+    at: Tensor,
+    a: _Axis,
+    cubic: float | None,
+    antialias: int,
+    exclude: int,
 ) -> Tensor:
     """To shrink without aliasing, the kernel is widened."""
     squeeze = ops.minimum(a.more / a.less, 1) if antialias else 1.0
     reach = ops.cast(ops.ceil((1 if cubic is None else 2) / squeeze), "int64")
     if not isinstance(reach, Output):
-        node.spend(_CHARGE * 2 * int(reach) * (at.shape[0] or 1), (a.axis, "weights"))
+        node.spend(_BYTES_PER_WEIGHT * 2 * int(reach) * (at.shape[0] or 1), (a.axis, "weights"))
     around = ops.expand_dims(ops.floor(at), 1) + ops.dynamic_range(1 - reach, reach + 1, 1)
     distance = ops.abs(around - ops.expand_dims(at, 1)) * squeeze
     weights = _linear(distance) if cubic is None else _cubic(distance, cubic)
@@ -211,13 +212,13 @@ def _reflected(at: Tensor, low: Any, high: Any) -> Tensor:
 
 @converts("GridSample")
 def grid_sample(
-    node: Node, x: Output, grid: Output, *, align_corners: int, mode: str, padding_mode: str
+    node: OnnxNode, x: Output, grid: Output, *, align_corners: int, mode: str, padding_mode: str
 ) -> Tensor:
     mode = one_of("mode", mode.removeprefix("bi"), "nearest", "linear", "cubic")
     one_of("padding_mode", padding_mode, "zeros", "border", "reflection")
     if not is_float(x) or rank(x) > 5:
         raise CannotRun("it takes floats with at most three axes of space")
-    grid, space, margin = wide(grid), dims(x)[2:], 0 if align_corners else 0.5
+    grid, space, margin = widened(grid), dims(x)[2:], 0 if align_corners else 0.5
 
     def inside(at: Tensor, last: Tensor) -> Tensor:
         if padding_mode == "reflection":
@@ -238,7 +239,7 @@ def grid_sample(
         elif mode == "cubic":
             weights = {k: _cubic(k - part if k > 0 else part - k, -0.75) for k in (-1, 0, 1, 2)}
         neighbours.append([(low + k, inside(low + k, last), w) for k, w in weights.items()])
-    pixels, total = ops.moveaxis(wide(x), 1, -1), None
+    pixels, total = ops.moveaxis(widened(x), 1, -1), None
     for corner in itertools.product(*neighbours):
         wanted, found, shares = zip(*corner, strict=True)
         value = ops.gather_nd(pixels, ops.cast(ops.round(ops.stack(found, -1)), "int64"), 1)

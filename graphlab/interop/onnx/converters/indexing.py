@@ -8,26 +8,18 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
+from graphlab.interop.common.converters import one_of
+from graphlab.interop.common.formulas import indices_along, rank, size
 from graphlab.interop.onnx.converters.control import repeat
-from graphlab.interop.onnx.node import Node, converts, counting, one_of, rank, size, wide
-
-
-@converts("Gather", "Gather")
-def gather(node: Node, x: Output, indices: Output, *, axis: int) -> Tensor:
-    return ops.gather(x, indices, axis)
-
-
-@converts("GatherElements", "GatherElements")
-def gather_elements(node: Node, x: Output, indices: Output, *, axis: int) -> Tensor:
-    return ops.gather_elements(x, indices, axis)
+from graphlab.interop.onnx.node import OnnxNode, converts, widened
 
 
 @converts("GatherND", "GatherNd")
-def gather_nd(node: Node, x: Output, indices: Output, *, batch_dims: int = 0) -> Tensor:
+def gather_nd(node: OnnxNode, x: Output, indices: Output, *, batch_dims: int = 0) -> Tensor:
     return ops.gather_nd(x, indices, batch_dims)
 
 
-def _multiplied(node: Node, x: Output, places: Tensor, updates: Output) -> Tensor:
+def _multiplied(node: OnnxNode, x: Output, places: Tensor, updates: Output) -> Tensor:
     """In rounds, each of which writes to a place at most once."""
     places, updates = ops.ravel(places), ops.ravel(updates)
     numbers = ops.positions(places)
@@ -46,7 +38,7 @@ def _multiplied(node: Node, x: Output, places: Tensor, updates: Output) -> Tenso
 
 
 def _scatter(
-    node: Node, x: Output, find: Callable[[Tensor], Tensor], updates: Output, reduction: str
+    node: OnnxNode, x: Output, find: Callable[[Tensor], Tensor], updates: Output, reduction: str
 ) -> Any:
     one_of("reduction", reduction, "none", "add", "mul", "max", "min", "mean")
     places = find(ops.positions(x))
@@ -59,30 +51,36 @@ def _scatter(
         dtype = f"{x.dtype.kind}8"
         total = ops.scatter(ops.to_dtype(x, dtype), places, updates, "add")
         return ops.to_dtype(total // ops.to_dtype(counts, dtype), x.dtype)
-    total = ops.scatter(ops.to_dtype(x, "float64"), places, wide(updates), "add")
+    total = ops.scatter(ops.to_dtype(x, "float64"), places, widened(updates), "add")
     return ops.to_dtype(total / counts, x.dtype)
 
 
 @converts("Scatter ScatterElements", "Scatter")
 def scatter_elements(
-    node: Node, x: Output, indices: Output, updates: Output, *, axis: int, reduction: str = "none"
+    node: OnnxNode,
+    x: Output,
+    indices: Output,
+    updates: Output,
+    *,
+    axis: int,
+    reduction: str = "none",
 ) -> Tensor:
     return _scatter(node, x, lambda p: ops.gather_elements(p, indices, axis), updates, reduction)
 
 
 @converts("ScatterND", "Scatter")
 def scatter_nd(
-    node: Node, x: Output, indices: Output, updates: Output, *, reduction: str = "none"
+    node: OnnxNode, x: Output, indices: Output, updates: Output, *, reduction: str = "none"
 ) -> Tensor:
     return _scatter(node, x, lambda p: ops.gather_nd(p, indices), updates, reduction)
 
 
 @converts("TensorScatter")
 def tensor_scatter(
-    node: Node, cache: Output, update: Output, starts: Any = None, *, axis: int, mode: str
+    node: OnnxNode, cache: Output, update: Output, starts: Any = None, *, axis: int, mode: str
 ) -> Tensor:
     axis = range(rank(cache))[axis]
-    places = ops.on_axis(counting(update, axis), update, axis)
+    places = ops.on_axis(indices_along(update, axis), update, axis)
     if starts is not None:
         places = places + ops.on_axis(starts, update, 0)
     if one_of("mode", mode, "linear", "circular") == "circular":
@@ -91,11 +89,11 @@ def tensor_scatter(
 
 
 @converts("NonZero", "ArgWhere")
-def non_zero(node: Node, x: Output) -> Tensor:
+def non_zero(node: OnnxNode, x: Output) -> Tensor:
     return ops.transpose(ops.dynamic_argwhere(x))
 
 
 @converts("Compress")
-def compress(node: Node, x: Output, condition: Output, *, axis: int | None = None) -> Tensor:
+def compress(node: OnnxNode, x: Output, condition: Output, *, axis: int | None = None) -> Tensor:
     chosen = ops.dynamic_argwhere(ops.ravel(condition))[:, 0]
     return ops.gather(ops.ravel(x), chosen) if axis is None else ops.gather(x, chosen, axis)

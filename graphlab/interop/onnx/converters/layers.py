@@ -5,12 +5,14 @@ from typing import Any
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
-from graphlab.interop.onnx.node import CannotRun, Node, converts, one_of, rank, wide
+from graphlab.interop.common.converters import CannotRun, one_of
+from graphlab.interop.common.formulas import nll_loss, rank
+from graphlab.interop.onnx.node import OnnxNode, converts, widened
 
 
 @converts("BatchNormalization", "BatchNorm")
 def batch_normalization(
-    node: Node,
+    node: OnnxNode,
     x: Output,
     scale: Output,
     bias: Output,
@@ -30,7 +32,7 @@ def batch_normalization(
     if not training_mode:
         return y
     others = (0, *range(2, rank(x)))
-    pairs = ((mean, ops.mean(wide(x), others)), (variance, ops.var(wide(x), others)))
+    pairs = ((mean, ops.mean(widened(x), others)), (variance, ops.var(widened(x), others)))
     return y, *(
         ops.to_dtype(old * momentum + new * (1 - momentum), old.dtype) for old, new in pairs
     )
@@ -38,7 +40,7 @@ def batch_normalization(
 
 @converts("LayerNormalization", "LayerNorm")
 def layer_normalization(
-    node: Node,
+    node: OnnxNode,
     x: Output,
     scale: Output,
     bias: Any = 0.0,
@@ -59,7 +61,7 @@ def layer_normalization(
 
 @converts("InstanceNormalization", "LayerNorm")
 def instance_normalization(
-    node: Node, x: Output, scale: Output, bias: Output, *, epsilon: float
+    node: OnnxNode, x: Output, scale: Output, bias: Output, *, epsilon: float
 ) -> Tensor:
     scale, bias = (ops.expand_dims(v, tuple(range(1, rank(x) - 1))) for v in (scale, bias))
     return ops.layer_norm(x, scale, bias, tuple(range(2, rank(x))), epsilon)
@@ -67,20 +69,16 @@ def instance_normalization(
 
 @converts("LRN")
 def local_response(
-    node: Node, x: Output, *, alpha: float, beta: float, bias: float, size: int
+    node: OnnxNode, x: Output, *, alpha: float, beta: float, bias: float, size: int
 ) -> Tensor:
-    squares = ops.swapaxes(ops.square(wide(x)), 1, -1)
+    squares = ops.swapaxes(ops.square(widened(x)), 1, -1)
     mean = ops.swapaxes(ops.avg_pool(squares, size, 1, "same_upper"), 1, -1)
     return ops.to_dtype(x / (bias + alpha * mean) ** beta, x.dtype)
 
 
-def _classes_last(x: Output) -> Tensor:
-    return x if rank(x) == 2 else ops.moveaxis(x, 1, -1)
-
-
 @converts("NegativeLogLikelihoodLoss", "NllLoss")
 def negative_log_likelihood(
-    node: Node,
+    node: OnnxNode,
     log_p: Output,
     labels: Output,
     weights: Any = None,
@@ -89,22 +87,12 @@ def negative_log_likelihood(
     ignore_index: int | None = None,
 ) -> Tensor:
     one_of("reduction", reduction, "mean", "sum", "none")
-    if weights is None:
-        return ops.nll_loss(_classes_last(log_p), labels, reduction, ignore_index)
-    if ignore_index is None:
-        shares = ops.gather(weights, labels)
-    else:
-        counted = labels != ignore_index
-        shares = ops.where(counted, ops.gather(weights, ops.where(counted, labels, 0)), 0)
-    losses = ops.nll_loss(_classes_last(log_p), labels, "none", ignore_index) * shares
-    if reduction == "none":
-        return losses
-    return ops.sum(losses) / ops.sum(shares) if reduction == "mean" else ops.sum(losses)
+    return nll_loss(log_p, labels, weights, reduction, ignore_index)
 
 
 @converts("SoftmaxCrossEntropyLoss", "LogSoftmax NllLoss")
 def softmax_cross_entropy(
-    node: Node,
+    node: OnnxNode,
     scores: Output,
     labels: Output,
     weights: Any = None,
@@ -113,5 +101,5 @@ def softmax_cross_entropy(
     ignore_index: int | None = None,
 ) -> Any:
     log_p = ops.log_softmax(scores, 1, precise=True)
-    how: Any = {"reduction": reduction, "ignore_index": ignore_index}
-    return negative_log_likelihood(node, log_p, labels, weights, **how), log_p
+    one_of("reduction", reduction, "mean", "sum", "none")
+    return nll_loss(log_p, labels, weights, reduction, ignore_index), log_p

@@ -9,13 +9,15 @@ from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
-from graphlab.interop.onnx.node import CannotRun, Node, converts, counting, scalar
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.common.formulas import indices_along
+from graphlab.interop.onnx.node import OnnxNode, converts, scalar
 from graphlab.ops.array.dynamic import range_length
 
 
 @converts("Constant", "Const")
 def constant(
-    node: Node,
+    node: OnnxNode,
     *,
     value: Any = None,
     value_float: Any = None,
@@ -33,10 +35,9 @@ def constant(
 
 
 @converts("ConstantOfShape", "BroadcastTo DynamicBroadcast")
-def constant_of_shape(node: Node, shape: Output, *, value: Any = None) -> Tensor:
+def constant_of_shape(node: OnnxNode, shape: Output, *, value: Any = None) -> Tensor:
     fill = node.graph.constant(0, "float32") if value is None else node.constant(value)
-    if fill in node.state.lacking:
-        raise CannotRun(f"graphlab has no {node.state.lacking[fill]} tensors")
+    node.state.check_supported(fill)
     fill = node.graph.constant(node.graph.stored[fill].reshape(()))
     sizes: Any = node.partial(shape)
     if sizes is None or None in sizes:
@@ -46,7 +47,9 @@ def constant_of_shape(node: Node, shape: Output, *, value: Any = None) -> Tensor
 
 
 @converts("Range", "Range")
-def range_(node: Node, start: Output, limit: Output, delta: Output, *, stash_type: int = 1) -> Any:
+def range_(
+    node: OnnxNode, start: Output, limit: Output, delta: Output, *, stash_type: int = 1
+) -> Any:
     bounds = [scalar(x) for x in (start, limit, delta)]
     if start.dtype == "float16":
         bounds = [ops.cast(x, node.dtype(stash_type)) for x in bounds]
@@ -56,28 +59,28 @@ def range_(node: Node, start: Output, limit: Output, delta: Output, *, stash_typ
     first, last, step = bounds
     steps = ops.dynamic_range(first, last, step, (length,))
     if is_float(start):  # again, in ops that have gradients
-        steps = first + ops.cast(counting(steps, 0), steps.dtype) * step
+        steps = first + ops.cast(indices_along(steps, 0), steps.dtype) * step
     return ops.to_dtype(steps, start.dtype)
 
 
 def _diagonals(x: Output) -> Tensor:
     """For each place in the last two axes, how far it lies above the main diagonal."""
-    return counting(x, -1) - ops.expand_dims(counting(x, -2), 1)
+    return indices_along(x, -1) - ops.expand_dims(indices_along(x, -2), 1)
 
 
 @converts("EyeLike")
-def eye_like(node: Node, x: Output, *, k: int, dtype: int | None = None) -> Tensor:
+def eye_like(node: OnnxNode, x: Output, *, k: int, dtype: int | None = None) -> Tensor:
     return ops.cast(_diagonals(x) == k, x.dtype if dtype is None else node.dtype(dtype))
 
 
 @converts("Trilu")
-def trilu(node: Node, x: Output, k: Any = None, *, upper: int) -> Tensor:
+def trilu(node: OnnxNode, x: Output, k: Any = None, *, upper: int) -> Tensor:
     k = 0 if k is None else scalar(k)
     return ops.where(_diagonals(x) >= k if upper else _diagonals(x) <= k, x, np.zeros((), x.dtype))
 
 
 @converts("OneHot", "OneHot")
-def one_hot(node: Node, indices: Output, depth: Output, values: Output, *, axis: int) -> Tensor:
+def one_hot(node: OnnxNode, indices: Output, depth: Output, values: Output, *, axis: int) -> Tensor:
     (known,) = node.numbers(depth) or [None]
     count = ops.to_dtype(scalar(depth), "int64") if known is None else int(known)
     places = ops.to_dtype(indices, "int64")
@@ -91,7 +94,9 @@ def one_hot(node: Node, indices: Output, depth: Output, values: Output, *, axis:
 
 
 @converts("Dropout", "Identity")
-def dropout(node: Node, x: Output, ratio: Any = None, training: Any = None, seed: int = 0) -> Any:
+def dropout(
+    node: OnnxNode, x: Output, ratio: Any = None, training: Any = None, seed: int = 0
+) -> Any:
     is_off = training is None or node.numbers(training) == [False]
     if not is_off and (ratio is None or node.numbers(ratio) != [0]):
         raise CannotRun("in training mode it draws random numbers")

@@ -7,14 +7,16 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, Tensor, is_float
-from graphlab.interop.onnx.converters.windows import conv
-from graphlab.interop.onnx.node import CannotRun, Node, converts, counting, wide
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.common.formulas import indices_along
+from graphlab.interop.onnx.converters.windows import WINDOW, conv
+from graphlab.interop.onnx.node import OnnxNode, converts, widened
 
 
 def _spread(values: Output, x: Output, axis: int, block_size: int = 0) -> Tensor:
     """A scale or a zero point: one for all of x, one per slice along the axis, or per block."""
     if block_size:
-        return ops.gather(values, counting(x, axis) // block_size, axis)
+        return ops.gather(values, indices_along(x, axis) // block_size, axis)
     if values.shape in ((), (1,)):
         return ops.reshape(values, ()) if values.shape else values
     return ops.on_axis(values, x, axis)
@@ -23,13 +25,13 @@ def _spread(values: Output, x: Output, axis: int, block_size: int = 0) -> Tensor
 def _rounded(x: Tensor, zero: Any, dtype: DType) -> Tensor:
     if dtype.kind == "f":
         raise CannotRun(f"it quantises to {dtype}")
-    limits, whole = np.iinfo(dtype), wide(ops.round(x))
+    limits, whole = np.iinfo(dtype), widened(ops.round(x))
     return ops.cast(ops.clip(whole + zero, limits.min, limits.max), dtype)
 
 
 @converts("QuantizeLinear")
 def quantize(
-    node: Node,
+    node: OnnxNode,
     x: Output,
     scale: Output,
     zero: Any = None,
@@ -47,9 +49,9 @@ def quantize(
     return _rounded(ratio, 0 if zero is None else _spread(zero, x, axis, block_size), dtype)
 
 
-@converts("DequantizeLinear", takes="narrow")
+@converts("DequantizeLinear", any_dtype=True)
 def dequantize(
-    node: Node,
+    node: OnnxNode,
     x: Output,
     scale: Output,
     zero: Any = None,
@@ -58,8 +60,8 @@ def dequantize(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Tensor:
-    if scale in node.state.lacking and not output_dtype:
-        raise CannotRun(f"graphlab has no {node.state.lacking[scale]} tensors")
+    if not output_dtype:
+        node.state.check_supported(scale)
     y = ops.to_dtype(x, "float32")
     if zero is not None:
         y = y - ops.to_dtype(_spread(zero, x, axis, block_size), "float32")
@@ -79,36 +81,25 @@ def _per(values: Output, x: Output, axis: int) -> Tensor:
 
 
 @converts("MatMulInteger")
-def matmul_integer(node: Node, a: Output, b: Output, a_zero: Any = None, b_zero: Any = None) -> Any:
+def matmul_integer(
+    node: OnnxNode, a: Output, b: Output, a_zero: Any = None, b_zero: Any = None
+) -> Any:
     return ops.cast(_centred(a, a_zero, -2) @ _centred(b, b_zero, -1), "int32")
 
 
 @converts("QLinearMatMul")
-def quantized_matmul(node: Node, *inputs: Output) -> Tensor:
+def quantized_matmul(node: OnnxNode, *inputs: Output) -> Tensor:
     a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = inputs
     y = _centred(a, a_zero, -2) @ _centred(b, b_zero, -1)
     scale = _per(a_scale, y, -2) * _per(b_scale, y, -1) / _per(y_scale, y, -2)
     return _rounded(y * scale, _per(y_zero, y, -2), y_zero.dtype)
 
 
-@converts("ConvInteger QLinearConv")
-def quantized_conv(
-    node: Node,
-    *inputs: Any,
-    auto_pad: str,
-    group: int,
-    dilations: Any = None,
-    kernel_shape: Any = None,
-    pads: Any = None,
-    strides: Any = None,
-) -> Tensor:
-    how = {"dilations": dilations, "kernel_shape": kernel_shape, "pads": pads, "strides": strides}
-
-    def convolved(
-        x: Output, w: Output, x_zero: Any = None, w_zero: Any = None, b: Any = None
-    ) -> Any:
+@converts("ConvInteger QLinearConv", attributes=WINDOW)
+def quantized_conv(node: OnnxNode, *inputs: Any, group: int, **window: Any) -> Tensor:
+    def convolved(x: Any, w: Any, x_zero: Any = None, w_zero: Any = None, b: Any = None) -> Any:
         x, w = _centred(x, x_zero, 1), _centred(w, w_zero, 0)
-        return conv(node, x, w, b, auto_pad=auto_pad, group=group, **how)
+        return conv(node, x, w, b, group=group, **window)
 
     if node.type == "ConvInteger":
         return ops.cast(convolved(*inputs), "int32")

@@ -7,9 +7,11 @@ from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
+from graphlab.interop.common.converters import CannotRun, one_of
+from graphlab.interop.common.formulas import size
 from graphlab.interop.onnx.converters.control import repeat
 from graphlab.interop.onnx.converters.reductions import reversed_steps
-from graphlab.interop.onnx.node import CannotRun, Node, converts, one_of, size
+from graphlab.interop.onnx.node import OnnxNode, converts
 
 Activation = Callable[[Tensor], Tensor]
 
@@ -75,7 +77,7 @@ class _Cell:
 
 @converts("RNN GRU LSTM")
 def recurrent(
-    node: Node,
+    node: OnnxNode,
     x: Output,
     w: Output,
     r: Output,
@@ -125,7 +127,13 @@ def recurrent(
 
 
 def _run(
-    node: Node, formula: Any, setting: Any, x: Output, state: Any, lengths: Any, is_backward: bool
+    node: OnnxNode,
+    formula: Any,
+    setting: Any,
+    x: Output,
+    state: Any,
+    lengths: Any,
+    is_backward: bool,
 ) -> list[Tensor]:
     """Every step's h, and then the last state. Past a sequence's length, h is 0."""
 

@@ -8,7 +8,9 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, Tensor
-from graphlab.interop.onnx.node import Node, converts, counting, one_of, rank, scalar, size, wide
+from graphlab.interop.common.converters import one_of
+from graphlab.interop.common.formulas import indices_along, rank, safe_softmax, size
+from graphlab.interop.onnx.node import OnnxNode, converts, scalar, widened
 from graphlab.ops.array.joining import with_size
 
 
@@ -46,7 +48,7 @@ _REDUCTIONS: dict[str, tuple[str, Callable[..., Tensor]]] = {
 
 
 def reduce(
-    node: Node, x: Output, axes: Any = (), *, keepdims: int, noop_with_empty_axes: int = 0
+    node: OnnxNode, x: Output, axes: Any = (), *, keepdims: int, noop_with_empty_axes: int = 0
 ) -> Tensor:
     function, keep = _REDUCTIONS[node.type][1], bool(keepdims)
     if (known := node.numbers(axes)) is not None:
@@ -69,7 +71,7 @@ for _theirs, (_ours, _) in _REDUCTIONS.items():
 @converts("ArgMax", "ArgMax")
 @converts("ArgMin", "ArgMin")
 def arg_extreme(
-    node: Node, x: Output, *, axis: int, keepdims: int, select_last_index: int = 0
+    node: OnnxNode, x: Output, *, axis: int, keepdims: int, select_last_index: int = 0
 ) -> Any:
     function = ops.argmax if node.type == "ArgMax" else ops.argmin
     if select_last_index:
@@ -79,7 +81,7 @@ def arg_extreme(
 
 @converts("CumSum", "Cumsum")
 @converts("CumProd", "Cumprod")
-def running(node: Node, x: Output, axis: Output, *, exclusive: int, reverse: int) -> Tensor:
+def running(node: OnnxNode, x: Output, axis: Output, *, exclusive: int, reverse: int) -> Tensor:
     function, start = (ops.cumsum, 0) if node.type == "CumSum" else (ops.cumprod, 1)
 
     def along(x: Output, axis: int) -> Tensor:
@@ -96,7 +98,7 @@ def running(node: Node, x: Output, axis: Output, *, exclusive: int, reverse: int
     return ops.dynamic_transpose(along(ops.dynamic_transpose(x, order), 0), order, x.shape)
 
 
-def _axes(node: Node, x: Output, axis: int) -> Any:
+def _axes(node: OnnxNode, x: Output, axis: int) -> Any:
     """Before opset 13, all axes from this one on count as one."""
     if node.version >= 13 or axis == -1:
         return axis
@@ -105,23 +107,22 @@ def _axes(node: Node, x: Output, axis: int) -> Any:
 
 
 @converts("Softmax", "Softmax")
-def softmax(node: Node, x: Output, *, axis: int) -> Tensor:
+def softmax(node: OnnxNode, x: Output, *, axis: int) -> Tensor:
     stepwise = x.dtype == np.float16
     if node.walk.defines == "Attention":
-        # Its definition replaces the NaNs of a row that is all masked, which mends the values and
+        # Its definition replaces the NaNs of a row that is all masked, which repairs the values and
         # not the gradients.
-        is_masked = ops.all(x == -np.inf, axis, keepdims=True)
-        return ops.where(is_masked, 0, ops.softmax(ops.where(is_masked, 0, x), axis, stepwise))
+        return safe_softmax(x, axis, stepwise)
     return ops.softmax(x, _axes(node, x, axis), stepwise)
 
 
 @converts("LogSoftmax", "LogSoftmax")
-def log_softmax(node: Node, x: Output, *, axis: int) -> Tensor:
+def log_softmax(node: OnnxNode, x: Output, *, axis: int) -> Tensor:
     return ops.log_softmax(x, _axes(node, x, axis), precise=True)
 
 
 @converts("Hardmax")
-def hardmax(node: Node, x: Output, *, axis: int) -> Tensor:
+def hardmax(node: OnnxNode, x: Output, *, axis: int) -> Tensor:
     rows: Tensor = x
     if isinstance(axes := _axes(node, x, axis), tuple):
         rows, axis = ops.dynamic_group_axes(x, axes), -1
@@ -130,13 +131,15 @@ def hardmax(node: Node, x: Output, *, axis: int) -> Tensor:
 
 
 @converts("LpNormalization")
-def lp_normalization(node: Node, x: Output, *, axis: int, p: int) -> Tensor:
-    norm = ops.norm(wide(x), one_of("p", p, 1, 2), axis, keepdims=True)
+def lp_normalization(node: OnnxNode, x: Output, *, axis: int, p: int) -> Tensor:
+    norm = ops.norm(widened(x), one_of("p", p, 1, 2), axis, keepdims=True)
     return ops.to_dtype(x / ops.where(norm == 0, 1, norm), x.dtype)
 
 
 @converts("TopK", "TopK")
-def top_k(node: Node, x: Output, k: Any, *, axis: int, largest: int = 1, sorted: int = 1) -> Any:
+def top_k(
+    node: OnnxNode, x: Output, k: Any, *, axis: int, largest: int = 1, sorted: int = 1
+) -> Any:
     """Unsorted results may come in any order, so also in this one."""
     (count,) = node.numbers(k) or [None]
     return ops.dynamic_top_k(x, k, axis, bool(largest), with_size(x.shape, axis, count))
@@ -144,7 +147,7 @@ def top_k(node: Node, x: Output, k: Any, *, axis: int, largest: int = 1, sorted:
 
 @converts("ReverseSequence")
 def reverse_sequence(
-    node: Node, x: Output, lengths: Output, *, batch_axis: int, time_axis: int
+    node: OnnxNode, x: Output, lengths: Output, *, batch_axis: int, time_axis: int
 ) -> Tensor:
     one_of("batch_axis and time_axis", (batch_axis, time_axis), (0, 1), (1, 0))
     return reversed_steps(x, lengths, time_axis)
@@ -152,7 +155,7 @@ def reverse_sequence(
 
 def reversed_steps(x: Output, lengths: Output, time_axis: int) -> Tensor:
     """The first two axes are time and batch, in either order. What is past a length stays."""
-    steps = ops.expand_dims(counting(x, time_axis), 1 - time_axis)
+    steps = ops.expand_dims(indices_along(x, time_axis), 1 - time_axis)
     lengths = ops.expand_dims(lengths, time_axis)
     order = ops.where(steps < lengths, lengths - 1 - steps, steps)
     order = ops.expand_dims(order, tuple(range(2, rank(x))))

@@ -10,7 +10,9 @@ from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
-from graphlab.interop.onnx.node import CannotRun, Node, converts, dims, rank, reshaped, size
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.common.formulas import dims, rank, reshaped, size
+from graphlab.interop.onnx.node import OnnxNode, converts
 
 
 class Sequence:
@@ -39,46 +41,45 @@ def known_items(sequence: Any) -> list[Output]:
 
 
 @converts("SequenceConstruct")
-def construct(node: Node, *tensors: Output) -> Sequence:
+def construct(node: OnnxNode, *tensors: Output) -> Sequence:
     return Sequence(tensors)
 
 
 @converts("SequenceEmpty")
-def empty(node: Node, *, dtype: int = 1) -> Sequence:
+def empty(node: OnnxNode, *, dtype: int = 1) -> Sequence:
     return Sequence([])
 
 
-@converts("SequenceLength", takes="sequences")
-def length(node: Node, sequence: Any) -> Tensor:
+@converts("SequenceLength", sequences=True)
+def length(node: OnnxNode, sequence: Any) -> Tensor:
     return node.graph.constant(len(known_items(sequence)), "int64")
 
 
-@converts("SequenceAt", takes="sequences")
-def at(node: Node, sequence: Any, position: Output) -> Tensor:
-    (place,) = node.fixed(position, "position")
-    return known_items(sequence)[place]
+@converts("SequenceAt", sequences=True)
+def at(node: OnnxNode, sequence: Any, position: Output) -> Tensor:
+    return known_items(sequence)[node.integer(position, "position")]
 
 
-@converts("SequenceInsert", takes="sequences")
-def insert(node: Node, sequence: Any, x: Output, position: Any = None) -> Sequence:
+@converts("SequenceInsert", sequences=True)
+def insert(node: OnnxNode, sequence: Any, x: Output, position: Any = None) -> Sequence:
     if isinstance(sequence, Growing) and position is None:
         return Growing([*sequence.items, x], sequence.origin)
     items = known_items(sequence)
-    (place,) = [len(items)] if position is None else node.fixed(position, "position")
+    place = len(items) if position is None else node.integer(position, "position")
     if abs(place) > len(items):
         raise FormatError(f"position {place} is outside a sequence of {len(items)}")
     return Sequence([*items[:place], x, *items[place:]])
 
 
-@converts("SequenceErase", takes="sequences")
-def erase(node: Node, sequence: Any, position: Any = -1) -> Sequence:
-    items, (place,) = known_items(sequence), node.fixed(position, "position")
-    del items[place]
+@converts("SequenceErase", sequences=True)
+def erase(node: OnnxNode, sequence: Any, position: Any = -1) -> Sequence:
+    items = known_items(sequence)
+    del items[node.integer(position, "position")]
     return Sequence(items)
 
 
-@converts("ConcatFromSequence", "Concat Stack", takes="sequences")
-def concat(node: Node, sequence: Any, *, axis: int, new_axis: int) -> Tensor:
+@converts("ConcatFromSequence", "Concat Stack", sequences=True)
+def concat(node: OnnxNode, sequence: Any, *, axis: int, new_axis: int) -> Tensor:
     if not isinstance(sequence, Grown):
         return (ops.stack if new_axis else ops.concatenate)(known_items(sequence), axis)
     *before, stack = sequence.items
@@ -94,7 +95,7 @@ def concat(node: Node, sequence: Any, *, axis: int, new_axis: int) -> Tensor:
 
 
 @converts("SplitToSequence", "Split")
-def split(node: Node, x: Output, split: Any = None, *, axis: int, keepdims: int) -> Sequence:
+def split(node: OnnxNode, x: Output, split: Any = None, *, axis: int, keepdims: int) -> Sequence:
     total, sizes = x.shape and x.shape[axis], node.fixed(1 if split is None else split, "split")
     if split is None or split.shape == ():
         if not isinstance(total, int) or not 0 < total <= 10_000 * sizes[0]:

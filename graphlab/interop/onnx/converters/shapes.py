@@ -10,27 +10,29 @@ from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Shape, Tensor, broadcast_shapes, is_known
-from graphlab.interop.onnx.node import Node, converts, one_of, rank, reshaped, scalar, size
+from graphlab.interop.common.converters import one_of
+from graphlab.interop.common.formulas import rank, reshaped, size, tile
+from graphlab.interop.onnx.node import OnnxNode, converts, scalar
 from graphlab.ops.array.joining import with_size
 
 
-@converts("Identity", "Identity", takes="sequences")
-def identity(node: Node, x: Any) -> Any:
+@converts("Identity", "Identity", sequences=True)
+def identity(node: OnnxNode, x: Any) -> Any:
     return ops.identity(x) if isinstance(x, Output) else x
 
 
 @converts("Shape", "Shape")
-def shape_of(node: Node, x: Output, *, start: int = 0, end: int | None = None) -> Tensor:
+def shape_of(node: OnnxNode, x: Output, *, start: int = 0, end: int | None = None) -> Tensor:
     return ops.shape(x) if (start, end) == (0, None) else ops.shape(x)[start:end]
 
 
 @converts("Size", "Size")
-def size_of(node: Node, x: Output) -> Tensor:
+def size_of(node: OnnxNode, x: Output) -> Tensor:
     return ops.count(x)
 
 
 @converts("Reshape", "Reshape DynamicReshape")
-def reshape(node: Node, x: Output, shape: Output, *, allowzero: int = 0) -> Tensor:
+def reshape(node: OnnxNode, x: Output, shape: Output, *, allowzero: int = 0) -> Tensor:
     """A 0 stands for x's own size, unless allowzero is set."""
     sizes: Any = node.partial(shape)
     if sizes is not None and not allowzero:
@@ -44,7 +46,7 @@ def reshape(node: Node, x: Output, shape: Output, *, allowzero: int = 0) -> Tens
 
 
 @converts("Flatten", "Reshape")
-def flatten(node: Node, x: Output, *, axis: int) -> Tensor:
+def flatten(node: OnnxNode, x: Output, *, axis: int) -> Tensor:
     if abs(axis) > rank(x):
         raise FormatError(f"its axis is {axis}, but its input has {rank(x)} axes")
     axes, sizes = range(rank(x)), np.array(x.shape, object)
@@ -59,7 +61,7 @@ def _others(axes: Output, count: int, listed: int) -> Tensor:
 
 
 @converts("Squeeze", "Squeeze")
-def squeeze(node: Node, x: Output, axes: Any = None) -> Tensor:
+def squeeze(node: OnnxNode, x: Output, axes: Any = None) -> Tensor:
     if axes is None:
         return ops.squeeze(x)
     if (known := node.numbers(axes)) is not None:
@@ -69,29 +71,22 @@ def squeeze(node: Node, x: Output, axes: Any = None) -> Tensor:
 
 
 @converts("Unsqueeze", "ExpandDims")
-def unsqueeze(node: Node, x: Output, axes: Any) -> Tensor:
+def unsqueeze(node: OnnxNode, x: Output, axes: Any) -> Tensor:
     if (known := node.numbers(axes)) is not None:
         return ops.expand_dims(x, known)
     added = node.length(axes, "axes")
-    ones, kept = (
-        np.ones(rank(x) + added, np.int64),
-        _others(ops.ravel(axes), rank(x) + added, added),
-    )
+    ones = np.ones(rank(x) + added, np.int64)
+    kept = _others(ops.ravel(axes), len(ones), added)
     return ops.dynamic_reshape(x, ops.scatter(ones, kept, ops.shape(x)))
 
 
-@converts("Transpose", "Transpose")
-def transpose(node: Node, x: Output, *, perm: Any = None) -> Tensor:
-    return ops.transpose(x, perm)
-
-
 @converts("Concat", "Concat")
-def concat(node: Node, *inputs: Output, axis: int) -> Tensor:
+def concat(node: OnnxNode, *inputs: Output, axis: int) -> Tensor:
     return ops.concatenate(inputs, axis)
 
 
 @converts("Expand", "BroadcastTo Expand")
-def expand(node: Node, x: Output, shape: Output) -> Tensor:
+def expand(node: OnnxNode, x: Output, shape: Output) -> Tensor:
     given = node.partial(shape)
     sizes: Any = broadcast_shapes(x.shape, given)
     if is_known(sizes) and is_known(given):
@@ -99,17 +94,13 @@ def expand(node: Node, x: Output, shape: Output) -> Tensor:
     return ops.dynamic_expand(x, shape, sizes)
 
 
-@converts("Tile", "Tile")
-def tile(node: Node, x: Output, repeats: Output) -> Tensor:
-    counts, sizes = node.partial(repeats), None
-    if counts is not None and x.shape is not None:
-        pairs = zip(x.shape, counts, strict=True)
-        sizes = [None if n is None or count is None else n * count for n, count in pairs]
-    return ops.dynamic_tile(x, repeats, sizes)
+converts("Tile", "Tile")(tile)
 
 
 @converts("Split", "Split")
-def split(node: Node, x: Output, split: Any = None, *, axis: int, num_outputs: Any = None) -> Any:
+def split(
+    node: OnnxNode, x: Output, split: Any = None, *, axis: int, num_outputs: Any = None
+) -> Any:
     count, total = node.count, x.shape and x.shape[axis]
     if num_outputs not in (None, count) or (
         split is not None and node.length(split, "split") != count
@@ -136,7 +127,7 @@ def _parts(x: Output, ends: list[Tensor], axis: int) -> list[Tensor]:
 
 @converts("Slice", "GetItem DynamicSlice")
 def slice_(
-    node: Node, x: Output, starts: Any, ends: Any, axes: Any = None, steps: Any = None
+    node: OnnxNode, x: Output, starts: Any, ends: Any, axes: Any = None, steps: Any = None
 ) -> Any:
     """As in Python, but going backwards, a start before the axis means its first element."""
     count = node.length(starts, "starts")
@@ -148,9 +139,8 @@ def slice_(
             for default, given in zip(whole, (starts, ends, steps), strict=True)
         )
         listed = list(range(rank(x)))
-    listed = (
-        normalize_axis_tuple(listed, rank(x)) if x.shape or min(listed, default=0) < 0 else listed
-    )
+    if x.shape or min(listed, default=0) < 0:
+        listed = normalize_axis_tuple(listed, rank(x))
     known: Any = [node.partial(given) or [None] * len(listed) for given in (starts, ends, steps)]
     parts = dict(zip(listed, zip(*known, strict=True), strict=True))
     cuts = {axis: _cut(x.shape and x.shape[axis], *part) for axis, part in parts.items()}
@@ -176,7 +166,9 @@ def _cut_shape(shape: Shape, cuts: dict[int, Any]) -> Shape:
 
 
 @converts("Pad", "DynamicPad")
-def pad(node: Node, x: Output, pads: Any, value: Any = None, axes: Any = None, *, mode: str) -> Any:
+def pad(
+    node: OnnxNode, x: Output, pads: Any, value: Any = None, axes: Any = None, *, mode: str
+) -> Any:
     one_of("mode", mode, "constant", "reflect", "edge", "wrap")
     is_given = isinstance(value, Output) and 0 not in (value.shape or ())
     fill = scalar(value) if is_given else np.array(value if type(value) is float else 0, x.dtype)
@@ -194,7 +186,7 @@ def pad(node: Node, x: Output, pads: Any, value: Any = None, axes: Any = None, *
 
 
 @converts("DepthToSpace")
-def depth_to_space(node: Node, x: Output, *, blocksize: int, mode: str = "DCR") -> Tensor:
+def depth_to_space(node: OnnxNode, x: Output, *, blocksize: int, mode: str = "DCR") -> Tensor:
     n, c, h, w = (size(x, axis) for axis in range(4))
     block, c = [blocksize, blocksize], c // blocksize**2
     if one_of("mode", mode, "DCR", "CRD") == "DCR":
@@ -205,11 +197,10 @@ def depth_to_space(node: Node, x: Output, *, blocksize: int, mode: str = "DCR") 
 
 
 @converts("SpaceToDepth")
-def space_to_depth(node: Node, x: Output, *, blocksize: int, mode: str = "DCR") -> Tensor:
+def space_to_depth(node: OnnxNode, x: Output, *, blocksize: int, mode: str = "DCR") -> Tensor:
     n, c, h, w = (size(x, axis) for axis in range(4))
     h, w = h // blocksize, w // blocksize
-    order = (
-        (0, 3, 5, 1, 2, 4) if one_of("mode", mode, "DCR", "CRD") == "DCR" else (0, 1, 3, 5, 2, 4)
-    )
+    depth_first = one_of("mode", mode, "DCR", "CRD") == "DCR"
+    order = (0, 3, 5, 1, 2, 4) if depth_first else (0, 1, 3, 5, 2, 4)
     y = ops.transpose(reshaped(x, [n, c, h, blocksize, w, blocksize]), order)
     return reshaped(y, [n, c * blocksize**2, h, w])

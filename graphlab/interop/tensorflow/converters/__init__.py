@@ -1,14 +1,7 @@
-"""A converter for each TensorFlow op type that we can run, by family."""
+"""The converters, by family. Importing this fills the table."""
 
-from graphlab.interop.tensorflow.converters import (
-    arithmetic,
-    control,
-    images,
-    indexing,
-    layers,
-    leaves,
-    lists,
-    shapes,
-)
+import importlib
+import pkgutil
 
-__all__ = ["arithmetic", "control", "images", "indexing", "layers", "leaves", "lists", "shapes"]
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

@@ -9,8 +9,8 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Tensor, is_float
-from graphlab.interop.tensorflow.attrs import CannotRun
-from graphlab.interop.tensorflow.node import Node, converts
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.tensorflow.node import TfNode, converts
 from graphlab.ops.framework.attributes import CONVENTION
 from graphlab.ops.framework.define import functions
 
@@ -24,6 +24,7 @@ _RENAMED = {
     "Mod": "FloorMod",
     "Reciprocal": "Reciprocal Inv",
     "Round": "Round Rint",
+    "StopGradient": "StopGradient PreventGradient",
 }
 
 
@@ -49,7 +50,7 @@ for _ours, _theirs in ({name: name for name in _SAME_NAME.split()} | _RENAMED).i
 
 @converts("Equal", "Equal")
 @converts("NotEqual", "NotEqual")
-def equal(node: Node, a: Output, b: Output) -> Tensor:
+def equal(node: TfNode, a: Output, b: Output) -> Tensor:
     if not node.attr("incompatible_shape_error", "b", True):  # as `==` in Python asks for
         pairs = zip((a.shape or ())[::-1], (b.shape or ())[::-1], strict=False)
         if any(m != n and not {m, n} & {1, None} for m, n in pairs):
@@ -58,18 +59,15 @@ def equal(node: Node, a: Output, b: Output) -> Tensor:
 
 
 @converts("ApproximateEqual")
-def approximate_equal(node: Node, a: Output, b: Output) -> Tensor:
+def approximate_equal(node: TfNode, a: Output, b: Output) -> Tensor:
     return ops.abs(a - b) < node.attr("tolerance", "f", 1e-5)
 
 
 @converts("Cast", "Cast")
-def cast(node: Node, x: Output) -> Tensor:
+def cast(node: TfNode, x: Output) -> Tensor:
     dtype = node.dtype("DstT")
-    if (
-        node.attr("Truncate", "b", False)
-        and dtype.kind == "f"
-        and dtype.itemsize < x.dtype.itemsize
-    ):
+    narrows = dtype.kind == "f" and dtype.itemsize < x.dtype.itemsize
+    if node.attr("Truncate", "b", False) and narrows:
         raise CannotRun("it truncates, where graphlab rounds")
     return ops.cast(x, dtype)
 
@@ -80,77 +78,71 @@ def _truncated(a: Tensor, b: Tensor) -> Tensor:
 
 
 @converts("RealDiv Div", "Div")
-def divide(node: Node, a: Output, b: Output) -> Tensor:
+def divide(node: TfNode, a: Output, b: Output) -> Tensor:
     return ops.divide(*same_dtype(a, b)) if is_float(a) else _truncated(a, b)
 
 
 @converts("FloorDiv", "FloorDiv")
-def floor_divide(node: Node, a: Output, b: Output) -> Tensor:
+def floor_divide(node: TfNode, a: Output, b: Output) -> Tensor:
     """Of floats it rounds the quotient first, so 1 // 0.1 is 10, where NumPy has 9."""
     return ops.floor(a / b, "tensorflow") if is_float(a) else ops.floor_divide(a, b)
 
 
 @converts("TruncateDiv")
-def truncate_divide(node: Node, a: Output, b: Output) -> Tensor:
+def truncate_divide(node: TfNode, a: Output, b: Output) -> Tensor:
     return ops.stop_gradient(ops.trunc(a / b)) if is_float(a) else _truncated(a, b)
 
 
 @converts("Mod TruncateMod")
-def truncate_mod(node: Node, a: Output, b: Output) -> Tensor:
+def truncate_mod(node: TfNode, a: Output, b: Output) -> Tensor:
     return ops.sign(a) * (ops.abs(a) % ops.abs(b))
 
 
-@converts("DivNoNan")
-def divide_no_nan(node: Node, a: Output, b: Output) -> Tensor:
-    zero = b == 0
+@converts("DivNoNan Xdivy")
+def divide_or_zero(node: TfNode, a: Output, b: Output) -> Tensor:
+    zero = (a if node.type == "Xdivy" else b) == 0
     return ops.where(zero, 0, a / ops.where(zero, 1, b))
 
 
 @converts("MulNoNan")
-def multiply_no_nan(node: Node, a: Output, b: Output) -> Tensor:
+def multiply_no_nan(node: TfNode, a: Output, b: Output) -> Tensor:
     return ops.where((b == 0) & ~ops.isfinite(a), 0, a) * b
 
 
-@converts("Xdivy")
-def xdivy(node: Node, a: Output, b: Output) -> Tensor:
-    zero = a == 0
-    return ops.where(zero, 0, a / ops.where(zero, 1, b))
-
-
 @converts("Xlogy Xlog1py")
-def xlogy(node: Node, a: Output, b: Output) -> Tensor:
+def xlogy(node: TfNode, a: Output, b: Output) -> Tensor:
     log = ops.log if node.type == "Xlogy" else ops.log1p
     harmless = (a == 0) & ~ops.isfinite(log(b))
     return a * log(ops.where(harmless, int(node.type == "Xlogy"), b))
 
 
 @converts("SquaredDifference")
-def squared_difference(node: Node, a: Output, b: Output) -> Tensor:
+def squared_difference(node: TfNode, a: Output, b: Output) -> Tensor:
     return ops.square(ops.subtract(*same_dtype(a, b)))
 
 
 @converts("AddN AccumulateNV2", "Add")
-def add_n(node: Node, x: Output, *values: Output) -> Tensor:
+def add_n(node: TfNode, x: Output, *values: Output) -> Tensor:
     return functools.reduce(operator.add, same_dtype(x, *values))
 
 
 @converts("LeakyRelu", "LeakyRelu")
-def leaky_relu(node: Node, x: Output) -> Tensor:
+def leaky_relu(node: TfNode, x: Output) -> Tensor:
     return ops.leaky_relu(x, node.attr("alpha", "f", 0.20000000298023224))  # a float32
 
 
 @converts("ClipByValue", "Clip")
-def clip(node: Node, x: Output, a: Output, b: Output) -> Tensor:
+def clip(node: TfNode, x: Output, a: Output, b: Output) -> Tensor:
     return ops.clip(x, a, b)
 
 
 @converts("SelectV2", "Where")
-def select_v2(node: Node, condition: Output, a: Output, b: Output) -> Tensor:
+def select_v2(node: TfNode, condition: Output, a: Output, b: Output) -> Tensor:
     return ops.where(condition, *same_dtype(a, b))
 
 
 @converts("Select", "Where")
-def select(node: Node, condition: Output, a: Output, b: Output) -> Tensor:
+def select(node: TfNode, condition: Output, a: Output, b: Output) -> Tensor:
     """A vector chooses whole rows, so it lines up with the first axis."""
     if condition.shape is not None and len(condition.shape) != 1:
         return select_v2(node, condition, a, b)
@@ -162,7 +154,7 @@ def select(node: Node, condition: Output, a: Output, b: Output) -> Tensor:
 
 
 @converts("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3", "MatMul")
-def matmul(node: Node, a: Output, b: Output) -> Tensor:
+def matmul(node: TfNode, a: Output, b: Output) -> Tensor:
     flags = ("transpose_a", "transpose_b") if node.type == "MatMul" else ("adj_x", "adj_y")
     operands = []
     for x, flag in zip((a, b), flags, strict=True):
@@ -172,14 +164,14 @@ def matmul(node: Node, a: Output, b: Output) -> Tensor:
 
 
 @converts("Einsum", "Einsum")
-def einsum(node: Node, *values: Output) -> Tensor:
+def einsum(node: TfNode, *values: Output) -> Tensor:
     equation = node.attr("equation", "s")
     if "..." in equation and any(x.shape is None for x in values):
         raise CannotRun("'...' stands for the axes of a tensor of unknown rank")
     return ops.einsum(equation, *values)
 
 
-def _is_every_axis(node: Node, axes: Output, x: Output) -> bool:
+def _is_every_axis(node: TfNode, axes: Output, x: Output) -> bool:
     """Whether this is range(rank(x)), which stands for axis=None where the rank is unknown."""
     if not axes.operation.is_a("Range"):
         return False
@@ -203,11 +195,11 @@ def _mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
 
 def _reduction(theirs: str, ours: str, function: Callable[..., Tensor]) -> None:
     @converts(theirs, ours)
-    def reduce(node: Node, x: Output, axis: Output) -> Tensor:
-        keepdims, known = node.attr("keep_dims", "b", False), node.known(axis)
+    def reduce(node: TfNode, x: Output, axis: Output) -> Tensor:
+        keepdims, known = node.attr("keep_dims", "b", False), node.numbers(axis)
         if known is not None:
             rank = len(x.shape or ())
-            axes = sorted({a + rank if a < 0 else a for a in known.ravel().tolist()})
+            axes = sorted({a + rank if a < 0 else a for a in known})
             every = x.shape is not None and axes == list(range(rank))
             y = function(x, None if every else axes[0] if len(axes) == 1 else axes, keepdims)
         elif _is_every_axis(node, axis, x):
@@ -228,13 +220,13 @@ _reduction("EuclideanNorm", "Norm", lambda x, *axes: ops.norm(x, None, *axes))
 
 
 @converts("L2Loss")
-def l2_loss(node: Node, x: Output) -> Tensor:
+def l2_loss(node: TfNode, x: Output) -> Tensor:
     return ops.sum(ops.square(x)) / 2
 
 
 @converts("ArgMax", "ArgMax")
 @converts("ArgMin", "ArgMin")
-def arg_extreme(node: Node, x: Output, axis: Output) -> Tensor:
+def arg_extreme(node: TfNode, x: Output, axis: Output) -> Tensor:
     function = ops.argmax if node.type == "ArgMax" else ops.argmin
     if (known := node.known(axis)) is None:
         index = function(ops.dynamic_group_axes(x, axis), -1)
@@ -245,7 +237,7 @@ def arg_extreme(node: Node, x: Output, axis: Output) -> Tensor:
 
 @converts("Cumsum", "Cumsum")
 @converts("Cumprod", "Cumprod")
-def cumulative(node: Node, x: Output, axis: Output) -> Tensor:
+def cumulative(node: TfNode, x: Output, axis: Output) -> Tensor:
     along, is_sum = node.integer(axis, "axis"), node.type == "Cumsum"
     reverse = node.attr("reverse", "b", False)
     y = ops.flip(x, along) if reverse else x

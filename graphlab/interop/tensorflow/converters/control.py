@@ -1,6 +1,5 @@
 """Branches, loops and calls: as routing ops in TensorFlow 1, and as functions since."""
 
-import functools
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -11,49 +10,49 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, common_shape
 from graphlab.interop.tensorflow.attrs import Proto
-from graphlab.interop.tensorflow.node import Node, converts
+from graphlab.interop.tensorflow.node import TfNode, converts
 from graphlab.interop.tensorflow.structure import parse_edge
 from graphlab.ops.control.routing import open_merge
 
 
 @converts("Switch RefSwitch", "Switch", "output_false output_true", any_dtype=True)
-def switch(node: Node, x: Output, predicate: Output) -> Tensor:
-    return [node.walk.like(x, way) for way in ops.switch(x, predicate)]
+def switch(node: TfNode, x: Output, predicate: Output) -> Tensor:
+    return [node.state.like(x, way) for way in ops.switch(x, predicate)]
 
 
 @converts("Merge RefMerge", "Merge", "output value_index", any_dtype=True)
-def merge(node: Node, first: Output, *values: Output) -> Tensor:
+def merge(node: TfNode, first: Output, *values: Output) -> Tensor:
     if values or len(node.walk.body.inputs[node.proto.name]) == 1:
         merged, index = ops.merge([first, *values])
     else:
         shape = node.state.loop_shapes.get(node.name, first.shape)
         merged, index = open_merge(first, common_shape(shape, first.shape))
-    return node.walk.like(first, merged), index
+    return node.state.like(first, merged), index
 
 
 @converts("Enter RefEnter", "Enter", any_dtype=True)
-def enter(node: Node, x: Output) -> Tensor:
+def enter(node: TfNode, x: Output) -> Tensor:
     frame = node.walk.scope + node.attr("frame_name", "s")
-    return node.walk.like(x, ops.enter(x, frame, node.attr("is_constant", "b", False)))
+    return node.state.like(x, ops.enter(x, frame, node.attr("is_constant", "b", False)))
 
 
 @converts("Exit RefExit", "Exit", any_dtype=True)
-def exit_(node: Node, x: Output) -> Tensor:
-    return node.walk.like(x, ops.exit(x))
+def exit_(node: TfNode, x: Output) -> Tensor:
+    return node.state.like(x, ops.exit(x))
 
 
 @converts("NextIteration RefNextIteration", "NextIteration", any_dtype=True)
-def next_iteration(node: Node, x: Output) -> Tensor:
+def next_iteration(node: TfNode, x: Output) -> Tensor:
     return ops.next_iteration(x)
 
 
 @converts("LoopCond", "LoopCond")
-def loop_cond(node: Node, predicate: Output) -> Tensor:
+def loop_cond(node: TfNode, predicate: Output) -> Tensor:
     return ops.loop_cond(predicate)
 
 
 @converts("PartitionedCall StatefulPartitionedCall", any_dtype=True)
-def call(node: Node, *arguments: Output) -> Tensor:
+def call(node: TfNode, *arguments: Output) -> Tensor:
     """A function may also be called by its own name, as the node's op."""
     by_name = SimpleNamespace(name=node.type, attr=node.attrs)
     function = node.attr("f", "func") if node.type.endswith("PartitionedCall") else by_name
@@ -63,16 +62,16 @@ def call(node: Node, *arguments: Output) -> Tensor:
     return node.walk.inline(node, function, arguments)
 
 
-def _wait_for_all(node: Node, inputs: Sequence[Output]) -> None:
-    """One dead input kills the whole node, also those of its parts that do not read it."""
+def _wait_for_all(node: TfNode, inputs: Sequence[Output]) -> None:
+    """One dead input makes the whole node dead, even the parts that do not read it."""
     state = node.state
-    if gated := [x for x in inputs if x in state.gated and x not in state.foreign]:
+    if gated := [x for x in inputs if x in state.gated and x not in state.unsupported]:
         node.waited_for.update(gated)
         node.waiting.enter_context(node.graph.control_dependencies([ops.no_op(gated)]))
 
 
 @converts("ToBool")
-def truth(node: Node, x: Output) -> Tensor:
+def truth(node: TfNode, x: Output) -> Tensor:
     """A scalar is true unless it is 0; any other tensor, unless it is empty."""
     if x.shape == ():
         return ops.to_dtype(x, bool)
@@ -80,15 +79,15 @@ def truth(node: Node, x: Output) -> Tensor:
     return ops.where(is_scalar, ops.any(x), ops.count(x) > 0)
 
 
-def _choose(node: Node, predicate: Output, if_true: Any, if_false: Any) -> list[Output]:
+def _choose(node: TfNode, predicate: Output, if_true: Any, if_false: Any) -> list[Output]:
     """A cond whose branches may return tensors that we cannot compute, which stay out of it."""
-    foreign, graph, left_out = node.state.foreign, node.graph, dict[int, Output]()
+    unsupported, graph, left_out = node.state.unsupported, node.graph, dict[int, Output]()
 
     def branch(function: Any) -> list[Any]:
         with graph.building(control_inputs=()):
             results = function() or [graph.constant(True)]
-        left_out.update({i: x for i, x in enumerate(results) if x in foreign})
-        return [False if x in foreign else x for x in results]
+        left_out.update({i: x for i, x in enumerate(results) if x in unsupported})
+        return [False if x in unsupported else x for x in results]
 
     if graph.context.control_inputs:
         predicate = ops.identity(predicate)
@@ -98,19 +97,17 @@ def _choose(node: Node, predicate: Output, if_true: Any, if_false: Any) -> list[
 
 
 @converts("If StatelessIf", any_dtype=True)
-def if_(node: Node, predicate: Output, *arguments: Output) -> Tensor:
-    then, otherwise = (
-        functools.partial(
-            node.walk.inline, node, node.attr(f"{part}_branch", "func"), arguments, part
-        )
-        for part in ("then", "else")
-    )
+def if_(node: TfNode, predicate: Output, *arguments: Output) -> Tensor:
+    def branch(part: str) -> Any:
+        function = node.attr(f"{part}_branch", "func")
+        return lambda: node.walk.inline(node, function, arguments, part)
+
     _wait_for_all(node, arguments)
-    return _choose(node, truth(node, predicate), then, otherwise)
+    return _choose(node, truth(node, predicate), branch("then"), branch("else"))
 
 
 @converts("Case StatelessCase", any_dtype=True)
-def case(node: Node, indices: Output, *arguments: Output) -> Tensor:
+def case(node: TfNode, indices: Output, *arguments: Output) -> Tensor:
     branches = node.attr("branches", "list func")
     if not branches:
         raise ValueError("it has no branches")
@@ -128,14 +125,13 @@ def case(node: Node, indices: Output, *arguments: Output) -> Tensor:
     return among(0, len(branches))
 
 
-def _passed_through(node: Node, function: Proto) -> set[int]:
+def _passed_through(node: TfNode, function: Proto) -> set[int]:
     """The loop variables that a body returns unchanged. So it gets its weights and settings."""
     structure = node.state.structure
     definition, body = structure.functions[function.name], structure.bodies[function.name]
-    signature, unchanged = definition.signature, set()
-    for i, (given, output) in enumerate(
-        zip(signature.input_arg, signature.output_arg, strict=True)
-    ):
+    ports = zip(definition.signature.input_arg, definition.signature.output_arg, strict=True)
+    unchanged = set()
+    for i, (given, output) in enumerate(ports):
         edge = parse_edge(definition.ret.get(output.name, ""))
         while edge.port and edge.node in body.nodes and body.nodes[edge.node].op == "Identity":
             edge = body.inputs[edge.node][0]
@@ -144,7 +140,7 @@ def _passed_through(node: Node, function: Proto) -> set[int]:
     return unchanged
 
 
-def _only_collected(node: Node, function: Proto) -> set[int]:
+def _only_collected(node: TfNode, function: Proto) -> set[int]:
     """The lists that nothing reads. TensorFlow adds them to a loop for its own gradient."""
     structure, readers = node.state.structure, node.walk.body.readers.get(node.proto.name, ())
     inside, read = structure.bodies[function.name].readers, {edge.place for edge, *_ in readers}
@@ -158,7 +154,7 @@ def _only_collected(node: Node, function: Proto) -> set[int]:
 
 
 @converts("While StatelessWhile", any_dtype=True)
-def while_(node: Node, *values: Output) -> Tensor:
+def while_(node: TfNode, *values: Output) -> Tensor:
     test, step, graph = node.attr("cond", "func"), node.attr("body", "func"), node.graph
     unchanged = _passed_through(node, step) | _only_collected(node, step)
     varying = [i for i in range(len(values)) if i not in unchanged] or [0]
@@ -174,7 +170,7 @@ def while_(node: Node, *values: Output) -> Tensor:
 
     def with_all(current: Sequence[Output]) -> list[Output]:
         changed = dict(zip(varying, current, strict=True))
-        return [node.walk.like(x, changed.get(i, x)) for i, x in enumerate(values)]
+        return [node.state.like(x, changed.get(i, x)) for i, x in enumerate(values)]
 
     def cond_fn(*current: Output) -> Tensor:
         (predicate,) = node.walk.inline(node, test, with_all(current), "cond")
@@ -189,6 +185,6 @@ def while_(node: Node, *values: Output) -> Tensor:
 
 
 @converts("FakeParam")
-def fake_param(node: Node) -> Tensor:
+def fake_param(node: TfNode) -> Tensor:
     """What a branch returns in place of a value that only the other one has."""
     return node.graph.constant(np.zeros((), node.dtype("dtype")))

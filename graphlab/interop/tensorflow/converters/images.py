@@ -7,9 +7,10 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
+from graphlab.interop.common.formulas import dims, rank, reshaped, size
 from graphlab.interop.tensorflow.converters.layers import channels_last
 from graphlab.interop.tensorflow.converters.shapes import padded
-from graphlab.interop.tensorflow.node import Node, converts, rank, reshaped, size
+from graphlab.interop.tensorflow.node import TfNode, converts
 
 
 def _for_every_axis(x: Output, widths: Tensor, spatial: int) -> Tensor:
@@ -17,24 +18,22 @@ def _for_every_axis(x: Output, widths: Tensor, spatial: int) -> Tensor:
 
 
 @converts("SpaceToBatchND")
-def space_to_batch(node: Node, x: Output, block_shape: Output, widths: Output) -> Tensor:
+def space_to_batch(node: TfNode, x: Output, block_shape: Output, widths: Output) -> Tensor:
     """With its inverse, this is how TensorFlow often writes a dilated convolution."""
     blocks = node.fixed(block_shape, "block shape")
     m, x = len(blocks), padded(node, x, _for_every_axis(x, widths, len(blocks)))
-    batch, *sizes = (size(x, axis) for axis in range(rank(x)))
-    space, rest = (
-        [n // _positive(block) for n, block in zip(sizes, blocks, strict=False)],
-        sizes[m:],
-    )
+    batch, *sizes = dims(x)
+    space = [n // _positive(block) for n, block in zip(sizes, blocks, strict=False)]
+    rest = sizes[m:]
     x = reshaped(x, [batch, *(n for pair in zip(space, blocks, strict=True) for n in pair), *rest])
     order = [*range(2, 2 * m + 1, 2), 0, *range(1, 2 * m, 2), *range(2 * m + 1, rank(x))]
     return reshaped(ops.transpose(x, order), [batch * math.prod(blocks), *space, *rest])
 
 
 @converts("BatchToSpaceND")
-def batch_to_space(node: Node, x: Output, block_shape: Output, crops: Output) -> Tensor:
+def batch_to_space(node: TfNode, x: Output, block_shape: Output, crops: Output) -> Tensor:
     blocks = node.fixed(block_shape, "block shape")
-    m, (batch, *sizes) = len(blocks), (size(x, axis) for axis in range(rank(x)))
+    m, (batch, *sizes) = len(blocks), dims(x)
     batch = batch // math.prod(map(_positive, blocks))
     y = reshaped(x, [*blocks, batch, *sizes])
     order = [m, *(n for i in range(m) for n in (m + 1 + i, i)), *range(2 * m + 1, rank(y))]
@@ -44,11 +43,10 @@ def batch_to_space(node: Node, x: Output, block_shape: Output, crops: Output) ->
 
 
 @converts("SpaceToBatch BatchToSpace")
-def with_square_blocks(node: Node, x: Output, widths: Output) -> Tensor:
+def with_square_blocks(node: TfNode, x: Output, widths: Output) -> Tensor:
     blocks = node.graph.constant([node.attr("block_size", "i")] * 2)
-    return (space_to_batch if node.type == "SpaceToBatch" else batch_to_space)(
-        node, x, blocks, widths
-    )
+    convert = space_to_batch if node.type == "SpaceToBatch" else batch_to_space
+    return convert(node, x, blocks, widths)
 
 
 def _positive(block: int) -> int:
@@ -58,7 +56,7 @@ def _positive(block: int) -> int:
 
 
 @converts("SpaceToDepth DepthToSpace")
-def space_to_depth(node: Node, x: Output) -> Tensor:
+def space_to_depth(node: TfNode, x: Output) -> Tensor:
     block, last = _positive(node.attr("block_size", "i")), channels_last(node)
     x = x if last else ops.transpose(x, (0, 2, 3, 1))
     n, h, w, c = (size(x, axis) for axis in range(4))
@@ -73,7 +71,7 @@ def space_to_depth(node: Node, x: Output) -> Tensor:
 
 
 @converts("ResizeBilinear ResizeNearestNeighbor")
-def resize(node: Node, x: Output, sizes: Output) -> Tensor:
+def resize(node: TfNode, x: Output, sizes: Output) -> Tensor:
     """Each place of the result is found in x in float32, as TensorFlow does, for its rounding."""
     corners, centres = (node.attr(a, "b", False) for a in ("align_corners", "half_pixel_centers"))
     nearest = node.type == "ResizeNearestNeighbor"

@@ -7,15 +7,16 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_known
-from graphlab.interop.tensorflow.attrs import CannotRun
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.common.formulas import indices_along, rank
 from graphlab.interop.tensorflow.converters.shapes import INT32, broadcast_to, with_size
-from graphlab.interop.tensorflow.node import Node, converts, counting, frozen, rank
+from graphlab.interop.tensorflow.node import TfNode, converts, frozen
 
 FAR = 2**62  # past either end of any axis
 
 
 @converts("StridedSlice", "GetItem")
-def strided_slice(node: Node, x: Output, begin: Output, end: Output, strides: Output) -> Tensor:
+def strided_slice(node: TfNode, x: Output, begin: Output, end: Output, strides: Output) -> Tensor:
     """x[key], where five bit masks tell what each place of the key is."""
     masks = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
     bits = [node.attr(f"{mask}_mask", "i", 0) for mask in masks]
@@ -39,10 +40,8 @@ def strided_slice(node: Node, x: Output, begin: Output, end: Output, strides: Ou
         if ellipsis or new_axis or shrink:
             key.append(... if ellipsis else None if new_axis else bound(0, place))
             continue
-        start, stop = (
-            None if open_start else bound(0, place),
-            None if open_stop else bound(1, place),
-        )
+        start = None if open_start else bound(0, place)
+        stop = None if open_stop else bound(1, place)
         step = bound(2, place)
         if not any(isinstance(part, Output) for part in (start, stop, step)):
             key.append(slice(start, stop, None if step == 1 else step))
@@ -57,7 +56,7 @@ def strided_slice(node: Node, x: Output, begin: Output, end: Output, strides: Ou
 
 
 @converts("Slice", "GetItem")
-def slice_(node: Node, x: Output, begin: Output, lengths: Output) -> Tensor:
+def slice_(node: TfNode, x: Output, begin: Output, lengths: Output) -> Tensor:
     starts, counts = node.partial(begin), node.partial(lengths)
     sizes: Any = counts and [None if n == -1 else n for n in counts]
     if starts is not None and counts is not None and x.shape is not None:
@@ -80,28 +79,28 @@ def slice_(node: Node, x: Output, begin: Output, lengths: Output) -> Tensor:
 
 
 @converts("Gather", "Gather")
-def gather(node: Node, x: Output, indices: Output) -> Tensor:
+def gather(node: TfNode, x: Output, indices: Output) -> Tensor:
     return ops.gather(x, indices, from_end=False)
 
 
 @converts("GatherV2", "Gather")
-def gather_v2(node: Node, x: Output, indices: Output, axis: Output) -> Tensor:
+def gather_v2(node: TfNode, x: Output, indices: Output, axis: Output) -> Tensor:
     batch, along = node.attr("batch_dims", "i", 0), node.integer(axis, "axis")
     return ops.gather(x, indices, along, batch + rank(indices) if batch < 0 else batch, False)
 
 
-def _refusing_bad_indices(node: Node) -> None:
+def _refusing_bad_indices(node: TfNode) -> None:
     node.choice("bad_indices_policy", "", "DEFAULT", "ERROR")
 
 
 @converts("GatherNd", "GatherNd")
-def gather_nd(node: Node, x: Output, indices: Output) -> Tensor:
+def gather_nd(node: TfNode, x: Output, indices: Output) -> Tensor:
     _refusing_bad_indices(node)
     return ops.gather_nd(x, indices, from_end=False)
 
 
 @converts("ScatterNd", "Scatter")
-def scatter_nd(node: Node, indices: Output, x: Output, shape: Output) -> Tensor:
+def scatter_nd(node: TfNode, indices: Output, x: Output, shape: Output) -> Tensor:
     _refusing_bad_indices(node)
     zeros = broadcast_to(node, np.zeros((), x.dtype), shape)
     return ops.scatter_nd(zeros, indices, x, "add", from_end=False)
@@ -109,14 +108,16 @@ def scatter_nd(node: Node, indices: Output, x: Output, shape: Output) -> Tensor:
 
 @converts("TensorScatterUpdate TensorScatterAdd TensorScatterSub", "Scatter")
 @converts("TensorScatterMax TensorScatterMin", "Scatter")
-def tensor_scatter(node: Node, x: Output, indices: Output, a: Output) -> Tensor:
+def tensor_scatter(node: TfNode, x: Output, indices: Output, a: Output) -> Tensor:
     _refusing_bad_indices(node)
     how = node.type.removeprefix("TensorScatter").lower()
     reduction = {"update": "set", "sub": "add"}.get(how, how)
     return ops.scatter_nd(x, indices, -a if how == "sub" else a, reduction, from_end=False)
 
 
-def _by_segment(node: Node, rows: Tensor, ids: Tensor, count: Tensor, how: str, start: Any) -> Any:
+def _by_segment(
+    node: TfNode, rows: Tensor, ids: Tensor, count: Tensor, how: str, start: Any
+) -> Any:
     """Rows combined by their ids, beginning with a number."""
     sizes = ops.concatenate([ops.reshape(ops.cast(count, "int64"), 1), ops.shape(rows)[1:]])
     base = broadcast_to(node, np.array(start, rows.dtype), sizes)
@@ -129,14 +130,14 @@ def _start(x: Output, how: str) -> Any:
 
 
 @converts("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin", "Scatter")
-def unsorted_segment(node: Node, x: Output, indices: Output, count: Output) -> Tensor:
+def unsorted_segment(node: TfNode, x: Output, indices: Output, count: Output) -> Tensor:
     how, dropped = node.type[-3:].lower().replace("sum", "add"), ops.cast(indices < 0, "int32")
     rows, ids = (ops.dynamic_partition(tensor, dropped, 2)[0] for tensor in (x, indices))
     return _by_segment(node, rows, ids, count, how, _start(x, how))
 
 
 @converts("SegmentSum SegmentMean SegmentMax SegmentMin")
-def segment(node: Node, x: Output, indices: Output) -> Tensor:
+def segment(node: TfNode, x: Output, indices: Output) -> Tensor:
     """An empty segment gives 0."""
     how = {"SegmentMax": "max", "SegmentMin": "min"}.get(node.type, "add")
     count = ops.max(ops.append(indices, -1)) + 1
@@ -151,17 +152,17 @@ def segment(node: Node, x: Output, indices: Output) -> Tensor:
 
 
 @converts("DynamicPartition", "DynamicPartition")
-def dynamic_partition(node: Node, x: Output, partitions: Output) -> Tensor:
+def dynamic_partition(node: TfNode, x: Output, partitions: Output) -> Tensor:
     return ops.dynamic_partition(x, partitions, node.attr("num_partitions", "i"))
 
 
 @converts("DynamicStitch ParallelDynamicStitch", "DynamicStitch")
-def dynamic_stitch(node: Node, *both: Output) -> Tensor:
+def dynamic_stitch(node: TfNode, *both: Output) -> Tensor:
     return ops.dynamic_stitch(both[: len(both) // 2], both[len(both) // 2 :])
 
 
 @converts("TopKV2 TopK", "TopK", "values indices")
-def top_k(node: Node, x: Output, count: Any = None) -> Tensor:
+def top_k(node: TfNode, x: Output, count: Any = None) -> Tensor:
     count = node.graph.constant(node.attr("k", "i")) if count is None else count
     (k,) = node.partial(count) or [None]
     values, indices = ops.dynamic_top_k(x, count, sizes=with_size(x.shape, -1, k))
@@ -169,7 +170,7 @@ def top_k(node: Node, x: Output, count: Any = None) -> Tensor:
 
 
 @converts("InTopK InTopKV2")
-def in_top_k(node: Node, scores: Output, targets: Output, count: Any = None) -> Tensor:
+def in_top_k(node: TfNode, scores: Output, targets: Output, count: Any = None) -> Tensor:
     valid = (targets >= 0) & (targets < ops.count(scores, 1))
     own = ops.gather_elements(scores, ops.expand_dims(ops.where(valid, targets, 0), 1), 1)
     better = ops.sum(scores > own, 1) < (node.attr("k", "i") if count is None else count)
@@ -177,17 +178,17 @@ def in_top_k(node: Node, scores: Output, targets: Output, count: Any = None) -> 
 
 
 @converts("Where", "ArgWhere")
-def where(node: Node, x: Output) -> Tensor:
+def where(node: TfNode, x: Output) -> Tensor:
     return ops.dynamic_argwhere(x)
 
 
 @converts("InvertPermutation", "ArgSort")
-def invert_permutation(node: Node, x: Output) -> Tensor:
+def invert_permutation(node: TfNode, x: Output) -> Tensor:
     return ops.to_dtype(ops.argsort(x), x.dtype)
 
 
 @converts("ListDiff", ports="out idx")
-def list_diff(node: Node, a: Output, b: Output) -> Tensor:
+def list_diff(node: TfNode, a: Output, b: Output) -> Tensor:
     """Old files find the free axes of a tensordot with it, so a known result must stay known."""
     places = ops.dynamic_argwhere(kept := ops.all(a[:, None] != b, 1))
     if (known := node.known(kept)) is not None:
@@ -196,17 +197,17 @@ def list_diff(node: Node, a: Output, b: Output) -> Tensor:
 
 
 @converts("Roll")
-def roll(node: Node, x: Output, shifts: Output, axis: Output) -> Tensor:
-    for i, along in enumerate(np.ravel(node.fixed(axis, "axis")).tolist()):
-        origins = (counting(x, along) - ops.ravel(shifts)[i]) % ops.count(x, along)
+def roll(node: TfNode, x: Output, shifts: Output, axis: Output) -> Tensor:
+    for i, along in enumerate(node.fixed(axis, "axis")):
+        origins = (indices_along(x, along) - ops.ravel(shifts)[i]) % ops.count(x, along)
         x = ops.gather(x, origins, along)
     return x
 
 
 @converts("ReverseSequence")
-def reverse_sequence(node: Node, x: Output, lengths: Output) -> Tensor:
+def reverse_sequence(node: TfNode, x: Output, lengths: Output) -> Tensor:
     time, batch = node.attr("seq_dim", "i"), node.attr("batch_dim", "i", 0)
-    steps, lengths = counting(x, time), lengths[:, None]
+    steps, lengths = indices_along(x, time), lengths[:, None]
     origins = ops.where(steps < lengths, lengths - 1 - steps, steps)
     moved = ops.gather(ops.moveaxis(x, (batch, time), (0, 1)), origins, 1, 1)
     return ops.moveaxis(moved, (0, 1), (batch, time))
@@ -214,19 +215,19 @@ def reverse_sequence(node: Node, x: Output, lengths: Output) -> Tensor:
 
 def _offsets(x: Output) -> Tensor:
     """For each element of a matrix, how far it lies above the diagonal."""
-    return counting(x, -1) - counting(x, -2)[:, None]
+    return indices_along(x, -1) - indices_along(x, -2)[:, None]
 
 
 @converts("MatrixBandPart BatchMatrixBandPart")
-def band_part(node: Node, x: Output, below: Output, above: Output) -> Tensor:
+def band_part(node: TfNode, x: Output, below: Output, above: Output) -> Tensor:
     offsets = _offsets(x)
     inside = ((below < 0) | (-offsets <= below)) & ((above < 0) | (offsets <= above))
     return ops.where(inside, x, np.zeros((), x.dtype))
 
 
-def _diagonal(node: Node, x: Output, offset: Output | None) -> tuple[Any, ...]:
+def _diagonal(node: TfNode, x: Output, offset: Output | None) -> tuple[Any, ...]:
     """The key of one diagonal of each matrix."""
-    k, *others = {0} if offset is None else set(np.ravel(node.fixed(offset, "diagonal")).tolist())
+    k, *others = {0} if offset is None else set(node.fixed(offset, "diagonal"))
     if others:
         raise CannotRun("it works on a band of several diagonals")
     row, column = max(-k, 0), max(k, 0)
@@ -236,22 +237,22 @@ def _diagonal(node: Node, x: Output, offset: Output | None) -> tuple[Any, ...]:
 
 
 @converts("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3")
-def diagonal_part(node: Node, x: Output, offset: Any = None, fill: Any = None) -> Tensor:
+def diagonal_part(node: TfNode, x: Output, offset: Any = None, fill: Any = None) -> Tensor:
     return x[_diagonal(node, x, offset)]
 
 
 @converts("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3")
-def set_diagonal(node: Node, x: Output, a: Output, offset: Any = None) -> Tensor:
+def set_diagonal(node: TfNode, x: Output, a: Output, offset: Any = None) -> Tensor:
     return ops.setitem(x, _diagonal(node, x, offset), a)
 
 
 @converts("MatrixDiag MatrixDiagV2 MatrixDiagV3")
-def diagonal(node: Node, x: Output, *settings: Output) -> Tensor:
+def diagonal(node: TfNode, x: Output, *settings: Output) -> Tensor:
     fill: Tensor = np.zeros((), x.dtype)
     offset, extra, wanted = None, 0, [-1, -1]
     if settings:
         offset, *counts, fill = settings
-        extra = abs(np.ravel(node.fixed(offset, "diagonal")).tolist()[0])
+        extra = abs(node.fixed(offset, "diagonal")[0])
         fill, wanted = frozen(fill), [node.integer(count, "shape") for count in counts]
     if wanted.count(-1) == 1:
         raise CannotRun("it gives only one of the matrix's sizes")
@@ -261,7 +262,7 @@ def diagonal(node: Node, x: Output, *settings: Output) -> Tensor:
 
 
 @converts("Diag DiagPart")
-def plain_diagonal(node: Node, x: Output) -> Tensor:
+def plain_diagonal(node: TfNode, x: Output) -> Tensor:
     if rank(x) != (1 if node.type == "Diag" else 2):
         raise CannotRun("it works on more than a vector or a matrix")
     return diagonal(node, x) if node.type == "Diag" else diagonal_part(node, x)

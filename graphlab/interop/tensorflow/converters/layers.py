@@ -7,19 +7,20 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
-from graphlab.interop.tensorflow.attrs import CannotRun
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.common.formulas import rank
 from graphlab.interop.tensorflow.converters.arithmetic import same_dtype
 from graphlab.interop.tensorflow.converters.shapes import broadcast_to
-from graphlab.interop.tensorflow.node import Node, converts, rank
+from graphlab.interop.tensorflow.node import TfNode, converts
 from graphlab.ops.math.reductions import count
 
 
-def channels_last(node: Node) -> bool:
+def channels_last(node: TfNode) -> bool:
     last = ("NHWC", "NDHWC", "CHANNELS_LAST")
     return node.choice("data_format", *last, "NCHW", "NCDHW", "CHANNELS_FIRST") in last
 
 
-def _in_space(node: Node, what: str, values: Any, axes: int, neutral: Any = 1) -> tuple[Any, ...]:
+def _in_space(node: TfNode, what: str, values: Any, axes: int, neutral: Any = 1) -> tuple[Any, ...]:
     """TensorFlow gives a setting for every axis, the batch's and the channels' too."""
     if len(values) != axes + 2:
         raise ValueError(f"its {what} must have {axes + 2} entries, not {values}")
@@ -30,7 +31,7 @@ def _in_space(node: Node, what: str, values: Any, axes: int, neutral: Any = 1) -
     return tuple(rest)
 
 
-def _sliding(node: Node, axes: int, strides: Any = None) -> dict[str, Any]:
+def _sliding(node: TfNode, axes: int, strides: Any = None) -> dict[str, Any]:
     """The settings that convolution and pooling share."""
     node.attr("padding", "s")
     padding: Any = node.choice("padding", "SAME", "VALID", "EXPLICIT")
@@ -48,7 +49,7 @@ def _sliding(node: Node, axes: int, strides: Any = None) -> dict[str, Any]:
     }
 
 
-def _filter(node: Node, x: Output, weight: Output) -> tuple[Tensor, dict[str, Any]]:
+def _filter(node: TfNode, x: Output, weight: Output) -> tuple[Tensor, dict[str, Any]]:
     """The weight as our convolution takes it, and that one's settings."""
     axes = rank(weight) - 2 if node.type == "Conv" else 3 if "3D" in node.type else 2
     if x.shape is not None and len(x.shape) != axes + 2:
@@ -71,14 +72,14 @@ def _filter(node: Node, x: Output, weight: Output) -> tuple[Tensor, dict[str, An
 
 
 @converts("Conv Conv2D Conv3D DepthwiseConv2dNative", "Conv")
-def conv(node: Node, x: Output, weight: Output) -> Tensor:
+def conv(node: TfNode, x: Output, weight: Output) -> Tensor:
     weight, settings = _filter(node, *same_dtype(x, weight))
     return ops.conv(x, weight, **settings)
 
 
 @converts("Conv2DBackpropInput Conv3DBackpropInputV2", "ConvInputGrad")
 @converts("DepthwiseConv2dNativeBackpropInput", "ConvInputGrad")
-def conv_transpose(node: Node, shape: Output, weight: Output, x: Output) -> Tensor:
+def conv_transpose(node: TfNode, shape: Output, weight: Output, x: Output) -> Tensor:
     if shape.shape == (2,):
         raise CannotRun("it gives the sizes of space alone")
     like = broadcast_to(node, np.zeros((), x.dtype), shape)
@@ -88,7 +89,7 @@ def conv_transpose(node: Node, shape: Output, weight: Output, x: Output) -> Tens
 
 @converts("MaxPool MaxPool3D", "MaxPool")
 @converts("AvgPool AvgPool3D", "AvgPool")
-def pool(node: Node, x: Output) -> Tensor:
+def pool(node: TfNode, x: Output) -> Tensor:
     axes = 3 if "3D" in node.type else 2
     window = _in_space(node, "ksize", node.attr("ksize", "list i"), axes)
     if node.type.startswith("Max"):
@@ -97,13 +98,13 @@ def pool(node: Node, x: Output) -> Tensor:
 
 
 @converts("MaxPoolV2", "MaxPool")
-def max_pool_v2(node: Node, x: Output, ksize: Output, strides: Output) -> Tensor:
+def max_pool_v2(node: TfNode, x: Output, ksize: Output, strides: Output) -> Tensor:
     window = _in_space(node, "ksize", node.fixed(ksize, "window"), 2)
     return ops.max_pool(x, window, **_sliding(node, 2, node.fixed(strides, "stride")))
 
 
 @converts("BiasAdd", "Add")
-def bias_add(node: Node, a: Output, b: Output) -> Tensor:
+def bias_add(node: TfNode, a: Output, b: Output) -> Tensor:
     same_dtype(a, b)
     return a + (b if channels_last(node) else ops.on_axis(b, a, 1))
 
@@ -113,7 +114,7 @@ _STATISTICS = "y batch_mean batch_variance reserve_space_1 reserve_space_2 reser
 
 @converts("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "BatchNorm", _STATISTICS)
 def fused_batch_norm(
-    node: Node, x: Output, scale: Output, offset: Output, mean: Output, variance: Output
+    node: TfNode, x: Output, scale: Output, offset: Output, mean: Output, variance: Output
 ) -> Tensor:
     """TensorFlow sends gradients only from y, and none to the mean and the variance."""
     axis, epsilon = -1 if channels_last(node) else 1, node.attr("epsilon", "f", 1e-4)
@@ -136,14 +137,14 @@ def fused_batch_norm(
 
 @converts("BatchNormWithGlobalNormalization", "BatchNorm")
 def global_batch_norm(
-    node: Node, x: Output, mean: Output, variance: Output, offset: Output, scale: Output
+    node: TfNode, x: Output, mean: Output, variance: Output, offset: Output, scale: Output
 ) -> Tensor:
     factor = scale if node.attr("scale_after_normalization", "b") else np.ones((), x.dtype)
     return ops.batch_norm(x, factor, offset, mean, variance, -1, node.attr("variance_epsilon", "f"))
 
 
 @converts("LRN")
-def local_response_norm(node: Node, x: Output) -> Tensor:
+def local_response_norm(node: TfNode, x: Output) -> Tensor:
     radius = node.attr("depth_radius", "i", 5)
     total = ops.avg_pool(ops.square(x), 2 * radius + 1, 1, radius) * (2 * radius + 1)
     scale = node.attr("bias", "f", 1.0) + node.attr("alpha", "f", 1.0) * total
@@ -151,7 +152,7 @@ def local_response_norm(node: Node, x: Output) -> Tensor:
 
 
 @converts("SoftmaxCrossEntropyWithLogits", "CrossEntropy", "loss backprop")
-def cross_entropy(node: Node, a: Output, b: Output) -> Tensor:
+def cross_entropy(node: TfNode, a: Output, b: Output) -> Tensor:
     if a.shape != b.shape:  # either may be one row for all
         both = ops.stop_gradient(a + b)
         a, b = (ops.broadcast_like(x, both) for x in (a, b))
@@ -160,6 +161,6 @@ def cross_entropy(node: Node, a: Output, b: Output) -> Tensor:
 
 
 @converts("SparseSoftmaxCrossEntropyWithLogits", "CrossEntropy", "loss backprop")
-def sparse_cross_entropy(node: Node, x: Output, labels: Output) -> Tensor:
+def sparse_cross_entropy(node: TfNode, x: Output, labels: Output) -> Tensor:
     loss = ops.cross_entropy(x, labels, "none", "tensorflow")
     return loss, ops.softmax(x) - ops.dynamic_one_hot(labels, ops.count(x, -1), sizes=x.shape)

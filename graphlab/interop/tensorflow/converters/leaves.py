@@ -7,13 +7,13 @@ from graphlab.core.output import Output
 from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Shape, Tensor, is_float
 from graphlab.interop.tensorflow.attrs import as_array
-from graphlab.interop.tensorflow.node import Node, converts
+from graphlab.interop.tensorflow.node import TfNode, converts
 from graphlab.ops.array.dynamic import refined_shape
 from graphlab.ops.control.checks import DONE
 
 
 @converts("Const HostConst", to="Const Variable")
-def const(node: Node) -> Tensor:
+def const(node: TfNode) -> Tensor:
     """In a frozen graph the float constants are the weights."""
     value, graph = as_array(node.attr("value", "tensor")), node.graph
     if node.dtype("dtype", node.attr("value", "tensor").dtype) != value.dtype:
@@ -29,7 +29,7 @@ def const(node: Node) -> Tensor:
 
 
 @converts("Placeholder PlaceholderV2", to="Placeholder")
-def placeholder(node: Node) -> Tensor:
+def placeholder(node: TfNode) -> Tensor:
     shape: Shape = node.attr("shape", "shape", None)
     if shape == () and node.type == "Placeholder" and node.state.graph_def.versions.producer <= 21:
         shape = None  # until then, an unknown shape was written like a scalar's
@@ -38,7 +38,7 @@ def placeholder(node: Node) -> Tensor:
 
 
 @converts("PlaceholderWithDefault", to="Placeholder")
-def placeholder_with_default(node: Node, x: Output) -> Tensor:
+def placeholder_with_default(node: TfNode, x: Output) -> Tensor:
     shape, graph = node.attr("shape", "shape", None), node.graph
     stored = x.operation.type in ("Const", "Variable") and not node.walk.scope
     if not stored or shape is None or graph.context.control_inputs:
@@ -51,50 +51,45 @@ def placeholder_with_default(node: Node, x: Output) -> Tensor:
 @converts(
     "Identity RefIdentity Snapshot DeepCopy DebugGradientIdentity", "Identity", any_dtype=True
 )
-def identity(node: Node, x: Output) -> Tensor:
-    return node.walk.like(x, ops.identity(x))
+def identity(node: TfNode, x: Output) -> Tensor:
+    return node.state.like(x, ops.identity(x))
 
 
 @converts("Print", to="Identity", any_dtype=True)
-def print_(node: Node, x: Output, *shown: Output) -> Tensor:
+def print_(node: TfNode, x: Output, *shown: Output) -> Tensor:
     return identity(node, x)
 
 
 @converts("IdentityN", to="IdentityN", any_dtype=True)
-def identity_n(node: Node, *values: Output) -> Tensor:
+def identity_n(node: TfNode, *values: Output) -> Tensor:
     return values if len(values) != 1 else identity(node, *values)
 
 
-@converts("StopGradient PreventGradient", to="StopGradient")
-def stop_gradient(node: Node, x: Output) -> Tensor:
-    return ops.stop_gradient(x)
-
-
 @converts("NoOp", to="NoOp")
-def no_op(node: Node) -> Tensor:
+def no_op(node: TfNode) -> Tensor:
     return node.graph.add_operation(built_in["NoOp"], [], {}, [DONE], None).outputs
 
 
 @converts("PrintV2", to="NoOp", any_dtype=True)
-def print_v2(node: Node, text: Output) -> Tensor:
+def print_v2(node: TfNode, text: Output) -> Tensor:
     return no_op(node)
 
 
 @converts("Assert", to="Assert", any_dtype=True)
-def assert_(node: Node, condition: Output, *data: Output) -> Tensor:
+def assert_(node: TfNode, condition: Output, *data: Output) -> Tensor:
     state = node.state
     message = " ".join(state.texts[x] for x in data if x in state.texts)
-    return ops.assert_true(condition, [x for x in data if x not in state.foreign], message)
+    return ops.assert_true(condition, [x for x in data if x not in state.unsupported], message)
 
 
 @converts("CheckNumerics CheckNumericsV2")
-def check_numerics(node: Node, x: Output) -> Tensor:
+def check_numerics(node: TfNode, x: Output) -> Tensor:
     message = f"{node.attr('message', 's', '')}: {x.label!r} holds a NaN or an infinity."
     with node.graph.control_dependencies([ops.assert_true(ops.isfinite(x), [], message)]):
         return ops.identity(x)
 
 
 @converts("EnsureShape", to="EnsureShape")
-def ensure_shape(node: Node, x: Output) -> Tensor:
+def ensure_shape(node: TfNode, x: Output) -> Tensor:
     shape: Any = refined_shape(x.shape, node.attr("shape", "shape"))
     return ops.identity(x) if shape == x.shape else ops.ensure_shape(x, shape)

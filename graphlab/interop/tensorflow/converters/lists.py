@@ -8,12 +8,12 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, Shape, Tensor
-from graphlab.interop.tensorflow.attrs import CannotRun
-from graphlab.interop.tensorflow.node import Node, converts
+from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.tensorflow.node import TfNode, converts
 from graphlab.ops.array.dynamic import refined_shape
 
 
-def _blank(node: Node, dtype: DType, length: Tensor, item: Tensor, known: Shape) -> Tensor:
+def _blank(node: TfNode, dtype: DType, length: Tensor, item: Tensor, known: Shape) -> Tensor:
     """Zeros. A size that is not known yet is 0, until the first write tells it."""
     (count,) = (node.partial(length) or [None]) if isinstance(length, Output) else [None]
     sizes = ops.concatenate([ops.reshape(length, 1), ops.maximum(ops.ravel(item), 0)])
@@ -22,7 +22,7 @@ def _blank(node: Node, dtype: DType, length: Tensor, item: Tensor, known: Shape)
     return ops.ensure_shape(zeros, None if known is None else (count, *known))
 
 
-def _item_shape(node: Node, element_shape: Output) -> Shape:
+def _item_shape(node: TfNode, element_shape: Output) -> Shape:
     sizes = node.partial(element_shape)
     if sizes is None or element_shape.shape == ():  # a lone -1 stands for an unknown rank
         return None
@@ -36,50 +36,50 @@ def _with_items(x: Tensor, item: Shape, length: Shape = (None,)) -> Tensor:
 
 
 @converts("TensorListReserve")
-def reserve(node: Node, element_shape: Output, length: Tensor) -> Tensor:
+def reserve(node: TfNode, element_shape: Output, length: Tensor) -> Tensor:
     known = _item_shape(node, element_shape)
     return _blank(node, node.dtype("element_dtype"), length, element_shape, known)
 
 
 @converts("EmptyTensorList")
-def empty(node: Node, element_shape: Output, most: Output) -> Tensor:
+def empty(node: TfNode, element_shape: Output, most: Output) -> Tensor:
     return reserve(node, element_shape, 0)
 
 
 @converts("TensorListFromTensor")
-def from_tensor(node: Node, tensor: Output, element_shape: Output) -> Tensor:
+def from_tensor(node: TfNode, tensor: Output, element_shape: Output) -> Tensor:
     return ops.identity(tensor)
 
 
 @converts("TensorListStack")
-def stack(node: Node, items: Output, element_shape: Output) -> Tensor:
+def stack(node: TfNode, items: Output, element_shape: Output) -> Tensor:
     count = node.attr("num_elements", "i", -1)
     return _with_items(items, _item_shape(node, element_shape), (None if count < 0 else count,))
 
 
 @converts("TensorListGetItem TensorListGather")
-def get_item(node: Node, items: Output, index: Output, element_shape: Output) -> Tensor:
+def get_item(node: TfNode, items: Output, index: Output, element_shape: Output) -> Tensor:
     picked = ops.gather(items, index, from_end=False)
     return _with_items(picked, _item_shape(node, element_shape), index.shape)
 
 
 @converts("TensorListSetItem")
-def set_item(node: Node, items: Output, index: Output, item: Output) -> Tensor:
+def set_item(node: TfNode, items: Output, index: Output, item: Output) -> Tensor:
     return ops.list_set(items, index, item, node.attr("resize_if_index_out_of_bounds", "b", False))
 
 
 @converts("TensorListPushBack")
-def push_back(node: Node, items: Output, item: Output) -> Tensor:
+def push_back(node: TfNode, items: Output, item: Output) -> Tensor:
     return ops.list_set(items, ops.count(items, 0), item, grow=True)
 
 
 @converts("TensorListPopBack", ports="output_handle tensor")
-def pop_back(node: Node, items: Output, element_shape: Output) -> Tensor:
+def pop_back(node: TfNode, items: Output, element_shape: Output) -> Tensor:
     return items[:-1], _with_items(items[-1], _item_shape(node, element_shape), ())
 
 
 @converts("TensorListLength")
-def length(node: Node, items: Output) -> Tensor:
+def length(node: TfNode, items: Output) -> Tensor:
     return ops.cast(ops.count(items, 0), "int32")
 
 
@@ -93,12 +93,12 @@ def _scattered(items: Output, indices: Output, rows: Output, grow: Tensor) -> Te
 
 
 @converts("TensorListScatterIntoExistingList")
-def scatter_into(node: Node, items: Output, rows: Output, indices: Output) -> Tensor:
+def scatter_into(node: TfNode, items: Output, rows: Output, indices: Output) -> Tensor:
     return _scattered(items, indices, rows, grow=True)
 
 
 @converts("TensorArrayV3", ports="handle flow")
-def tensor_array(node: Node, size: Output) -> Tensor:
+def tensor_array(node: TfNode, size: Output) -> Tensor:
     """The handle says whether the array may grow."""
     known, grows = node.attr("element_shape", "shape", None), node.attr("dynamic_size", "b", False)
     item = np.array([0] if known is None else [n or 0 for n in known], int)
@@ -106,30 +106,30 @@ def tensor_array(node: Node, size: Output) -> Tensor:
     return node.graph.constant(np.bool(grows)), blank
 
 
-def _may_grow(node: Node, handle: Output) -> bool:
+def _may_grow(node: TfNode, handle: Output) -> bool:
     if handle.dtype != bool:
         raise CannotRun("its array comes from an op that graphlab cannot run")
-    return bool(node.fixed(handle, "array"))
+    return bool(node.integer(handle, "array"))
 
 
 @converts("TensorArrayWriteV3")
-def write(node: Node, handle: Output, index: Output, item: Output, flow: Output) -> Tensor:
+def write(node: TfNode, handle: Output, index: Output, item: Output, flow: Output) -> Tensor:
     return ops.list_set(flow, index, item, _may_grow(node, handle))
 
 
 @converts("TensorArrayScatterV3")
-def scatter(node: Node, handle: Output, indices: Output, rows: Output, flow: Output) -> Tensor:
+def scatter(node: TfNode, handle: Output, indices: Output, rows: Output, flow: Output) -> Tensor:
     return _scattered(flow, indices, rows, _may_grow(node, handle))
 
 
 @converts("TensorArrayReadV3 TensorArrayGatherV3")
-def read(node: Node, handle: Output, indices: Output, flow: Output) -> Tensor:
+def read(node: TfNode, handle: Output, indices: Output, flow: Output) -> Tensor:
     _may_grow(node, handle)
     picked = ops.gather(flow, indices, from_end=False)
     return _with_items(picked, node.attr("element_shape", "shape", None), indices.shape)
 
 
 @converts("TensorArraySizeV3")
-def size(node: Node, handle: Output, flow: Output) -> Tensor:
+def size(node: TfNode, handle: Output, flow: Output) -> Tensor:
     _may_grow(node, handle)
     return length(node, flow)

@@ -7,8 +7,9 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Shape, Tensor, is_known
+from graphlab.interop.common.formulas import tile
 from graphlab.interop.tensorflow.converters.arithmetic import same_dtype
-from graphlab.interop.tensorflow.node import Node, converts, frozen
+from graphlab.interop.tensorflow.node import TfNode, converts, frozen
 from graphlab.ops.array.dynamic import range_length
 from graphlab.ops.array.indexing import along
 
@@ -16,27 +17,27 @@ INT32 = 3
 
 
 @converts("Shape", "Shape")
-def shape(node: Node, x: Output) -> Tensor:
+def shape(node: TfNode, x: Output) -> Tensor:
     return ops.shape(x, node.dtype("out_type", INT32))
 
 
 @converts("ShapeN", "Shape")
-def shape_n(node: Node, *values: Output) -> Tensor:
+def shape_n(node: TfNode, *values: Output) -> Tensor:
     return [shape(node, x) for x in values]
 
 
 @converts("Size", "Size")
-def size(node: Node, x: Output) -> Tensor:
+def size(node: TfNode, x: Output) -> Tensor:
     return ops.to_dtype(ops.count(x), node.dtype("out_type", INT32))
 
 
 @converts("Rank")
-def rank(node: Node, x: Output) -> Tensor:
+def rank(node: TfNode, x: Output) -> Tensor:
     return ops.cast(ops.count(ops.shape(x)), "int32")
 
 
 @converts("Reshape", "Reshape DynamicReshape")
-def reshape(node: Node, x: Output, shape: Output) -> Tensor:
+def reshape(node: TfNode, x: Output, shape: Output) -> Tensor:
     if (known := node.known(shape)) is not None:
         return ops.reshape(x, known)
     sizes = node.partial(shape)
@@ -44,33 +45,33 @@ def reshape(node: Node, x: Output, shape: Output) -> Tensor:
 
 
 @converts("ExpandDims", "ExpandDims")
-def expand_dims(node: Node, x: Output, axis: Output) -> Tensor:
+def expand_dims(node: TfNode, x: Output, axis: Output) -> Tensor:
     return ops.expand_dims(x, node.integer(axis, "axis"))
 
 
 @converts("Squeeze", "Squeeze")
-def squeeze(node: Node, x: Output) -> Tensor:
+def squeeze(node: TfNode, x: Output) -> Tensor:
     return ops.squeeze(x, node.attr("squeeze_dims", "list i", ()) or None)
 
 
 @converts("Transpose ConjugateTranspose", "Transpose DynamicTranspose")
-def transpose(node: Node, x: Output, axis: Output) -> Tensor:
+def transpose(node: TfNode, x: Output, axis: Output) -> Tensor:
     order = node.known(axis)
     return ops.dynamic_transpose(x, axis) if order is None else ops.transpose(x, order)
 
 
 @converts("ReverseV2", "Flip")
-def reverse(node: Node, x: Output, axis: Output) -> Tensor:
+def reverse(node: TfNode, x: Output, axis: Output) -> Tensor:
     return ops.flip(x, node.fixed(axis, "axis"))
 
 
 @converts("Reverse", "Flip")
-def reverse_by_mask(node: Node, x: Output, mask: Output) -> Tensor:
+def reverse_by_mask(node: TfNode, x: Output, mask: Output) -> Tensor:
     return ops.flip(x, np.flatnonzero(node.fixed(mask, "axis")))
 
 
 @converts("BroadcastTo", "BroadcastTo DynamicBroadcast")
-def broadcast_to(node: Node, x: Tensor, shape: Output) -> Tensor:
+def broadcast_to(node: TfNode, x: Tensor, shape: Output) -> Tensor:
     sizes = node.known(shape)
     if sizes is None:
         return ops.dynamic_broadcast(x, shape, node.partial(shape))
@@ -78,42 +79,42 @@ def broadcast_to(node: Node, x: Tensor, shape: Output) -> Tensor:
 
 
 @converts("Fill", "BroadcastTo DynamicBroadcast")
-def fill(node: Node, shape: Output, x: Output) -> Tensor:
+def fill(node: TfNode, shape: Output, x: Output) -> Tensor:
     return broadcast_to(node, x, shape)
 
 
 @converts("Empty")
-def empty(node: Node, shape: Output) -> Tensor:
+def empty(node: TfNode, shape: Output) -> Tensor:
     return broadcast_to(node, np.zeros((), node.dtype("dtype")), shape)
 
 
 @converts("ZerosLike OnesLike", "BroadcastLike")
-def zeros_like(node: Node, x: Output) -> Tensor:
+def zeros_like(node: TfNode, x: Output) -> Tensor:
     return ops.broadcast_like(np.array(node.type == "OnesLike", x.dtype), x)
 
 
 @converts("BroadcastArgs")
-def broadcast_args(node: Node, a: Output, b: Output) -> Tensor:
+def broadcast_args(node: TfNode, a: Output, b: Output) -> Tensor:
     # With an axis of size 0 added, tensors of these shapes take no memory.
     first, second = (broadcast_to(node, np.zeros((0,), bool), ops.append(s, 0)) for s in (a, b))
     return ops.shape(first & second, a.dtype)[:-1]
 
 
 @converts("Range", "Range")
-def range_(node: Node, a: Output, b: Output, x: Output) -> Tensor:
+def range_(node: TfNode, a: Output, b: Output, x: Output) -> Tensor:
     bounds = [node.partial(bound) or (None,) for bound in same_dtype(a, b, x)]
     numbers: Any = [bound[0] for bound in bounds]
     return ops.dynamic_range(a, b, x, None if None in numbers else [range_length(*numbers)])
 
 
 @converts("LinSpace")
-def linspace(node: Node, a: Output, b: Output, count: Output) -> Tensor:
+def linspace(node: TfNode, a: Output, b: Output, count: Output) -> Tensor:
     steps = ops.cast(ops.dynamic_range(0, count, 1, node.partial(count)), a.dtype)
     return frozen(a + steps * ((b - a) / ops.cast(ops.maximum(count - 1, 1), a.dtype)))
 
 
 @converts("OneHot", "OneHot")
-def one_hot(node: Node, indices: Output, depth: Output, a: Output, b: Output) -> Tensor:
+def one_hot(node: TfNode, indices: Output, depth: Output, a: Output, b: Output) -> Tensor:
     axis, sizes = node.attr("axis", "i", -1), None
     if indices.shape is not None:
         at = len(indices.shape) if axis == -1 else axis
@@ -122,22 +123,22 @@ def one_hot(node: Node, indices: Output, depth: Output, a: Output, b: Output) ->
 
 
 @converts("ConcatV2", "Concat")
-def concat_v2(node: Node, x: Output, *rest: Output) -> Tensor:
+def concat_v2(node: TfNode, x: Output, *rest: Output) -> Tensor:
     return concat(node, rest[-1], x, *rest[:-1])
 
 
 @converts("Concat", "Concat")
-def concat(node: Node, axis: Output, *values: Output) -> Tensor:
+def concat(node: TfNode, axis: Output, *values: Output) -> Tensor:
     return ops.concatenate(same_dtype(*values), node.integer(axis, "axis"))
 
 
 @converts("Pack", "Stack")
-def pack(node: Node, x: Output, *values: Output) -> Tensor:
+def pack(node: TfNode, x: Output, *values: Output) -> Tensor:
     return ops.stack(same_dtype(x, *values), node.attr("axis", "i", 0))
 
 
 @converts("Unpack")
-def unpack(node: Node, x: Output) -> Tensor:
+def unpack(node: TfNode, x: Output) -> Tensor:
     count, axis = node.attr("num", "i"), node.attr("axis", "i", 0)
     if x.shape is not None and x.shape[axis] is not None:
         if x.shape[axis] != count:
@@ -147,12 +148,12 @@ def unpack(node: Node, x: Output) -> Tensor:
 
 
 @converts("Split", "Split")
-def split(node: Node, axis: Output, x: Output) -> Tensor:
+def split(node: TfNode, axis: Output, x: Output) -> Tensor:
     return ops.split(x, node.attr("num_split", "i"), node.integer(axis, "axis"))
 
 
 @converts("SplitV", "Split")
-def split_v(node: Node, x: Output, lengths: Output, axis: Output) -> Tensor:
+def split_v(node: TfNode, x: Output, lengths: Output, axis: Output) -> Tensor:
     count, at = node.attr("num_split", "i"), node.integer(axis, "axis")
     total, known = None if x.shape is None else x.shape[at], node.known(lengths)
     if known is not None and total is not None:
@@ -176,23 +177,16 @@ def with_size(shape: Shape, axis: int, size: int | None) -> Any:
     return shape and [size if i == axis % len(shape) else n for i, n in enumerate(shape)]
 
 
-@converts("Tile", "Tile")
-def tile(node: Node, x: Output, repeats: Output) -> Tensor:
-    counts, sizes = node.partial(repeats), None
-    if counts is not None and x.shape is not None:
-        pairs = zip(x.shape, counts, strict=True)
-        sizes = [None if n is None or count is None else n * count for n, count in pairs]
-    return ops.dynamic_tile(x, repeats, sizes)
+converts("Tile", "Tile")(tile)
 
 
-def padded(node: Node, x: Output, widths: Output, fill: Any = 0, mode: str = "constant") -> Tensor:
+def padded(
+    node: TfNode, x: Output, widths: Output, fill: Any = 0, mode: str = "constant"
+) -> Tensor:
     numbers, sizes = node.partial(widths), None
     if numbers is not None and x.shape is not None:
-        if (
-            mode == "constant"
-            and type(fill) is int
-            and all(n is not None and n >= 0 for n in numbers)
-        ):
+        is_plain = mode == "constant" and type(fill) is int
+        if is_plain and all(n is not None and n >= 0 for n in numbers):
             return ops.pad(x, np.reshape(node.fixed(widths, "padding"), (-1, 2)).astype(int))
         parts = zip(x.shape, numbers[::2], numbers[1::2], strict=True)
         sizes = [sum(part) if is_known(part) else None for part in parts]  # type: ignore[arg-type]
@@ -200,16 +194,16 @@ def padded(node: Node, x: Output, widths: Output, fill: Any = 0, mode: str = "co
 
 
 @converts("Pad", "Pad DynamicPad")
-def pad(node: Node, x: Output, widths: Output) -> Tensor:
+def pad(node: TfNode, x: Output, widths: Output) -> Tensor:
     return padded(node, x, widths)
 
 
 @converts("PadV2", "DynamicPad")
-def pad_v2(node: Node, x: Output, widths: Output, a: Output) -> Tensor:
+def pad_v2(node: TfNode, x: Output, widths: Output, a: Output) -> Tensor:
     return padded(node, x, widths, frozen(a))
 
 
 @converts("MirrorPad", "DynamicPad")
-def mirror_pad(node: Node, x: Output, widths: Output) -> Tensor:
+def mirror_pad(node: TfNode, x: Output, widths: Output) -> Tensor:
     node.attr("mode", "s")
     return padded(node, x, widths, mode=node.choice("mode", "REFLECT", "SYMMETRIC").lower())

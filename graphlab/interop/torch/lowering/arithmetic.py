@@ -8,29 +8,23 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
-from graphlab.interop.torch.lowering.table import Result, aten
+from graphlab.interop.torch.lowering.table import Result, aten, aten_family
 from graphlab.ops.framework.dispatch import call
 
 _UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc exp exp2 expm1 floor log
 log10 log1p log2 mish reciprocal relu rsqrt sigmoid silu sin sinh sqrt tan tanh trunc neg:negative
 hardsigmoid:hard_sigmoid hardswish:hard_swish bitwise_not:invert"""
 _BINARY = """atan2 maximum minimum hypot logaddexp bitwise_and bitwise_or bitwise_xor
-max.other:maximum min.other:minimum"""
+floor_divide remainder max.other:maximum min.other:minimum"""
 _COMPARISONS = "eq:equal ne:not_equal lt:less le:less_equal gt:greater ge:greater_equal"
+_REDUCTIONS = """sum mean prod logsumexp argmax argmin amax:max amin:min max.default:max
+min.default:min any.default:any any.dim:any all.default:all all.dim:all _is_all_true:all
+_is_any_true:any"""
 _TESTS = "isnan isinf logical_not logical_and logical_or logical_xor"
-
-
-def _pairs(names: str) -> list[tuple[str, Any]]:
-    """PyTorch's name and our function, from "theirs:ours" or from one name for both."""
-    return [(name.split(":")[0], getattr(ops, name.split(":")[-1])) for name in names.split()]
 
 
 def _in_result_dtype(function: Any) -> Any:
     return lambda y, *operands: function(*map(y.cast, operands))
-
-
-def _unchanged(function: Any) -> Any:
-    return lambda y, *operands: function(*operands)
 
 
 def _comparing(function: Any) -> Any:
@@ -44,13 +38,9 @@ def _comparing(function: Any) -> Any:
     return compare
 
 
-for _names, _lowering in [
-    (f"{_UNARY} {_BINARY}", _in_result_dtype),
-    (_COMPARISONS, _comparing),
-    (_TESTS, _unchanged),
-]:
-    for _name, _function in _pairs(_names):
-        aten(_name)(_lowering(_function))
+aten_family(f"{_UNARY} {_BINARY}", _in_result_dtype)
+aten_family(_COMPARISONS, _comparing)
+aten_family(f"{_TESTS} sign sgn:sign round leaky_relu gelu")
 
 
 def _factor(y: Result, x: Any) -> Any:
@@ -84,17 +74,7 @@ def mul(y: Result, a: Any, b: Any) -> Tensor:
 def div(y: Result, a: Any, b: Any, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode is None:
         return ops.divide(_factor(y, a), _factor(y, b))
-    return floor_divide(y, a, b) if rounding_mode == "floor" else None
-
-
-@aten("floor_divide")
-def floor_divide(y: Result, a: Any, b: Any) -> Tensor:
-    return ops.floor_divide(y.cast(a), y.cast(b))
-
-
-@aten("remainder")
-def remainder(y: Result, a: Any, b: Any) -> Tensor:
-    return ops.remainder(y.cast(a), y.cast(b))
+    return ops.floor_divide(y.cast(a), y.cast(b)) if rounding_mode == "floor" else None
 
 
 @aten("pow")
@@ -112,16 +92,6 @@ def addcmul(y: Result, x: Output, a: Output, b: Output, value: Any = 1) -> Tenso
 @aten("addcdiv")
 def addcdiv(y: Result, x: Output, a: Output, b: Output, value: Any = 1) -> Tensor:
     return add(y, x, div(y, a, b), value)
-
-
-@aten("sign sgn")
-def sign(y: Result, x: Output) -> Tensor:
-    return ops.sign(x)
-
-
-@aten("round")
-def round_(y: Result, x: Output, decimals: int = 0) -> Tensor:
-    return ops.round(x, decimals)
 
 
 @aten("clamp clamp_min")
@@ -142,16 +112,6 @@ def where(y: Result, condition: Output, a: Any, b: Any) -> Tensor:
 @aten("masked_fill")
 def masked_fill(y: Result, x: Output, mask: Output, value: Any) -> Tensor:
     return where(y, mask, value if isinstance(value, Output) else y.dtype.type(value), x)
-
-
-@aten("leaky_relu")
-def leaky_relu(y: Result, x: Output, negative_slope: float = 0.01) -> Tensor:
-    return ops.leaky_relu(x, negative_slope)
-
-
-@aten("gelu")
-def gelu(y: Result, x: Output, approximate: str = "none") -> Tensor:
-    return ops.gelu(x, approximate)
 
 
 @aten("elu")
@@ -207,11 +167,7 @@ def _reducing(function: Any) -> Any:
     return reduce
 
 
-for _name, _function in _pairs(
-    """sum mean prod logsumexp argmax argmin amax:max amin:min max.default:max min.default:min
-    any.default:any any.dim:any all.default:all all.dim:all _is_all_true:all _is_any_true:any"""
-):
-    aten(_name)(_reducing(_function))
+aten_family(_REDUCTIONS, _reducing)
 
 
 def _with_index(choose: Any) -> Any:
@@ -224,8 +180,7 @@ def _with_index(choose: Any) -> Any:
     return extreme
 
 
-aten("max.dim")(_with_index(ops.argmax))
-aten("min.dim")(_with_index(ops.argmin))
+aten_family("max.dim:argmax min.dim:argmin", _with_index)
 
 
 def _spread(function: Any) -> Any:
@@ -237,8 +192,7 @@ def _spread(function: Any) -> Any:
     return spread
 
 
-aten("var.correction")(_spread(ops.var))
-aten("std.correction")(_spread(ops.std))
+aten_family("var.correction:var std.correction:std", _spread)
 
 
 @aten("var_mean.correction")
@@ -254,11 +208,9 @@ def vector_norm(
     return call("Norm", y.cast(x), ord=float(order), axis=axes(x, dim), keepdims=keepdim)
 
 
-@aten("cumsum")
-def cumsum(y: Result, x: Output, dim: int, dtype: Any = None) -> Tensor:
-    return ops.cumsum(y.cast(x), dim)
+def _along_dim(function: Any) -> Any:
+    """The last argument only says what the result's dtype is."""
+    return lambda y, x, dim, dtype=None: function(y.cast(x), dim)
 
 
-@aten("cumprod")
-def cumprod(y: Result, x: Output, dim: int, dtype: Any = None) -> Tensor:
-    return ops.cumprod(y.cast(x), dim)
+aten_family("cumsum cumprod _softmax:softmax _log_softmax:log_softmax", _along_dim)

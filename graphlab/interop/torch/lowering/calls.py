@@ -1,7 +1,6 @@
 """Functions that PyTorch takes apart into reshapes and products, kept as they were written."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,40 +11,32 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Tensor, on_host
-from graphlab.interop.torch.lowering.table import CALLS, Function, Result
+from graphlab.interop.torch.lowering.table import Result, whole_call
 
 
-def call(*functions: Any) -> Callable[[Function], Function]:
-    def register(lowering: Function) -> Function:
-        CALLS.update(dict.fromkeys(functions, lowering))
-        return lowering
-
-    return register
-
-
-@call(functional.linear)
+@whole_call(functional.linear)
 def linear(y: Result, input: Output, weight: Output, bias: Any = None) -> Tensor:
     return ops.linear(input, weight, bias)
 
 
-@call(torch.matmul, torch.Tensor.matmul, torch.Tensor.__matmul__)
+@whole_call(torch.matmul, torch.Tensor.matmul, torch.Tensor.__matmul__)
 def matmul(y: Result, input: Output, other: Output) -> Tensor:
     return ops.matmul(input, other)
 
 
-@call(torch.einsum)
+@whole_call(torch.einsum)
 def einsum(y: Result, equation: Any, *operands: Any) -> Tensor:
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
     return ops.einsum(equation.replace(" ", ""), *operands) if isinstance(equation, str) else None
 
 
-@call(torch.Tensor.__rtruediv__)
+@whole_call(torch.Tensor.__rtruediv__)
 def divided_by(y: Result, x: Output, number: Any) -> Tensor:
     return None if isinstance(number, Output) else ops.divide(number, y.cast(x))
 
 
-@call(torch.Tensor.__getitem__)
+@whole_call(torch.Tensor.__getitem__)
 def getitem(y: Result, x: Output, key: Any) -> Tensor:
     """With slices and whole numbers only. For the rest, PyTorch's rules are not NumPy's."""
     for part in key if isinstance(key, tuple) else [key]:
@@ -55,16 +46,16 @@ def getitem(y: Result, x: Output, key: Any) -> Tensor:
     return x if x.shape == y.shape else x[key]
 
 
-@call(functional.one_hot)
+@whole_call(functional.one_hot)
 def one_hot(y: Result, tensor: Output, num_classes: int = -1) -> Tensor:
     """PyTorch checks the labels in a way that would tie the graph to their range."""
     if num_classes < 0:
         return None
-    zeros = y.recorder.draft.graph.constant(np.zeros(y.shape, y.dtype))
+    zeros = y.recorder.raw.graph.constant(np.zeros(y.shape, y.dtype))
     return ops.scatter_elements(zeros, ops.expand_dims(tensor, -1), 1, -1)
 
 
-@call(torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
+@whole_call(torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 def from_list(y: Result, values: Any) -> Tensor:
     """A list of tensors loses its gradients here, which is a bug worth seeing."""
 
@@ -78,7 +69,7 @@ def from_list(y: Result, values: Any) -> Tensor:
     return ops.stop_gradient(joined(values))
 
 
-@call(functional.scaled_dot_product_attention)
+@whole_call(functional.scaled_dot_product_attention)
 def attention(
     y: Result,
     query: Any,
@@ -102,7 +93,7 @@ def attention(
     scores = query @ ops.matrix_transpose(key) * scale
     if noise is None:  # PyTorch's fused kernel never made the scores, which we keep three times
         y.recorder.budget.results += 3 * 2 * math.prod(scores.shape) * scores.dtype.itemsize
-        if y.recorder.budget.is_spent:
+        if y.recorder.budget.is_exceeded:
             return None
     mask = np.tri(*scores.shape[-2:], dtype=np.bool_) if is_causal else attn_mask
     if is_causal and attn_mask is not None:

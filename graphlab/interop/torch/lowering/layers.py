@@ -1,6 +1,7 @@
 """Products, layers and losses."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,13 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
+from graphlab.interop.common import formulas
 from graphlab.interop.torch.lowering.shapes import reshape
-from graphlab.interop.torch.lowering.table import Result, aten
+from graphlab.interop.torch.lowering.table import Result, aten, aten_family
 
 _REDUCTIONS = ("none", "mean", "sum")
 
-
-@aten("mm.default bmm.default mv dot")
-def matmul(y: Result, a: Output, b: Output) -> Tensor:
-    return ops.matmul(a, b)
+aten_family("mm.default:matmul bmm.default:matmul mv:matmul dot:matmul")
 
 
 @aten("addmm.default baddbmm.default addmv")
@@ -76,19 +75,14 @@ def _pooling(rank: int) -> None:
             return None
         return ops.avg_pool(x, *given, ceil_mode=ceil_mode, count_padding=count_padding)
 
-    @aten(f"_adaptive_avg_pool{rank}d")
-    def adaptive_avg_pool(y: Result, x: Any, sizes: list[int]) -> Tensor:
+    def adaptive(pool: Any, y: Result, x: Any, sizes: list[int]) -> Tensor:
         pairs = list(zip(x.shape[-rank:], y.shape[-rank:], strict=True))
         if any(not new or old % new for old, new in pairs):
             return None
-        return ops.avg_pool(x, [old // new for old, new in pairs])
+        return pool(y, x, [old // new for old, new in pairs])
 
-    @aten(f"adaptive_max_pool{rank}d")
-    def adaptive_max_pool(y: Result, x: Any, sizes: list[int]) -> Tensor:
-        pairs = list(zip(x.shape[-rank:], y.shape[-rank:], strict=True))
-        if any(not new or old % new for old, new in pairs):
-            return None
-        return max_pool(y, x, [old // new for old, new in pairs])
+    aten(f"_adaptive_avg_pool{rank}d")(partial(adaptive, lambda y, x, w: ops.avg_pool(x, w)))
+    aten(f"adaptive_max_pool{rank}d")(partial(adaptive, max_pool))
 
 
 _pooling(2)
@@ -156,21 +150,9 @@ def group_norm(y: Result, x: Output, scale: Any, bias: Any, *rest: Any) -> Tenso
     return reshape(y, ops.layer_norm(grouped, *_affine(scale, bias), (2, 3), epsilon))
 
 
-@aten("_softmax")
-def softmax(y: Result, x: Output, dim: int, half_to_float: bool) -> Tensor:
-    return ops.softmax(y.cast(x), dim)
-
-
-@aten("_log_softmax")
-def log_softmax(y: Result, x: Output, dim: int, half_to_float: bool) -> Tensor:
-    return ops.log_softmax(y.cast(x), dim)
-
-
 @aten("_safe_softmax")
 def safe_softmax(y: Result, x: Output, dim: int, dtype: Any = None) -> Tensor:
-    """A row that is all -inf gives zeros, and gets no NaN back."""
-    hidden = ops.all(x == -np.inf, dim, keepdims=True)
-    return ops.where(hidden, 0, ops.softmax(ops.where(hidden, 0, x), dim))
+    return formulas.safe_softmax(x, dim)
 
 
 @aten("embedding.default")
@@ -186,14 +168,7 @@ def _reduced(losses: Tensor, reduction: int) -> Tensor:
 
 @aten("nll_loss_forward.default nll_loss2d_forward.default")
 def nll_loss(y: Result, log_p: Any, labels: Any, weight: Any, reduction: int, ignored: int) -> Any:
-    if log_p.ndim > 2:
-        log_p = ops.moveaxis(log_p, 1, -1)
-    if weight is None:
-        return ops.nll_loss(log_p, labels, _REDUCTIONS[reduction], ignored)
-    kept = labels != ignored
-    weights = ops.where(kept, ops.gather(weight, ops.where(kept, labels, 0)), 0)
-    losses = ops.nll_loss(log_p, labels, "none", ignored) * weights
-    return ops.sum(losses) / ops.sum(weights) if reduction == 1 else _reduced(losses, reduction)
+    return formulas.nll_loss(log_p, labels, weight, _REDUCTIONS[reduction], ignored)
 
 
 @aten("mse_loss.default")

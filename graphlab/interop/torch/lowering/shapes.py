@@ -8,8 +8,10 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, shapes_fit
-from graphlab.interop.torch.lowering.table import Result, aten
+from graphlab.interop.torch.lowering.table import Result, aten, aten_family
 from graphlab.ops.array.indexing import along
+
+aten_family("permute:transpose flip diagonal.default:diagonal tril triu")
 
 
 @aten("alias detach clone _to_copy")
@@ -44,16 +46,6 @@ def transpose(y: Result, x: Output, first: int = 0, second: int = 1) -> Tensor:
     return x if x.ndim < 2 else ops.swapaxes(x, first, second)
 
 
-@aten("permute")
-def permute(y: Result, x: Output, dims: list[int]) -> Tensor:
-    return ops.transpose(x, dims)
-
-
-@aten("flip")
-def flip(y: Result, x: Output, dims: list[int]) -> Tensor:
-    return ops.flip(x, dims)
-
-
 @aten("roll")
 def roll(y: Result, x: Output, shifts: list[int], dims: Any = ()) -> Tensor:
     return ops.roll(x, shifts, dims) if dims else None
@@ -77,11 +69,6 @@ def slice_(
         return x
     end = None if end is None or end >= x.shape[dim] else end
     return x[along(dim, slice(start or None, end, None if step == 1 else step))]
-
-
-@aten("diagonal.default")
-def diagonal(y: Result, x: Output, offset: int = 0, first: int = 0, second: int = 1) -> Tensor:
-    return ops.diagonal(x, offset, first, second)
 
 
 @aten("split.Tensor unsafe_split.Tensor")
@@ -109,16 +96,6 @@ def cat(y: Result, values: list[Output], dim: int = 0) -> Tensor:
 @aten("stack")
 def stack(y: Result, values: list[Output], dim: int = 0) -> Tensor:
     return ops.stack([y.cast(x) for x in values], dim)
-
-
-@aten("tril")
-def tril(y: Result, x: Output, diagonal: int = 0) -> Tensor:
-    return ops.tril(x, diagonal)
-
-
-@aten("triu")
-def triu(y: Result, x: Output, diagonal: int = 0) -> Tensor:
-    return ops.triu(x, diagonal)
 
 
 def _widths(x: Output, pad: list[int]) -> list[tuple[int, int]]:
@@ -157,9 +134,7 @@ def index(y: Result, x: Output, indices: list[Any]) -> Tensor:
         return None
     selected = x[key]
     if shapes_fit(selected.shape, y.shape):
-        selected.tensor_type = selected.tensor_type._replace(
-            shape=y.shape
-        )  # a mask's count has a guard
+        y.recorder.raw.set_shape(selected, y.shape)  # a mask's count has a guard
     return selected
 
 

@@ -9,7 +9,7 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, TensorType
 
 if TYPE_CHECKING:
-    from graphlab.interop.torch.recorder import Recorder
+    from graphlab.interop.torch.recording.recorder import Recorder
 
 Lowering = Callable[..., Any]
 """Takes a Result and the arguments. Returns the first results, or None to leave it to PyTorch."""
@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Lowering)
 ATEN: dict[str, Lowering] = {}
 """By "name.overload", or by "name" for every overload. It serves the in-place form too."""
 CALLS: dict[Any, Lowering] = {}
-"""By a function that comes down to several ATen ops, and reads better whole."""
+"""By a function that is decomposed into several ATen ops, and reads better whole."""
 
 
 class Result(NamedTuple):
@@ -33,18 +33,36 @@ class Result(NamedTuple):
         return ops.to_dtype(x, self.dtype) if isinstance(x, Output) else x
 
     def origin(self, x: Output, op_type: str) -> Any:
-        """The node behind x, if it has this type and is plumbing of the same call."""
+        """The node behind x, if it has this type and was made by the same call."""
         node, recorder = x.operation, self.recorder
-        same_call = recorder.function and recorder.draft.places.get(node) is recorder.place
+        same_call = recorder.function and recorder.raw.sites.get(node) is recorder.site
         return node if same_call and node.definition.spec.name == op_type else None
 
 
-def aten(names: str) -> Callable[[Function], Function]:
-    def register(lowering: Function) -> Function:
-        ATEN.update(dict.fromkeys(names.split(), lowering))
+def _entering(table: dict[Any, Lowering], keys: Sequence[Any]) -> Callable[[Function], Function]:
+    def enter(lowering: Function) -> Function:
+        table.update(dict.fromkeys(keys, lowering))
         return lowering
 
-    return register
+    return enter
+
+
+def aten(names: str) -> Callable[[Function], Function]:
+    return _entering(ATEN, names.split())
+
+
+def whole_call(*functions: Any) -> Callable[[Function], Function]:
+    return _entering(CALLS, functions)
+
+
+def _same_arguments(function: Any) -> Lowering:
+    return lambda y, *args, **kwargs: function(*args, **kwargs)
+
+
+def aten_family(names: str, adapt: Callable[[Any], Lowering] = _same_arguments) -> None:
+    """Lower each op to a function of ours. A name is "theirs:ours", or one name for both."""
+    for name in names.split():
+        ATEN[name.split(":")[0]] = adapt(getattr(ops, name.split(":")[-1]))
 
 
 def lowering_for(name: str, overload: str) -> Lowering | None:
@@ -62,7 +80,7 @@ def lower(
 ) -> list[Output]:
     """Nodes for the first results of a call; none if our ops cannot give PyTorch's shapes.
     With `exact`, they must also give its dtypes without a cast."""
-    draft, first = recorder.draft, recorder.draft.graph.next_order
+    raw, first = recorder.raw, recorder.raw.graph.next_order
     shape: Any = types[0].shape
     try:
         made = lowering(Result(types[0].dtype, shape, recorder), *args, **kwargs)
@@ -72,9 +90,9 @@ def lower(
     several = made if isinstance(made, list | tuple) else [] if made is None else [made]
     for output, type_ in zip(several, types, strict=False):
         if not isinstance(output, Output):
-            output = draft.graph.constant(output, type_.dtype)
+            output = raw.graph.constant(output, type_.dtype)
         if output.shape != type_.shape or (exact and output.dtype != type_.dtype):
             return []
         output = ops.to_dtype(output, type_.dtype)
-        outputs.append(output if output.operation.order >= first else draft.alias(output))
+        outputs.append(output if output.operation.order >= first else raw.alias(output))
     return outputs

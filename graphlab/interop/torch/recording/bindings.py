@@ -16,18 +16,18 @@ from graphlab.core.output import Output
 from graphlab.core.spec import CONST, OpDefinition
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.torch import internals
-from graphlab.interop.torch.draft import Draft, Place
 from graphlab.interop.torch.options import current_options
-from graphlab.interop.torch.overlap import Layout, after_write
+from graphlab.interop.torch.recording.overlap import Layout, after_write
+from graphlab.interop.torch.recording.raw_graph import CallSite, RawGraph
 from graphlab.interop.torch.tensors import as_array, type_of
 
 
 class Write(NamedTuple):
     value: Output
     layout: Layout
-    family: object
-    """Whose gradients follow the write; None if nobody's do."""
-    place: Place
+    view_group: object
+    """The tensors whose gradients follow the write; None if there are none."""
+    site: CallSite
 
 
 @dataclass(eq=False)
@@ -51,23 +51,23 @@ class Binding:
     """It shares the storage, and so keeps it from being freed and its id from being reused."""
     memory: Memory
     layout: Layout
-    place: Place
+    site: CallSite
     output: Output | None
     """None for a constant that has no node yet."""
     seen: int
     """How many of the writes `output` has caught up with."""
-    family: object = field(default_factory=object)
+    view_group: object = field(default_factory=object)
     """The same for a tensor and its views, but not for what is detached from it."""
-    cut: bool = False
+    detached: bool = False
     """Whether it was detached, or made without grad mode."""
     required: bool = False
-    """Whether it was made from something that requires grad."""
+    """Whether it was computed from a tensor that requires grad."""
     stopped: Output | None = None
 
 
 class Bindings:
-    def __init__(self, draft: Draft, meet: Callable[[torch.Tensor], Binding]) -> None:
-        self.draft, self._meet = draft, meet
+    def __init__(self, raw: RawGraph, add_leaf: Callable[[torch.Tensor], Binding]) -> None:
+        self.raw, self._add_outside_tensor = raw, add_leaf
         self.eager: dict[Output, torch.Tensor] = {}
         """What PyTorch computed, for the check."""
         self._bindings: dict[int, tuple[torch.Tensor, Binding]] = {}
@@ -91,48 +91,48 @@ class Bindings:
         is_trained = isinstance(tensor, torch.nn.Parameter) or (
             tensor.requires_grad and tensor.is_leaf
         )
-        cut = not tensor.requires_grad
+        detached = not tensor.requires_grad
         # The same memory under another Python object, as `as_subclass` makes without an op.
         for twin in reversed(memory.bindings) if memory and not is_trained else ():
             alike = twin.layout == Layout.of(tensor) and twin.tensor.dtype == tensor.dtype
-            if alike and (cut or not twin.cut):
+            if alike and (detached or not twin.detached):
                 output = None if twin.memory.constant else self._current(twin)
-                return self.bind(tensor, output, twin.place, [twin], cut)
-        return self._meet(tensor)
+                return self.bind(tensor, output, twin.site, [twin], detached)
+        return self._add_outside_tensor(tensor)
 
     def bind(
         self,
         tensor: torch.Tensor,
         output: Output | None,
-        place: Place,
+        site: CallSite,
         sources: Sequence[Binding] = (),
-        cut: bool = False,
+        detached: bool = False,
     ) -> Binding:
         """Say that a tensor, made from these others, is this node; or with None, a constant."""
         memory = self._memories.setdefault(internals.storage_id(tensor), Memory(output is None))
         if output is None and not memory.constant:
-            output = self._snapshot(tensor, place)
+            output = self._snapshot(tensor, site)
         elif output is not None:
-            self._vary(memory)
+            self._make_varying(memory)
         alias = tensor.detach()
-        binding = Binding(alias, memory, Layout.of(tensor), place, output, len(memory.writes))
-        binding.cut = cut
+        binding = Binding(alias, memory, Layout.of(tensor), site, output, len(memory.writes))
+        binding.detached = detached
         for source in sources:
-            if source.memory is memory and not cut:
-                binding.family = source.family
+            if source.memory is memory and not detached:
+                binding.view_group = source.view_group
         memory.bindings.append(binding)
         self._bindings[id(tensor)] = tensor, binding
         return binding
 
-    def leaf(self, definition: OpDefinition, tensor: torch.Tensor, place: Place) -> Binding:
-        binding = self.bind(tensor, self._snapshot(tensor, place, definition), place)
+    def leaf(self, definition: OpDefinition, tensor: torch.Tensor, site: CallSite) -> Binding:
+        binding = self.bind(tensor, self._snapshot(tensor, site, definition), site)
         binding.seen = 0  # its numbers have the writes so far, but not where they came from
         return binding
 
     def redefine(self, tensor: torch.Tensor, output: Output) -> None:
-        """Say that a tensor is better told as another node."""
+        """Replace a tensor's node by one that computes the same, and reads better."""
         binding = self.find(tensor)
-        self._vary(binding.memory)
+        self._make_varying(binding.memory)
         binding.output, binding.stopped = output, None
         self.note_result(binding)
 
@@ -159,9 +159,9 @@ class Bindings:
         binding = self.find(tensor)
         output = self._current(binding)
         if tensor.requires_grad:
-            stops = binding.cut and tensor.grad_fn is None
+            stops = binding.detached and tensor.grad_fn is None
         else:
-            stops = binding.cut or binding.required
+            stops = binding.detached or binding.required
         return self._stopped(binding) if stops else output
 
     def before_write(self, tensor: torch.Tensor, constant: bool) -> None:
@@ -172,47 +172,51 @@ class Bindings:
             self.eager[output] = self.eager[output].clone()
         memory.results.clear()
         if not constant:
-            self._vary(memory)
+            self._make_varying(memory)
         elif memory.constant:
             for binding in memory.bindings:
                 binding.output = None
 
-    def write(self, tensor: torch.Tensor, value: Output, place: Place) -> Binding:
+    def write(self, tensor: torch.Tensor, value: Output, site: CallSite) -> Binding:
         """Say that a tensor's memory now holds this value."""
         binding, layout = self.find(tensor), Layout.of(tensor)
         if layout != binding.layout:  # it was resized to take a result
-            binding = self.bind(tensor, value, place, cut=not torch.is_grad_enabled())
-        family = binding.family if torch.is_grad_enabled() else None
+            binding = self.bind(tensor, value, site, detached=not torch.is_grad_enabled())
+        view_group = binding.view_group if torch.is_grad_enabled() else None
         self._current(binding)
-        binding.memory.writes.append(Write(value, layout, family, place))
+        binding.memory.writes.append(Write(value, layout, view_group, site))
         self._current(binding)
         return binding
 
-    def replace_data(self, tensor: torch.Tensor, old: Binding, value: Output, place: Place) -> None:
+    def replace_data(
+        self, tensor: torch.Tensor, old: Binding, value: Output, site: CallSite
+    ) -> None:
         """After `tensor.data = ...`: new numbers in new memory, and the old gradient."""
-        binding = self.bind(tensor, self._unseen(old, value), place, cut=old.cut)
+        binding = self.bind(
+            tensor, self._after_hidden_write(old, value), site, detached=old.detached
+        )
         binding.required = old.required
 
     def _current(self, binding: Binding) -> Output:
         if binding.output is None:
-            binding.output = self._snapshot(binding.tensor, binding.place)
+            binding.output = self._snapshot(binding.tensor, binding.site)
             if binding.memory.label:
-                self.draft.names[binding.output.operation] = binding.memory.label
-        for value, layout, family, place in binding.memory.writes[binding.seen :]:
-            follows = family is binding.family
-            old: Output = self._stopped(binding) if follows and binding.cut else binding.output
-            with self.draft.at(place):
+                self.raw.names[binding.output.operation] = binding.memory.label
+        for value, layout, view_group, site in binding.memory.writes[binding.seen :]:
+            follows = view_group is binding.view_group
+            old: Output = self._stopped(binding) if follows and binding.detached else binding.output
+            with self.raw.at(site):
                 new = after_write(old, binding.layout, value, layout)
                 if new is not old:
-                    binding.output = new if follows else self._unseen(binding, new)
-                    binding.cut, binding.stopped = binding.cut and not follows, None
+                    binding.output = new if follows else self._after_hidden_write(binding, new)
+                    binding.detached, binding.stopped = binding.detached and not follows, None
         binding.seen = len(binding.memory.writes)
         return binding.output
 
-    def _unseen(self, binding: Binding, new: Output) -> Output:
+    def _after_hidden_write(self, binding: Binding, new: Output) -> Output:
         """After a write that autograd does not see, the gradient still goes to the old value."""
         old = binding.output
-        if binding.cut or old is None or not is_float(new):
+        if binding.detached or old is None or not is_float(new):
             return new
         if old.operation.definition is CONST or old.tensor_type != new.tensor_type:
             return new if new.operation.is_leaf else ops.stop_gradient(new)
@@ -224,11 +228,11 @@ class Bindings:
         if not is_float(output) or binding.memory.constant:
             return output
         if binding.stopped is None:
-            with self.draft.at(binding.place):
+            with self.raw.at(binding.site):
                 binding.stopped = ops.stop_gradient(output)
         return binding.stopped
 
-    def _vary(self, memory: Memory) -> None:
+    def _make_varying(self, memory: Memory) -> None:
         """Constant memory is about to get values that depend on the inputs."""
         if memory.constant:
             for binding in memory.bindings:
@@ -236,8 +240,8 @@ class Bindings:
             memory.constant = False
 
     def _snapshot(
-        self, tensor: torch.Tensor, place: Place, definition: OpDefinition = CONST
+        self, tensor: torch.Tensor, site: CallSite, definition: OpDefinition = CONST
     ) -> Output:
         with get_backend(current_options.get().backend).computing():
             array = as_array(tensor).copy("K")
-        return self.draft.leaf(definition, type_of(tensor), array, place)
+        return self.raw.leaf(definition, type_of(tensor), array, site)

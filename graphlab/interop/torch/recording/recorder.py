@@ -1,6 +1,5 @@
 """Following a run at the level of ATen ops, below autograd, where nothing is hidden."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,17 +11,24 @@ import torch
 
 from graphlab import ops
 from graphlab.core.output import Output
-from graphlab.core.source import Source, is_library
+from graphlab.core.progress import Progress
+from graphlab.core.source import Source
 from graphlab.core.spec import CONST, VARIABLE, OpDefinition
+from graphlab.interop.common.user_code import (
+    is_users,
+    local_variables,
+    running_frames,
+    visible_variables,
+)
 from graphlab.interop.torch import internals
 from graphlab.interop.torch.arguments import within
-from graphlab.interop.torch.aten import AtenCall, results_of
-from graphlab.interop.torch.bindings import Binding, Bindings
-from graphlab.interop.torch.budget import Budget, Progress
-from graphlab.interop.torch.draft import Draft, Place
 from graphlab.interop.torch.lowering import lower, lowering_for
-from graphlab.interop.torch.modules import Modules
-from graphlab.interop.torch.overlap import Layout, places_in, taken
+from graphlab.interop.torch.recording.aten_call import AtenCall, results_of
+from graphlab.interop.torch.recording.bindings import Binding, Bindings
+from graphlab.interop.torch.recording.budget import Budget
+from graphlab.interop.torch.recording.modules import Modules
+from graphlab.interop.torch.recording.overlap import Layout, places_in, taken
+from graphlab.interop.torch.recording.raw_graph import CallSite, RawGraph
 from graphlab.interop.torch.state import State
 from graphlab.interop.torch.tensors import as_array, conversions, size_in_bytes, type_of
 
@@ -33,13 +39,13 @@ class Leaf(NamedTuple):
     tensor: torch.Tensor
     output: Output
     name: str
-    """For one that no module has."""
+    """Used if no module owns the tensor."""
     required: bool
 
 
 @dataclass
-class Sealed:
-    """A stretch of the run that becomes one node: a custom Function's forward."""
+class CustomForward:
+    """The tensors that a custom Function's forward makes and reads. It all becomes one node."""
 
     made: dict[int, torch.Tensor] = field(default_factory=dict)
     captured: dict[int, tuple[torch.Tensor, Output]] = field(default_factory=dict)
@@ -48,9 +54,9 @@ class Sealed:
 class Recorder:
     def __init__(self, state: State, budget: Budget, progress: Progress, outside: Source) -> None:
         self.state, self.budget, self.progress = state, budget, progress
-        self.outside = Place(None, outside)
-        self.draft, self.modules = Draft(), Modules()
-        self.bindings = Bindings(self.draft, self._meet)
+        self.outside = CallSite(None, outside)
+        self.raw, self.modules = RawGraph(), Modules()
+        self.bindings = Bindings(self.raw, self._add_outside_tensor)
         self.leaves: list[Leaf] = []
         self.guards: list[tuple[Output, Any, Source]] = []
         self.dtypes: set[torch.dtype] = set()
@@ -61,38 +67,36 @@ class Recorder:
         """The outermost PyTorch function that is running."""
         self.noise: torch.Tensor | None = None
         """The last random draw."""
-        self.sealed: Sealed | None = None
-        self._place: Place | None = None
+        self.custom: CustomForward | None = None
+        self._site: CallSite | None = None
         self._frame: FrameType | None = None
-        self._top: FrameType | None = sys._getframe(1)
+        self.caller: FrameType | None = None
+        """The frame that calls the model. The frames around it are no part of the run."""
         self._made: set[int] = set()  # storages that the run itself allocated
         self._counted: set[int] = set()
         self._ops = 0
 
     @property
-    def place(self) -> Place:
-        """Where the run is. All ops of one call share one place."""
-        if self._place is None or not self.function:
+    def site(self) -> CallSite:
+        """Where the run is. All ops of one call share one site."""
+        if self._site is None or not self.function:
             frame, in_layer = self._user_frame()
             self.name_variables(frame)
             source = Source(frame.f_code.co_filename, frame.f_lineno) if frame else None
-            self._place = Place(
-                self.modules.current,
-                source or self.outside.source,
-                self.function,
-                None if in_layer else frame,
-            )
-        return self._place
+            source = source or self.outside.source
+            assigning = None if in_layer else frame
+            self._site = CallSite(self.modules.current, source, self.function, assigning)
+        return self._site
 
     def close(self) -> None:
         """Free the run's tensors now, and not when the garbage collector comes by."""
         self.bindings.forget()
-        self.draft.places.clear()
-        self._place = self._frame = self.noise = self._top = None
+        self.raw.sites.clear()
+        self._site = self._frame = self.noise = self.caller = None
 
     @contextmanager
     def calling(self, function: str) -> Iterator[None]:
-        self.function, self._place = function, None
+        self.function, self._site = function, None
         try:
             yield
         finally:
@@ -100,28 +104,27 @@ class Recorder:
 
     def _user_frame(self) -> tuple[FrameType | None, bool]:
         """The innermost frame outside PyTorch, and whether a layer of PyTorch's lies between."""
-        frame: FrameType | None = sys._getframe(1)
         in_layer = False
-        while frame and frame is not self._top:
+        for frame in running_frames(self.caller):
             module = frame.f_globals.get("__name__") or ""
             is_torch = module.partition(".")[0] == "torch" or _BY_FX in frame.f_code.co_filename
-            if not is_torch and not is_library(module):
+            if not is_torch and is_users(frame):
                 return frame, in_layer
-            frame, in_layer = frame.f_back, in_layer or module.startswith("torch.nn.modules")
+            in_layer |= module.startswith("torch.nn.modules")
         return None, in_layer
 
     def name_variables(self, running: FrameType | None) -> None:
         """Name nodes after the variables that they have been assigned to since the last op."""
         for frame in {self._frame, running}:
-            for name, value in frame.f_locals.items() if frame else ():
+            for name, value in local_variables(frame) if frame else ():
                 binding = self.bindings.known(value)
-                if binding and binding.output is not None and name.isidentifier() and name != "_":
+                if binding and binding.output is not None:
                     node = binding.output.operation
-                    if self.draft.places[node].frame is frame and len(node.outputs) == 1:
-                        self.draft.names.setdefault(node, name)
+                    if self.raw.sites[node].frame is frame and len(node.outputs) == 1:
+                        self.raw.names.setdefault(node, name)
         self._frame = running
 
-    def _meet(self, tensor: torch.Tensor) -> Binding:
+    def _add_outside_tensor(self, tensor: torch.Tensor) -> Binding:
         """A tensor that was there before the run."""
         self.state.keep_tensor(tensor)
         trained = tensor.requires_grad or isinstance(tensor, torch.nn.Parameter)
@@ -132,15 +135,14 @@ class Recorder:
         if id(tensor) in self.names:
             return self.names[id(tensor)]
         if frame := self._user_frame()[0]:
-            used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names}
-            for item in (*frame.f_locals.items(), *used.items()):
+            for item in visible_variables(frame):
                 for name, held in within(*item):
                     if held is tensor:
                         return name
         return "tensor"
 
     def add_leaf(self, definition: OpDefinition, tensor: torch.Tensor, name: str) -> Binding:
-        self._look_at(tensor)
+        self._note_conversions(tensor)
         self.count_leaf(tensor)
         binding = self.bindings.leaf(definition, tensor, self.outside)
         assert binding.output is not None
@@ -154,7 +156,7 @@ class Recorder:
             self.budget.leaves += size_in_bytes(tensor) * (1 + tensor.requires_grad)
             self.budget.check_early()
 
-    def _look_at(self, tensor: torch.Tensor) -> None:
+    def _note_conversions(self, tensor: torch.Tensor) -> None:
         self.dtypes.add(tensor.dtype)
         self.conversions.update(dict.fromkeys(conversions(tensor)))
 
@@ -170,38 +172,38 @@ class Recorder:
         """Python has this tensor's numbers, and may do anything with them."""
         if not self.is_constant([tensor]):
             output = self.bindings.value(tensor)
-            self.guards.append((output, as_array(tensor).copy(), self.place.source))
+            self.guards.append((output, as_array(tensor).copy(), self.site.source))
 
     def _guard_masks(self, call: AtenCall, inputs: list[Output]) -> None:
         """The shapes of the later nodes rely on how many elements a mask selects."""
         for mask, output in zip(call.tensors[1:], inputs[1:], strict=True):
             if mask.dtype == torch.bool and not self.is_constant([mask]):
-                self.guards.append((ops.sum(output), as_array(mask.sum()), self.place.source))
+                self.guards.append((ops.sum(output), as_array(mask.sum()), self.site.source))
 
     def on_op(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not torch.is_grad_enabled() and internals.is_composite(op):
             with internals.AtenMode(self.on_op):  # inference mode hands them over whole
                 return op.decompose(*args, **kwargs)
         if op is torch.ops.aten.lift_fresh.default:  # a tensor from Python's or NumPy's numbers
-            if not self.budget.is_spent:
-                self._look_at(args[0])
-                self.bindings.bind(args[0], None, self.place)
-            if self.sealed:
-                self.sealed.made[id(args[0])] = args[0]
+            if not self.budget.is_exceeded:
+                self._note_conversions(args[0])
+                self.bindings.bind(args[0], None, self.site)
+            if self.custom:
+                self.custom.made[id(args[0])] = args[0]
             return op(*args)
         call = AtenCall(op, args, kwargs)
         self._ops += 1
-        self.progress.say("op", self._ops)
+        self.progress("Recording ops", self._ops, None)
         self.budget.check_early(call.bytes_made)
-        self._protect(call)
-        if self.budget.is_spent:  # only the estimate is still wanted
+        self._save_state(call)
+        if self.budget.is_exceeded:  # only the estimate is still wanted
             self.bindings.forget()
             return self._run(call)
-        if self.sealed:
-            return self._run_sealed(call, self.sealed)
+        if self.custom:
+            return self._run_in_custom(call, self.custom)
         return self._record(call)
 
-    def _protect(self, call: AtenCall) -> None:
+    def _save_state(self, call: AtenCall) -> None:
         if generator := call.named.get("generator"):
             self.state.keep_generator(generator)
         for tensor in call.written:
@@ -213,7 +215,7 @@ class Recorder:
         returned = call.op(*call.args, **call.kwargs)
         given = {internals.storage_id(tensor) for tensor in call.tensors}
         for result in results_of(returned, ()):
-            self._look_at(result)
+            self._note_conversions(result)
             if (storage := internals.storage_id(result)) not in given:
                 self._made.add(storage)
                 self.budget.results += size_in_bytes(result) * (1 + result.is_floating_point())
@@ -223,18 +225,18 @@ class Recorder:
                 self.budget.results += size_in_bytes(result) - size_in_bytes(call.args[0])
         return returned
 
-    def _run_sealed(self, call: AtenCall, sealed: Sealed) -> Any:
+    def _run_in_custom(self, call: AtenCall, custom: CustomForward) -> Any:
         for tensor in call.tensors:
-            if id(tensor) not in sealed.made and id(tensor) not in sealed.captured:
-                sealed.captured[id(tensor)] = tensor, self.bindings.value(tensor)
+            if id(tensor) not in custom.made and id(tensor) not in custom.captured:
+                custom.captured[id(tensor)] = tensor, self.bindings.value(tensor)
         for tensor in call.written:
             self.bindings.before_write(tensor, constant=False)
         returned = self._run(call)
-        sealed.made.update((id(result), result) for result in results_of(returned, ()))
+        custom.made.update((id(result), result) for result in results_of(returned, ()))
         return returned
 
     def _record(self, call: AtenCall) -> Any:
-        place = self.place
+        site = self.site
         sources = [self.bindings.find(tensor) for tensor in call.tensors if call.reads_numbers]
         constant = all(source.memory.constant for source in sources)
         # Autograd detaches what it saves, and attaches it again: the use decides, not the detach.
@@ -247,14 +249,14 @@ class Recorder:
         returned = self._run(call)
         results = results_of(returned, call.written)
         if constant:
-            self._bind_constants(call, results, written, place)
+            self._bind_constants(call, results, written, site)
         elif call.name == "_local_scalar_dense":
             self.guard(call.tensors[0])
         elif results:
-            with self.draft.at(place):
+            with self.raw.at(site):
                 outputs = self._nodes(call, inputs, sources, results)
             if isinstance(returned, bool | int | float | complex):
-                self.guards.append((outputs[0], as_array(results[0]), place.source))
+                self.guards.append((outputs[0], as_array(results[0]), site.source))
             else:
                 # PyTorch resolves a conjugate below autograd, with a copy that autograd skips.
                 lazy = call.name == "clone" and (call.args[0].is_conj() or call.args[0].is_neg())
@@ -263,17 +265,21 @@ class Recorder:
         return returned
 
     def _bind_constants(
-        self, call: AtenCall, results: list[torch.Tensor], written: list[torch.Tensor], place: Place
+        self,
+        call: AtenCall,
+        results: list[torch.Tensor],
+        written: list[torch.Tensor],
+        site: CallSite,
     ) -> None:
         for result in results:
             is_written = any(result is tensor for tensor in written)
             binding = self.bindings.find(result) if is_written else None
             if binding is None or binding.layout != Layout.of(result):
                 sources = [known for x in call.tensors if (known := self.bindings.known(x))]
-                cut = call.name == "detach"
-                binding = self.bindings.bind(result, None, place, sources, cut)
+                detached = call.name == "detach"
+                binding = self.bindings.bind(result, None, site, sources, detached)
             if call.is_random:
-                self.noise, binding.place = result, place
+                self.noise, binding.site = result, site
                 binding.memory.label = "mask" if "bernoulli" in call.name else "noise"
 
     def bind(
@@ -289,10 +295,10 @@ class Recorder:
         enabled = torch.is_grad_enabled()
         for result, output in zip(results, outputs, strict=True):
             if any(result is tensor for tensor in written):
-                binding = self.bindings.write(result, output, self.place)
+                binding = self.bindings.write(result, output, self.site)
             else:
-                cut = detached or not enabled
-                binding = self.bindings.bind(result, output, self.place, sources, cut)
+                is_cut = detached or not enabled
+                binding = self.bindings.bind(result, output, self.site, sources, is_cut)
             binding.required |= required and enabled and not detached
             self.bindings.note_result(binding)
 
@@ -307,7 +313,7 @@ class Recorder:
             layout = Layout.of(results[0])
             places = places_in(sources[0].layout, layout)
             if (places >= 0).all():
-                return [self.draft.alias(taken(inputs[0], places, layout.shape))]
+                return [self.raw.alias(taken(inputs[0], places, layout.shape))]
         elif lowering := lowering_for(call.name, call.overload):
             args, kwargs = call.arguments_with(inputs)
             if call.name.startswith("detach") or not any(
@@ -315,8 +321,8 @@ class Recorder:
             ):
                 outputs = lower(self, lowering, args, kwargs, [type_of(y) for y in results])
         if len(outputs) < len(results):
-            outputs += call.as_foreign(inputs, results)[len(outputs) :]
+            outputs += call.as_torch_op(inputs, results)[len(outputs) :]
             if call.shape_varies:  # even if only its shape is used
                 size = np.asarray(as_array(results[0]).size)
-                self.guards.append((ops.count(outputs[0]), size, self.place.source))
+                self.guards.append((ops.count(outputs[0]), size, self.site.source))
         return outputs

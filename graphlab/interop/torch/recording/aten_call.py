@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from graphlab.core.output import Output
-from graphlab.interop.torch import foreign, internals, replay
+from graphlab.interop.torch import internals, torch_op
 from graphlab.interop.torch.arguments import tensors_in, with_tensors
-from graphlab.interop.torch.tensors import form_of, type_of
+from graphlab.interop.torch.tensors import format_of, type_of
 
 _SHAPE_ONLY = {
     *("empty_like", "zeros_like", "ones_like", "full_like", "rand_like", "randn_like"),
@@ -45,9 +45,9 @@ class AtenCall:
         self.written = [self.tensors[slot] for slot in self.writes]
         self.outs = [name for name in kwargs if name in writes]
         self.is_random = torch.Tag.nondeterministic_seeded in op.tags
-        self.draws = None
+        self.random_state = None
         if self.is_random:
-            self.draws = replay.Draws.now(self.tensors, self.named.get("generator"))
+            self.random_state = torch_op.RandomState.now(self.tensors, self.named.get("generator"))
 
     @property
     def reads_numbers(self) -> bool:
@@ -99,9 +99,11 @@ class AtenCall:
         args, kwargs = with_tensors((self.args, self.kwargs), inputs)
         return args, {name: value for name, value in kwargs.items() if name not in self.outs}
 
-    def as_foreign(self, inputs: Sequence[Output], results: Sequence[torch.Tensor]) -> list[Output]:
+    def as_torch_op(
+        self, inputs: Sequence[Output], results: Sequence[torch.Tensor]
+    ) -> list[Output]:
         op, writes, outs = self.op, self.writes, self.outs
-        arguments = replay.template((self.args, self.kwargs))
+        arguments = torch_op.template((self.args, self.kwargs))
         if "generator" in self.kwargs:  # its state is kept, and given to the default one
             arguments = arguments[0], {**arguments[1], "generator": None}
 
@@ -114,13 +116,13 @@ class AtenCall:
 
         names = [name for name, _ in self.ports]
         words = self.name.split("_") if op.namespace != "aten" else ["aten", *self.name.split("_")]
-        return foreign.Foreign(
+        return torch_op.TorchOp(
             "".join(word[:1].upper() + word[1:] for word in words),
-            replay.on_plain_tensors(run, [form_of(x) for x in self.tensors], self.draws),
-            dict(zip(replay.port_names(names), (x.tensor_type for x in inputs), strict=True)),
+            torch_op.on_plain_tensors(run, [format_of(x) for x in self.tensors], self.random_state),
+            dict(zip(torch_op.port_names(names), (x.tensor_type for x in inputs), strict=True)),
             [type_of(result) for result in results],
             [slot for slot, x in enumerate(self.tensors) if x.requires_grad],
-            replay.readable({k: v for k, v in self.named.items() if k not in names}),
+            torch_op.readable({k: v for k, v in self.named.items() if k not in names}),
         ).add(inputs)
 
 

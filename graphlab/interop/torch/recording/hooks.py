@@ -7,10 +7,9 @@ import numpy as np
 import torch
 
 from graphlab.core.output import Output
-from graphlab.interop.torch.draft import Insert, Place
-from graphlab.interop.torch.foreign import Foreign
-from graphlab.interop.torch.replay import substituting
-from graphlab.interop.torch.tensors import Form, as_tensor, form_of, in_form, plain
+from graphlab.interop.torch.recording.raw_graph import CallSite, Insertion
+from graphlab.interop.torch.tensors import TensorFormat, as_tensor, format_of, in_format, plain
+from graphlab.interop.torch.torch_op import TorchOp, substituting
 
 Find = Callable[[Output], Output]
 
@@ -21,17 +20,17 @@ def _ports(tensors: Sequence[Output]) -> dict[str, Any]:
 
 def tensor_hooks(
     output: Output,
-    form: Form,
+    form: TensorFormat,
     hooks: Sequence[Callable[..., Any]],
     closed_over: Sequence[tuple[torch.Tensor, Output]],
-    place: Place,
-) -> Insert:
+    site: CallSite,
+) -> Insertion:
     """The hooks of one tensor. The tensors that they close over are inputs too."""
     originals = [tensor for tensor, _ in closed_over]
-    forms = [form_of(tensor) for tensor in originals]
+    forms = [format_of(tensor) for tensor in originals]
 
     def backward(x: torch.Tensor, *rest: torch.Tensor) -> list[torch.Tensor | None]:
-        *others, grad = map(in_form, rest, [*forms, form])
+        *others, grad = map(in_format, rest, [*forms, form])
         with substituting(originals, others):
             for hook in hooks:
                 grad = grad if (changed := hook(grad)) is None else changed
@@ -39,28 +38,28 @@ def tensor_hooks(
 
     def build(before: list[Output], find: Find) -> list[Output]:
         inputs = [*before, *map(find, needs)]
-        node = Foreign(
+        node = TorchOp(
             "Hook", lambda x, *_: [x], _ports(inputs), [output.tensor_type], backward=backward
         )
         return node.add(inputs)
 
     needs = [other for _, other in closed_over]
-    return Insert([output], build, place, needs)
+    return Insertion([output], build, site, needs)
 
 
-class Side(NamedTuple):
+class HookedTensors(NamedTuple):
     """The arguments of a module, or its results."""
 
     length: int
     positions: Sequence[int]
     """Which of them are tensors; none if none requires grad."""
-    forms: Sequence[Form]
+    forms: Sequence[TensorFormat]
     outputs: Sequence[Output]
 
     def packed(self, grads: Sequence[torch.Tensor]) -> tuple[Any, ...]:
         """As a hook gets them."""
         given = zip(self.positions, grads, self.forms, strict=True)
-        found = {at: in_form(grad, form) for at, grad, form in given if form.requires_grad}
+        found = {at: in_format(grad, form) for at, grad, form in given if form.requires_grad}
         return tuple(found.get(at) for at in range(self.length))
 
     def unpacked(self, grads: Sequence[Any]) -> list[torch.Tensor | None]:
@@ -68,8 +67,13 @@ class Side(NamedTuple):
 
 
 def module_hooks(
-    module: Any, hooks: list[Any], pre_hooks: list[Any], given: Side, made: Side, place: Place
-) -> list[Insert]:
+    module: Any,
+    hooks: list[Any],
+    pre_hooks: list[Any],
+    given: HookedTensors,
+    made: HookedTensors,
+    site: CallSite,
+) -> list[Insertion]:
     """The backward hooks of one call of a module.
 
     They get the gradients of its results too. So the node on its arguments has a spare output
@@ -90,9 +94,8 @@ def module_hooks(
             return [*xs, *(as_tensor(np.zeros(t.shape, t.dtype)) for t in types)]
 
         outputs = [*(x.tensor_type for x in before), *types]
-        after = Foreign("Hook", function, _ports(before), outputs, backward=at_arguments).add(
-            before
-        )
+        node = TorchOp("Hook", function, _ports(before), outputs, backward=at_arguments)
+        after = node.add(before)
         spares.extend(after[count:])
         return after[:count]
 
@@ -108,11 +111,11 @@ def module_hooks(
             return (made.unpacked(grads) * 2)[:width]
 
         width = len(inputs)
-        node = Foreign(
+        node = TorchOp(
             "Hook", lambda *xs: xs[: len(types)], _ports(inputs), types, backward=backward
         )
         return node.add(inputs)
 
     if not made.outputs:
         return []
-    return [Insert(given.outputs, on_arguments, place), Insert(made.outputs, on_results, place)]
+    return [Insertion(given.outputs, on_arguments, site), Insertion(made.outputs, on_results, site)]

@@ -80,7 +80,7 @@ class Modules:
         tensors = self._tensors.values()
         return [x for root, _, x in tensors if root.used and isinstance(x, torch.nn.Parameter)]
 
-    def settle(self) -> None:
+    def choose_main(self) -> None:
         """A function that uses one model has that model's names."""
         models = [r for r in self.roots if r.used and next(r.module.parameters(), None) is not None]
         if self.main is None and len(models) == 1:

@@ -1,7 +1,7 @@
 """Comparing a graph's values and gradients with those of the run that it was recorded from.
 
-Rounding alone can make two right answers differ, as when it tips a ReLU. So where the ends differ,
-each node is run again on PyTorch's own inputs: what still differs then is no accident.
+Rounding alone can make two right answers differ, as when it flips the sign of a ReLU's input. So
+where the results differ, each node is run again on PyTorch's own inputs, and must then agree.
 """
 
 import math
@@ -19,8 +19,8 @@ from graphlab.core.graph import Graph
 from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.progress import Progress
 from graphlab.core.tensor_type import Array, is_float, on_host
-from graphlab.interop.torch.budget import Progress
 from graphlab.ops.framework.kernel import compute
 from graphlab.runtime.forward import walk_forward
 from graphlab.runtime.visits import Visit, plain_visits
@@ -33,9 +33,9 @@ class Precision(NamedTuple):
     relative: float
     """How far an element may be off, as a share of its tensor's largest."""
     noise: float
-    """And on top, as a share of the numbers that it was computed from, which may cancel."""
+    """A further allowance, as a share of the terms that it was computed from, which may cancel."""
     drift: float
-    """How far rounding may carry a whole tensor, as a share of its norm. One ReLU that tips can
+    """How far rounding may carry a whole tensor, as a share of its norm. One flipped ReLU can
     move a ResNet's gradients by several percent. A hundredth of this is worth a note."""
 
 
@@ -56,7 +56,7 @@ class Backward(NamedTuple):
     """From other seeds to their gradients."""
 
 
-class Gap(NamedTuple):
+class Difference(NamedTuple):
     """How two arrays differ."""
 
     largest: float
@@ -87,11 +87,13 @@ def _weight(x: Array, y: Output) -> float:
     return max(_largest(x), total / max(math.prod(shape), 1))
 
 
-def gap_between(ours: Array, theirs: Array) -> Gap:
+def difference_between(ours: Array, theirs: Array) -> Difference:
     if not is_float(theirs):
         wrong = np.abs(ours.astype(float) - theirs)[ours != theirs]
         size = float(np.abs(theirs.astype(float)).max(initial=0))
-        return Gap(max(wrong.max(), size) if wrong.size else 0, size, math.inf if wrong.size else 0)
+        return Difference(
+            max(wrong.max(), size) if wrong.size else 0, size, math.inf if wrong.size else 0
+        )
     largest = size = error = total = 0.0
     flags: list[str] = ["external_loop", "buffered", "zerosize_ok"]
     dtype = np.result_type(theirs.dtype, np.float32)
@@ -100,12 +102,14 @@ def gap_between(ours: Array, theirs: Array) -> Gap:
         if not math.isfinite(squares := float(difference @ difference)):
             finite = np.isfinite(a) & np.isfinite(b)
             if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
-                return Gap(math.inf, size, math.inf)
+                return Difference(math.inf, size, math.inf)
             b, difference = b[finite].astype(float), difference[finite].astype(float)
             squares = float(difference @ difference)
         largest, size = max(largest, _largest(difference)), max(size, _largest(b))
         error, total = error + squares, total + float(b @ b)
-    return Gap(largest, size, math.sqrt(error / total) if total else math.inf if error else 0)
+    return Difference(
+        largest, size, math.sqrt(error / total) if total else math.inf if error else 0
+    )
 
 
 @dataclass
@@ -125,7 +129,7 @@ class Check:
             return compute(visit.operation, inputs, backend)
 
         for done, _ in enumerate(walk_forward(visits, values, evaluate)):
-            self.progress.say("checking value", done, len(visits))
+            self.progress("Checking values", done, len(visits))
         return values
 
     def backward(self, values: Values, seeds: Values) -> Iterator[tuple[Output, Array]]:
@@ -148,30 +152,32 @@ class Check:
 
         gradients, visits = dict(seeds), plain_visits(reversed(operations))
         for done, (visit, _) in enumerate(walk_backward(visits, gradients, apply_rule)):
-            self.progress.say("checking gradient", done, len(visits))
+            self.progress("Checking gradients", done, len(visits))
             node = visit.operation
-            # A parameter's gradient is large, and need not wait for the parameter's own turn.
+            # A parameter's gradient is large, and is given out as soon as it is complete.
             leaves = [x for x in node.inputs if x.operation.is_leaf and first_use[x] is node]
             yield from ((y, gradients.pop(y)) for y in (*node.outputs, *leaves) if y in gradients)
 
-    def wrong_values(self, values: Values, eager: Values) -> dict[Output, Gap]:
+    def wrong_values(self, values: Values, eager: Values) -> dict[Output, Difference]:
         """In the order of the run."""
         wrong = {}
         for operation in self.graph.operations:
             for y in operation.outputs:
-                gap = gap_between(values[y], eager[y]) if y in eager else None
+                gap = difference_between(values[y], eager[y]) if y in eager else None
                 if gap and gap.exceeds(self.precision, 0):
                     scale = max((_weight(values[x], y) for x in operation.inputs), default=0)
                     if gap.exceeds(self.precision, scale * 4 if is_float(y) else 0):
                         wrong[y] = gap
         return wrong
 
-    def wrong_gradients(self, values: Values, seeds: Values, eager: Values) -> dict[Output, Gap]:
+    def wrong_gradients(
+        self, values: Values, seeds: Values, eager: Values
+    ) -> dict[Output, Difference]:
         """In the order of the backward pass."""
         gaps, scale, summed = {}, 0.0, dict[Output, float]()
         for y, gradient in self.backward(values, seeds) if seeds else ():
             if y in eager:
-                gaps[y] = gap_between(gradient, eager[y])
+                gaps[y] = difference_between(gradient, eager[y])
                 scale = max(scale, gaps[y].size)
                 continue
             sizes = np.abs(gradient.ravel("K"), dtype=np.result_type(gradient.dtype, np.float32))
@@ -180,7 +186,7 @@ class Check:
             for x in y.operation.inputs:  # as a bias does, it may add up many terms that cancel
                 summed[x] = summed.get(x, 0) + total / max(values[x].size, 1)
         for y in [y for y in eager if y not in gaps]:
-            gaps[y] = gap_between(np.broadcast_to(y.dtype.type(0), eager[y].shape), eager[y])
+            gaps[y] = difference_between(np.broadcast_to(y.dtype.type(0), eager[y].shape), eager[y])
         return {
             y: gap
             for y, gap in gaps.items()
@@ -188,10 +194,10 @@ class Check:
         }
 
     def beyond_noise(
-        self, wrong: dict[Output, Gap], values: Values, theirs: Backward
-    ) -> dict[Output, Gap]:
+        self, wrong: dict[Output, Difference], values: Values, theirs: Backward
+    ) -> dict[Output, Difference]:
         """Without the gradients that are rounding and nothing else, as those of the layers below
-        a norm can be. A seed that is larger by a hair rounds anew, and so shows how much."""
+        a norm can be. A slightly larger seed rounds differently, and so shows how much."""
         factor = 1 + self.precision.relative / 7
         seeds, grads, run = theirs
         larger = {y: np.asarray(seed * y.dtype.type(factor)) for y, seed in seeds.items()}

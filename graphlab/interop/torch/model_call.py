@@ -1,6 +1,7 @@
 """A model and its example arguments, from the run to the finished graph."""
 
 import copy
+import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,34 +12,36 @@ import torch
 
 from graphlab.backends import get_backend
 from graphlab.core.errors import GraphError
-from graphlab.core.graph import Graph, Guard
+from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.progress import progress_bar
 from graphlab.core.source import user_source, warn
 from graphlab.core.spec import CONST, PLACEHOLDER, VARIABLE
 from graphlab.core.tensor_type import Array
 from graphlab.interop.torch import internals
 from graphlab.interop.torch.arguments import (
     map_tensors,
-    named_arguments,
+    model_arguments,
     reachable,
     results_in,
     within,
 )
-from graphlab.interop.torch.budget import Budget, Progress
-from graphlab.interop.torch.foreign import make_known
 from graphlab.interop.torch.options import current_options
-from graphlab.interop.torch.recorder import Leaf, Recorder
+from graphlab.interop.torch.recording.budget import Budget
+from graphlab.interop.torch.recording.function_mode import FunctionMode
+from graphlab.interop.torch.recording.raw_graph import FinalGraph
+from graphlab.interop.torch.recording.recorder import Leaf, Recorder
 from graphlab.interop.torch.state import State, one_at_a_time
-from graphlab.interop.torch.tensors import as_tensor, form_of, in_form
-from graphlab.interop.torch.verify import Recorded, verify
-from graphlab.interop.torch.watcher import Watcher
+from graphlab.interop.torch.tensors import as_tensor, format_of, in_format
+from graphlab.interop.torch.torch_op import register_op_type
+from graphlab.interop.torch.verify import verify
 from graphlab.ops.framework.dispatch import not_tracing
 
 
 class ModelCall:
-    def __init__(self, thing: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.thing, self.args, self.kwargs = thing, args, kwargs
+    def __init__(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.model, self.args, self.kwargs = model, args, kwargs
         self.options, self.source = current_options.get(), user_source()
         self._numbers: list[tuple[torch.Tensor, Array]] = []
         self._arguments: dict[str, str] = {}  # by the names of their inputs
@@ -55,10 +58,10 @@ class ModelCall:
             if "torch._dynamo" in sys.modules:  # else nothing is compiled
                 state.enter_context(torch.compiler.set_stance("force_eager"))
             state.keep_random_state()
-            progress = Progress(self.options.progress)
-            state.callback(progress.close)
+            progress = state.enter_context(progress_bar("op", self.options.progress))
             recorder = Recorder(state, Budget(self.options.memory_budget), progress, self.source)
-            self._turn_back(state)
+            recorder.caller = inspect.currentframe()
+            self._restore_first_run(state)
             state.callback(recorder.close)
             given = {self._arguments[name]: value for name, value in replacements.items()}
             graph, warnings = self._record(recorder, given)
@@ -66,21 +69,21 @@ class ModelCall:
             warn(message)
         return graph
 
-    def _turn_back(self, state: State) -> None:
+    def _restore_first_run(self, state: State) -> None:
         for module, training in self._modes:
             state.keep_module(module)
             module.training = training
         for tensor, numbers in self._numbers:
             state.keep_tensor(tensor)
-            tensor.data = in_form(as_tensor(numbers), form_of(tensor))
+            tensor.data = in_format(as_tensor(numbers), format_of(tensor))
 
     def _record(self, recorder: Recorder, replacements: Any) -> tuple[Graph, list[str]]:
-        watcher = Watcher(recorder)
-        thing = self._with_parameters(recorder)
-        self._meet_modules(thing, watcher)
-        args, kwargs = self._inputs(thing, recorder, replacements)
-        with _hinting_at_a_loss(thing), watcher.watching():
-            returned = thing(*args, **kwargs)
+        mode = FunctionMode(recorder)
+        model = self._with_parameters(recorder)
+        self._find_modules(model, mode)
+        args, kwargs = self._inputs(model, recorder, replacements)
+        with _suggesting_a_loss_function(model), mode.watching():
+            returned = model(*args, **kwargs)
         recorder.name_variables(None)
         for parameter in recorder.modules.parameters():
             recorder.count_leaf(parameter)
@@ -92,45 +95,45 @@ class ModelCall:
         for parameter in recorder.modules.parameters():
             recorder.bindings.find(parameter)
         for leaf in list(recorder.leaves):
-            watcher.note_hooks(leaf.tensor, leaf.output, recorder.outside)
-        watcher.add_hooks()
-        recorder.modules.settle()
-        graph, found = _finalize(recorder, [*ends, *watcher.kept])
-        graph.outputs = [found[y] for y in ends]
+            mode.note_hooks(leaf.tensor, leaf.output, recorder.outside)
+        mode.add_hooks()
+        recorder.modules.choose_main()
+        final = _finalize(recorder, [*ends, *mode.kept])
+        graph = final.graph
+        graph.outputs = [final.counterparts[y] for y in ends]
         self._remember(recorder)
         names = [leaf.name for leaf in recorder.leaves if _kind(leaf) is PLACEHOLDER]
         self._arguments = dict(zip((x.label for x in graph.inputs), names, strict=True))
-        recorded = Recorded(recorder, results, found)
-        return graph, verify(graph, recorded, self.options.check)
+        return graph, verify(final, recorder, results, self.options.check)
 
     def _with_parameters(self, recorder: Recorder) -> Any:
         """A lazy module makes its parameters as it first runs, so a copy does that."""
-        thing = self.thing
-        if isinstance(thing, torch.nn.Module) and any(
-            map(torch.nn.parameter.is_lazy, (*thing.parameters(), *thing.buffers()))
+        model = self.model
+        if isinstance(model, torch.nn.Module) and any(
+            map(torch.nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))
         ):
-            thing = self.thing = copy.deepcopy(thing)
+            model = self.model = copy.deepcopy(model)
             args, kwargs = map_tensors(lambda _, x: x.clone(), (self.args, self.kwargs))
-            thing(*args, **kwargs)
+            model(*args, **kwargs)
             recorder.conversions["The model is lazy, so the parameters are those of a copy."] = None
-        return thing
+        return model
 
-    def _meet_modules(self, thing: Any, watcher: Watcher) -> None:
-        recorder, model = watcher.recorder, getattr(thing, "__self__", thing)
-        if isinstance(model, torch.nn.Module):
-            recorder.modules.main = watcher.add_module(model, "model")
+    def _find_modules(self, model: Any, mode: FunctionMode) -> None:
+        recorder, owner = mode.recorder, getattr(model, "__self__", model)
+        if isinstance(owner, torch.nn.Module):
+            recorder.modules.main = mode.add_module(owner, "model")
             recorder.modules.main.used = True
-            for parameter in model.parameters():
+            for parameter in owner.parameters():
                 recorder.count_leaf(parameter)
-        given = named_arguments(thing, self.args, self.kwargs)
+        given = model_arguments(model, self.args, self.kwargs)
         found = [item for name, _, value in given for item in within(name, value)]
-        for name, value in (*found, *reachable(thing)):
+        for name, value in (*found, *reachable(model)):
             if isinstance(value, torch.Tensor):
                 recorder.names.setdefault(id(value), name)
             elif not recorder.modules.knows(value):
-                watcher.add_module(value, name)
+                mode.add_module(value, name)
 
-    def _inputs(self, thing: Any, recorder: Recorder, replacements: Any) -> tuple[Any, Any]:
+    def _inputs(self, model: Any, recorder: Recorder, replacements: Any) -> tuple[Any, Any]:
         """The arguments, with another tensor in the same memory for each of the user's."""
 
         def as_input(name: str, tensor: torch.Tensor) -> torch.Tensor:
@@ -138,11 +141,11 @@ class ModelCall:
                 return tensor
             leaf = tensor.detach().clone() if tensor.is_inference() else tensor.data
             if name in replacements:
-                leaf = in_form(as_tensor(replacements[name]), form_of(tensor))
+                leaf = in_format(as_tensor(replacements[name]), format_of(tensor))
             leaf.requires_grad_(tensor.requires_grad)
             for hook in (internals.hooks_of(tensor) or {}).values():
                 leaf.register_hook(hook)  # type: ignore[no-untyped-call]
-            if recorder.budget.is_spent:
+            if recorder.budget.is_exceeded:
                 return leaf
             recorder.add_leaf(PLACEHOLDER, leaf, name)
             if tensor.is_leaf:
@@ -151,13 +154,13 @@ class ModelCall:
                 return leaf.clone()  # what is no leaf may be written to
 
         args, kwargs = list(self.args), dict(self.kwargs)
-        for name, key, value in named_arguments(thing, self.args, self.kwargs):
+        for name, key, value in model_arguments(model, self.args, self.kwargs):
             holder: Any = kwargs if isinstance(key, str) else args
             holder[key] = map_tensors(as_input, value, name)
         return args, kwargs
 
     def _remember(self, recorder: Recorder) -> None:
-        stored = recorder.draft.graph.stored
+        stored = recorder.raw.graph.stored
         self._numbers = [
             (leaf.tensor, stored[leaf.output])
             for leaf in recorder.leaves
@@ -169,13 +172,13 @@ class ModelCall:
 
 
 @contextmanager
-def _hinting_at_a_loss(thing: Any) -> Iterator[None]:
+def _suggesting_a_loss_function(model: Any) -> Iterator[None]:
     try:
         yield
     except TypeError as error:
-        if isinstance(thing, torch.nn.Module) and "positional arguments but" in str(error):
+        if isinstance(model, torch.nn.Module) and "positional arguments but" in str(error):
             error.add_note(
-                "Every argument goes to the model. To add a loss, hand over a function: "
+                "Every argument goes to the model. To add a loss, pass a function: "
                 "gl.explore(lambda x, y: loss(model(x), y), x, y)."
             )
         raise
@@ -185,7 +188,7 @@ def _kind(leaf: Leaf) -> Any:
     return leaf.output.operation.definition
 
 
-def _finalize(recorder: Recorder, wanted: list[Output]) -> tuple[Graph, dict[Output, Output]]:
+def _finalize(recorder: Recorder, wanted: list[Output]) -> FinalGraph:
     modules = recorder.modules
     order = {id(tensor): place for place, tensor in enumerate(modules.parameters())}
     kinds = [PLACEHOLDER, VARIABLE, CONST]
@@ -200,11 +203,13 @@ def _finalize(recorder: Recorder, wanted: list[Output]) -> tuple[Graph, dict[Out
         for leaf in leaves
     }
     wanted += [output for output, _, _ in recorder.guards]
-    graph, found = recorder.draft.finalize(names, wanted, modules.scope_of)
-    graph.on_device = current_options.get().backend == "cupy"
+    final = recorder.raw.finalize(names, wanted, modules.scope_of)
+    if current_options.get().backend == "cupy":
+        final.use_gpu()
     for output, expected, source in recorder.guards:
-        graph.guards.setdefault(found[output], Guard(np.asarray(expected), source))
-    for operation in graph.operations:
+        if (guarded := final.counterparts[output]) not in final.graph.guards:
+            final.add_guard(guarded, np.asarray(expected), source)
+    for operation in final.graph.operations:
         if operation.definition.foreign:
-            make_known(operation.definition)
-    return graph, found
+            register_op_type(operation.definition)
+    return final

@@ -1,11 +1,7 @@
-"""How large a recording will be, and how long it is taking."""
-
-import sys
-import time
+"""How much memory a recording will take."""
 
 from graphlab.core.errors import GraphlabError
 
-PATIENCE = 2.0  # seconds
 LOOK_AHEAD = 2**28
 """How many bytes past the budget a run may go on, to give the whole estimate."""
 
@@ -26,7 +22,7 @@ class Budget:
         self.limit, self.leaves, self.results = limit, 0, 0
 
     @property
-    def is_spent(self) -> bool:
+    def is_exceeded(self) -> bool:
         return self.leaves + self.results > self.limit
 
     def check_early(self, coming: int = 0) -> None:
@@ -36,7 +32,7 @@ class Budget:
             self.check("at least")
 
     def check(self, roughly: str = "about") -> None:
-        if self.is_spent:
+        if self.is_exceeded:
             hint = "Use a smaller batch, or shorter inputs"
             if self.leaves > self.results:
                 hint = "Import one part of the model, or freeze what needs no gradient"
@@ -46,24 +42,3 @@ class Budget:
                 f"what is computed, gradients included. The memory budget is {_size(self.limit)}. "
                 f"{hint}, or raise it: `with gl.torch_options(memory_budget=bytes):`."
             )
-
-
-class Progress:
-    """One line on stderr, which appears once an import has taken a while."""
-
-    def __init__(self, shown: bool) -> None:
-        self._next = time.monotonic() + PATIENCE if shown else float("inf")
-        self._width = 0
-
-    def say(self, what: str, done: int, total: int | None = None) -> None:
-        if time.monotonic() >= self._next:
-            self._next = time.monotonic() + PATIENCE / 8
-            self._write(f"Importing: {what} {done:,}{f' of {total:,}' if total else ''}")
-
-    def close(self) -> None:
-        if self._width:
-            self._write("")
-
-    def _write(self, text: str) -> None:
-        print(text.ljust(self._width), end="\r", file=sys.stderr, flush=True)
-        self._width = len(text)

@@ -14,21 +14,17 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils.checkpoint import CheckpointFunction
 
-from graphlab.core.errors import GraphError
+from graphlab.core.errors import GraphError, UnsupportedOpError
 from graphlab.core.output import Output
-from graphlab.interop.torch import hooks, internals, replay
-from graphlab.interop.torch.arguments import (
-    map_tensors,
-    reachable,
-    tensors_in,
-)
-from graphlab.interop.torch.custom import as_node
-from graphlab.interop.torch.draft import Place
-from graphlab.interop.torch.higher_order import written_out
+from graphlab.interop.torch import internals, torch_op
+from graphlab.interop.torch.arguments import map_tensors, reachable, tensors_in
 from graphlab.interop.torch.lowering import CALLS, lower
-from graphlab.interop.torch.modules import Root
-from graphlab.interop.torch.recorder import Recorder, Sealed
-from graphlab.interop.torch.tensors import Form, form_of, type_of
+from graphlab.interop.torch.recording import hooks
+from graphlab.interop.torch.recording.custom_function import function_node
+from graphlab.interop.torch.recording.modules import Root
+from graphlab.interop.torch.recording.raw_graph import CallSite
+from graphlab.interop.torch.recording.recorder import CustomForward, Recorder
+from graphlab.interop.torch.tensors import TensorFormat, format_of, type_of
 
 _PRINTING = {"__repr__", "__str__", "__format__"}
 _HANDING_OVER = {"tolist", "numpy", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__"}
@@ -40,15 +36,15 @@ _BACKWARD = {torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad
 _FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
-class Watcher(TorchFunctionMode):
+class FunctionMode(TorchFunctionMode):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self.recorder = recorder
         self.kept: list[Output] = []
         """What the code computed with a gradient, whether or not it went on to use it."""
         self._thread = threading.get_ident()
-        self._hooked: dict[int, tuple[dict[int, Any], Output, Form, Place]] = {}
-        self._arguments: dict[Any, hooks.Side] = {}
+        self._hooked: dict[int, tuple[dict[int, Any], Output, TensorFormat, CallSite]] = {}
+        self._arguments: dict[Any, hooks.HookedTensors] = {}
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -70,8 +66,8 @@ class Watcher(TorchFunctionMode):
         recorder = self.recorder
         return (
             threading.get_ident() != self._thread
-            or recorder.sealed is not None
-            or recorder.budget.is_spent
+            or recorder.custom is not None
+            or recorder.budget.is_exceeded
             or internals.in_functorch_transform()
         )
 
@@ -86,7 +82,7 @@ class Watcher(TorchFunctionMode):
 
     def _enter(self, module: torch.nn.Module, args: Any) -> None:
         if threading.get_ident() == self._thread:
-            with internals.unwatched():
+            with internals.not_recording():
                 if any(map(is_lazy, module.parameters(recurse=False))):
                     kind = type(module).__name__
                     raise GraphError(f"A {kind} has no parameters yet. Run the model once first.")
@@ -96,7 +92,7 @@ class Watcher(TorchFunctionMode):
 
     def _leave(self, module: torch.nn.Module, args: Any, result: Any) -> None:
         if not self._is_idle and (calls := internals.old_style_hooks(module)):
-            with internals.unwatched():
+            with internals.not_recording():
                 self._on_old_hooks(module, result, calls)
         if threading.get_ident() == self._thread:
             self.recorder.modules.leave(module)
@@ -106,7 +102,7 @@ class Watcher(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if internals.is_higher_order(func):
             with self:
-                return written_out(name, args, kwargs)
+                return _run_higher_order(name, args, kwargs)
         if name == "__get__" or self._is_idle:
             return func(*args, **kwargs)
         if recorder.function or name == "multi_head_attention_forward":  # a model in itself
@@ -123,7 +119,7 @@ class Watcher(TorchFunctionMode):
     def _call(self, name: str, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         recorder = self.recorder
         if name in _PRINTING or name in _HANDING_OVER:
-            with internals.unwatched():
+            with internals.not_recording():
                 if name in _HANDING_OVER:
                     recorder.guard(args[0])
                 return func(*args, **kwargs)
@@ -132,7 +128,7 @@ class Watcher(TorchFunctionMode):
         if name in ("__set__", "requires_grad_", "register_hook"):
             return self._change(name, func, args, kwargs)
         if name in _AS_NUMBER or name in _READING_SIZES:
-            with internals.unwatched():
+            with internals.not_recording():
                 for tensor in tensors_in((args, kwargs)):
                     if name in _AS_NUMBER or not tensor.is_floating_point():
                         recorder.guard(tensor)
@@ -145,13 +141,15 @@ class Watcher(TorchFunctionMode):
                 return redispatch_function(func, types, args, kwargs)  # type: ignore[no-untyped-call]
         guards, recorder.noise = len(recorder.guards), None
         returned = func(*args, **kwargs)
-        if func in CALLS and not recorder.budget.is_spent:
-            with internals.unwatched():
-                self._retell(name, func, args, kwargs, returned, guards)
+        if func in CALLS and not recorder.budget.is_exceeded:
+            with internals.not_recording():
+                self._lower_call(name, func, args, kwargs, returned, guards)
         return returned
 
-    def _retell(self, name: str, func: Any, args: Any, kwargs: Any, y: Any, guards: int) -> None:
-        """Put the call that the user wrote in the place of the ops that it came down to."""
+    def _lower_call(
+        self, name: str, func: Any, args: Any, kwargs: Any, y: Any, guards: int
+    ) -> None:
+        """Replace the ATen ops that a call was decomposed into by the call that the user wrote."""
         recorder, tensors = self.recorder, tensors_in((args, kwargs))
         if name in _FROM_LISTS:
             args, kwargs = [value for value in args if isinstance(value, list | tuple)], {}
@@ -162,7 +160,7 @@ class Watcher(TorchFunctionMode):
             for tensor in tensors:
                 recorder.guard(tensor)
             return
-        with recorder.draft.at(recorder.place):
+        with recorder.raw.at(recorder.site):
             args, kwargs = map_tensors(lambda _, x: recorder.operand(x), (args, kwargs))
             outputs = lower(recorder, CALLS[func], args, kwargs, [type_of(y)], exact=True)
         if outputs:
@@ -174,33 +172,33 @@ class Watcher(TorchFunctionMode):
 
     def _set_data(self, tensor: torch.Tensor, data: torch.Tensor) -> None:
         recorder, bindings = self.recorder, self.recorder.bindings
-        with internals.unwatched(), recorder.draft.at(recorder.place):
+        with internals.not_recording(), recorder.raw.at(recorder.site):
             bindings.value(tensor)
             old, value = bindings.find(tensor), bindings.value(data)
             tensor.data = data
-            bindings.replace_data(tensor, old, value, recorder.place)
+            bindings.replace_data(tensor, old, value, recorder.site)
 
     def _change(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
         """A call that changes something about a tensor other than its numbers."""
         recorder, tensor = self.recorder, args[0]
-        with internals.unwatched():
+        with internals.not_recording():
             binding = recorder.bindings.find(tensor)
             returned = func(*args, **kwargs)
             if tensor.requires_grad and not binding.required and binding.output is not None:
                 binding.required = True
-                recorder.draft.thaw(binding.output)
+                recorder.raw.unfreeze(binding.output)
             if name == "register_hook":
-                self.note_hooks(tensor, recorder.bindings.value(tensor), recorder.place)
+                self.note_hooks(tensor, recorder.bindings.value(tensor), recorder.site)
         return returned
 
-    def note_hooks(self, tensor: torch.Tensor, output: Output, place: Place) -> None:
+    def note_hooks(self, tensor: torch.Tensor, output: Output, site: CallSite) -> None:
         if table := internals.hooks_of(tensor):
-            self._hooked.setdefault(id(table), (table, output, form_of(tensor), place))
+            self._hooked.setdefault(id(table), (table, output, format_of(tensor), site))
 
     def add_hooks(self) -> None:
         """Once the run is over, and it is known which hooks were not removed again."""
         bindings = self.recorder.bindings
-        for table, output, form, place in self._hooked.values():
+        for table, output, form, site in self._hooked.values():
             found = [x for hook in table.values() for _, x in reachable(hook)]
             closed_over = [(x, bindings.value(x)) for x in found if isinstance(x, torch.Tensor)]
             leaves = {leaf.output for leaf in self.recorder.leaves}
@@ -211,84 +209,111 @@ class Watcher(TorchFunctionMode):
                 or (output not in leaves and other.operation.order <= output.operation.order)
             ]
             if table:
-                insert = hooks.tensor_hooks(output, form, list(table.values()), earlier, place)
-                self.recorder.draft.inserts.append(insert)
+                insert = hooks.tensor_hooks(output, form, list(table.values()), earlier, site)
+                self.recorder.raw.inserts.append(insert)
 
     def _on_parameter(self, data: torch.Tensor) -> None:
         """The new leaf has these numbers, and would not follow if they changed."""
         if not self._is_idle and self.recorder.bindings.known(data):
-            with internals.unwatched():
+            with internals.not_recording():
                 self.recorder.guard(data)
 
     def _on_module_hook(self, hook: Any, values: Any, positions: list[int] | None) -> None:
         if self._is_idle:
             return
         recorder = self.recorder
-        with internals.unwatched():
+        with internals.not_recording():
             tensors = [values[at] for at in positions or ()]
             outputs = [recorder.bindings.value(tensor) for tensor in tensors]
-            side = hooks.Side(len(values), positions or (), list(map(form_of, tensors)), outputs)
+            side = hooks.HookedTensors(
+                len(values), positions or (), list(map(format_of, tensors)), outputs
+            )
             if hook not in self._arguments:
                 self._arguments[hook] = side
             else:
                 module, after, before = internals.module_hooks(hook)
-                place, given = Place(module, recorder.place.source), self._arguments.pop(hook)
-                inserts = hooks.module_hooks(module, after, before, given, side, place)
-                recorder.draft.inserts += inserts
+                site, given = CallSite(module, recorder.site.source), self._arguments.pop(hook)
+                inserts = hooks.module_hooks(module, after, before, given, side, site)
+                recorder.raw.inserts += inserts
 
     def _on_old_hooks(self, module: torch.nn.Module, result: Any, calls: list[Any]) -> None:
         """`register_backward_hook` hooks only a module's last op. Where that is one node of one
         input, as a ReLU is, the hooks see what full ones would around that node."""
-        draft, bindings = self.recorder.draft, self.recorder.bindings
+        raw, bindings = self.recorder.raw, self.recorder.bindings
         grad_fn = getattr(result, "grad_fn", None)
         if grad_fn is None or len(grad_fn.next_functions) != 1:
             return
         node = bindings.value(result).operation
         if len(node.inputs) != 1 or len(node.outputs) != 1:
             return
-        place, (x,), (y,) = draft.places[node], node.inputs, node.outputs
-        if draft.places[x.operation] is place:
+        site, (x,), (y,) = raw.sites[node], node.inputs, node.outputs
+        if raw.sites[x.operation] is site:
             return
-        with draft.at(place):
-            x = draft.alias(x)  # the hooks are for this use of it alone
-            (y,) = draft.graph.add_operation(
-                node.definition, [x], node.attrs, [y.tensor_type], None
-            ).outputs
+        with raw.at(site):
+            x = raw.alias(x)  # the hooks are for this use of it alone
+            y = raw.add(node.definition, [x], node.attrs, y.tensor_type)
         bindings.replace_node(result, y)
         self.kept = [y if old.operation is node else old for old in self.kept]
-        given, made = (hooks.Side(1, [0], [form_of(result)], [end]) for end in (x, y))
-        draft.inserts += hooks.module_hooks(
-            module, calls, [], given, made, Place(module, place.source)
-        )
+        given, made = (hooks.HookedTensors(1, [0], [format_of(result)], [end]) for end in (x, y))
+        around = CallSite(module, site.source)
+        raw.inserts += hooks.module_hooks(module, calls, [], given, made, around)
 
     def _on_function(self, function: Any, apply: Any, args: Any, kwargs: Any) -> Any:
         """A custom autograd.Function is one node, whatever it does inside."""
         if self._is_idle:
             return apply(*args, **kwargs)
         recorder = self.recorder
-        with internals.unwatched():
+        with internals.not_recording():
             tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
             required = any(tensor.requires_grad for tensor in tensors)
         if function is CheckpointFunction:  # it only saves memory
             with torch.set_grad_enabled(required and torch.is_grad_enabled()):
                 return args[0](*args[2:])
-        with internals.unwatched():
-            inputs, draws = list(map(recorder.operand, tensors)), replay.Draws.now(tensors)
-            sealed = Sealed({id(tensor): tensor for tensor in tensors})
-        recorder.sealed = sealed
+        with internals.not_recording():
+            inputs, random_state = (
+                list(map(recorder.operand, tensors)),
+                torch_op.RandomState.now(tensors),
+            )
+            custom = CustomForward({id(tensor): tensor for tensor in tensors})
+        recorder.custom = custom
         try:
             returned = apply(*args, **kwargs)
         finally:
-            recorder.sealed = None
-        with internals.unwatched(), recorder.calling(""), recorder.draft.at(recorder.place):
+            recorder.custom = None
+        with internals.not_recording(), recorder.calling(""), recorder.raw.at(recorder.site):
             results = tensors_in(returned)
-            if recorder.budget.is_spent or not results or not (tensors or sealed.captured):
+            if recorder.budget.is_exceeded or not results or not (tensors or custom.captured):
                 return returned
             if internals.is_hook_marker(function):
-                outputs = [recorder.draft.alias(x) for x in inputs]
+                outputs = [recorder.raw.alias(x) for x in inputs]
             else:
-                outputs = as_node(function, (args, kwargs), inputs, sealed, results, draws)
+                outputs = function_node(
+                    function, (args, kwargs), inputs, custom, results, random_state
+                )
             dirty = [x for x in tensors if any(x is y for y in results)]
             recorder.bind(results, outputs, dirty, required)
             self.kept += outputs if required else []
         return returned
+
+
+def _cond(predicate: Any, if_true: Any, if_false: Any, operands: Any) -> Any:
+    return (if_true if predicate else if_false)(*operands)
+
+
+def _while_loop(goes_on: Any, body: Any, state: Any, others: Any) -> Any:
+    while goes_on(*state, *others):
+        state = body(*state, *others)
+    return tuple(state)
+
+
+_PLAIN = {"cond": _cond, "while_loop": _while_loop, "flex_attention": internals.flex_attention}
+
+
+def _run_higher_order(name: str, args: Any, kwargs: Any) -> Any:
+    """Run an op that takes functions as the plain code that it stands for."""
+    if name not in _PLAIN:
+        raise UnsupportedOpError(
+            f"graphlab cannot follow PyTorch's higher-order op {name}. Write it as plain Python."
+        )
+    plain: Any = _PLAIN[name]
+    return plain(*args, **kwargs)

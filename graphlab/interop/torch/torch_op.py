@@ -1,9 +1,11 @@
-"""Nodes that PyTorch runs and differentiates."""
+"""Nodes that PyTorch runs and differentiates, by making a call of the recorded run again."""
 
+import keyword
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -11,8 +13,10 @@ from graphlab.core.errors import GuardError, UnsupportedOpError
 from graphlab.core.output import Output
 from graphlab.core.spec import Attribute, OpDefinition, OpSpec, Port, definitions
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float
+from graphlab.interop.torch import internals
+from graphlab.interop.torch.arguments import map_tensors
 from graphlab.interop.torch.state import State, one_at_a_time
-from graphlab.interop.torch.tensors import as_array, as_tensor
+from graphlab.interop.torch.tensors import TensorFormat, as_array, as_tensor, in_format, plain
 from graphlab.ops.framework.dispatch import apply
 
 Function = Callable[..., Sequence[Any]]
@@ -20,7 +24,7 @@ Function = Callable[..., Sequence[Any]]
 
 
 @dataclass(frozen=True, eq=False)
-class Foreign:
+class TorchOp:
     """What one node computes."""
 
     op_type: str
@@ -83,8 +87,8 @@ class Foreign:
             return [torch.zeros_like(x) if grad is None else grad for grad, x in pairs]
 
         ports = {f"x{i}": type_ for i, type_ in enumerate([*types, *self.outputs])}
-        sent = Foreign(f"{self.op_type}Backward", total, ports, types).add(tensors)
-        make_known(sent[0].operation.definition)
+        sent = TorchOp(f"{self.op_type}Backward", total, ports, types).add(tensors)
+        register_op_type(sent[0].operation.definition)
         return [grad if is_float(grad) else None for grad in sent]
 
     def by_autograd(self, *tensors: torch.Tensor) -> list[torch.Tensor | None]:
@@ -93,7 +97,7 @@ class Foreign:
         try:
             return _pull_back(self.function, inputs, upstream, floats)
         except RuntimeError:
-            # Some floats, such as a running mean, refuse to be differentiated by.
+            # Some floats, such as a running mean, cannot require grad.
             if list(self.required) == floats:
                 raise
             return _pull_back(self.function, inputs, upstream, self.required)
@@ -135,7 +139,7 @@ def _pull_back(
     return [by_slot.get(i) for i in range(len(xs))]
 
 
-def make_known(definition: OpDefinition) -> None:
+def register_op_type(definition: OpDefinition) -> None:
     """Let rules be chosen for this op type. Our own op of that name, or a user's, stays."""
     name = definition.spec.name
     if name in definitions and not definitions[name].foreign:
@@ -143,8 +147,87 @@ def make_known(definition: OpDefinition) -> None:
 
     def refuse(*args: Any, **attrs: Any) -> Any:
         raise UnsupportedOpError(
-            f"{name} is PyTorch's to run, in the graph that from_torch made. A saved graph does "
-            "not keep it: import the model again, or supply it with gl.define_op."
+            f"{name} is run by PyTorch, and only in the graph that from_torch made. A saved graph "
+            "does not keep it: import the model again, or supply it with gl.define_op."
         )
 
     definitions[name] = replace(definition, forward=refuse, gradient=refuse)
+
+
+_TAKEN = {"name", "type", "attrs", "inputs", "outputs", "y", "default_rule"}
+_SLOT = torch.empty(0)
+
+
+class RandomState(NamedTuple):
+    """The random numbers that a call was about to get."""
+
+    generator: torch.Generator
+    """The default one of its device."""
+    state: torch.Tensor
+
+    @classmethod
+    def now(
+        cls, tensors: Sequence[torch.Tensor], given: torch.Generator | None = None
+    ) -> "RandomState":
+        on_gpu = [torch.cuda.default_generators[x.device.index] for x in tensors if x.is_cuda]
+        default = on_gpu[0] if on_gpu else torch.default_generator
+        return cls(default, (given or default).get_state())
+
+
+def free_name(name: str) -> str:
+    """A name for a port or an attribute."""
+    name = "".join(c if c.isalnum() else "_" for c in name)
+    return f"{name}_" if name in _TAKEN or keyword.iskeyword(name) else name
+
+
+def port_names(names: Sequence[str]) -> list[str]:
+    ports: list[str] = []
+    for name in names:
+        name = "x" if name == "self" or len(names) == 1 else free_name(name)
+        ports.append(f"{name}_{len(ports)}" if name in ports else name)
+    return ports
+
+
+def readable(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a call that are no tensors, as plain data."""
+
+    def data(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return tuple(map(data, value))
+        if isinstance(value, torch.dtype):
+            return str(value).removeprefix("torch.")
+        is_plain = value is None or type(value) in (bool, int, float, str)
+        return value if is_plain else type(value).__name__
+
+    return {free_name(name): data(value) for name, value in settings.items()}
+
+
+def template(value: Any) -> Any:
+    """Arguments without their tensors, for `with_tensors` to fill in."""
+    return map_tensors(lambda name, tensor: _SLOT, value)
+
+
+def on_plain_tensors(
+    run: Function, forms: Sequence[TensorFormat], random_state: RandomState | None
+) -> Function:
+    """A function of tensors as they were in the run, as one of plain tensors."""
+
+    def function(*tensors: torch.Tensor) -> list[torch.Tensor]:
+        if random_state:
+            random_state.generator.set_state(random_state.state)
+        # Copies, since an op may write, and autograd lets nobody write to a leaf.
+        given = [in_format(x.clone(), form) for x, form in zip(tensors, forms, strict=True)]
+        return [plain(result) for result in run(*given)]
+
+    return function
+
+
+def substituting(originals: Sequence[torch.Tensor], replacements: Sequence[torch.Tensor]) -> Any:
+    """A context in which code that reaches for these tensors gets the others."""
+    by_id = {id(old): new.detach() for old, new in zip(originals, replacements, strict=True)}
+
+    def run(op: Any, args: Any, kwargs: Any) -> Any:
+        args, kwargs = map_tensors(lambda _, x: by_id.get(id(x), x), (args, kwargs))
+        return op(*args, **kwargs)
+
+    return internals.AtenMode(run) if by_id else nullcontext()

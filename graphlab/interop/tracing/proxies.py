@@ -1,0 +1,199 @@
+"""Proxies that replace `np` and `cp` in the traced function's module while it runs.
+
+NumPy hands a call to a graph tensor only if one is among its arguments. That leaves out
+`np.zeros(3)`, which may be assigned into later, and `np.mean([a, b])`, where they are in a list.
+CuPy hands over no call at all.
+"""
+
+import functools
+import inspect
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from graphlab import ops
+from graphlab.core.nested import map_nested
+from graphlab.core.output import Output
+from graphlab.core.source import is_library
+from graphlab.interop.tracing.buffers import Buffer, as_buffer
+from graphlab.interop.tracing.traced import Traced
+from graphlab.ops.array.numpy_protocol import call_function, implementation
+from graphlab.ops.framework.dispatch import as_tensor, has_output, tracing
+
+_CREATORS = """arange array copy empty empty_like eye full full_like identity linspace ones
+ones_like tri zeros zeros_like""".split()  # noqa: SIM905
+
+
+def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, **rest: Any) -> Any:
+    tensor = as_tensor(value)
+    tensor = np.copy(tensor, **rest) if copy and not isinstance(value, list | tuple) else tensor
+    if ndmin > tensor.ndim:
+        tensor = ops.expand_dims(tensor, range(ndmin - tensor.ndim))
+    return tensor if dtype is None else ops.to_dtype(tensor, dtype)
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return ops.full_like(fill_value, fill_value, dtype, shape)
+
+
+def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
+    tracer: Any = tracing.get()
+    if tracer is None:
+        return function(*args, **kwargs)
+    first = args[0] if args else None
+    if function is np.asarray and type(first) is Buffer:  # keep it watched
+        dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
+        return first if dtype is None else first.astype(dtype, copy=False)
+    in_list = any(type(arg) in (list, tuple) and has_output(arg) for arg in args)
+    if (function is np.array and has_output(first)) or (function is np.asarray and in_list):
+        return _array(*args, **kwargs)
+    if function is np.full and has_output([args[1:2], kwargs.get("fill_value")]):
+        return _full(*args, **kwargs)
+    if implementation(function):
+        if in_list and has_output(first if function.__name__ in _CREATORS else args):
+            return call_function(function, args, kwargs)
+    elif function is not np.asarray:  # a creator, whose sizes may be int arguments
+        args, kwargs = with_counts((args, kwargs))
+    result = function(*args, **kwargs)
+    return as_buffer(result) if function.__name__ in _CREATORS else result
+
+
+def with_counts(arguments: Any) -> Any:
+    """The arguments, with a Python int for each traced count."""
+    tracer: Any = tracing.get()
+    return map_nested(
+        lambda _, v: _plain(tracer.whole_numbers(v)) if isinstance(v, Output) else v, arguments
+    )
+
+
+def _plain(value: Any) -> Any:
+    """A count as a Python int, whether it came from an int argument or an integer tensor."""
+    is_count = value.ndim == 0 and value.dtype.kind in "iu"
+    return int(value) if is_count else value
+
+
+@functools.cache
+def _watched(function: Any) -> Any:
+    @functools.wraps(function)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        return _traced_call(function, *args, **kwargs)
+
+    return watched
+
+
+class NumPyProxy(ModuleType):
+    def __init__(self, module: ModuleType) -> None:
+        super().__init__(module.__name__)
+        self.__wrapped__ = module
+
+    def __getattr__(self, name: str) -> Any:
+        real = getattr(self.__wrapped__, name)
+        if real is np.random or real is np.linalg:
+            return NumPyProxy(real)
+        if not callable(real) or isinstance(real, np.ufunc | type):
+            return real
+        watch = name in (*_CREATORS, "asarray", "default_rng") or implementation(real)
+        return _watched(real) if watch else real
+
+
+_TAKE_SIZES = ("arange", "empty", "eye", "full", "identity", "linspace", "ones", "tri", "zeros")
+
+
+class CuPyProxy(ModuleType):
+    """A call with a graph tensor in it goes to NumPy's function of that name."""
+
+    def __init__(self, module: ModuleType, counterpart: NumPyProxy) -> None:
+        super().__init__(module.__name__)
+        self.__wrapped__, self._counterpart = module, counterpart
+
+    def __getattr__(self, name: str) -> Any:
+        real, numpys = getattr(self.__wrapped__, name), getattr(self._counterpart, name, None)
+        if name == "ndarray":
+            return _OrTraced(name, (), {"real": real})
+        if isinstance(numpys, NumPyProxy):
+            return CuPyProxy(real, numpys)
+        if not callable(numpys) or isinstance(numpys, type):
+            return real
+        return _CuPyFunction(real, numpys, name in _TAKE_SIZES or self.__name__.endswith("random"))
+
+
+class _OrTraced(type):
+    """CuPy's array class, of which a traced array on the GPU counts as an instance."""
+
+    real: type
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        if type(value) is Traced:
+            return value.is_array and value.tracer.backend.on_device
+        return isinstance(value, cls.real)
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return cls.real(*args, **kwargs)
+
+
+class _CuPyFunction:
+    def __init__(self, real: Any, numpys: Any, takes_sizes: bool = False) -> None:
+        self._real, self._numpys, self._takes_sizes = real, numpys, takes_sizes
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._takes_sizes and tracing.get():
+            if self._numpys.__name__ == "full":  # its second argument is a value
+                args = (*with_counts(args[:1]), *args[1:])
+            else:
+                args, kwargs = with_counts((args, kwargs))
+        return (self._numpys if has_output([args, kwargs]) else self._real)(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:  # such as add.at
+        real = getattr(self._real, name)
+        return _CuPyFunction(real, getattr(self._numpys, name)) if callable(real) else real
+
+
+_NUMPY_PROXY = NumPyProxy(np)
+_lock = threading.Lock()
+_users: Counter[int] = Counter()  # by namespace: traces nest, and run in threads
+
+
+def _namespace_of(function: Any) -> dict[str, Any]:
+    while isinstance(function, functools.partial):
+        function = function.func
+    function = inspect.unwrap(function)
+    if not inspect.isroutine(function):
+        function = type(function).__call__
+    return getattr(function, "__globals__", {})
+
+
+def _install(namespace: dict[str, Any]) -> None:
+    cupy = sys.modules.get("cupy") or np
+    for name, value in list(namespace.items()):
+        if value is np or value is cupy:
+            namespace[name] = _NUMPY_PROXY if value is np else CuPyProxy(cupy, _NUMPY_PROXY)
+
+
+def _uninstall(namespace: dict[str, Any]) -> None:
+    for name, value in list(namespace.items()):
+        if value is _NUMPY_PROXY or type(value) is CuPyProxy:
+            namespace[name] = value.__wrapped__
+
+
+@contextmanager
+def proxies_installed(function: Callable[..., Any]) -> Iterator[None]:
+    namespace = _namespace_of(function)
+    if is_library(namespace.get("__name__")):
+        namespace = {}
+    with _lock:
+        _users[id(namespace)] += 1
+        _install(namespace)
+    try:
+        yield
+    finally:
+        with _lock:
+            _users[id(namespace)] -= 1
+            if not _users[id(namespace)]:
+                del _users[id(namespace)]
+                _uninstall(namespace)
