@@ -26,7 +26,7 @@ test-slow: build test-tools $(VENV)/cupy
 	$(BIN)/pytest -m slow $(addprefix --ignore=,$(CUPY_TESTS) $(CONFORMANCE_TESTS))
 	PYTHONPATH=$(VENV)/cupy $(BIN)/pytest -m slow $(CUPY_TESTS)
 
-test-js: js/node_modules/.installed
+test-js: $(VENV)/.dev js/node_modules/.installed
 	cd js && npm test
 
 lint: lint-python lint-js site
@@ -37,7 +37,7 @@ lint-python: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-lint-js: $(BUNDLE)
+lint-js: $(VENV)/.dev $(BUNDLE)
 	cd js && npm run check
 
 build: $(BUNDLE) $(TUTORIAL)

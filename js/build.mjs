@@ -28,7 +28,7 @@ const withoutEditor = {
   setup: ({ onLoad }) =>
     onLoad({ filter: /inspector.editor\.ts$/ }, () => ({ contents: "export let createEditor" })),
 };
-await build({ ...views, entryPoints: ["src/recorded.ts"], plugins: [withoutEditor] });
+await build({ ...views, entryPoints: ["src/exported.ts"], plugins: [withoutEditor] });
 await writeFile(`${outdir}/layout-worker.js`, workerCode);
 
 const inputs = [worker, widget].flatMap((result) => Object.keys(result.metafile.inputs));

@@ -6,12 +6,19 @@ from typing import Any
 
 from graphlab.core.errors import FeedError, GraphError, NonFiniteError
 from graphlab.core.graph import Graph
-from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.debug.debugger import Debugger, WaitingDebugger
 from graphlab.interop.files import load
 from graphlab.interop.torch.importer import is_torch_call, model_call
 from graphlab.interop.tracing.trace import trace, trace_with
+
+
+class EmptyGraph(Graph):
+    """Stands in for a graph with no nodes, since a debugger needs a loss."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.constant([], name="nothing")
 
 
 def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
@@ -27,10 +34,8 @@ def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
         return thing
     if isinstance(thing, str | os.PathLike):
         thing = load(thing)
-    if isinstance(thing, Graph) and not thing.operations:  # a debugger needs a loss
-        thing = Graph()
-        thing.constant([], name="nothing")
-        import_record(thing).notes.append("This graph has no nodes.")
+    if isinstance(thing, Graph) and not thing.operations:
+        thing = EmptyGraph()
     if isinstance(thing, Graph | Output):
         graph, loss = (thing, None) if isinstance(thing, Graph) else (thing.graph, thing)
         feeds = _feeds(graph, args, kwargs)

@@ -11,7 +11,7 @@ import { helpOverlay, Search, ViewMenu } from "./controls/view-tools";
 import { GraphView } from "./graph/graph-view";
 import { Lens } from "./graph/view-state";
 import { highlightPaths, Inspector } from "./inspector/inspector";
-import type { Source } from "./source/data";
+import type { Control, Source } from "./source/data";
 import { Moment } from "./source/timeline";
 import { listenToDrags } from "./teaching/dragging";
 import { Invitation } from "./teaching/exercise";
@@ -113,9 +113,12 @@ export function mountExplorer(
     root.style.setProperty("--gl-height", `${state.height}px`);
     root.dataset.colour = state.colour ?? "";
     root.classList.toggle("gl-lecture", state.lecture);
-    root.classList.toggle("gl-recorded", state.kernel === "none");
+    root.classList.toggle("gl-exported", state.kernel === "none");
     for (const control of optional) {
-      control.classList.toggle("gl-off", !state.controls.includes(control.dataset.control ?? ""));
+      control.classList.toggle(
+        "gl-off",
+        !state.controls.includes(control.dataset.control as Control),
+      );
     }
     root.classList.toggle("gl-empty", structure.nodes.length === 0);
     root.classList.toggle("gl-unfed", state.status.unfed !== "");

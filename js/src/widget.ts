@@ -1,20 +1,21 @@
 // The one file that knows about anywidget: a live kernel as the views' Source.
 import type { AnyModel, RenderProps } from "@anywidget/types";
 import { mountExplorer } from "./explorer";
-import type { Source, State } from "./source/data";
+import type { Options, Source, State } from "./source/data";
 import { decoder } from "./source/decode";
-import { kernelCalls } from "./source/requests";
+import { fromMessage } from "./source/deserialize";
 
 interface Reply {
   id: string;
   result?: unknown;
+  revision?: number;
   error?: string;
 }
 
-const TRAITS = [
-  ...["_structure", "_numbers", "_explanations", "_status"],
-  ...["position", "selection", "height", "direction", "colour", "predict", "lecture", "controls"],
-];
+// biome-ignore format: one list
+const OPTIONS: (keyof Options)[] =
+  ["position", "selection", "height", "direction", "colour", "predict", "lecture", "controls"];
+const TRAITS = ["_structure", "_numbers", "_explanations", "_status", ...OPTIONS];
 /** A kernel is always briefly busy, as when it answers us. */
 const LONG_BUSY = 1500;
 const GONE = "The kernel has been restarted.";
@@ -46,18 +47,18 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
     waiting.delete(reply.id);
   });
 
-  function exchange<T>(kind: string, args: object): Promise<[T, DataView[]]> {
+  const ask: Source["ask"] = (kind, args, dragging = false) => {
     // Replies go to every view in every tab, so a counter would not tell them apart.
     const id = Math.random().toString(36).slice(2);
     return new Promise((resolve, reject) => {
       if (kernel === "gone") return reject(new Error(GONE));
-      waiting.set(id, (reply, buffers) =>
-        reply.error ? reject(new Error(reply.error)) : resolve([reply.result as T, buffers]),
-      );
-      model.send({ id, kind, arguments: args });
+      waiting.set(id, ({ error, result, revision = 0 }, buffers) => {
+        if (error) reject(new Error(error));
+        else resolve({ result: fromMessage(result, buffers) as never, revision });
+      });
+      model.send({ id, kind, arguments: args, dragging });
     });
-  }
-  const ask = async <T>(kind: string, args = {}) => (await exchange<T>(kind, args))[0];
+  };
 
   function set(trait: string, value: unknown) {
     model.set(trait, value);
@@ -68,14 +69,7 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
     state: () => ({
       ...decode(model.get("_structure"), model.get("_numbers"), model.get("_explanations")),
       status: model.get("_status"),
-      position: model.get("position"),
-      selection: model.get("selection"),
-      height: model.get("height"),
-      direction: model.get("direction"),
-      colour: model.get("colour"),
-      predict: model.get("predict"),
-      lecture: model.get("lecture"),
-      controls: model.get("controls"),
+      ...(Object.fromEntries(OPTIONS.map((name) => [name, model.get(name)])) as Options),
       kernel,
     }),
     onChange(listener) {
@@ -92,10 +86,7 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
     display(options) {
       for (const [trait, value] of Object.entries(options)) set(trait, value);
     },
-    askTensor: (args) => exchange("tensors", args),
-    page: async () =>
-      new Blob((await exchange("page", {}))[1] as BlobPart[], { type: "text/html" }),
-    ...kernelCalls(ask),
+    ask,
   };
 }
 

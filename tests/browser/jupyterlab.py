@@ -34,9 +34,10 @@ SHUT_DOWN_ALL_BUT = """async (paths) => {
 
 
 def install_wheel(folder):
-    """Build the wheel, and install it into a folder of its own."""
+    """Build the wheel, around the page that `make build` left, and install it into a folder."""
     build = [sys.executable, "-m", "build", "--wheel", "--outdir", folder / "dist", ROOT]
-    built = subprocess.run(build, capture_output=True, text=True)
+    without_npm = os.environ | {"HATCH_JUPYTER_BUILDER_SKIP_NPM": "1"}
+    built = subprocess.run(build, capture_output=True, text=True, env=without_npm)
     assert built.returncode == 0, built.stdout + built.stderr
     (wheel,) = (folder / "dist").glob("*.whl")
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]

@@ -74,7 +74,7 @@ def test_a_graph_without_examples_offers_random_inputs(notebook):
         "graph = gl.Graph(); x = graph.placeholder('x', float, (None, 4))\n"
         "gl.explore(gl.ops.sum(gl.ops.add(x, x, name='twice')))"
     )
-    expect(view.root).to_contain_text("structure alone: x has no value")
+    expect(view.root).to_contain_text("structure is shown: x has no value")
     expect(view.node("twice")).to_contain_text(re.compile(r"\? × 4\s+…"))
     view.click("Use random inputs")
     expect(view.node("x")).to_contain_text("‖∇‖ 4")

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import graphlab as gl
+from tests.widgets.page import ask, sent
 
 ipywidgets = pytest.importorskip("ipywidgets")
 
@@ -20,14 +21,6 @@ DOUBLE = "def double(op, grad):\r\n    return 2 * grad"
 def model(x):
     h = gl.ops.relu(x)
     return 3 * h
-
-
-def ask(explorer, kind, **arguments):
-    replies = []
-    explorer.send = lambda reply, buffers: replies.append({**reply, "buffers": buffers})
-    explorer._handle_custom_msg({"id": "1", "kind": kind, "arguments": arguments}, [])
-    (reply,) = replies
-    return reply
 
 
 @pytest.fixture
@@ -123,7 +116,7 @@ def test_the_code_that_the_editor_opens_with_changes_no_gradient():
     lab = gl.explore(mixed, rng.normal(size=(2, 3)), rng.normal(size=(3, 4)))
     expected = lab.debugger.grad("w")
     for index, node in enumerate(lab.debugger.graph.operations):
-        numbers = json.loads(lab._numbers)
+        numbers = sent(lab, "numbers")
         if (rule := numbers["ruleOf"][index]) is not None:
             code = numbers["rules"][rule]["startingCode"]
             assert ask(lab, "apply", node=node.name, code=code)["result"] is None, code
@@ -151,7 +144,8 @@ def test_the_state_is_plain_json_even_with_nan():
 def test_a_large_heatmap_keeps_its_one_nan_and_its_outlier():
     x = np.ones((300, 1000), np.float32)
     x[299, 999], x[0, 17] = np.nan, -50
-    reply = ask(gl.explore(np.sum, x), "tensors", node="a", output=0, position=2)
+    tensor = {"node": "a", "output": 0, "position": 2, "compare": False}
+    reply = ask(gl.explore(np.sum, x), "heatmaps", tensor=tensor)
     value, gradient = reply["result"]
     cells = np.frombuffer(reply["buffers"][0]).reshape(value["rows"], value["columns"])
     assert max(cells.shape) <= 64
@@ -166,6 +160,10 @@ def test_a_loss_that_is_no_scalar_and_a_graph_too_large_to_draw_say_so(monkeypat
     large = gl.explore(lambda x: sum([x] * 2100), 1.0)
     assert "at most 2,000" in large._structure
     assert large.debugger.grad("x") == 2100
+
+
+def test_an_empty_graph_says_so_on_the_page():
+    assert sent(gl.explore(gl.Graph()), "structure")["notes"] == ["This graph has no nodes."]
 
 
 def test_position_and_selection_are_traits_that_python_can_set_and_link(lab):
@@ -197,10 +195,10 @@ def test_a_long_run_is_explained_around_the_position_with_the_sums_so_far():
     for position, total in ((1400, "700"), (1000, "300")):
         lab.position = position
         lab._updates.flush()
-        sent = json.loads(lab._explanations)
-        assert len(sent["lines"]) <= 500
-        _, terms = sent["lines"][position - 1 - sent["first"]][-1]
-        assert terms[-1][0] == total
+        explained = sent(lab, "explanations")
+        assert len(explained["lines"]) <= 500
+        line = explained["lines"][position - 1 - explained["first"]][-1]
+        assert line["terms"][-1]["text"] == total
 
 
 def test_without_widgets_there_is_a_table_and_a_picture(lab):

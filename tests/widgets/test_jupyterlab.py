@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import graphlab as gl
-from graphlab.core.import_record import import_record
 from graphlab_widgets.jupyterlab import open_model
 
 
@@ -17,8 +16,8 @@ def model(tmp_path):
     return tmp_path / "my.model.graphlab"
 
 
-def notes(debugger):
-    return "\n".join(import_record(debugger.graph).notes)
+def notes(explorer):
+    return "\n".join(explorer.get_state()["_status"]["notes"])
 
 
 def test_without_inputs_it_says_where_to_put_them(model):
@@ -27,11 +26,11 @@ def test_without_inputs_it_says_where_to_put_them(model):
 
 def test_the_inputs_are_fed_and_a_saved_result_is_not(model):
     np.savez(model.with_suffix(".npz"), x=[1.0, 3.0], y=[0.0, 0.0])
-    debugger = open_model(model)
-    assert debugger.value("y").tolist() == [2, 6]
-    assert debugger.grad("w") == 4
-    assert "from my.model.npz" in notes(debugger)
-    assert "'y', which the model does not take" in notes(debugger)
+    lab = open_model(model)
+    assert lab.debugger.value("y").tolist() == [2, 6]
+    assert lab.debugger.grad("w") == 4
+    assert "from my.model.npz" in notes(lab)
+    assert "'y', which the model does not take" in notes(lab)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +39,7 @@ def test_the_inputs_are_fed_and_a_saved_result_is_not(model):
 )
 def test_bad_inputs_leave_the_structure_and_give_their_cause(model, arrays, cause):
     np.savez(model.with_suffix(".npz"), **arrays)
-    debugger = open_model(model)
-    assert "my.model.npz was not used" in notes(debugger)
-    assert cause in notes(debugger)
-    assert isinstance(debugger.error, gl.FeedError)
+    lab = open_model(model)
+    assert "my.model.npz was not used" in notes(lab)
+    assert cause in notes(lab)
+    assert isinstance(lab.debugger.error, gl.FeedError)

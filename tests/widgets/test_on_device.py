@@ -5,9 +5,10 @@ import json
 import numpy as np
 
 import graphlab as gl
-from graphlab_widgets.wire.numbers import Numbers
+from graphlab_widgets.wire.numbers import Encoder
 from tests.backends.test_device import W, X, loss
 from tests.support import stand_in_cupy
+from tests.widgets.page import ask, sent
 
 
 def test_a_pass_reads_nothing_back_and_the_explorers_summaries_are_one_transfer():
@@ -25,22 +26,21 @@ def test_a_pass_reads_nothing_back_and_the_explorers_summaries_are_one_transfer(
         session.run(grads)
         debugger = gl.Debugger(graph, backend="cupy")
         assert transfers == []
-        before = Numbers(debugger.recording(), None)
+        before = Encoder(debugger.recording())
+        before.numbers()
         before.explanations(range(debugger.recording().forward.length), False)
         assert len(transfers) == 1
         debugger.rules.use("Relu", "guided")
-        Numbers(debugger.recording(), before)
+        Encoder(debugger.recording(), before).numbers()
         assert len(transfers) == 2
 
 
 def request(explorer, kind, **arguments):
-    replies = []
-    explorer.send = lambda reply, buffers: replies.append((reply, list(map(bytes, buffers))))
-    explorer._answer(None, {"kind": kind, "arguments": arguments}, [])
-    assert "error" not in replies[0][0], (kind, replies[0][0])
-    numbers = json.loads(explorer._numbers)
+    reply = ask(explorer, kind, **arguments)
+    assert "error" not in reply, (kind, reply)
+    numbers = sent(explorer, "numbers")
     del numbers["milliseconds"]
-    shown = replies if kind != "page" else [], numbers, explorer._explanations
+    shown = reply if kind != "page" else {}, numbers, sent(explorer, "explanations")
     # Rounded, since a GPU adds up in another order.
     return json.loads(json.dumps(shown, default=list), parse_float=lambda x: f"{float(x):.6g}")
 
@@ -49,22 +49,23 @@ def test_the_explorer_answers_as_it_does_on_numpy(move):
     graph = gl.trace(loss, W, X)
     there, here = (gl.Explorer(gl.Debugger(graph, backend=b)) for b in ("cupy", "numpy"))
     end = here.debugger.position
-    about = {"node": "h", "output": 0, "position": end}
-    whole = {"ranges": [[0, 5], [0, 3]], "axes": [None, None, 0, 1], "block": [1, 1]}
+    about = {"node": "h", "output": 0, "position": end, "compare": False}
+    axes = {"facets": None, "colours": None, "rows": 0, "columns": 1}
+    whole = {"ranges": [[0, 5], [0, 3]], "axes": axes, "block": [1, 1]}
     tile = {**whole, "scale": "whole", "image": False, "numbers": True}
     for kind, arguments in [
-        ("diagnosis", {"unasked": False}),
+        ("diagnosis", {"automatic": False}),
         (
             "use",
             {"node": next(o.name for o in graph.operations if o.type == "Sqrt"), "name": "safe"},
         ),
-        ("tensors", {**about, "ask": "outline", "compare": True}),
+        ("outline", {"tensor": {**about, "compare": True}}),
         ("use", {"node": "h", "name": "guided"}),
-        ("check", {"node": "h", "unasked": False}),
-        ("tensors", about),
-        ("tensors", {**about, "ask": "tile", **tile}),
-        ("tensors", {**about, "ask": "worst", "of": "value", "ranges": whole["ranges"]}),
-        ("tensors", {**about, "ask": "element", "index": [1, 2]}),
+        ("check", {"node": "h", "automatic": False}),
+        ("heatmaps", {"tensor": about}),
+        ("tile", {"tensor": about, "view": tile}),
+        ("largest_in", {"tensor": about, "of": "value", "ranges": whole["ranges"]}),
+        ("element", {"tensor": about, "index": [1, 2]}),
         *(("experiments", {"node": node, "position": end}) for node in ("w", "h")),
         ("set_value", {"node": "w", "element": 4, "value": 0.5}),
         ("nudge", {"node": "w", "step": 0.01}),

@@ -1,13 +1,12 @@
 """The widget: it keeps the page in step with a debugger."""
 
 import gc
-import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 import anywidget
 import traitlets
@@ -21,23 +20,22 @@ from graphlab.debug.recording import Recording
 from graphlab.interop.files import replacing
 from graphlab_widgets import reruns
 from graphlab_widgets.bundle import Bundle, read_static
+from graphlab_widgets.exported_page import RuleSets, exported_page
 from graphlab_widgets.fallback import static_views
-from graphlab_widgets.page import RuleSets, page
-from graphlab_widgets.requests.findings import Findings
-from graphlab_widgets.requests.gestures import Gestures
+from graphlab_widgets.requests.breakpoints import BreakpointRequests
+from graphlab_widgets.requests.findings import DiagnosisRequests
 from graphlab_widgets.requests.rule_editing import notebook_namespace
-from graphlab_widgets.requests.tensors import Tensors
-from graphlab_widgets.teaching.play import Play
+from graphlab_widgets.requests.rules import RuleRequests
+from graphlab_widgets.requests.tensors import TensorRequests
+from graphlab_widgets.teaching.experiments import ExperimentRequests
 from graphlab_widgets.throttle import Throttle
-from graphlab_widgets.wire.numbers import Numbers
+from graphlab_widgets.wire import schema
+from graphlab_widgets.wire.numbers import Encoder
+from graphlab_widgets.wire.serialize import as_columns, as_message
+from graphlab_widgets.wire.status import read_only_status
 from graphlab_widgets.wire.structure import structure
 
-_COLOURS = ["gradient", "value", "change", "time", "memory"]
-_CONTROLS = [
-    *("steps", "search", "view", "export", "predict", "strip"),
-    *("inspector", "rules", "try", "findings", "flow", "table"),
-]
-_OPTIONS = ("height", "direction", "colour", "predict", "lecture", "controls")
+_CONTROLS = get_args(schema.Control)
 _ALL_EXPLAINED, _AHEAD = 1000, 250  # steps
 
 
@@ -57,8 +55,8 @@ class Explorer(anywidget.AnyWidget):
             "view", "export", "predict", "strip", "inspector", and its tabs "rules", "try",
             "findings", "flow" and "table".
 
-    These are traits, as are `position` and `selection`, the name of the selected node. All can be
-    set, observed and linked.
+    These are traits, as are `position`, `selection` (the name of the selected node) and `notes`
+    (lines of text to show under the graph). All can be set, observed and linked.
     """
 
     _esm = read_static("loader.js")
@@ -66,13 +64,14 @@ class Explorer(anywidget.AnyWidget):
     # Not synced, so that the page cannot change it.
     editable = traitlets.Bool()
     height = traitlets.Int(400, min=160).tag(sync=True)
-    direction = traitlets.Enum(["right", "down"], "right").tag(sync=True)
-    colour = traitlets.Enum(_COLOURS, None, allow_none=True).tag(sync=True)
+    direction = traitlets.Enum(get_args(schema.Direction), "right").tag(sync=True)
+    colour = traitlets.Enum(get_args(schema.Colour), None, allow_none=True).tag(sync=True)
     predict = traitlets.Bool().tag(sync=True)
     lecture = traitlets.Bool().tag(sync=True)
     controls = traitlets.List(traitlets.Enum(_CONTROLS)).tag(sync=True)
     position = traitlets.Int().tag(sync=True)
     selection = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    notes = traitlets.List(traitlets.Unicode())
 
     # These hold enough to redraw any step, since only traits survive a page reload. The large
     # ones are JSON text, which ipywidgets need not walk through.
@@ -93,31 +92,37 @@ class Explorer(anywidget.AnyWidget):
         colour: str | None = None,
         predict: bool = False,
         lecture: bool = False,
-        controls: Iterable[str] = tuple(_CONTROLS),
+        controls: Iterable[str] = _CONTROLS,
         **kwargs: Any,
     ) -> None:
-        self._debugger = as_debugger(thing, *args, **kwargs)
-        self._gestures = Gestures(self._debugger)
-        self._tensors = Tensors(self._debugger)
-        self._findings = Findings(self._debugger)
-        self._play = Play(self._debugger)
-        self._sent: Numbers | None = None
-        self._revision, self._explained = 0, range(0)
+        self._debugger = debugger = as_debugger(thing, *args, **kwargs)
+        self._rules, self._breakpoints = RuleRequests(debugger), BreakpointRequests(debugger)
+        self._tensors = TensorRequests(debugger)
+        self._others = DiagnosisRequests(debugger), ExperimentRequests(debugger)
+        self._encoder: Encoder | None = None
+        self._explained = range(0)
         self._updates = Throttle(self._update)
         self._busy = self._updating = self._dragging = False
-        editable = not _served_to_visitors() if editable is None else editable
-        given = height, direction, colour, predict, lecture, list(controls)
-        options = dict(zip(_OPTIONS, given, strict=True))
-        super().__init__(editable=editable, **options, _bundle=Bundle.reference())
+        super().__init__(
+            editable=not _served_to_visitors() if editable is None else editable,
+            height=height,
+            direction=direction,
+            colour=colour,
+            predict=predict,
+            lecture=lecture,
+            controls=list(controls),
+            _bundle=Bundle.reference(),
+        )
         self._updates.flush()
         self.on_msg(self._answer)
         self.observe(self._changed, "editable")
+        self.observe(self._update_now, "notes")
         self.observe(self._moved, "position")
         self.observe(self._explain_again, "predict")
         self._debugger.listeners.add(self._changed)
         for registry in self._debugger.rules.lineage():
             registry.listeners.add(self._changed)
-        reruns.note(self)
+        reruns.track(self, self._handle_msg)
 
     @property
     def debugger(self) -> Debugger:
@@ -141,20 +146,14 @@ class Explorer(anywidget.AnyWidget):
         `{"true": {}, "guided": {"Relu": "guided"}}`. Each is a `GradientRegistry`, or choices
         on top of this explorer's rules.
         """
-        text = self._page(rules)
+        text = _html(self, rules)
         with replacing(Path(path).expanduser()) as file:
             file.write(text)
-
-    def _page(self, rules: RuleSets | None = None) -> bytes:
-        options = {name: getattr(self, name) for name in (*_OPTIONS, "selection")}
-        return page(
-            self._debugger, {**options, "position": self._debugger.position}, rules
-        ).encode()
 
     def close(self) -> None:
         """Take it off the page, and free what it held for the page."""
         super().close()
-        self._sent, self._tensors = None, Tensors(self._debugger)
+        self._encoder, self._tensors = None, TensorRequests(self._debugger)
         self._structure = self._numbers = self._explanations = ""
 
     @traitlets.validate("selection")
@@ -183,81 +182,69 @@ class Explorer(anywidget.AnyWidget):
         if not self._busy:
             self._updates.request()
 
+    def _update_now(self, change: Any) -> None:
+        self._updates.flush()
+
     def _update(self) -> None:
         debugger = self._debugger
         if self.comm is None or debugger.graph.closed:
             return
         with debugger.lock, _no_collecting():
             with self.hold_sync():
-                is_first = self._sent is None  # and so not on the page yet
-                numbers = self._send_numbers(debugger.recording())
+                is_first = self._encoder is None  # and so not on the page yet
+                encoder = self._send_numbers(debugger.recording())
                 # The page paints this step while the arithmetic of the others is worked out.
-                self._explain(numbers, ahead=self.predict or is_first)
-                self._status = self._current_status(numbers.recording)
+                self._explain(encoder, ahead=self.predict or is_first)
+                self._status = dict(self._current_status(encoder.recording))
                 self._updating = True
                 try:
                     self.position = debugger.position
                 finally:
                     self._updating = False
-            self._explain(numbers, ahead=not self._dragging)
+            self._explain(encoder, ahead=not self._dragging)
 
-    def _send_numbers(self, recording: Recording) -> Numbers:
-        sent = self._sent
-        if sent is None or sent.recording.plan is not recording.plan:
-            self._structure = _as_json(structure(recording.plan))
-        if sent is None or sent.recording is not recording:
-            # Numbered, since a tensor can change while its summary stays the same.
-            self._sent = sent = Numbers(recording, sent)
-            self._revision, self._explained = self._revision + 1, range(0)
-            self._numbers = _as_json({**sent.data, "revision": self._revision})
-            sent.data = {}
-        return sent
+    def _send_numbers(self, recording: Recording) -> Encoder:
+        encoder = self._encoder
+        if encoder is None or encoder.recording.plan is not recording.plan:
+            self._structure = as_columns(structure(recording.plan))
+        if encoder is None or encoder.recording is not recording:
+            encoder = Encoder(recording, encoder)
+            self._numbers = as_columns(encoder.numbers())
+            self._encoder, self._explained = encoder, range(0)
+            self._tensors.before_swap = encoder.before_swap
+        return encoder
 
-    def _explain(self, numbers: Numbers, ahead: bool) -> None:
+    def _explain(self, encoder: Encoder, ahead: bool) -> None:
         """Send this step's arithmetic; `ahead`, also that of every step, or of those nearby."""
-        length, had = numbers.length, self._explained
+        length, had = encoder.length, self._explained
         position = min(self._debugger.position, length)
         reach = 1 if not ahead else 2 * length if length <= _ALL_EXPLAINED else _AHEAD
         near = range(max(position - (reach + 1) // 2, 0), min(position + reach // 2, length))
         if not had or near.start < had.start or near.stop > had.stop:
             self._explained = range(max(position - reach, 0), min(position + reach, length))
-            sent = numbers.explanations(self._explained, self.predict)
-            self._explanations = _as_json({**sent, "revision": self._revision})
+            self._explanations = as_columns(encoder.explanations(self._explained, self.predict))
 
-    def _current_status(self, recording: Recording) -> dict[str, Any]:
-        debugger, problem = self._debugger, None
-        names = [operation.name for operation in recording.plan.unfed]
-        unfed = names and f"{', '.join(names)} {'have' if names[1:] else 'has'}"
-        if self._gestures.rejected:
-            node, message = self._gestures.rejected
-            problem = {"node": node, "message": message, "restorable": True}
-        elif (failed := recording.failed) and not recording.plan.unfed:
-            rule = recording.rules.get(failed) if isinstance(recording.error, RuleError) else None
-            restorable = rule is not None and rule.name != "default"
-            problem = {
-                "node": failed.name,
-                "message": str(recording.error),
-                "restorable": restorable,
-            }
+    def _current_status(self, recording: Recording) -> schema.Status:
+        status = read_only_status(recording, self.notes)
         return {
+            **status,
             "editable": self.editable,
-            "canUndo": self._gestures.can_undo,
-            "problem": problem,
-            "unfed": f"This is the structure alone: {unfed} no value." if unfed else "",
-            "breakNodes": [where for where, _ in debugger.breakpoints if isinstance(where, str)],
-            "breakPositions": self._gestures.break_positions(),
-            "limits": vars(self._gestures.limits),
+            "canUndo": self._rules.can_undo,
+            "problem": self._rules.rejected or status["problem"],
+            "breakNodes": self._breakpoints.nodes(),
+            "breakPositions": self._breakpoints.positions(),
+            "limits": self._breakpoints.limits(),
         }
 
-    def _answer(self, widget: object, request: Any, buffers: object) -> None:
-        """Every request gets a result or an error."""
+    def _answer(self, widget: object, request: Any, _: object) -> None:
+        """Every request gets a result or an error, and the revision of the numbers after it."""
         reply: dict[str, Any] = {"id": request.get("id")}
-        cells: list[bytes] = []
+        buffers: list[bytes] = []
         self._busy = True  # one update at the end, not one per change on the way
+        self._dragging = bool(request.get("dragging"))
         try:
-            arguments = request.get("arguments", {})
-            self._dragging = bool(arguments.pop("dragging", False))
-            reply["result"], cells = self._perform(request.get("kind"), arguments)
+            result = self._perform(request.get("kind"), request.get("arguments", {}))
+            reply["result"] = as_message(result, buffers)
         except Exception as error:
             ours = isinstance(error, GraphlabError)
             reply["error"] = str(error) if ours else f"{type(error).__name__}: {error}"
@@ -265,27 +252,37 @@ class Explorer(anywidget.AnyWidget):
             self._busy = False
         self._updates.flush()
         self._dragging = False
-        if isinstance(reply.get("result"), dict) and request["kind"] != "tensors":
-            reply["result"] = {**reply["result"], "revision": self._revision}
-        self.send(reply, cells)
+        self.send({**reply, "revision": self._encoder and self._encoder.revision}, buffers)
 
-    def _perform(self, kind: str, arguments: dict[str, Any]) -> tuple[Any, list[bytes]]:
-        """A request's result, and any bytes that go with it."""
+    def _perform(self, kind: str, arguments: dict[str, Any]) -> Any:
         if kind == "apply" and not self.editable:
             raise RuleError("This explorer is not editable: it runs no code from the page.")
-        if kind == "tensors":
-            before = self._sent.before_swap if self._sent else None
-            return self._tensors.answer(**arguments, before=before)
-        if kind == "page":
-            return None, [self._page()]
-        if kind == "python":
-            names = [name for name, value in notebook_namespace().items() if value is self]
-            name = next((name for name in names if not name.startswith("_")), "lab")
-            return self._gestures.python(**arguments, explorer_name=name), []
-        for helper in (self._gestures, self._findings, self._play):
-            if kind in helper.REQUESTS:
-                return getattr(helper, kind)(**arguments), []
+        exports = ExportRequests(self, self._rules)
+        for handler in (self._rules, self._breakpoints, self._tensors, *self._others, exports):
+            if kind in handler.REQUESTS:
+                return getattr(handler, kind)(**arguments)
         raise GraphlabError(f"The explorer has no request called {kind!r}.")
+
+
+class ExportRequests:
+    REQUESTS = ("page", "python")
+
+    def __init__(self, explorer: Explorer, rules: RuleRequests) -> None:
+        self.explorer, self.rules = explorer, rules
+
+    def page(self) -> bytes:
+        return _html(self.explorer, None)
+
+    def python(self, node: str) -> str:
+        """Code that chooses this node's rule, on the explorer by its name in the notebook."""
+        names = [name for name, value in notebook_namespace().items() if value is self.explorer]
+        return self.rules.as_code(node, next((n for n in names if not n.startswith("_")), "lab"))
+
+
+def _html(explorer: Explorer, rules: RuleSets | None) -> bytes:
+    traits = {name: getattr(explorer, name) for name in schema.Options.__annotations__}
+    options = cast(schema.Options, {**traits, "position": explorer.debugger.position})
+    return exported_page(explorer.debugger, options, explorer.notes, rules).encode()
 
 
 @contextmanager
@@ -298,10 +295,6 @@ def _no_collecting() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
-
-
-def _as_json(data: Any) -> str:
-    return json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def _served_to_visitors() -> bool:

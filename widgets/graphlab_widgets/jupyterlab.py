@@ -6,9 +6,7 @@ import warnings
 from pathlib import Path
 
 from graphlab.core.errors import GraphlabError, GraphlabWarning
-from graphlab.core.import_record import import_record
 from graphlab.core.source import Source, user_source
-from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger, WaitingDebugger
 from graphlab.interop.files import load
 from graphlab.interop.npz import read_inputs
@@ -35,9 +33,9 @@ def answer() -> None:
     shell.display_pub.publish({_ANSWER: reply})
 
 
-def open_model(path: Path) -> Debugger:
+def open_model(path: Path) -> Explorer:
     """A model, fed from the .npz of its name. Bad inputs become a note: the graph still shows."""
-    inputs = _inputs(path)
+    inputs, notes = _inputs(path), []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", GraphlabWarning)
         graph, caller = load(path), user_source()
@@ -51,24 +49,24 @@ def open_model(path: Path) -> Debugger:
                 feeds = read_inputs(inputs, graph)
                 debugger = WaitingDebugger(graph, None, feeds)
             except (GraphlabError, OSError) as error:
-                import_record(graph).notes.append(f"{inputs.name} was not used. {_cause(error)}")
+                notes.append(f"{inputs.name} was not used. {_cause(error)}")
             else:
-                import_record(graph).notes.append(f"The inputs are from {inputs.name}.")
-        debugger = debugger or as_debugger(graph)
-    if debugger.latest.plan.unfed and not inputs.exists():
-        import_record(graph).notes.append(
+                notes.append(f"The inputs are from {inputs.name}.")
+        explorer = Explorer(debugger or graph)
+    if explorer.debugger.latest.plan.unfed and not inputs.exists():
+        notes.append(
             f"For inputs of your own, save them by name as {inputs.name} beside the model, and "
             "press Reload."
         )
     said = [str(w.message) for w in caught if issubclass(w.category, GraphlabWarning)]
-    import_record(graph).notes[:] = dict.fromkeys([*import_record(graph).notes, *said])
-    return debugger
+    explorer.notes = [*explorer.notes, *notes, *said]
+    return explorer
 
 
 @functools.lru_cache(maxsize=1)
 def _explorer(path: Path, *stamps: object) -> Explorer:
     """Kept while the files are unchanged, so that a reloaded page has its position and rules."""
-    return Explorer(open_model(path))
+    return open_model(path)
 
 
 def _inputs(model: Path) -> Path:

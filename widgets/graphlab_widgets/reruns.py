@@ -7,33 +7,37 @@ recording in each, rerunning a cell would fill the memory.
 import gc
 import sys
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from ipywidgets.widgets import widget as widgets
 
+_open_widgets = widgets._instances  # ipywidgets has deprecated its only public name
 _made: list[tuple[str, int, weakref.ref[Any]]] = []
 """Each explorer, with its cell and the number of that cell's run."""
 
 
-def note(explorer: Any) -> None:
+def track(explorer: Any, on_message: Callable[[Any], None]) -> None:
     """Call with each new explorer. Those of its cell's earlier runs go, unless still in use."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     cell = getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")
     if shell is None or not cell:
         return
+    handler = weakref.WeakMethod(on_message)  # or its comm would keep it alive
+    explorer.comm.on_msg(lambda message: (method := handler()) and method(message))
     stale = [(run, old) for at, run, old in _made if at == cell and run != shell.execution_count]
     for _, reference in stale:
-        _loosen(reference(), shell)
+        _release(reference(), shell)
     if stale:
         gc.collect()  # a widget closes itself as it goes
     for _, reference in stale:
         if (kept := reference()) is not None and kept.comm:
-            widgets._instances[kept.model_id] = kept  # a reloaded page asks for these
+            _open_widgets[kept.model_id] = kept  # a reloaded page asks for these
     _made[:] = [entry for entry in _made if entry[2]() is not None]
     _made.append((cell, shell.execution_count, weakref.ref(explorer)))
 
 
-def _loosen(explorer: Any, shell: Any) -> None:
+def _release(explorer: Any, shell: Any) -> None:
     """Drop the references that the user did not make."""
     if explorer is None:
         return
@@ -49,6 +53,4 @@ def _loosen(explorer: Any, shell: Any) -> None:
     if getattr(shell.last_execution_result, "result", None) is explorer:
         shell.last_execution_result.result = None
     if explorer.comm:
-        widgets._instances.pop(explorer.model_id, None)
-        handle = weakref.WeakMethod(explorer._handle_msg)
-        explorer.comm.on_msg(lambda message: (method := handle()) and method(message))
+        _open_widgets.pop(explorer.model_id, None)

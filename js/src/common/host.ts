@@ -1,17 +1,9 @@
 // What the explorer and the JupyterLab extension know of each other. They are built apart, and the
 // explorer also runs where the extension is not, so they meet on the page.
 
-/** A line of the user's code. */
-export interface Place {
-  /** For people, as in "cell 3, line 2". */
-  where: string;
-  code: string;
-  file: string;
-  /** From 1. It is 0 where there is no such line. */
-  line: number;
-  /** The execution count of its cell, if it is in a notebook. */
-  cell: number | null;
-}
+import type { Place } from "../../generated/wire";
+
+export type { Place };
 
 /** Shows a place. It takes an element of the explorer that asks. */
 export type Opener = (from: Element) => unknown;

@@ -73,7 +73,10 @@ export function exportMenu(source: Source, viewport: Viewport, attempt: Attempt)
       menu.open = false;
       attempt(async () => download(await make(), name));
     });
-  const page = saving("Page that needs no kernel", "graph.html", () => source.page());
+  const page = saving("Page that needs no kernel", "graph.html", async () => {
+    const { result } = await source.ask("page", {});
+    return new Blob([result as BlobPart], { type: "text/html" });
+  });
   page.classList.add("gl-live");
   const panel = html(
     "div",

@@ -35,14 +35,18 @@ export class Messages {
       this.highlightText,
       button("Show all", end),
     );
-    this.restore = button("Restore previous rule", () => this.attempt(() => source.restore()));
+    this.restore = button("Restore previous rule", () =>
+      this.attempt(() => source.ask("restore", {})),
+    );
     this.problem = html(
       "div",
       { class: "gl-problem", role: "alert" },
       this.problemText,
       this.restore,
     );
-    const random = button("Use random inputs", () => this.attempt(() => source.feedRandom()));
+    const random = button("Use random inputs", () =>
+      this.attempt(() => source.ask("feed_random", {})),
+    );
     this.unfed = html("div", { class: "gl-offer" }, this.unfedText, random);
     this.element = html(
       "div",
@@ -56,10 +60,13 @@ export class Messages {
   }
 
   paint(state: State): void {
-    const { structure, numbers, kernel } = state;
-    const [problem, unfed] = [problemOf(state), state.status.unfed];
+    const { structure, numbers, status, kernel } = state;
+    const [problem, unfed] = [problemOf(state), status.unfed];
     const gone = kernel === "gone" ? [GONE] : [];
-    setText(this.notes, [...structure.notes, ...numbers.notes, ...gone].join("\n"));
+    setText(
+      this.notes,
+      [...status.notes, ...structure.notes, ...numbers.notes, ...gone].join("\n"),
+    );
     const { highlight } = this.lens;
     setText(
       this.highlightText,

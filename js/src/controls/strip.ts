@@ -4,7 +4,7 @@ import { html } from "../common/dom";
 import { drawTerms } from "../common/mathml";
 import { shortened } from "../common/text";
 import type { Lens } from "../graph/view-state";
-import type { Finding, Line, State, Term } from "../source/data";
+import type { FindingInfo, Line, State, Term } from "../source/data";
 import { awaited } from "../source/problem";
 import { gradientText, type Moment } from "../source/timeline";
 
@@ -43,7 +43,7 @@ function linesAt(state: State, moment: Moment): Line[] {
 }
 
 /** At a finding's step, its one element says more than the tensors' norms. */
-function atElement(finding: Finding | undefined, { position }: Moment): Line[] | null {
+function atElement(finding: FindingInfo | undefined, { position }: Moment): Line[] | null {
   if (finding?.position !== position || !finding.element?.lines.length) return null;
   const { terms: place } = note(`element [${finding.element.index.join(", ")}]`);
   return finding.element.lines.map((terms) => ({ of: null, terms: [...place, ...terms] }));
@@ -73,7 +73,7 @@ export class Strip {
     "aria-label": "This step",
     "data-control": "strip",
   });
-  private shown: [State["explanations"], number, Finding | undefined] | null = null;
+  private shown: [State["explanations"], number, FindingInfo | undefined] | null = null;
 
   /** It grows to the tallest step so far and stays so, or the notebook below would jump about. */
   private readonly watcher = new ResizeObserver(([entry]) => {

@@ -90,12 +90,11 @@ export class EdgeView {
     const deadSource = this.fromNode && moment.isDead(source, control ? undefined : output);
     // A back edge carries the value of the iteration before, whatever its source does in this one.
     const dead = (this.toNode && moment.isDead(edges[0]?.[0] ?? 0)) || (deadSource && !back);
-    const carrying =
-      now >= 0 && moment.phase === "forward" && !moment.step?.skipped?.includes(slot);
+    const carrying = now >= 0 && moment.phase === "forward" && !moment.step?.skipped.includes(slot);
     const lit = lens.highlight?.nodes;
     if (this.label) {
       const rows = moment.computed(source, output)?.rows;
-      const text = rows === undefined ? this.port : counted(rows, "row");
+      const text = typeof rows === "number" ? counted(rows, "row") : this.port;
       setText(this.label, sent ? "" : text); // the tag takes its place
     }
     setClasses(

@@ -29,7 +29,7 @@ function rowsOf(node: GraphNode, values: Record<string, Value>[]): Row[] {
   const count = node.routes ? 1 : node.outputs.length;
   node.outputs.slice(0, Math.min(count, MOST_OUTPUTS)).forEach((info, output) => {
     const known = Object.values(values[output] ?? {});
-    if ((known.length ? known : [info]).some(({ shape }) => shape !== "scalar")) {
+    if ((known.length ? known : [info]).some(({ scalar }) => !scalar)) {
       rows.push({ kind: "shape", output });
     }
     rows.push({ kind: "value", output });
@@ -140,7 +140,8 @@ export class NodeView implements Part {
       return { text: `${row.label} ${text}`, tone };
     }
     const output = row.output || moment.liveOutput(this.index);
-    if (row.kind === "shape") return { text: moment.shape(this.index, output), tone: "shape" };
+    if (row.kind === "shape")
+      return { text: moment.shape(this.index, output).shape, tone: "shape" };
     return moment.readings(this.index, output)[row.kind];
   }
 
@@ -186,9 +187,9 @@ export class NodeView implements Part {
 
   private isDraggable({ kernel, controls, predict, status }: State): boolean {
     const { leaf, literal, outputs } = this.node;
-    const { dtype = "", shape, fixed } = outputs[0] ?? {};
+    const { dtype = "", scalar = false, fixed } = outputs[0] ?? {};
     const live = kernel !== "none" && kernel !== "gone" && !status.unfed;
-    const movable = leaf && !literal && !fixed && shape === "scalar" && dtype.startsWith("float");
+    const movable = leaf && !literal && !fixed && scalar && dtype.startsWith("float");
     return live && movable && !predict && controls.includes("try");
   }
 

@@ -1,5 +1,5 @@
 // How one view looks at the graph: what is open, folded, found and highlighted.
-import type { Finding, Structure } from "../source/data";
+import type { FindingInfo, Structure } from "../source/data";
 import { firstOpen, type Scene, sceneOf } from "./scene";
 import { type Scope, SMALL, Tree } from "./scopes";
 
@@ -12,7 +12,7 @@ export interface Highlight {
   label: string;
   nodes: Set<number>;
   /** If these are the nodes that a fault reaches. */
-  finding?: Finding;
+  finding?: FindingInfo;
 }
 
 export class Lens {

@@ -3,14 +3,22 @@
 import { button, html, setText } from "../common/dom";
 import { shortened } from "../common/text";
 import type { Lens } from "../graph/view-state";
-import type { Attempt, Diagnosis, FaultyElement, Finding, Source, State } from "../source/data";
+import type {
+  Attempt,
+  Diagnosis,
+  FaultyElement,
+  FindingInfo,
+  Source,
+  State,
+  Term,
+} from "../source/data";
 import type { TensorPanel } from "../tensor/panel";
 import { SourceLink } from "./source-link";
 
 /** Milliseconds of quiet, after which the kernel is asked though the tab is not open. */
 const QUIET = 700;
 
-const isSame = (a: Finding, b: Finding) => a.kind === b.kind && a.operation === b.operation;
+const isSame = (a: FindingInfo, b: FindingInfo) => a.kind === b.kind && a.operation === b.operation;
 
 export class FindingsTab {
   readonly element = html("div", { class: "gl-findings" });
@@ -20,7 +28,7 @@ export class FindingsTab {
   private revision = -1;
   private asked = false;
   private timer: number | undefined;
-  private tried: { finding: Finding; revision: number } | null = null;
+  private tried: { finding: FindingInfo; revision: number } | null = null;
 
   constructor(
     private readonly source: Source,
@@ -48,11 +56,11 @@ export class FindingsTab {
     this.attempt(() => this.ask(false));
   }
 
-  private async ask(unasked: boolean): Promise<void> {
+  private async ask(automatic: boolean): Promise<void> {
     const { revision } = this;
-    const answer = await this.source.diagnose(unasked);
-    if (!answer || answer.revision !== revision || revision !== this.revision) return;
-    this.diagnosis = answer;
+    const answer = await this.source.ask("diagnosis", { automatic });
+    if (!answer.result || answer.revision !== revision || revision !== this.revision) return;
+    this.diagnosis = answer.result;
     this.draw();
   }
 
@@ -73,17 +81,17 @@ export class FindingsTab {
   }
 
   /** Whether the rule that was just tried has helped. */
-  private outcome({ findings, revision }: Diagnosis): HTMLElement[] {
-    if (this.tried?.revision !== revision - 1) return [];
+  private outcome({ findings }: Diagnosis): HTMLElement[] {
+    if (this.tried?.revision !== this.revision - 1) return [];
     const { finding } = this.tried;
     const result = findings.some((other) => isSame(other, finding)) ? "is still there" : "is gone";
     const text = `With the rule “${finding.remedy?.rule}”, this finding ${result}: `;
-    const undo = button("Undo", () => this.attempt(() => this.source.undo()));
+    const undo = button("Undo", () => this.attempt(() => this.source.ask("undo", {})));
     const said = html("p", { role: "status" }, html("b", {}, text), `${finding.title}.`);
     return [html("section", {}, said, html("div", { class: "gl-buttons" }, undo))];
   }
 
-  private drawFinding(finding: Finding, open: boolean): HTMLElement {
+  private drawFinding(finding: FindingInfo, open: boolean): HTMLElement {
     const { severity, element, remedy } = finding;
     const details = html(
       "div",
@@ -95,11 +103,12 @@ export class FindingsTab {
     );
     const buttons = html("div", { class: "gl-buttons gl-live" });
     if (remedy) {
-      const place = remedy.at === finding.operation ? "this node" : (remedy.at ?? remedy.op_type);
+      const { op_type, rule, at } = remedy;
+      const place = at === finding.operation ? "this node" : (at ?? op_type);
       buttons.append(
-        button(`Try rule “${remedy.rule}” on ${shortened(place)}`, () => {
+        button(`Try rule “${rule}” on ${shortened(place)}`, () => {
           this.tried = { finding, revision: this.revision };
-          this.attempt(() => this.source.choose(remedy.op_type, remedy.rule, remedy.at));
+          this.attempt(() => this.source.ask("choose", { op_type, name: rule, at }));
         }),
       );
     }
@@ -125,7 +134,7 @@ export class FindingsTab {
     return html("section", { "data-severity": severity }, title, line, details);
   }
 
-  private goTo(finding: Finding): void {
+  private goTo(finding: FindingInfo): void {
     const { lens, source } = this;
     const origin = lens.numberOf(finding.operation);
     if (finding.position !== null) source.seek(finding.position);
@@ -139,20 +148,15 @@ export class FindingsTab {
 }
 
 /** The element among its neighbours along the last axis. */
-function drawElement({ node, index, first, rows }: FaultyElement): HTMLElement {
+function drawElement({ node, index, first, values, gradients }: FaultyElement): HTMLElement {
   const isIt = (i: number) => first + i === index.at(-1);
-  const cell = (i: number, text: string, role: string) =>
-    html("td", { class: `gl-${role}`, "aria-current": String(isIt(i)) }, text);
+  const cell = ({ text, role }: Term, i: number) =>
+    html("td", { class: `gl-${role}`, "aria-current": String(isIt(i)) }, String(text));
   const place = (i: number) => (isIt(i) ? `[${index.join(", ")}]` : "");
-  const head = rows.value.map((_, i) => html("td", { class: "gl-quiet" }, place(i)));
-  const body = Object.entries(rows).map(([of, terms]) =>
-    html(
-      "tr",
-      {},
-      html("th", {}, of === "value" ? of : "∇"),
-      ...terms.map(({ text, role }, i) => cell(i, text, role)),
-    ),
-  );
+  const head = values.map((_, i) => html("td", { class: "gl-quiet" }, place(i)));
+  const row = (name: string, terms: Term[]) =>
+    html("tr", {}, html("th", {}, name), ...terms.map(cell));
+  const body = [row("value", values), ...(gradients.length ? [row("∇", gradients)] : [])];
   const heading = html(
     "caption",
     { class: "gl-quiet" },

@@ -130,8 +130,8 @@ class Stops {
     const limit = ({ value }: HTMLInputElement) => (value ? Number(value) : null);
     for (const box of [above, below]) box.step = "any";
     this.element.addEventListener("input", () => {
-      const limits = { non_finite: nonFinite.checked, above: limit(above), below: limit(below) };
-      attempt(() => source.breakOnNumbers(limits));
+      const limits = { nonFinite: nonFinite.checked, above: limit(above), below: limit(below) };
+      attempt(() => source.ask("break_on_numbers", { limits }));
     });
   }
 
@@ -139,7 +139,7 @@ class Stops {
     if (status === this.shown) return;
     this.shown = status;
     const { limits, breakPositions } = status;
-    this.nonFinite.checked = limits.non_finite;
+    this.nonFinite.checked = limits.nonFinite;
     for (const side of ["above", "below"] as const) {
       const box = this[side];
       const text = limits[side] === null ? "" : String(limits[side]);

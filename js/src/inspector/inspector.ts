@@ -4,7 +4,7 @@ import { button, html, setText } from "../common/dom";
 import { shortened } from "../common/text";
 import { between, downstream, upstream } from "../graph/search";
 import type { Lens } from "../graph/view-state";
-import type { Attempt, Source, State } from "../source/data";
+import type { Attempt, Control, Source, State } from "../source/data";
 import type { Moment } from "../source/timeline";
 import { TryTab } from "../teaching/try-tab";
 import { TensorPanel } from "../tensor/panel";
@@ -55,7 +55,7 @@ class NodeTab {
     this.tensors = new TensorPanel(source, lens.repaint);
     this.picker.addEventListener("change", lens.repaint);
     this.rule = new RulePanel(source, attempt, lens.repaint, signal);
-    const toggle = () => attempt(() => source.toggleBreakpoint(this.node.name));
+    const toggle = () => attempt(() => source.ask("toggle_breakpoint", { node: this.node.name }));
     this.breakHere = button("Break here", toggle, {
       title: "Stop playing at this node",
       class: "gl-live",
@@ -106,7 +106,8 @@ class NodeTab {
     this.picker.hidden = node.outputs.length < 2 || node.routes;
     this.picker.selectedIndex = this.tensors.outputSought(node.name) ?? this.picker.selectedIndex;
     const output = node.routes ? moment.liveOutput(index) : this.picker.selectedIndex;
-    const [shown, shape] = [moment.readings(index, output), moment.shape(index, output)];
+    const shown = moment.readings(index, output);
+    const { shape, scalar } = moment.shape(index, output);
     const arrived = moment.value(index, output)?.arrivals.filter(({ at }) => at <= moment.position);
     const sent = node.inputs.some((_, slot) => moment.sent(index, slot));
     const stage = [shown.value.tone, arrived?.length, sent, ...moment.iterations];
@@ -115,7 +116,7 @@ class NodeTab {
       node: node.name,
       output,
       position: moment.position,
-      scalar: shape === "scalar",
+      scalar,
       ...shown,
     });
     this.rule.paint(state, index);
@@ -146,7 +147,7 @@ interface Panel {
   paint(state: State, moment: Moment, inspected: number): void;
 }
 
-function shows(tab: string, { controls, kernel, predict }: State): boolean {
+function shows(tab: Control, { controls, kernel, predict }: State): boolean {
   const needsKernel = tab === "rules" || tab === "try";
   const tellsAnswers = tab !== "rules";
   return (
@@ -216,7 +217,8 @@ export class Inspector {
   }
 
   paint(state: State, moment: Moment, index: number): void {
-    for (const { button } of this.tabs.slice(1)) button.hidden = !shows(button.name, state);
+    for (const { button } of this.tabs.slice(1))
+      button.hidden = !shows(button.name as Control, state);
     if (this.tabs[this.chosen]?.button.hidden) this.chosen = 0;
     this.tabs.forEach(({ button, panel }, i) => {
       button.setAttribute("aria-selected", String(i === this.chosen));

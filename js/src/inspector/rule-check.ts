@@ -1,7 +1,7 @@
 // One line under a node's rule: whether it agrees with finite differences there.
 
 import { button, html, setClasses, setText } from "../common/dom";
-import type { Attempt, Source, State, Verdict } from "../source/data";
+import type { Attempt, CheckResult, Source, State } from "../source/data";
 
 const SIGNS = { ok: "✓", passed: "✓", wrong: "✕", kink: "△", surrogate: "≈", unchecked: "?" };
 /** Milliseconds. Stepping on past a node asks nothing. */
@@ -32,13 +32,13 @@ export class RuleCheck {
     this.timer = window.setTimeout(() => this.ask(true).catch(() => {}), QUIET);
   }
 
-  async ask(unasked = false): Promise<void> {
+  async ask(automatic = false): Promise<void> {
     const { node } = this.about;
-    const answer = await this.source.check(node, unasked);
-    if (answer?.revision === this.about.revision && node === this.about.node) this.show(answer);
+    const { result, revision } = await this.source.ask("check", { node, automatic });
+    if (result && revision === this.about.revision && node === this.about.node) this.show(result);
   }
 
-  private show(answer: Verdict | null): void {
+  private show(answer: CheckResult | null): void {
     const said = answer?.verdict === "ok" ? "agrees with finite differences" : answer?.message;
     setText(this.text, answer ? `${SIGNS[answer.verdict]} ${said}` : "");
     setClasses(

@@ -3,7 +3,7 @@
 import type { EditorView } from "@codemirror/view";
 import { button, html, setText } from "../common/dom";
 import { counted } from "../common/text";
-import type { Attempt, GraphNode, Rule, Source, State } from "../source/data";
+import type { Attempt, GraphNode, RuleInfo, Source, State } from "../source/data";
 import { awaited } from "../source/problem";
 import { createEditor } from "./editor";
 import { RuleCheck } from "./rule-check";
@@ -36,7 +36,7 @@ export class RulePanel {
   /** The op types whose exercise the student has put aside, by closing the editor. */
   private readonly putAside = new Set<string>();
   private wantsFocus = false;
-  private shown: { node: GraphNode; rule: Rule } | null = null;
+  private shown: { node: GraphNode; rule: RuleInfo } | null = null;
 
   constructor(
     private readonly source: Source,
@@ -47,15 +47,18 @@ export class RulePanel {
     this.check = new RuleCheck(source, attempt, signal);
     this.pin = button(
       "This node only",
-      () => this.change(({ name }) => source.pin(name, this.shown?.rule.at !== name)),
+      () =>
+        this.change(({ name }) =>
+          source.ask("pin", { node: name, only_here: this.shown?.rule.at !== name }),
+        ),
       { title: "Choose this node's rule apart from the others of its type" },
     );
-    this.undo = button("Undo", () => attempt(() => source.undo()), {
+    this.undo = button("Undo", () => attempt(() => source.ask("undo", {})), {
       title: "Take back the last change of rules",
     });
     this.picker.addEventListener("change", () => {
       const { value } = this.picker;
-      this.change(({ name }) => source.use(name, value));
+      this.change(({ name }) => source.ask("use", { node: name, name: value }));
     });
     const copy = button("Copy as Python", () => this.change(({ name }) => this.copyPython(name)));
     this.element = html(
@@ -185,12 +188,13 @@ export class RulePanel {
   private applyCode(): void {
     const code = this.editor?.state.doc.toString() ?? "";
     this.change(async ({ name }) => {
-      if ((await this.source.apply(name, code)) === null) await this.check.ask();
+      const { result: refusal } = await this.source.ask("apply", { node: name, code });
+      if (refusal === null) await this.check.ask();
     });
   }
 
   private async copyPython(node: string): Promise<void> {
-    const code = await this.source.python(node);
+    const { result: code } = await this.source.ask("python", { node });
     let heading = "Copied:";
     try {
       await navigator.clipboard.writeText(code);

@@ -76,14 +76,16 @@ export class RulesTab {
     }
   }
 
-  private picker(type: string, active: (string | null)[], choices: string[], place: string) {
+  private picker(op_type: string, active: (string | null)[], choices: string[], place: string) {
     const options = choices.map((name) => html("option", { value: name }, name));
-    const picker = html("select", { "aria-label": `Rule for ${type}` }, ...options);
+    const picker = html("select", { "aria-label": `Rule for ${op_type}` }, ...options);
     const unclear = active.length > 1 ? "(several)" : active[0] === null ? "(none)" : "";
     if (unclear) picker.prepend(html("option", { value: "", disabled: "" }, unclear));
     picker.value = unclear ? "" : (active[0] ?? "");
     picker.addEventListener("change", () =>
-      this.attempt(() => this.source.choose(type, picker.value, place || null)),
+      this.attempt(() =>
+        this.source.ask("choose", { op_type, name: picker.value, at: place || null }),
+      ),
     );
     return picker;
   }

@@ -2,18 +2,18 @@
 
 import { button, html, setText } from "../common/dom";
 import type { Lens } from "../graph/view-state";
-import type { Numbers, Source, State, Summary, Value } from "../source/data";
+import type { ArraySummary, Numbers, Source, State, Value } from "../source/data";
 import { sizeText, valuesOf } from "../source/measures";
 
 const MOST_ROWS = 200;
 
 /** A NaN sorts as the largest, and nothing as the smallest. */
-const sizeOf = (summary?: Summary | null) => (summary ? (summary.size ?? Infinity) : -1);
-const norm = (summary?: Summary | null) =>
+const sizeOf = (summary?: ArraySummary | null) => (summary ? (summary.size ?? Infinity) : -1);
+const norm = (summary?: ArraySummary | null) =>
   !summary ? "" : summary.size === null ? summary.text : sizeText(summary.size);
-const share = (summary?: Summary | null) => {
+const share = (summary?: ArraySummary | null) => {
   const zeros = summary?.zeros;
-  if (zeros === undefined) return "";
+  if (typeof zeros !== "number") return "";
   // "100%" and "0%" must mean all and none.
   return `${zeros === 0 || zeros === 1 ? 100 * zeros : Math.min(99, Math.max(1, Math.round(100 * zeros)))}%`;
 };
@@ -23,14 +23,26 @@ interface Row {
   name: string;
   value: Value | undefined;
 }
-type Column = [heading: string, key: (row: Row) => number, text: (row: Row) => string];
+interface Column {
+  heading: string;
+  key(row: Row): number;
+  text(row: Row): string;
+  isBad?(row: Row): boolean;
+}
+const columnsFor = (of: "value" | "gradient", normHeading: string, zeros: string): Column[] => [
+  {
+    heading: normHeading,
+    key: ({ value }) => sizeOf(value?.[of]),
+    text: ({ value }) => norm(value?.[of]),
+    isBad: ({ value }) => value?.[of]?.size === null,
+  },
+  { heading: zeros, key: (r) => r.value?.[of]?.zeros ?? -1, text: (r) => share(r.value?.[of]) },
+];
 const COLUMNS: Column[] = [
-  ["Node", (row) => -row.node, (row) => row.name],
-  ["Shape", (row) => row.value?.bytes ?? -1, (row) => row.value?.shape ?? ""],
-  ["‖value‖", (row) => sizeOf(row.value?.value), (row) => norm(row.value?.value)],
-  ["zeros", (row) => row.value?.value?.zeros ?? -1, (row) => share(row.value?.value)],
-  ["‖∇‖", (row) => sizeOf(row.value?.gradient), (row) => norm(row.value?.gradient)],
-  ["∇ zeros", (row) => row.value?.gradient?.zeros ?? -1, (row) => share(row.value?.gradient)],
+  { heading: "Node", key: (row) => -row.node, text: (row) => row.name },
+  { heading: "Shape", key: (row) => row.value?.bytes ?? -1, text: (row) => row.value?.shape ?? "" },
+  ...columnsFor("value", "‖value‖", "zeros"),
+  ...columnsFor("gradient", "‖∇‖", "∇ zeros"),
 ];
 
 export class TableTab {
@@ -45,7 +57,7 @@ export class TableTab {
     private readonly source: Source,
     private readonly lens: Lens,
   ) {
-    this.headings = COLUMNS.map(([heading], column) => {
+    this.headings = COLUMNS.map(({ heading }, column) => {
       const sort = () => {
         this.order = { column, sign: this.order.column === column ? -this.order.sign : -1 };
         lens.repaint();
@@ -68,7 +80,7 @@ export class TableTab {
       const [value] = valuesOf(numbers, node).sort((a, b) => weight(b) - weight(a) || 0);
       return { node, name: structure.nodes[node]?.name ?? "", value };
     });
-    const [, key] = COLUMNS[order.column] as Column;
+    const { key } = COLUMNS[order.column] as Column;
     rows.sort((a, b) => order.sign * (key(a) - key(b)) || 0);
     this.headings.forEach((heading, column) => {
       const ascending = order.sign > 0 !== (column === 0);
@@ -82,12 +94,10 @@ export class TableTab {
   }
 
   private draw(row: Row): HTMLElement {
-    const [name = "", ...rest] = COLUMNS.map(([, , text]) => text(row));
-    const go = button(html("bdi", {}, name), () => this.source.select(row.name), {
-      title: row.name,
-    });
-    const cell = (text: string) =>
-      html("td", /NaN|inf/.test(text) ? { class: "gl-bad" } : {}, text);
-    return html("tr", {}, html("th", {}, go), ...rest.map(cell));
+    const { name } = row;
+    const go = button(html("bdi", {}, name), () => this.source.select(name), { title: name });
+    const cell = ({ text, isBad }: Column) =>
+      html("td", isBad?.(row) ? { class: "gl-bad" } : {}, text(row));
+    return html("tr", {}, html("th", {}, go), ...COLUMNS.slice(1).map(cell));
   }
 }

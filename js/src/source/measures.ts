@@ -25,9 +25,9 @@ const OF_VALUE: Record<Colour | "bad", (value: Value) => [size: number, from: nu
   memory: ({ bytes }) => [bytes, 0],
   time: () => [0, 0],
   // The earliest NaN or inf counts as the largest.
-  bad: ({ value, computedAt, arrivals, masks }) => {
-    const spoilt = value?.size === null && !masks;
-    const at = spoilt ? computedAt : arrivals.find((a) => a.total.size === null)?.at;
+  bad: ({ value, computedAt, arrivals, isMask }) => {
+    const isBad = value?.size === null && !isMask;
+    const at = isBad ? computedAt : arrivals.find((a) => a.total.size === null)?.at;
     return at === undefined ? [Number.NaN, 0] : [1 / (at + 1), at];
   },
 };

@@ -1,14 +1,20 @@
 // What can be seen at a position. It needs no kernel, and does no work for nodes that are not drawn.
-import type { Numbers, Step, Structure, Summary, Value } from "./data";
+import type { ArraySummary, Numbers, StepInfo, Structure, Value } from "./data";
 
 export interface Reading {
   text: string;
   tone: "value" | "gradient" | "bad" | "pending";
+  /** Why there is no final number: the node does not run, or more is to come. */
+  state?: "dead" | "incomplete";
 }
 
-export const valueText = ({ text, isNorm }: Summary) => (isNorm ? `‖·‖ ${text}` : text);
-export const gradientText = ({ text, isNorm }: Summary) => `${isNorm ? "‖∇‖" : "∇"} ${text}`;
-const pending = (text: string): Reading => ({ text, tone: "pending" });
+export const valueText = ({ text, isNorm }: ArraySummary) => (isNorm ? `‖·‖ ${text}` : text);
+export const gradientText = ({ text, isNorm }: ArraySummary) => `${isNorm ? "‖∇‖" : "∇"} ${text}`;
+const pending = (text: string, state?: Reading["state"]): Reading => ({
+  text,
+  tone: "pending",
+  state,
+});
 
 /** The last item that passes a test which all before it pass too. */
 function lastWhere<T>(items: T[], passes: (item: T) => boolean): T | undefined {
@@ -27,7 +33,7 @@ export class Moment {
   readonly reached: number;
   readonly phase: "forward" | "backward";
   /** The step just done. */
-  readonly step: Step | undefined;
+  readonly step: StepInfo | undefined;
   /** For each loop, the iteration on show: the one that the steps were last in. */
   readonly iterations: number[][] = [];
   private dead: boolean[] | undefined;
@@ -72,18 +78,17 @@ export class Moment {
   }
 
   /** What has reached an output so far. */
-  gradient(node: number, output: number): Summary | undefined {
+  gradient(node: number, output: number): ArraySummary | undefined {
     const arrivals = this.value(node, output)?.arrivals ?? [];
     return lastWhere(arrivals, ({ at }) => at <= this.position)?.total;
   }
 
   /** What a node has sent back through one of its inputs. */
-  sent(node: number, slot: number): Summary | undefined {
+  sent(node: number, slot: number): ArraySummary | undefined {
     const loop = this.structure.nodes[node]?.loops.at(-1) ?? -1;
     const place = this.numbers.backwardSteps[node]?.[this.iterations[loop]?.join() ?? ""];
-    return place !== undefined && place < this.position
-      ? this.numbers.steps[place]?.sent[slot]
-      : undefined;
+    const step = place !== undefined && place < this.position ? this.numbers.steps[place] : null;
+    return step?.contributions.find((one) => one.slot === slot)?.amount ?? undefined;
   }
 
   /** Whether a node, or one of its outputs, is known by now not to run in the iteration on show. */
@@ -116,28 +121,29 @@ export class Moment {
   }
 
   /** An output's real shape, or else what is known of it before the run. */
-  shape(node: number, output: number): string {
+  shape(node: number, output: number): { shape: string; scalar: boolean } {
     const known = this.structure.nodes[node]?.outputs[output];
-    return this.value(node, output)?.shape ?? known?.shape ?? "";
+    return this.value(node, output) ?? known ?? { shape: "", scalar: false };
   }
 
   /** The lines that a node shows for one of its outputs. */
   readings(node: number, output: number): { value: Reading; gradient: Reading } {
-    if (this.isDead(node, output)) return { value: pending("dead"), gradient: pending("") };
-    const { value, masks } = this.computed(node, output) ?? {};
+    if (this.isDead(node, output)) return { value: pending("dead", "dead"), gradient: pending("") };
+    const { value, isMask } = this.computed(node, output) ?? {};
     const { hasGradient, fixed, isLoss } = this.structure.nodes[node]?.outputs[output] ?? {};
     const arrived = this.gradient(node, output);
     const cutShort = this.numbers.completed < this.numbers.forwardSteps;
     const settledAt = this.value(node, output)?.settledAt ?? Infinity;
     const settled = isLoss || (!cutShort && this.reached >= settledAt);
-    let gradient = pending(settled && !isLoss ? "∇ none" : "∇ …");
+    let gradient = settled && !isLoss ? pending("∇ none") : pending("∇ …", "incomplete");
     if (arrived) {
       const text = gradientText(arrived) + (settled ? "" : " + …");
       gradient = { text, tone: arrived.size === null ? "bad" : "gradient" };
+      if (!settled) gradient.state = "incomplete";
     } else if (!hasGradient) {
       gradient = pending(fixed ? "fixed" : "");
     }
-    const tone = value?.size === null && !masks ? "bad" : "value";
+    const tone = value?.size === null && !isMask ? "bad" : "value";
     return { value: value ? { text: valueText(value), tone } : pending("…"), gradient };
   }
 }

@@ -20,14 +20,15 @@ export function listenToDrags(
   onClick: (node: string) => void,
 ): void {
   // The last value is never lost.
-  let waiting: [node: string, value: number, dragging: boolean] | null = null;
+  let waiting: { node: string; value: number; dragging: boolean } | null = null;
   let underWay = 0;
   async function send(): Promise<void> {
     if (underWay === MOST_UNDER_WAY) return;
     underWay++;
     for (let next = waiting; next; next = waiting) {
       waiting = null;
-      await attempt(() => source.setValue(next[0], 0, next[1], next[2]));
+      const { node, value, dragging } = next;
+      await attempt(() => source.ask("set_value", { node, element: 0, value }, dragging));
     }
     underWay--;
   }
@@ -42,7 +43,7 @@ export function listenToDrags(
     const { signal } = done;
     let value: number | null = null;
     const move = (dragging: boolean) => {
-      if (value !== null) waiting = [node, value, dragging];
+      if (value !== null) waiting = { node, value, dragging };
       void send();
     };
     const onMove = ({ clientX }: PointerEvent) => {

@@ -48,22 +48,30 @@ export function drawLosses(losses: (number | null)[]): Element {
   return plot.element;
 }
 
-export function drawCurve({ by, point, pointText, reach, ys, tangent, claimed }: Curve): Element[] {
-  const [x, y] = point;
+export function drawCurve({
+  variable,
+  x,
+  y,
+  xText,
+  reach,
+  ys,
+  tangent,
+  claimed,
+}: Curve): Element[] {
   const points = ys.map((y, i): Point => [x + reach * ((2 * i) / (ys.length - 1) - 1), y]);
-  const plot = frame("The function and its slopes", points, ["", `${by} = ${pointText}`, ""]);
+  const plot = frame("The function and its slopes", points, ["", `${variable} = ${xText}`, ""]);
   const through = (slope: number | null, length: number): Point[] =>
     slope === null ? [] : [-length, length].map((dx) => [x + dx, y + slope * dx]);
   plot.line(points, "gl-value");
-  plot.line(through(tangent[0], reach), "gl-tangent");
-  plot.line(through(claimed[0], reach / 2), "gl-gradient gl-claimed");
+  plot.line(through(tangent.value, reach), "gl-tangent");
+  plot.line(through(claimed.value, reach / 2), "gl-gradient gl-claimed");
   plot.line(through(0, 0), "gl-value gl-dot");
-  const real = tangent[0] === null ? "no tangent here" : `tangent, slope ${tangent[1]}`;
+  const real = tangent.value === null ? "no tangent here" : `tangent, slope ${tangent.text}`;
   const key = html(
     "small",
     {},
     html("span", { class: "gl-quiet" }, `— ${real} `),
-    html("span", { class: "gl-gradient" }, `╍ the rule's slope, ${claimed[1]}`),
+    html("span", { class: "gl-gradient" }, `╍ the rule's slope, ${claimed.text}`),
   );
   return [plot.element, key];
 }

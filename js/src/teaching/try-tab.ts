@@ -2,7 +2,7 @@
 
 import { button, html, setText } from "../common/dom";
 import { counted } from "../common/text";
-import type { Attempt, Experiments, Nudge, Paths, Source, State } from "../source/data";
+import type { Attempt, Experiments, PathSum, Source, State } from "../source/data";
 import type { Moment } from "../source/timeline";
 import { readNumber } from "./grading";
 import { drawCurve, drawLosses } from "./plots";
@@ -39,7 +39,7 @@ export class TryTab {
     private readonly attempt: Attempt,
   ) {
     const [step, rate] = [box("Step", "0.01"), box("Learning rate", "0.1")];
-    const nudge = async () => this.showNudge(await source.nudge(this.shown.node, numberIn(step)));
+    const nudge = () => this.nudge(numberIn(step));
     this.nudging = html(
       "p",
       {},
@@ -48,8 +48,12 @@ export class TryTab {
       step,
     );
     const descend = (text: string, steps: number) =>
-      button(text, () => attempt(() => source.descend(numberIn(rate), steps, this.trained())));
-    this.reset = button("Reset the values", () => attempt(() => source.resetValues()));
+      button(text, () =>
+        attempt(() =>
+          source.ask("descend", { rate: numberIn(rate), steps, leaves: this.trained() }),
+        ),
+      );
+    this.reset = button("Reset the values", () => attempt(() => source.ask("reset_values", {})));
     this.element = html(
       "div",
       { class: "gl-try" },
@@ -79,7 +83,7 @@ export class TryTab {
     while (this.wanted.id !== this.shown.id) {
       const { node, position, id } = this.wanted;
       await this.attempt(async () =>
-        this.draw(node, await this.source.experiments(node, position)),
+        this.draw(node, (await this.source.ask("experiments", { node, position })).result),
       );
       this.shown = { node, id };
     }
@@ -100,11 +104,10 @@ export class TryTab {
       values || curve ? "" : html("p", { class: "gl-quiet" }, hint),
     );
     const boxes = [...this.leaves.querySelectorAll("input")];
-    if (boxes.map(({ value }) => value).join() !== found.leaves.map(([name]) => name).join()) {
-      const choices = found.leaves.map(([name, on]) => {
-        const choice = Object.assign(html("input", { type: "checkbox", value: name }), {
-          checked: on,
-        });
+    if (boxes.map(({ value }) => value).join() !== found.leaves.map(({ name }) => name).join()) {
+      const choices = found.leaves.map(({ name, trained }) => {
+        const choice = html("input", { type: "checkbox", value: name });
+        choice.checked = trained;
         return html("label", {}, choice, `${name} `);
       });
       this.leaves.replaceChildren(choices.length ? "Train " : "", ...choices);
@@ -128,7 +131,10 @@ export class TryTab {
     if (node !== this.shown.node || values.length !== this.values.children.length) {
       const boxes = values.map((_, i) => {
         const input = box(values.length > 1 ? `Element ${i}` : "Value", "");
-        const set = () => this.attempt(() => this.source.setValue(node, i, numberIn(input)));
+        const set = () =>
+          this.attempt(() =>
+            this.source.ask("set_value", { node, element: i, value: numberIn(input) }),
+          );
         input.addEventListener("keydown", ({ key }) => key === "Enter" && set());
         input.addEventListener("change", set);
         return input;
@@ -145,20 +151,25 @@ export class TryTab {
     return boxes.length ? boxes.filter(({ checked }) => checked).map(({ value }) => value) : null;
   }
 
-  private showNudge({ leaf, step, gradient, foretold, change, revision }: Nudge): void {
+  private async nudge(by: number): Promise<void> {
+    const { result, revision } = await this.source.ask("nudge", {
+      node: this.shown.node,
+      step: by,
+    });
+    const { leaf, step, gradient, predicted, change } = result;
     this.nudgedAt = revision;
     this.nudged.replaceChildren(
       `${leaf} moved by ${step}, and the loss by `,
       html("b", { class: "gl-value" }, change),
       `. Gradient × step = ${gradient} × ${step} = `,
-      html("b", { class: "gl-gradient" }, foretold),
+      html("b", { class: "gl-gradient" }, predicted),
       ".",
     );
   }
 }
 
-function drawPaths(paths: Paths): HTMLElement[] {
-  if ("why" in paths) return [html("small", { class: "gl-quiet" }, paths.why)];
+function drawPaths(paths: PathSum | string): HTMLElement[] {
+  if (typeof paths === "string") return [html("small", { class: "gl-quiet" }, paths)];
   const result = (text: string) => html("b", { class: "gl-gradient" }, text);
   const rows = paths.rows.map(({ nodes, factors, product }) =>
     html(

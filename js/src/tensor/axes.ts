@@ -1,13 +1,10 @@
 // Which axis of a tensor runs which way. Along every other axis, one index is shown.
+import type { TileAxes } from "../source/data";
 
 export const ROLES = ["rows", "columns", "facets"] as const;
 export type Role = (typeof ROLES)[number];
 
-export interface Axes extends Record<Role, number | null> {
-  /** The axis of red, green and blue. */
-  colours: number | null;
-  image: boolean;
-}
+export type Axes = TileAxes & { image: boolean };
 
 const NONE: Axes = { rows: null, columns: null, facets: null, colours: null, image: false };
 

@@ -1,16 +1,16 @@
 // What the kernel tells the tensor viewer, and the queue through which it is asked.
-import type { Source, Term } from "../source/data";
+import type * as data from "../source/data";
 import type { Reading } from "../source/timeline";
 
-// widgets/graphlab_widgets/requests/tile.py has the same four. At a byte a cell, three parts are under 1 MB.
-export const MOST_CELLS = 300_000;
-export const LEVEL = { full: 125, infinite: 126, nan: 127 } as const;
+// The types hold these to the kernel's own constants.
+export const MAX_CELLS: data.MAX_TILE_CELLS = 300_000;
+type Levels = { full: data.FULL_LEVEL; infinite: data.INF_LEVEL; nan: data.NAN_LEVEL };
+export const LEVEL: Levels = { full: 125, infinite: 126, nan: 127 };
 
 export const PARTS = ["value", "gradient"] as const;
 /** A gradient, on either side of the last swap of rules. */
 export const COMPARED = ["before", "after", "difference"] as const;
-export type Part = (typeof PARTS)[number] | (typeof COMPARED)[number];
-export const hueOf = (part: Part) => (part === "value" ? part : "gradient");
+export const hueOf = (part: data.TensorPart) => (part === "value" ? part : "gradient");
 export type Range = [start: number, stop: number];
 
 /** The tensor on show. */
@@ -28,73 +28,39 @@ export interface Wanted {
 }
 
 /** One element of a node's output. */
-export interface Spot {
+export interface ElementRef {
   node: string;
   output: number;
   index: number[];
 }
 
-export interface Census {
-  dtype: string;
-  counts: Record<"NaN" | "inf" | "zero", number>;
-  places: Partial<Record<"NaN" | "inf" | "largest", number[]>>;
-  low: string;
-  high: string;
-  bins: number[];
-}
-
-export type Outline = { shape: number[] | null; iteration: number[] } & Partial<
-  Record<Part, Census>
->;
-
-export interface TileRequest {
-  ranges: Range[];
-  axes: [
-    facets: number | null,
-    colours: number | null,
-    rows: number | null,
-    columns: number | null,
-  ];
-  /** How many rows and columns one cell covers. */
-  block: [number, number];
-  scale: string;
-  image: boolean;
-  numbers: boolean;
-}
-
-export interface Tile {
-  of: Part;
-  request: TileRequest;
-  legend: { low: string; high: string; negative: boolean; floor: string | null };
-  texts: string[] | null;
-  /** Each cell's place on the legend, by facet, colour, row and column. */
+/** A tile, with the request that it answers. */
+export interface PlacedTile extends Omit<data.Tile, "levels"> {
+  request: data.TileRequest;
   levels: Int8Array;
 }
 
-export interface Picked {
-  readings: Term<string>[];
-  lines: Term[][];
-}
+type TensorRequest = "heatmaps" | "outline" | "tile" | "largest_in" | "element";
 
 /** One request at a time. Of those of one kind that wait their turn, only the newest is sent. */
-export class Requests {
+export class RequestQueue {
   private readonly waiting = new Map<string, () => Promise<void>>();
   private busy = false;
 
   constructor(
-    private readonly source: Pick<Source, "askTensor">,
+    private readonly source: Pick<data.Source, "ask">,
     private readonly say: (message: string) => void,
     private readonly onBusy: (busy: boolean) => void = () => {},
   ) {}
 
-  ask<T>(
-    kind: string,
-    { node, output, position, compare }: Wanted,
-    details: object,
-    use: (answer: T, buffers: DataView[]) => void,
+  ask<K extends TensorRequest>(
+    kind: K,
+    { node, output, position, compare = false }: Wanted,
+    details: Omit<data.Arguments<K>, "tensor">,
+    use: (answer: data.Result<K>) => void,
   ): void {
-    const args = { ask: kind, node, output, position, compare, ...details };
-    this.waiting.set(kind, async () => use(...(await this.source.askTensor<T>(args))));
+    const args = { tensor: { node, output, position, compare }, ...details } as data.Arguments<K>;
+    this.waiting.set(kind, async () => use((await this.source.ask(kind, args)).result));
     void this.work();
   }
 

@@ -1,7 +1,8 @@
 // Under the tensor viewer's pictures: what is in view, and the picked element's arithmetic.
 import { html } from "../common/dom";
 import { drawTerms } from "../common/mathml";
-import type { Picked, Range, TileRequest } from "./data";
+import type { ElementInfo, TileRequest } from "../source/data";
+import type { Range } from "./data";
 
 export function inView({ ranges, block }: TileRequest, shape: number[]): string {
   const slice = ([start, stop]: Range, axis: number) =>
@@ -10,10 +11,10 @@ export function inView({ ranges, block }: TileRequest, shape: number[]): string 
   return `In view: [${ranges.map(slice).join(", ")}]${Math.max(...block) > 1 ? cell : ""}`;
 }
 
-export function drawPicked(index: number[], { readings, lines }: Picked): HTMLElement[] {
+export function drawPicked(index: number[], { readings, lines }: ElementInfo): HTMLElement[] {
   const place = index.length ? html("b", {}, `[${index.join(", ")}] `) : "";
   const numbers = readings.map(({ text, caption, role }) =>
-    html("span", {}, `${caption} `, html("b", { class: `gl-${role}` }, text), " "),
+    html("span", {}, `${caption} `, html("b", { class: `gl-${role}` }, String(text)), " "),
   );
   const sums = lines.map((terms) => html("div", { class: "gl-sum" }, ...drawTerms(terms)));
   return [

@@ -1,18 +1,9 @@
 // A tensor as a grid of colours. They are translucent, so they suit both themes.
 import { html } from "../common/dom";
+import type { HeatmapInfo, TensorPart } from "../source/data";
+import { hueOf } from "./data";
 
-export interface Heatmap {
-  of: "value" | "gradient";
-  shape: number[];
-  rows: number;
-  columns: number;
-  /** How many rows and columns of the tensor one cell covers. */
-  block: [number, number];
-  largest: number;
-  largestText: string;
-  texts: string[] | null;
-  cells: Float64Array;
-}
+export type Grid = HeatmapInfo & { cells: Float64Array };
 
 export type Colour = [red: number, green: number, blue: number, alpha: number];
 
@@ -22,12 +13,12 @@ const NAN: Colour = [214, 24, 150, 1];
 const INFINITE: Colour = [250, 215, 40, 1];
 
 /** A matrix leaves room for its gradient beside it; a vector or a table of numbers does not. */
-export const isNarrow = (map: Heatmap) => map.rows > 1 && !map.texts;
+export const isNarrow = (map: Grid) => map.rows > 1 && !map.texts;
 
-export function cellColour(value: number, largest: number, of: Heatmap["of"]): Colour {
+export function cellColour(value: number, largest: number, of: TensorPart): Colour {
   if (Number.isNaN(value)) return NAN;
   if (!Number.isFinite(value)) return INFINITE;
-  const [red, green, blue] = (value < 0 ? NEGATIVE : POSITIVE)[of];
+  const [red, green, blue] = (value < 0 ? NEGATIVE : POSITIVE)[hueOf(of)];
   return [red, green, blue, Math.abs(value) / (largest || 1)];
 }
 
@@ -43,7 +34,7 @@ export function unravelled(place: number, shape: number[]): number[] {
 /** Open the viewer; on an element, if one was clicked. */
 type Open = (index?: number[]) => void;
 
-function printed(map: Heatmap, texts: string[], open: Open): HTMLElement {
+function printed(map: Grid, texts: string[], open: Open): HTMLElement {
   const grid = html("div", { class: "gl-cells" });
   grid.style.gridTemplateColumns = `repeat(${map.columns}, 1fr)`;
   map.cells.forEach((value, i) => {
@@ -57,7 +48,7 @@ function printed(map: Heatmap, texts: string[], open: Open): HTMLElement {
   return grid;
 }
 
-function painted(map: Heatmap, open: Open): HTMLElement {
+function painted(map: Grid, open: Open): HTMLElement {
   const { rows, columns, cells } = map;
   const canvas = html("canvas", { width: columns, height: rows, role: "img" });
   canvas.setAttribute("aria-label", `Heatmap of the ${map.of}`);
@@ -90,7 +81,7 @@ function swatch(colour: Colour, text: string): HTMLElement {
   return html("span", {}, chip, text, " ");
 }
 
-export function drawHeatmap(map: Heatmap, open: Open): HTMLElement {
+export function drawHeatmap(map: Grid, open: Open): HTMLElement {
   if (map.texts) return printed(map, map.texts, open);
   const { cells, of, largestText } = map;
   const scale = html("small", { class: "gl-scale", title: "The ends of the colour scale" });

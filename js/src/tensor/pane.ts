@@ -1,6 +1,7 @@
 // One part of the viewer, such as the value's: its counts, picture, legend and histogram.
 import { button, html, setText, svg } from "../common/dom";
-import { type Census, hueOf, LEVEL, type Part, type Tile } from "./data";
+import type { TensorPart, TensorStats } from "../source/data";
+import { hueOf, LEVEL, type PlacedTile } from "./data";
 import { css } from "./heatmap";
 import { levelColour, mark, Picture, strengthOf } from "./picture";
 import type { Scene } from "./scene";
@@ -10,7 +11,7 @@ const counted = (count: number) => count.toLocaleString("en");
 const labels = (...texts: string[]) =>
   html("small", {}, ...texts.map((text) => html("span", {}, text, " ")));
 
-function histogram({ bins, low, high }: Census, of: Part): Element[] {
+function histogram({ bins, low, high }: TensorStats, of: TensorPart): Element[] {
   if (!bins.length) return [];
   const tallest = Math.log1p(Math.max(...bins));
   const bars = bins.map((count, x) => {
@@ -24,7 +25,7 @@ function histogram({ bins, low, high }: Census, of: Part): Element[] {
   return [svg("svg", { ...frame, ...name }, ...bars), ends];
 }
 
-function legend(tile: Tile): Element[] {
+function legend(tile: PlacedTile): Element[] {
   const { low, high, negative, floor } = tile.legend;
   const { image } = tile.request;
   const whole = image || negative;
@@ -49,7 +50,7 @@ export class Pane {
   readonly element: HTMLElement;
 
   constructor(
-    readonly of: Part,
+    readonly of: TensorPart,
     private readonly goTo: (index: number[]) => void,
   ) {
     this.picture.element.append(this.notice);
@@ -65,30 +66,30 @@ export class Pane {
   }
 
   /** `absence` says why there is nothing to draw, if that is so. */
-  describe(census: Census | undefined, note: string, absence: string): void {
+  describe(stats: TensorStats | undefined, note: string, absence: string): void {
     setText(this.note, note);
     setText(this.notice, absence);
-    this.histogram.replaceChildren(...(census ? histogram(census, this.of) : []));
+    this.histogram.replaceChildren(...(stats ? histogram(stats, this.of) : []));
     this.counts.replaceChildren();
-    if (!census || absence) return;
-    const { counts, places } = census;
-    if (census.dtype.includes("float") && !places.NaN && !places.inf)
+    if (!stats || absence) return;
+    const { counts, places } = stats;
+    if (stats.dtype.includes("float") && !places.NaN && !places.inf)
       this.counts.append(html("span", {}, "all finite,"), " ");
     for (const kind of ["NaN", "inf"] as const) {
-      const [place, text] = [places[kind], `${counted(counts[kind])} ${kind}`];
+      const [place, text] = [places[kind], `${counted(counts[kind] ?? 0)} ${kind}`];
       if (!place) continue;
       const jump = button(text, () => this.goTo(place), { title: "Go to the first" });
       jump.prepend(svg("svg", { width: 13, height: 13 }, mark(kind === "NaN", [6.5, 6.5])));
       this.counts.append(jump, " ");
     }
-    const zeros = `${counted(counts.zero)} ${counts.zero === 1 ? "zero" : "zeros"}`;
+    const zeros = `${counted(counts.zero ?? 0)} ${counts.zero === 1 ? "zero" : "zeros"}`;
     this.counts.append(html("span", {}, zeros), " ");
     const { largest } = places;
     const title = "Go to the finite number that is farthest from 0";
     if (largest) this.counts.append(button("Largest", () => this.goTo(largest), { title }));
   }
 
-  draw(scene: Scene | null, tile: Tile | undefined): void {
+  draw(scene: Scene | null, tile: PlacedTile | undefined): void {
     this.picture.draw(this.notice.textContent ? null : scene, tile);
     this.legend.replaceChildren(...(tile ? legend(tile) : []));
   }

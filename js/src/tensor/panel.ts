@@ -1,12 +1,10 @@
 // The inspector's value and gradient. Small heatmaps, and the way into the tensor viewer.
 
 import { button, html, setClasses, setText } from "../common/dom";
-import type { Source } from "../source/data";
-import { PARTS, Requests, type Spot, type Wanted } from "./data";
-import { drawHeatmap, type Heatmap, isNarrow } from "./heatmap";
+import type { Heatmap, Source } from "../source/data";
+import { type ElementRef, PARTS, RequestQueue, type Wanted } from "./data";
+import { drawHeatmap, isNarrow } from "./heatmap";
 import { TensorViewer } from "./viewer";
-
-export type { Spot, Wanted };
 
 function part(name: string) {
   const [reading, map] = [html("span"), html("div", { class: "gl-heatmap" })];
@@ -34,24 +32,24 @@ export class TensorPanel {
     this.parts.gradient.element,
     this.message,
   );
-  private readonly requests: Requests;
+  private readonly requests: RequestQueue;
   private viewer: TensorViewer | null = null;
   private latest: Wanted | null = null;
   private asked: Wanted | null = null;
-  private sought: Spot | null = null;
+  private sought: ElementRef | null = null;
 
   constructor(
     private readonly source: Source,
     private readonly repaint: () => void,
   ) {
-    this.requests = new Requests(source, (message) => setText(this.message, message));
+    this.requests = new RequestQueue(source, (message) => setText(this.message, message));
   }
 
   /**
    * Select a node, and open the viewer on one of its outputs, zoomed to an element. The numbers are
    * those of the position, so seek first; in a loop, the position also says which iteration.
    */
-  openAt(spot: Spot): void {
+  openAt(spot: ElementRef): void {
     this.sought = spot;
     this.source.select(spot.node);
     this.open()?.seek(spot);
@@ -87,14 +85,14 @@ export class TensorPanel {
       else map.replaceChildren();
     }
     if (wanted.scalar) return;
-    this.requests.ask<Heatmap[]>("heatmaps", wanted, {}, (found, buffers) => {
-      if (wanted === this.asked) this.draw(wanted, found, buffers);
+    this.requests.ask("heatmaps", wanted, {}, (found) => {
+      if (wanted === this.asked) this.draw(wanted, found);
     });
   }
 
-  private draw({ node, output }: Wanted, found: Heatmap[], buffers: DataView[]): void {
-    const maps = found.map((map, i) => {
-      const at = (_: unknown, cell: number) => buffers[i]?.getFloat64(cell * 8, true) ?? 0;
+  private draw({ node, output }: Wanted, found: Heatmap[]): void {
+    const maps = found.map((map) => {
+      const at = (_: unknown, cell: number) => map.cells.getFloat64(cell * 8, true);
       return { ...map, cells: Float64Array.from({ length: map.rows * map.columns }, at) };
     });
     const open = (index?: number[]) =>

@@ -1,7 +1,8 @@
 // One pane's picture: colours on a canvas; numbers, marks and ticks above it, in the theme's ink.
 import { html, svg } from "../common/dom";
+import type { TensorPart } from "../source/data";
 import { along } from "./axes";
-import { hueOf, LEVEL, type Part, type Tile } from "./data";
+import { LEVEL, type PlacedTile } from "./data";
 import { type Colour, cellColour, css } from "./heatmap";
 import { both, type Pair, type Scene, ticks, tileRanges } from "./scene";
 
@@ -9,15 +10,14 @@ import { both, type Pair, type Scene, ticks, tileRanges } from "./scene";
 const [MOST_MARKS, MOST_DOTS] = [120, 4000];
 const [MARK, DOT, LETTER] = [12, 4, 6.6]; // pixels
 
-export function levelColour(level: number, of: Part, image: boolean): Colour {
-  const hue = hueOf(of);
-  if (level > LEVEL.full) return cellColour(level === LEVEL.nan ? Number.NaN : Infinity, 1, hue);
+export function levelColour(level: number, of: TensorPart, image: boolean): Colour {
+  if (level > LEVEL.full) return cellColour(level === LEVEL.nan ? Number.NaN : Infinity, 1, of);
   const grey = 127.5 * (1 + level / LEVEL.full);
-  return image ? [grey, grey, grey, 1] : cellColour(level, LEVEL.full, hue);
+  return image ? [grey, grey, grey, 1] : cellColour(level, LEVEL.full, of);
 }
 
 /** Printed numbers need a paler ground. */
-export const strengthOf = (tile: Tile) => (tile.texts ? 0.55 : 1);
+export const strengthOf = (tile: PlacedTile) => (tile.texts ? 0.55 : 1);
 
 /** A tile made ready to draw wherever the camera goes. */
 class Sheet {
@@ -29,7 +29,7 @@ class Sheet {
   /** For each facet, the cells that are NaN or inf. */
   readonly bad: { nan: boolean; cell: number }[][];
 
-  constructor(readonly tile: Tile) {
+  constructor(readonly tile: PlacedTile) {
     const { levels, request, of } = tile;
     const [facets, [, colours], ...plane] = tileRanges(request);
     this.firstFacet = facets[0];
@@ -93,7 +93,7 @@ export class Picture {
     );
   }
 
-  draw(scene: Scene | null, tile: Tile | undefined): void {
+  draw(scene: Scene | null, tile: PlacedTile | undefined): void {
     if (this.sheet?.tile !== tile) this.sheet = tile ? new Sheet(tile) : null;
     const [height, width] = scene?.pane ?? [0, 0];
     this.canvas.height = height * devicePixelRatio;

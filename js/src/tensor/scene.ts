@@ -1,6 +1,8 @@
 // Where a tensor's elements lie in a pane. Every facet shows the same rows and columns.
+
+import type { TileRequest } from "../source/data";
 import { type Axes, along } from "./axes";
-import { MOST_CELLS, type Range, type TileRequest } from "./data";
+import { MAX_CELLS, type Range } from "./data";
 
 /** Down and across, like rows and columns. */
 export type Pair = [number, number];
@@ -165,7 +167,7 @@ export class Scene {
       const { start } = this.camera;
       const from = both((way) => Math.floor(start[way] / block[way]));
       const to = both((way) => Math.ceil((start[way] + this.span(way)) / block[way] - 1e-9));
-      if (layers * (to[0] - from[0]) * (to[1] - from[1]) > MOST_CELLS) continue;
+      if (layers * (to[0] - from[0]) * (to[1] - from[1]) > MAX_CELLS) continue;
       const first = this.facets[0]?.facet ?? 0;
       const shown = new Map<number | null, Range>([
         [rows, [from[0] * block[0], Math.min(to[0] * block[0], this.extent[0])]],
@@ -174,7 +176,7 @@ export class Scene {
         [colours, [0, 3]],
       ]);
       const ranges = this.index.map((i, axis): Range => shown.get(axis) ?? [i, i + 1]);
-      const axes: TileRequest["axes"] = [facets, colours, rows, columns];
+      const axes = { facets, colours, rows, columns };
       return { ranges, axes, block, scale, image, numbers: this.printed };
     }
   }
@@ -183,7 +185,7 @@ export class Scene {
 /** A tile's facets, colours, rows and columns. */
 export function tileRanges({ ranges, axes }: TileRequest): [Range, Range, Range, Range] {
   const of = (axis: number | null): Range => ranges[axis ?? -1] ?? [0, 1];
-  return [of(axes[0]), of(axes[1]), of(axes[2]), of(axes[3])];
+  return [of(axes.facets), of(axes.colours), of(axes.rows), of(axes.columns)];
 }
 
 /** Round indices between two places, about so many elements apart or more. */

@@ -1,20 +1,16 @@
 // The full view of one tensor, laid over the graph. Its value and gradient share one camera.
 
 import { button, html, setText } from "../common/dom";
-import type { Source } from "../source/data";
+import type { Outline, Source, TensorPart, TileRequest } from "../source/data";
 import { iterationText } from "../source/timeline";
 import { type Axes, along, views } from "./axes";
 import { AxisControls, option } from "./axis-controls";
 import {
   COMPARED,
-  type Outline,
+  type ElementRef,
   PARTS,
-  type Part,
-  type Picked,
-  Requests,
-  type Spot,
-  type Tile,
-  type TileRequest,
+  type PlacedTile,
+  RequestQueue,
   type Wanted,
 } from "./data";
 import { drawPicked, inView } from "./element";
@@ -28,17 +24,21 @@ const EXPLORER_KEYS = [" ", "[", "]", "f"];
 
 /** Two tiles with the same key are parts of one picture, so one can stand in for the other. */
 function pictureKey({ ranges, axes, image }: TileRequest): string {
-  return JSON.stringify([axes, image, ranges.filter((_, axis) => !axes.includes(axis))]);
+  return JSON.stringify([
+    axes,
+    image,
+    ranges.filter((_, axis) => !Object.values(axes).includes(axis)),
+  ]);
 }
 
 /** Why a pane has nothing to draw. */
-function absence(of: Part, wanted: Wanted, outline: Outline): string {
-  if (outline[of]) return outline.shape?.includes(0) ? "It has no elements." : "";
-  if (wanted.value.text === "dead") return "It is on a way that was not taken.";
+function absence(of: TensorPart, wanted: Wanted, { parts, shape }: Outline): string {
+  if (parts[of]) return shape?.includes(0) ? "It has no elements." : "";
+  if (wanted.value.state === "dead") return "It is on a way that was not taken.";
   if (of === "value") return "No value yet.";
-  if ((outline.before || outline.after) && !outline.difference)
+  if ((parts.before || parts.after) && !parts.difference)
     return "It is not known, since a rule failed.";
-  if (wanted.gradient.text.endsWith("…") && !outline.difference) return "No gradient yet.";
+  if (wanted.gradient.state === "incomplete" && !parts.difference) return "No gradient yet.";
   return of === "before" ? "It had no gradient." : "It has no gradient.";
 }
 
@@ -84,7 +84,7 @@ export class TensorViewer implements Moves {
     "aria-label": "Picked element",
   });
   private readonly resizes = new ResizeObserver(() => this.update());
-  private readonly requests: Requests;
+  private readonly requests: RequestQueue;
 
   private latest: Wanted | null = null;
   private wanted: Wanted | null = null;
@@ -92,7 +92,7 @@ export class TensorViewer implements Moves {
   private shown: Wanted | null = null;
   private comparing = false;
   /** An element to pick as soon as its tensor is on show. */
-  private awaited: Spot | null = null;
+  private awaited: ElementRef | null = null;
   private drawable = false;
   private shape: number[] = [];
   private axes: Axes | null = null;
@@ -100,14 +100,14 @@ export class TensorViewer implements Moves {
   private chosen: Axes | null = null;
   private index: number[] = [];
   private camera: Camera = FITTED;
-  private tiles: Tile[] = [];
+  private tiles: PlacedTile[] = [];
   private asked = { tile: "", element: "" };
 
   constructor(
     private readonly source: Source,
     close: () => void,
   ) {
-    this.requests = new Requests(
+    this.requests = new RequestQueue(
       source,
       (message) => setText(this.message, message),
       (busy) => this.stage.setAttribute("aria-busy", String(busy)),
@@ -187,7 +187,7 @@ export class TensorViewer implements Moves {
     if (!this.shown) this.entitle(wanted);
     this.element.classList.add("gl-behind");
     this.requests.forget();
-    this.requests.ask<Outline>("outline", wanted, {}, (outline) => {
+    this.requests.ask("outline", wanted, {}, (outline) => {
       if (wanted === this.wanted) this.describe(wanted, outline);
     });
   }
@@ -198,7 +198,7 @@ export class TensorViewer implements Moves {
   }
 
   /** Pick an element, and zoom to its number, once `show` is given its tensor. */
-  seek(spot: Spot): void {
+  seek(spot: ElementRef): void {
     [this.awaited, this.comparing] = [spot, false];
   }
 
@@ -209,7 +209,7 @@ export class TensorViewer implements Moves {
 
   private describe(wanted: Wanted, outline: Outline): void {
     const { shape } = outline;
-    const { dtype } = outline.value ?? outline.after ?? outline.before ?? {};
+    const { dtype } = outline.parts.value ?? outline.parts.after ?? outline.parts.before ?? {};
     const focused = this.element.contains(document.activeElement);
     // The place is kept through a run of tensors of one shape, as along elementwise ops.
     if (shape && (!this.axes || shape.join() !== this.shape.join())) {
@@ -222,7 +222,7 @@ export class TensorViewer implements Moves {
     this.entitle(wanted);
     const kind = shape ? [dtype, shape.join(" × ") || "scalar"] : [];
     setText(this.kind, [...kind, iterationText(outline.iteration)].filter(Boolean).join(" · "));
-    const parts: readonly Part[] = wanted.compare
+    const parts: readonly TensorPart[] = wanted.compare
       ? COMPARED
       : wanted.gradient.text
         ? PARTS
@@ -232,9 +232,9 @@ export class TensorViewer implements Moves {
       this.stage.replaceChildren(...this.panes.map((pane) => pane.element));
     }
     for (const pane of this.panes) {
-      const census = outline[pane.of];
-      const partial = census && pane.of !== "value" && wanted.gradient.text.endsWith("…");
-      pane.describe(census, partial ? "so far" : "", absence(pane.of, wanted, outline));
+      const stats = outline.parts[pane.of];
+      const partial = stats && pane.of !== "value" && wanted.gradient.state === "incomplete";
+      pane.describe(stats, partial ? "so far" : "", absence(pane.of, wanted, outline));
     }
     if (focused && !this.element.contains(document.activeElement)) this.focus();
     [this.shown, this.tiles, this.asked] = [wanted, [], { tile: "", element: "" }];
@@ -264,7 +264,7 @@ export class TensorViewer implements Moves {
   private update(): void {
     const [scene, { shown, index }] = [this.scene(), this];
     const request = scene?.request(this.scale.value);
-    const fits = (tile: Tile) => request && pictureKey(tile.request) === pictureKey(request);
+    const fits = (tile: PlacedTile) => request && pictureKey(tile.request) === pictureKey(request);
     this.tiles = this.tiles.filter(fits);
     for (const pane of this.panes) {
       const tile = this.tiles.find(({ of }) => of === pane.of);
@@ -277,17 +277,17 @@ export class TensorViewer implements Moves {
     const before = this.asked;
     this.asked = asked;
     if (asked.tile !== before.tile)
-      this.requests.ask<Tile[]>("tile", shown, request, (parts, buffers) => {
+      this.requests.ask("tile", shown, { view: request }, (parts) => {
         if (shown !== this.wanted) return;
-        this.tiles = parts.map((part, i) => {
-          const { buffer, byteOffset, byteLength } = buffers[i] as DataView;
+        this.tiles = parts.map((part) => {
+          const { buffer, byteOffset, byteLength } = part.levels;
           return { ...part, request, levels: new Int8Array(buffer, byteOffset, byteLength) };
         });
         this.update();
       });
     if (asked.element === before.element) return;
     this.picked.classList.add("gl-outdated");
-    this.requests.ask<Picked>("element", shown, { index }, (picked) => {
+    this.requests.ask("element", shown, { index }, (picked) => {
       if (shown !== this.wanted) return;
       this.picked.replaceChildren(...drawPicked(index, picked));
       this.picked.classList.toggle("gl-outdated", asked.element !== this.asked.element);
@@ -316,7 +316,7 @@ export class TensorViewer implements Moves {
     this.toNumbers();
   }
 
-  private click({ of, picture }: { of: Part; picture: Pane["picture"] }, point: Pair): void {
+  private click({ of, picture }: { of: TensorPart; picture: Pane["picture"] }, point: Pair): void {
     const [scene, { shown }] = [this.scene(), this];
     const hit = scene && (picture.markAt(point, scene) ?? scene.under(point));
     const tile = this.tiles.find((one) => one.of === of);
@@ -328,12 +328,13 @@ export class TensorViewer implements Moves {
       both((way) => from[way] + block[way] - 1),
       hit.facet,
     );
-    const ranges = first.map((start, axis) =>
-      axis === scene.axes.colours ? [0, 3] : [start, (last[axis] ?? start) + 1],
+    const ranges = first.map(
+      (start, axis): Pair =>
+        axis === scene.axes.colours ? [0, 3] : [start, (last[axis] ?? start) + 1],
     );
-    if (ranges.every(([start = 0, stop]) => stop === start + 1)) this.pick(first);
+    if (ranges.every(([start, stop]) => stop === start + 1)) this.pick(first);
     else
-      this.requests.ask<number[]>("worst", shown, { of, ranges }, (index) => {
+      this.requests.ask("largest_in", shown, { of, ranges }, (index) => {
         if (shown === this.wanted) this.pick(index);
       });
   }

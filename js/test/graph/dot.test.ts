@@ -42,7 +42,12 @@ test.each(["right", "down"] as const)(
 );
 
 test("the first operand enters above the second, and no two edges end in one point", async () => {
-  const { into } = await layOut(structure);
+  const operands = [node("x", []), node("three", []), node("triple", [1, 0])];
+  const users = [
+    node("difference", [0, 0], { type: "Sub" }),
+    node("loss", [2, 3], { type: "Add" }),
+  ];
+  const { into } = await layOut(graphOf([...operands, ...users]));
   const end = (node: number, slot: number) => Number(into(node, slot).at(-1)?.[1]);
   expect(end(3, 0)).toBeLessThan(end(3, 1));
   expect(Math.abs(end(4, 0) - end(4, 1))).toBeGreaterThan(8);

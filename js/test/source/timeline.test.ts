@@ -1,23 +1,17 @@
 import { expect, test } from "vitest";
-import { decodeNumbers, type WireNumbers } from "../../src/source/decode";
 import { Moment, positionText } from "../../src/source/timeline";
-import { looping, numbers, structure, value, wire } from "../fixture";
+import { type Example, example, numbers } from "../fixture";
 
-function shown(position: number, node: number, from = wire): string[] {
-  const { value, gradient } = new Moment(
-    structure,
-    decodeNumbers(structure, from),
-    position,
-  ).readings(node, 0);
-  return [value.text, gradient.text];
+function at(position: number, name: Example) {
+  const { structure, numbers } = example(name);
+  const named = (wanted: string) => structure.nodes.findIndex(({ name }) => name === wanted);
+  return { moment: new Moment(structure, numbers, position), named };
 }
 
-const silent = wire.steps.map(([node]): WireNumbers["steps"][0] => [node, [], []]);
-const failingAt = (step: number): WireNumbers => ({
-  ...wire,
-  steps: [...wire.steps.slice(0, step), ...silent.slice(step, step + 1)],
-  completed: step,
-});
+function shown(position: number, node: number, name: Example = "fanOut"): string[] {
+  const { value, gradient } = at(position, name).moment.readings(node, 0);
+  return [value.text, gradient.text];
+}
 
 test("a value shows from its own step on", () => {
   expect([0, 1, 2].map((position) => shown(position, 3)[0])).toEqual(["…", "…", "4"]);
@@ -34,36 +28,34 @@ test("a partial sum says that more is to come", () => {
 
 test("a constant has no gradient line, and a tensor that nothing reached says none", () => {
   expect(shown(6, 1)[1]).toBe("");
-  expect(shown(6, 0, { ...wire, steps: silent })[1]).toBe("∇ none");
+  expect(shown(6, 0, "cut")[1]).toBe("∇ none");
 });
 
 test("after a failed step, nothing later shows, and nothing is called none", () => {
-  const failed = new Moment(structure, decodeNumbers(structure, failingAt(4)), 6);
-  expect([failed.position, failed.current]).toEqual([5, 3]);
-  expect(shown(6, 0, failingAt(4))).toEqual(["2", "∇ …"]);
-  expect(shown(6, 3, failingAt(1))[0]).toBe("…");
+  const { moment } = at(6, "brokenRule");
+  expect([moment.position, moment.current]).toEqual([5, 3]);
+  expect(shown(6, 0, "brokenRule")).toEqual(["2", "∇ …"]);
+  expect(shown(9, at(9, "brokenOp").named("loss"), "brokenOp")[0]).toBe("…");
+  expect(shown(9, 0, "brokenOp")[1]).toBe("∇ …");
 });
 
 test("a loop's nodes all show the iteration of the last step", () => {
-  const run = decodeNumbers(looping, {
-    ...wire,
-    values: [
-      value([0, ""], [1], [0, 3]),
-      value([1, "0"], [1], [1, 3]),
-      value([2, "0"], [2], [2, 3]),
-      value([1, "1"], [2], [3, 3]),
-    ],
-    steps: [
-      [1, [0], []],
-      [2, [0], []],
-      [1, [1], []],
-    ],
+  const { structure, numbers } = example("loop");
+  const of = (type: string) => structure.nodes.findIndex((node) => node.type === type);
+  const texts = numbers.steps.slice(0, numbers.forwardSteps).map((_, i) => {
+    const moment = new Moment(structure, numbers, i + 1);
+    return ["Merge", "Mul"].map((type) => moment.readings(of(type), 0).value.text).join();
   });
-  const texts = [1, 2, 3].map((position) => {
-    const moment = new Moment(looping, run, position);
-    return [1, 2].map((node) => moment.readings(node, 0).value.text).join();
+  // x starts at 1 and doubles while it is under 2.
+  expect([...new Set(texts)]).toEqual(["…,…", "1,…", "1,2", "2,…", "2,dead"]);
+});
+
+test("−inf under a finite loss is a mask, and +inf is a fault", () => {
+  const tones = (["mask", "overflow"] as const).map((name) => {
+    const { moment, named } = at(99, name);
+    return moment.readings(named("scores"), 0).value.tone;
   });
-  expect(texts).toEqual(["1,…", "1,2", "2,dead"]);
+  expect(tones).toEqual(["value", "bad"]);
 });
 
 test("each phase counts its own steps", () => {

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import type { Source } from "../../src/source/data";
 import { type Axes, assigned, views } from "../../src/tensor/axes";
-import { MOST_CELLS, Requests, type Wanted } from "../../src/tensor/data";
+import { MAX_CELLS, RequestQueue, type Wanted } from "../../src/tensor/data";
 import { unravelled } from "../../src/tensor/heatmap";
 import { both, FITTED, type Pair, Scene, ticks, tileRanges } from "../../src/tensor/scene";
 
@@ -57,7 +58,7 @@ test("a tile lies in the tensor, covers the view, and has no cell under a pixel 
       expect(request.block[way] * scene.cell[way]).toBeGreaterThan(0.999);
       cells *= Math.ceil((stop - start) / request.block[way]);
     }
-    expect(cells).toBeLessThanOrEqual(MOST_CELLS);
+    expect(cells).toBeLessThanOrEqual(MAX_CELLS);
   }
 });
 
@@ -93,13 +94,13 @@ test("ticks are round, and places are unravelled as in NumPy", () => {
 
 test("while the kernel is busy, only the newest request of a kind waits", async () => {
   const sent: unknown[] = [];
-  const askTensor = async <T>(args: object): Promise<[T, DataView[]]> => {
-    sent.push((args as { n: number }).n);
-    return [null as T, []];
-  };
-  const requests = new Requests({ askTensor }, () => {});
+  const ask = async (_: string, { index }: { index: number[] }) => ({
+    result: sent.push(...index),
+  });
+  const requests = new RequestQueue({ ask } as unknown as Source, () => {});
   await new Promise((done) => {
-    for (const n of [1, 2, 3, 4]) requests.ask("tile", {} as Wanted, { n }, () => n > 3 && done(n));
+    for (const n of [1, 2, 3, 4])
+      requests.ask("element", {} as Wanted, { index: [n] }, () => n > 3 && done(n));
   });
   expect(sent).toEqual([1, 4]);
 });

@@ -14,8 +14,9 @@ from graphlab.explain.typeset import plain
 
 pytest.importorskip("anywidget")
 
-from graphlab_widgets.requests import census as _census
-from graphlab_widgets.requests.tensors import Tensors
+from graphlab_widgets.requests import tensor_stats
+from graphlab_widgets.requests.tensors import TensorRequests
+from graphlab_widgets.wire.serialize import as_message
 
 
 def recorded(function, backend="numpy", **inputs):
@@ -30,8 +31,18 @@ def holding(x, backend="numpy"):
     return gl.Debugger(graph, loss, backend=backend)
 
 
-def ask(debugger, node, question, **details):
-    result, buffers = Tensors(debugger).answer(node, 0, debugger.position, question, **details)
+def query(debugger, node, compare=False):
+    return {"node": node, "output": 0, "position": debugger.position, "compare": compare}
+
+
+def ask(debugger, node, question, before=None, **details):
+    requests, buffers = TensorRequests(debugger), []
+    requests.before_swap = before
+    if question == "tile":
+        axes = dict(zip(("facets", "colours", "rows", "columns"), details["axes"], strict=True))
+        details = {"view": {**details, "axes": axes}}
+    answer = getattr(requests, question)(query(debugger, node, before is not None), **details)
+    result = as_message(answer, buffers)
     return json.loads(json.dumps(result, allow_nan=False)), buffers
 
 
@@ -86,7 +97,7 @@ def test_a_huge_matrix_is_neither_copied_nor_sent_and_its_one_nan_is_found():
     levels = np.frombuffer(buffers[0], np.int8).reshape(252, 768)
     assert np.argwhere(levels == 127).tolist() == [[156, 5]]
     cell = [[31_200, 31_400], [5, 6]]
-    assert ask(debugger, "x", "worst", of="value", ranges=cell)[0] == [31_337, 5]
+    assert ask(debugger, "x", "largest_in", of="value", ranges=cell)[0] == [31_337, 5]
     with pytest.raises(gl.GraphlabError, match="at most 300,000 cells"):
         ask(debugger, "x", "tile", ranges=everything, block=[1, 1], **options)
 
@@ -105,10 +116,10 @@ def test_the_three_scales_and_an_images_brightness():
 
 
 def test_the_histogram_and_the_counts_add_up_over_pieces(backend, monkeypatch):
-    monkeypatch.setattr(_census, "_PIECE", 7)
+    monkeypatch.setattr(tensor_stats, "_PIECE", 7)
     x = np.random.default_rng(0).normal(size=(3, 5, 11))
     x[1, 2, 3], x[2, 0, 0], x[1, 4, 9], x[0, 1, :4], x[2, 3, 8] = np.nan, np.nan, -np.inf, 0, -9
-    value = ask(holding(x, backend), "x", "outline")[0]["value"]
+    value = ask(holding(x, backend), "x", "outline")[0]["parts"]["value"]
     assert value["bins"] == np.histogram(x[np.isfinite(x)], 32)[0].tolist()
     assert value["counts"] == {"NaN": 2, "inf": 1, "zero": 4}
     assert value["places"] == {"NaN": [1, 2, 3], "inf": [1, 4, 9], "largest": [2, 3, 8]}
@@ -128,7 +139,7 @@ def test_the_histogram_and_the_counts_add_up_over_pieces(backend, monkeypatch):
 )
 def test_every_kind_of_number(backend, x, bins, texts):
     debugger = holding(x, backend)
-    assert ask(debugger, "x", "outline")[0]["value"]["bins"] == bins
+    assert ask(debugger, "x", "outline")[0]["parts"]["value"]["bins"] == bins
     axes = [None, None, None, 0 if x.ndim else None]
     assert tile(debugger, [[0, n] for n in x.shape], axes, numbers=True)[0]["texts"] == texts
     (reading,) = ask(debugger, "x", "element", index=[n - 1 for n in x.shape])[0]["readings"]
@@ -138,11 +149,11 @@ def test_every_kind_of_number(backend, x, bins, texts):
 def test_an_empty_tensor_one_still_to_come_and_an_index_outside():
     debugger = recorded(lambda x: gl.ops.tanh(x, name="y").sum(), x=np.ones((0, 3)))
     outline = ask(debugger, "y", "outline")[0]
-    assert (outline["shape"], outline["gradient"]["bins"]) == ([0, 3], [])
+    assert (outline["shape"], outline["parts"]["gradient"]["bins"]) == ([0, 3], [])
     with pytest.raises(gl.GraphlabError, match="has no part"):
         ask(debugger, "y", "element", index=[0, 0])
     debugger.seek(0)
-    assert ask(debugger, "y", "outline")[0] == {"shape": None, "iteration": []}
+    assert ask(debugger, "y", "outline")[0] == {"shape": None, "iteration": [], "parts": {}}
 
 
 def test_a_broadcast_input_gets_one_term_of_a_sum(backend):
@@ -255,8 +266,8 @@ def test_in_a_loop_the_arithmetic_is_that_of_the_iteration_on_show():
 
 def test_a_swap_frees_the_gradient_that_was_on_show():
     debugger = recorded(lambda x: gl.ops.tanh(x).sum(), x=np.ones(3))
-    tensors = Tensors(debugger)
-    tensors.answer("x", 0, debugger.position, "outline")
+    requests = TensorRequests(debugger)
+    requests.outline(query(debugger, "x"))
     old = weakref.ref(debugger.recording().gradients[debugger.graph["x"]])
     debugger.rules.use("Tanh", "straight_through")
     assert debugger.grad("x").tolist() == [1, 1, 1]
@@ -265,8 +276,7 @@ def test_a_swap_frees_the_gradient_that_was_on_show():
 
 
 def compared(debugger, before, question, node="x", **details):
-    tensors = Tensors(debugger)
-    return tensors.answer(node, 0, debugger.position, question, True, before, **details)
+    return ask(debugger, node, question, before, **details)
 
 
 def readings(debugger, before, index, node="x"):

@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import json
 import re
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 
 import graphlab as gl
 from graphlab import ops
+from tests.widgets.page import ask, from_columns
 
 pytest.importorskip("anywidget")
 
@@ -19,7 +19,7 @@ def numbers(texts):
 
 
 def tried(lab, node):
-    return lab._perform("experiments", {"node": node, "position": lab.position})[0]
+    return ask(lab, "experiments", node=node, position=lab.position)["result"]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -43,30 +43,29 @@ def test_paths_that_cancel_and_paths_round_a_loop():
     assert sorted(numbers(row["product"] for row in rows)) == [-3, 3]
     cube = gl.explore(lambda r: ops.while_loop(lambda x: x < 8, lambda x: x * r, 1.0), 2.0)
     assert numbers(row["product"] for row in tried(cube, "r")["paths"]["rows"]) == [4, 4, 4]
-    assert "scalar" in tried(gl.explore(lambda a: a.sum(), np.ones(2)), "a")["paths"]["why"]
+    assert "scalar" in tried(gl.explore(lambda a: a.sum(), np.ones(2)), "a")["paths"]
 
 
 def test_a_kink_has_no_tangent_and_a_tensor_shows_one_element():
     curve = tried(gl.explore(lambda x: ops.abs(x, name="y"), 0.0), "y")
-    assert curve["curve"]["tangent"][0] is None
+    assert curve["curve"]["tangent"]["value"] is None
     lab = gl.explore(lambda x: (ops.exp(x, name="e") * [1, 5]).sum(), np.array([0.0, 1.0]))
     curve = tried(lab, "e")["curve"]
-    assert curve["by"] == "x[1]"
-    assert [curve["tangent"][0], curve["claimed"][0]] == pytest.approx([np.e, np.e])
+    assert curve["variable"] == "x[1]"
+    assert [curve["tangent"]["value"], curve["claimed"]["value"]] == pytest.approx([np.e, np.e])
 
 
 def test_descent_that_diverges_stops_and_can_be_taken_back():
     lab = gl.explore(lambda w: w**4, 3.0)
-    with pytest.raises(gl.FeedError, match="no longer finite"):
-        lab._perform("descend", {"rate": 1, "steps": 100, "leaves": None})
-    lab._perform("reset_values", {})
+    assert "no longer finite" in ask(lab, "descend", rate=1, steps=100, leaves=None)["error"]
+    ask(lab, "reset_values")
     assert lab.debugger.grad("w") == 108
 
 
 def exported(lab, path, *args):
     lab.to_html(path, *args)
     *_, data = re.findall(r">([\w+/=]{100,})<", path.read_text(encoding="utf-8"))
-    return json.loads(gzip.decompress(base64.b64decode(data)))
+    return from_columns(gzip.decompress(base64.b64decode(data)))
 
 
 def test_an_export_names_its_lines_but_not_their_folders(tmp_path):
@@ -91,7 +90,7 @@ def test_a_huge_export_is_cut_down_and_says_so(tmp_path):
 def test_an_export_changes_neither_the_explorer_nor_on_failure_the_file(tmp_path):
     lab, path = gl.explore(lambda x: ops.relu(x), 2.0), tmp_path / "page.html"
     sets = exported(lab, path, {"on": {}, "off": {"Relu": "reversed"}})["ruleSets"]
-    assert [one["numbers"]["values"][-1][7][0] for one in sets] == ["1", "−1"]
+    assert [one["numbers"]["values"][-1]["gradient"]["text"] for one in sets] == ["1", "−1"]
     assert lab.debugger.grad("x") == 1
     before = path.read_bytes()
     with pytest.raises(gl.UnknownNameError, match="guided"):

@@ -12,8 +12,6 @@ from graphlab.explain.typeset import plain
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.visits import Visit
 
-__all__ = ["chain_rule", "term"]
-
 
 def chain_rule(
     recording: Recording, tensor: Output, position: int, index: Sequence[int]
@@ -25,7 +23,7 @@ def chain_rule(
     if operation.is_leaf or not computed_at:
         return []
     if not operation.definition.elementwise:
-        return _note(f"{operation.type} is not elementwise, so no one factor applies here.")
+        return _note(f"{operation.type} is not elementwise, so it has no single local derivative.")
     visit = recording.steps[computed_at - 1]
     backward = range(forward.length, len(recording.steps))
     step = next((i for i in backward if recording.steps[i] is visit), None)
@@ -35,7 +33,7 @@ def chain_rule(
         return _note("The chain rule shows here once this node's backward step is done.")
     rule, upstream = recording.rules[operation], recording.upstream(visit)[0]
     if rule is None or upstream is None:
-        return _note("No gradient reaches this node, so it sends none on.")
+        return _note("No gradient reaches this node, so it passes none back.")
     sent = recording.contributions(step)
     with recording.backend.computing(), not_tracing():
         return [

@@ -6,10 +6,13 @@ from graphlab.analysis.diagnosis import Finding, diagnose
 from graphlab.analysis.gradcheck import check_rules
 from graphlab.analysis.gradcheck.marking import mark_at
 from graphlab.autodiff.rule import Rule
+from graphlab.core.tensor_type import Array
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
-from graphlab_widgets.requests.element import chain_rule, term
-from graphlab_widgets.wire.structure import Json, drawn, place
+from graphlab.explain.steps import Term, term
+from graphlab_widgets.requests.element import chain_rule
+from graphlab_widgets.wire.schema import CheckResult, Diagnosis, FaultyElement, FindingInfo
+from graphlab_widgets.wire.structure import node_numbers, place
 
 # What counts as quick goes by size, since a time would depend on what else the machine does.
 _MOST_STEPS = 4000
@@ -18,33 +21,33 @@ _MOST_CHECKED = 50_000  # elements
 _NEIGHBOURS = 4
 
 
-class Findings:
-    """The page also asks `unasked`, with no gesture behind it. That gets None where the answer
-    would hold the kernel up, or run a user's rule, which may print or stop."""
+class DiagnosisRequests:
+    """An `automatic` request comes without a click. It gets None where the answer would keep the
+    kernel busy, or would run a user's rule, which may print or stop at a breakpoint."""
 
     REQUESTS = ("diagnosis", "check")
 
     def __init__(self, debugger: Debugger) -> None:
         self.debugger = debugger
-        self._known: WeakKeyDictionary[Recording, Json] = WeakKeyDictionary()
+        self._known: WeakKeyDictionary[Recording, Diagnosis] = WeakKeyDictionary()
 
-    def diagnosis(self, unasked: bool) -> Json | None:
+    def diagnosis(self, automatic: bool) -> Diagnosis | None:
         recording = self.debugger.recording()
         if recording not in self._known:
             rules = recording.rules
             elements = sum(value.size for value in recording.values.values())
             slow = elements > _MOST_ELEMENTS or len(recording.steps) > _MOST_STEPS
-            if unasked and (slow or not all(map(_is_ours, rules.values()))):
+            if automatic and (slow or not all(map(_is_ours, rules.values()))):
                 return None
             self._known[recording] = diagnosis_of(self.debugger)
         return self._known[recording]
 
-    def check(self, node: str, unasked: bool) -> Json | None:
+    def check(self, node: str, automatic: bool) -> CheckResult | None:
         recording, operation = self.debugger.recording(), self.debugger.graph.operation(node)
         visits = [visit for visit in recording.steps if visit.operation is operation]
         values = (v for visit in visits for v in recording.forward.values_at(visit).values())
         slow = len(visits) > _MOST_STEPS // 100 or sum(v.size for v in values) > _MOST_CHECKED
-        if unasked and (slow or not _is_ours(recording.rules.get(operation))):
+        if automatic and (slow or not _is_ours(recording.rules.get(operation))):
             return None
         if operation.type in recording.rule_set.withheld and recording.rules.get(operation):
             mark = mark_at(self.debugger, operation)
@@ -54,7 +57,7 @@ class Findings:
         return {"verdict": check.verdict, "message": check.message}
 
 
-def diagnosis_of(debugger: Debugger) -> Json:
+def diagnosis_of(debugger: Debugger) -> Diagnosis:
     report, recording = diagnose(debugger), debugger.recording()
     return {
         "headline": report.headline(),
@@ -67,17 +70,25 @@ def _is_ours(rule: Rule | None) -> bool:
     return rule is None or rule.function.__module__.startswith("graphlab.")
 
 
-def _described(finding: Finding, recording: Recording) -> Json:
-    number = drawn(recording.plan)
+def _described(finding: Finding, recording: Recording) -> FindingInfo:
+    number = node_numbers(recording.plan)
     return {
-        **finding.to_dict(),
         **place(finding.source),
+        "kind": finding.kind,
+        "severity": finding.severity,
+        "operation": finding.operation.name,
+        "title": finding.title,
+        "message": finding.message,
+        "fix": finding.fix,
+        "position": finding.position,
+        "consequences": finding.consequences,
+        "remedy": finding.remedy,
         "reached": [number[operation] for operation in finding.reached if operation in number],
         "element": _element(finding, recording),
     }
 
 
-def _element(finding: Finding, recording: Recording) -> Json | None:
+def _element(finding: Finding, recording: Recording) -> FaultyElement | None:
     """The element at fault among its neighbours, and the chain rule there."""
     tensor, index = finding.tensor, finding.element
     if tensor is None or not index:
@@ -88,11 +99,11 @@ def _element(finding: Finding, recording: Recording) -> Json | None:
         return None
     first = max(0, min(index[-1] - _NEIGHBOURS // 2, value.shape[-1] - _NEIGHBOURS))
     near = (*index[:-1], slice(first, first + _NEIGHBOURS))
-    rows = {
-        role: [term(x, "", role)._asdict() for x in recording.backend.to_host(array[near]).tolist()]
-        for role, array in (("value", value), ("gradient", gradient))
-        if array is not None
-    }
+
+    def neighbours(array: Array | None, role: str) -> list[Term]:
+        numbers = [] if array is None else recording.backend.to_host(array[near]).tolist()
+        return [term(x, "", role) for x in numbers]
+
     origin, lines = finding.operation, []
     result = recording.on_show(origin.outputs[0], position)[0]
     in_backward = position > recording.forward.length
@@ -103,6 +114,7 @@ def _element(finding: Finding, recording: Recording) -> Json | None:
         "output": tensor.index,
         "index": index,
         "first": first,
-        "rows": rows,
-        "lines": [[part._asdict() for part in line] for line in lines],
+        "values": neighbours(value, "value"),
+        "gradients": neighbours(gradient, "gradient"),
+        "lines": lines,
     }

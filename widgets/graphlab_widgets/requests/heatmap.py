@@ -9,24 +9,26 @@ import numpy as np
 from graphlab.backends import Backend
 from graphlab.core.tensor_type import Array
 from graphlab.explain.summary import number
+from graphlab_widgets.wire.schema import HeatmapInfo, TensorPart
 
 MOST_CELLS = 64
 """Along each side."""
 _PRINTED_ROWS, _PRINTED_COLUMNS = 6, 5
 
 
-def heatmap(array: Array, backend: Backend) -> tuple[dict[str, Any], bytes]:
+def heatmap(of: TensorPart, array: Array, backend: Backend) -> tuple[HeatmapInfo, bytes]:
     """A description of the grid, and its cells as float64.
 
     The last axis runs across, and the others down.
     """
     grid = array.reshape(-1, array.shape[-1] if array.ndim else 1)
-    block = [math.ceil(size / MOST_CELLS) for size in grid.shape]
+    block = math.ceil(len(grid) / MOST_CELLS), math.ceil(grid.shape[1] / MOST_CELLS)
     host = cut_down(grid, block, backend)
     cells = host.astype("<f8")
     printed = len(host) <= _PRINTED_ROWS and host.shape[1] <= _PRINTED_COLUMNS
     largest = float(np.abs(cells[np.isfinite(cells)]).max(initial=0))
-    description = {
+    description: HeatmapInfo = {
+        "of": of,
         "shape": array.shape,
         "rows": len(cells),
         "columns": cells.shape[1],

@@ -1,9 +1,9 @@
 """What the page can ask about one tensor's numbers."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from graphlab.backends import Backend, get_backend
@@ -12,15 +12,13 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
-from graphlab.explain.steps import Term
-from graphlab.runtime.visits import ValueKey
-from graphlab_widgets.requests.census import Census, describe, take_census
-from graphlab_widgets.requests.element import chain_rule, term
+from graphlab.explain.steps import Term, term
+from graphlab_widgets.requests.element import chain_rule
 from graphlab_widgets.requests.heatmap import heatmap
+from graphlab_widgets.requests.tensor_stats import Tally, describe, tally_of
 from graphlab_widgets.requests.tile import cells_of, coloured, printed, region
-
-Answer = tuple[Any, list[bytes]]
-Ranges = Sequence[Sequence[int]]
+from graphlab_widgets.wire import schema
+from graphlab_widgets.wire.schema import TensorPart, TensorQuery
 
 
 class _Part:
@@ -30,63 +28,98 @@ class _Part:
         self.array, self.backend = array, backend
 
     @cached_property
-    def census(self) -> Census:
-        return take_census(self.array, self.backend)
+    def tally(self) -> Tally:
+        return tally_of(self.array, self.backend)
 
     @cached_property
-    def description(self) -> dict[str, Any]:
-        return describe(self.array, self.census, self.backend)
+    def description(self) -> schema.TensorStats:
+        return describe(self.array, self.tally, self.backend)
 
 
 class _Shown(NamedTuple):
     question: tuple[str, int, bool]
-    parts: dict[str, _Part]
+    parts: dict[TensorPart, _Part]
 
 
-class Tensors:
+class TensorRequests:
+    """Each is about a tensor's parts, such as its value and its gradient, at a position."""
+
+    REQUESTS = ("heatmaps", "outline", "tile", "largest_in", "element")
+
     def __init__(self, debugger: Debugger) -> None:
         self.debugger = debugger
+        self.before_swap: Recording | None = None
         # Weak, so that the arrays of a recording that was replaced are freed with it.
         self._last: WeakKeyDictionary[Recording, _Shown] = WeakKeyDictionary()
 
-    def answer(
-        self,
-        node: str,
-        output: int,
-        position: int,
-        ask: str = "heatmaps",
-        compare: bool = False,
-        before: Recording | None = None,
-        **details: Any,
-    ) -> Answer:
-        """About a tensor's value and gradient, as of the page's position. To `compare` is to ask
-        about its gradient `before` the last swap, after it, and their difference."""
+    def heatmaps(self, tensor: TensorQuery) -> list[schema.Heatmap]:
+        with self._reading(tensor) as parts:
+            maps = [heatmap(of, p.array, p.backend) for of, p in parts.items() if p.array.size]
+        return [{**info, "cells": cells} for info, cells in maps]
+
+    def outline(self, tensor: TensorQuery) -> schema.Outline:
         recording = self.debugger.recording()
-        tensor = self.debugger.graph.operation(node).outputs[output]
-        if compare and not (before and before.forward is recording.forward):
-            raise GraphlabError(
-                "The last change was no swap of rules: there is nothing to compare."
-            )
-        before = before if compare else None
+        position = min(tensor["position"], recording.completed)
+        key = recording.forward.key_at(self._output(tensor), position)
+        with self._reading(tensor) as parts:
+            return {
+                "shape": next((list(part.array.shape) for part in parts.values()), None),
+                "iteration": key[1] if isinstance(key, tuple) else (),
+                "parts": {of: part.description for of, part in parts.items()},
+            }
+
+    def tile(self, tensor: TensorQuery, view: schema.TileRequest) -> list[schema.Tile]:
+        with self._reading(tensor) as parts:
+            shown = {of: cells_of(part.array, part.backend, view) for of, part in parts.items()}
+            host, in_view = get_backend("numpy"), view["scale"] == "view"
+            spans = {of: tally_of(shown[of], host) if in_view else parts[of].tally for of in parts}
+        if "before" in spans and "after" in spans:  # or a gradient that doubled would look the same
+            spans["before"] = spans["after"] = spans["before"].joined(spans["after"])
+        tiles: list[schema.Tile] = []
+        for of, cells in shown.items():
+            brightness = view["image"] and of == "value"
+            legend, levels = coloured(cells, spans[of], view["scale"] == "log", brightness)
+            texts = printed(cells) if view["numbers"] and max(view["block"]) == 1 else None
+            tiles.append({"of": of, "legend": legend, "texts": texts, "levels": levels})
+        return tiles
+
+    def largest_in(
+        self, tensor: TensorQuery, of: TensorPart, ranges: list[tuple[int, int]]
+    ) -> list[int]:
+        """The index of the element that the cell over this region shows. A NaN beats any number."""
+        with self._reading(tensor) as parts:
+            within = tally_of(region(parts[of].array, ranges), parts[of].backend).worst
+        return [start + offset for (start, _), offset in zip(ranges, within, strict=True)]
+
+    def element(self, tensor: TensorQuery, index: list[int]) -> schema.ElementInfo:
+        recording, before = self.debugger.recording(), self.before_swap
+        output, position = self._output(tensor), tensor["position"]
+        with self._reading(tensor) as parts:
+            readings = [_with_every_digit(of, part, index) for of, part in parts.items()]
+            lines = chain_rule(recording, output, position, index) if parts else []
+            compared = tensor["compare"] and parts
+            if before and compared and position <= min(before.completed, recording.completed):
+                sides = {"before": chain_rule(before, output, position, index), "after": lines}
+                if sides["before"] != lines:
+                    lines = [[Term(of, role="note"), *line] for of in sides for line in sides[of]]
+        return {"readings": readings, "lines": lines}
+
+    def _output(self, tensor: TensorQuery) -> Output:
+        output: Output = self.debugger.graph.operation(tensor["node"]).outputs[tensor["output"]]
+        return output
+
+    @contextmanager
+    def _reading(self, tensor: TensorQuery) -> Iterator[dict[TensorPart, _Part]]:
+        recording = self.debugger.recording()
+        before = self.before_swap if tensor["compare"] else None
+        if tensor["compare"] and not (before and before.forward is recording.forward):
+            raise GraphlabError("There is nothing to compare: the last change was not a rule swap.")
         with recording.backend.computing():
-            parts = self._parts(recording, before, tensor, position)
-            match ask:
-                case "heatmaps":
-                    return _heatmaps(parts)
-                case "outline":
-                    key = recording.forward.key_at(tensor, min(position, recording.completed))
-                    return _outline(parts, key), []
-                case "tile":
-                    return _tile(parts, **details)
-                case "worst":
-                    return _worst(parts, **details), []
-                case "element":
-                    return _element(parts, recording, before, tensor, position, **details), []
-        raise GraphlabError(f"There is no question about a tensor called {ask!r}.")
+            yield self._parts(recording, before, self._output(tensor), tensor["position"])
 
     def _parts(
         self, recording: Recording, before: Recording | None, tensor: Output, position: int
-    ) -> dict[str, _Part]:
+    ) -> dict[TensorPart, _Part]:
         # By name, since an output's == is elementwise.
         question = tensor.name, position, before is not None
         last = self._last.get(recording)
@@ -109,11 +142,12 @@ class Tensors:
 
 def _compared(
     before: Recording, after: Recording, tensor: Output, position: int
-) -> dict[str, Array | None]:
+) -> dict[TensorPart, Array | None]:
     """A gradient that one side lacks counts as 0. A NaN or inf that both have is no change."""
     xp = after.backend.library
-    key, sides = after.forward.key_at(tensor, position), dict[str, Array | None]()
-    for of, recording in (("before", before), ("after", after)):
+    key, sides = after.forward.key_at(tensor, position), dict[TensorPart, Array | None]()
+    recordings: dict[TensorPart, Recording] = {"before": before, "after": after}
+    for of, recording in recordings.items():
         with suppress(GraphlabError):  # a rule failed on the way here, so it is not known
             sides[of] = recording.gradient(key, position)
     old, new = sides.get("before"), sides.get("after")
@@ -127,68 +161,7 @@ def _compared(
     return {**sides, "difference": difference}
 
 
-def _heatmaps(parts: dict[str, _Part]) -> Answer:
-    maps = {of: heatmap(part.array, part.backend) for of, part in parts.items() if part.array.size}
-    described = [{"of": of, **description} for of, (description, _) in maps.items()]
-    return described, [cells for _, cells in maps.values()]
-
-
-def _outline(parts: dict[str, _Part], key: ValueKey) -> dict[str, Any]:
-    shape = next((list(part.array.shape) for part in parts.values()), None)
-    described = {of: part.description for of, part in parts.items()}
-    return {"shape": shape, "iteration": key[1] if isinstance(key, tuple) else (), **described}
-
-
-def _tile(
-    parts: dict[str, _Part],
-    ranges: Ranges,
-    axes: Sequence[int | None],
-    block: Sequence[int],
-    scale: str,
-    image: bool,
-    numbers: bool,
-) -> Answer:
-    tiles = {of: cells_of(p.array, p.backend, ranges, axes, block) for of, p in parts.items()}
-    spans = {
-        of: take_census(cells, get_backend("numpy")) if scale == "view" else parts[of].census
-        for of, cells in tiles.items()
-    }
-    if "before" in spans and "after" in spans:  # or a gradient that doubled would look the same
-        spans["before"] = spans["after"] = spans["before"].joined(spans["after"])
-    described, buffers = [], []
-    for of, cells in tiles.items():
-        legend, levels = coloured(cells, spans[of], scale == "log", image and of == "value")
-        texts = printed(cells) if numbers and max(block) == 1 else None
-        described.append({"of": of, "legend": legend, "texts": texts})
-        buffers.append(levels)
-    return described, buffers
-
-
-def _worst(parts: dict[str, _Part], of: str, ranges: Ranges) -> list[int]:
-    """The index of the element that the cell over this region shows."""
-    part = parts[of]
-    within = take_census(region(part.array, ranges), part.backend).worst
-    return [start + offset for (start, _), offset in zip(ranges, within, strict=True)]
-
-
-def _element(
-    parts: dict[str, _Part],
-    recording: Recording,
-    before: Recording | None,
-    tensor: Output,
-    position: int,
-    index: Sequence[int],
-) -> dict[str, Any]:
-    readings = []
-    for of, part in parts.items():
-        host = part.backend.to_host(region(part.array, [(i, i + 1) for i in index])).ravel()[0]
-        short = term(host.item(), of, "value" if of == "value" else "gradient")
-        every_digit = str(host).replace("-", "−").replace("nan", "NaN").removesuffix(".0")
-        readings.append({**short._asdict(), "text": every_digit})
-    lines = chain_rule(recording, tensor, position, index) if parts else []
-    if before and parts and position <= min(before.completed, recording.completed):
-        old = chain_rule(before, tensor, position, index)
-        if old != lines:
-            sides = ("before", old), ("after", lines)
-            lines = [[Term(side, role="note"), *line] for side, some in sides for line in some]
-    return {"readings": readings, "lines": [[t._asdict() for t in line] for line in lines]}
+def _with_every_digit(of: TensorPart, part: _Part, index: list[int]) -> Term:
+    host = part.backend.to_host(region(part.array, [(i, i + 1) for i in index])).ravel()[0]
+    text = str(host).replace("-", "−").replace("nan", "NaN").removesuffix(".0")
+    return term(host.item(), of, "value" if of == "value" else "gradient")._replace(text=text)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,12 +9,9 @@ from graphlab.backends import Backend
 from graphlab.core.errors import GraphlabError
 from graphlab.core.tensor_type import Array
 from graphlab.explain.summary import number
-from graphlab_widgets.requests.census import Census, fraction
 from graphlab_widgets.requests.heatmap import cut_down
-
-# js/src/tensor-data.ts has the same four.
-MOST_CELLS = 300_000
-FULL, INFINITE, NAN = 125, 126, 127
+from graphlab_widgets.requests.tensor_stats import Tally, fraction
+from graphlab_widgets.wire import schema
 
 _MOST_PRINTED = 5_000
 _DECADES = 6
@@ -30,44 +26,42 @@ def region(array: Array, ranges: Sequence[Sequence[int]]) -> Array:
     return array[(*(slice(*pair) for pair in ranges), ...)]
 
 
-def cells_of(
-    array: Array,
-    backend: Backend,
-    ranges: Sequence[Sequence[int]],
-    axes: Sequence[int | None],
-    block: Sequence[int],
-) -> Array:
-    """A region on the host, as facets × colours × rows × columns. `axes` names those four."""
-    part, shown = region(array, ranges), [axis for axis in axes if axis is not None]
+def cells_of(array: Array, backend: Backend, request: schema.TileRequest) -> Array:
+    """A region on the host, as facets × colours × rows × columns."""
+    roles, block = request["axes"], request["block"]
+    axes = roles["facets"], roles["colours"], roles["rows"], roles["columns"]
+    part, shown = region(array, request["ranges"]), [axis for axis in axes if axis is not None]
     sizes = [1 if axis is None else part.shape[axis] for axis in axes]
     count = sizes[0] * sizes[1] * math.ceil(sizes[2] / block[0]) * math.ceil(sizes[3] / block[1])
-    if count > MOST_CELLS:
-        raise GraphlabError(f"A tile has at most {MOST_CELLS:,} cells, not {count:,}.")
+    if count > schema.MAX_TILE_CELLS:
+        raise GraphlabError(f"A tile has at most {schema.MAX_TILE_CELLS:,} cells, not {count:,}.")
     others = [axis for axis in range(part.ndim) if axis not in shown]
     return cut_down(part.transpose((*others, *shown)).reshape(sizes), block, backend)
 
 
 def coloured(
-    cells: Array, census: Census, log: bool, brightness: bool
-) -> tuple[dict[str, Any], bytes]:
-    """The legend, and each cell's place on it from −FULL to FULL.
+    cells: Array, tally: Tally, log: bool, brightness: bool
+) -> tuple[schema.ColourScale, bytes]:
+    """The legend, and each cell's place on it from −FULL_LEVEL to FULL_LEVEL.
 
-    The scale spans the census. It is centred on 0, unless it is an image's brightness.
+    The scale spans the tally. It is centred on 0, unless it is an image's brightness.
     """
-    numbers, largest = cells.astype(float), float(census.largest)
-    low, high = (census.low, census.high) if brightness else (-census.largest, census.largest)
+    numbers, largest = cells.astype(float), float(tally.largest)
+    low, high = (tally.low, tally.high) if brightness else (-tally.largest, tally.largest)
     log = log and not brightness and largest > 0
     with np.errstate(all="ignore"):
         place = 2 * fraction(numbers, low, high) - 1 if brightness else numbers / (largest or 1)
         if log:
             place = np.sign(place) * np.maximum(1 + np.log10(np.abs(place)) / _DECADES, 0)
     levels = np.select(
-        [np.isnan(numbers), np.isinf(numbers)], [NAN, INFINITE], np.rint(place * FULL)
+        [np.isnan(numbers), np.isinf(numbers)],
+        [schema.NAN_LEVEL, schema.INF_LEVEL],
+        np.rint(place * schema.FULL_LEVEL),
     )
-    legend = {
+    legend: schema.ColourScale = {
         "low": number(low),
         "high": number(high),
-        "negative": census.low < 0,
+        "negative": tally.low < 0,
         "floor": number(largest / 10**_DECADES) if log else None,
     }
     return legend, levels.astype(np.int8).tobytes()

@@ -10,13 +10,13 @@ from graphlab.debug.recording import Recording
 from graphlab.explain.summary import name_of, number
 from graphlab.ops.framework.dispatch import apply, not_tracing
 from graphlab_widgets.teaching.paths import slope
-from graphlab_widgets.wire.structure import Json
+from graphlab_widgets.wire.schema import Curve, Slope
 
 _SAMPLES = 161
 
 
-def curve(recording: Recording, operation: Operation, position: int) -> Json | None:
-    """By its first input that takes a gradient; of a tensor, at the element that sends most."""
+def curve(recording: Recording, operation: Operation, position: int) -> Curve | None:
+    """As a function of its first input that takes a gradient, at the largest upstream element."""
     forward = recording.forward
     if not operation.definition.elementwise or operation not in recording.rules:
         return None
@@ -55,21 +55,18 @@ def curve(recording: Recording, operation: Operation, position: int) -> Json | N
         return None
     left, right = (y - before) / h, (after - y) / h
     smooth = math.isclose(left, right, rel_tol=1e-2, abs_tol=1e-4 * max(1, abs(y)))
-    tangent, claimed = (
-        (left + right) / 2 if smooth else math.nan,
-        slope(recording, step, 0, slot, index),
-    )
     place = f"[{', '.join(map(str, index))}]" if index else ""
     return {
-        "by": name_of(operation.inputs[slot]) + place,
-        "point": [x, y],
-        "pointText": number(x),
+        "variable": name_of(operation.inputs[slot]) + place,
+        "x": x,
+        "y": y,
+        "xText": number(x),
         "reach": reach,
         "ys": [y if math.isfinite(y) else None for y in function(xs)],
-        "tangent": _slope(tangent),
-        "claimed": _slope(claimed),
+        "tangent": _slope((left + right) / 2 if smooth else math.nan),
+        "claimed": _slope(slope(recording, step, 0, slot, index)),
     }
 
 
-def _slope(value: float) -> list[float | str | None]:
-    return [value if math.isfinite(value) else None, number(value)]
+def _slope(value: float) -> Slope:
+    return {"value": value if math.isfinite(value) else None, "text": number(value)}

@@ -1,5 +1,6 @@
 """A leaf's gradient as a sum over its paths to the loss."""
 
+import math
 from collections import defaultdict
 
 from graphlab.autodiff.dispatch import send_back
@@ -10,7 +11,7 @@ from graphlab.debug.recording import Recording
 from graphlab.explain.summary import name_of, number
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.visits import ValueKey, tensor_of
-from graphlab_widgets.wire.structure import Json
+from graphlab_widgets.wire.schema import PathInfo, PathSum
 
 _MOST_STEPS = 600
 _MOST_PATHS = 16
@@ -33,13 +34,13 @@ def slope(recording: Recording, step: int, port: int, slot: int, index: tuple[in
     return 0.0 if sent is None else float(sent[index]) / float(arrived[index])
 
 
-def paths(recording: Recording, leaf: Output) -> Json | None:
+def paths(recording: Recording, leaf: Output) -> PathSum | str | None:
     """Each path's nodes, factors and product; or why they are not listed."""
     loss, senders, values = recording.plan.loss, recording.forward.senders, recording.values
     if recording.error or leaf not in senders:
         return None
     if len(recording.steps) > _MOST_STEPS:
-        return {"why": "Paths are listed for small graphs only."}
+        return "Paths are listed for small graphs only."
     # From the loss backwards: a value's paths are complete once its node takes its step.
     found: dict[ValueKey, list[list[tuple[int, int, int]]]] = defaultdict(list, {loss: [[]]})
     for step in range(recording.forward.length, len(recording.steps)):
@@ -49,17 +50,15 @@ def paths(recording: Recording, leaf: Output) -> Json | None:
                 onward = ([(step, port, slot), *path] for path in found.get(output, ()))
                 found[key] = [*found[key], *onward][: _MOST_PATHS + 1]  # type: ignore[index]
     if len(found[leaf]) > _MOST_PATHS:
-        return {"why": f"There are more than {_MOST_PATHS} paths from here to the loss."}
+        return f"There are more than {_MOST_PATHS} paths from here to the loss."
     hops = {hop for path in found[leaf] for hop in path}
     result = {hop: recording.steps[hop[0]].outputs[hop[1]] for hop in hops}
     if any(values[key].ndim for key in (leaf, *result.values())):
-        return {"why": "Paths are listed where every tensor on the way is a scalar."}
+        return "Paths are listed only where every tensor along them is a scalar."
     factor = {hop: slope(recording, *hop, ()) for hop in hops}
-    rows, total = [], 0.0
+    rows, total = list[PathInfo](), 0.0
     for path in found[leaf]:
-        product = 1.0
-        for hop in path:
-            product *= factor[hop]
+        product = math.prod((factor[hop] for hop in path), start=1.0)
         total += product
         tensors = [(hop, tensor_of(result[hop])) for hop in path]
         shown = [

@@ -1,4 +1,4 @@
-"""What predict mode asks before each backward step. js/src/marking.ts marks the answers."""
+"""What predict mode asks before each backward step. The page grades the answers."""
 
 import math
 
@@ -10,16 +10,16 @@ from graphlab.core.traits import Trait
 from graphlab.debug.recording import Recording
 from graphlab.explain.summary import name_of, number
 from graphlab.runtime.visits import ValueKey
-from graphlab_widgets.wire.structure import Json
+from graphlab_widgets.wire.schema import Question
 
 _MOST_ELEMENTS = 12
 
 
-def questions(recording: Recording, step: int) -> list[Json]:
+def questions(recording: Recording, step: int) -> list[Question]:
     """One for each small tensor that the step sends to: what is its gradient afterwards?"""
     if not recording.forward.length <= step < recording.completed:
         return []
-    visit, asked = recording.steps[step], []
+    visit, asked = recording.steps[step], list[Question]()
     operation, sent = visit.operation, recording.contributions(step)
     if operation.is_a(Trait.ROUTING):
         return []

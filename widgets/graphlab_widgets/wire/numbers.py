@@ -1,63 +1,67 @@
-"""A recording as plain data for the page: enough to draw any step. js/src/wire.ts reads it."""
+"""A recording as data for the page: enough to draw any step."""
 
 import functools
 import math
 from collections import Counter
-from typing import Any
+from collections.abc import Hashable
+from typing import cast
 
 from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.debug.recording import Recording
-from graphlab.debug.statistics import Facts, Survey, norm_of, zeros_in
-from graphlab.explain.steps import Term, explain
+from graphlab.debug.statistics import Facts, Survey, non_finite, norm_of, zeros_in
+from graphlab.explain.steps import explain
 from graphlab.explain.summary import Summary, shape_phrase, summarize
 from graphlab.runtime.visits import ValueKey, tensor_of
 from graphlab_widgets.requests.rule_editing import chosen_at, display_source, starting_code
 from graphlab_widgets.teaching.questions import questions
-from graphlab_widgets.wire.structure import Json, drawn
+from graphlab_widgets.wire import schema
+from graphlab_widgets.wire.schema import ArraySummary
+from graphlab_widgets.wire.structure import node_numbers
 
 MOST_STEPS = 200_000
-_CHANGE = 9  # its place in a value's row
 _shape_phrase = functools.lru_cache(maxsize=1024)(shape_phrase)
 
 
-class Numbers:
-    """Takes over the summaries of the arrays that the one `before` has too."""
+class Encoder:
+    """Describes one recording. It reuses the summaries of the encoder `before` it."""
 
-    def __init__(self, recording: Recording, before: "Numbers | None") -> None:
-        self.recording, self.number = recording, drawn(recording.plan)
-        self._known = before._cells if before else {}
-        self._cells: dict[int, tuple[Array, list[Any]]] = {}  # it holds them, so that ids stay
+    def __init__(self, recording: Recording, before: "Encoder | None" = None) -> None:
+        self.recording, self.number = recording, node_numbers(recording.plan)
+        self.revision: int = before.revision + 1 if before else 1
+        self._earlier = before.summaries if before else {}
+        # By the array's id, which stays its own while the array is held here.
+        self.summaries: dict[int, tuple[Array, ArraySummary]] = {}
         visited = self.number and not recording.plan.unfed
         self.length = min(recording.completed + 1, len(recording.steps), MOST_STEPS) * bool(visited)
         """How many steps the page can visit."""
         swapped = before and before.recording.forward is recording.forward
         self.before_swap = before.recording if before and swapped else None
-        self._survey: Survey = Survey(recording.backend, before._survey if before else None)
-        with recording.backend.computing():
-            self.data = self._describe(self.before_swap)
-            self._survey.finish()
-        self._known = {}
+        self.survey: Survey = Survey(recording.backend, before.survey if before else None)
 
-    def explanations(self, steps: range, with_questions: bool) -> Json:
-        explained = explain(self.recording, steps, self._summary) if steps else ()
-        with self._survey.remembered():
-            lines = [
-                [[line.of, list(map(_trimmed, line.terms))] for line in step.lines]
-                for step in explained
-            ]
+    def numbers(self) -> schema.Numbers:
+        with self.recording.backend.computing():
+            numbers = self._describe()
+            self.survey.finish()
+        self._earlier = {}
+        return numbers
+
+    def explanations(self, steps: range, with_questions: bool) -> schema.Explanations:
+        with self.survey.remembered():
+            explained = explain(self.recording, steps, self._known_summary) if steps else ()
+            lines = [step.lines for step in explained]
         with self.recording.backend.computing():
             asked = [questions(self.recording, step) for step in steps if with_questions]
-        return {"first": steps.start, "lines": lines, "questions": asked}
+        return {"revision": self.revision, "first": steps.start, "lines": lines, "questions": asked}
 
-    def _summary(self, array: Array) -> Summary:
-        if id(array) not in self._cells:
+    def _known_summary(self, array: Array) -> Summary:
+        if id(array) not in self.summaries:
             return summarize(array)
-        text, is_norm, size, _ = self._cells[id(array)][1]
-        return Summary(text, size is not None, bool(is_norm))
+        _, known = self.summaries[id(array)]
+        return Summary(known["text"], known["size"] is not None, known["isNorm"])
 
-    def _describe(self, before: Recording | None) -> Json:
+    def _describe(self) -> schema.Numbers:
         recording, forward, loss = self.recording, self.recording.forward, self.recording.plan.loss
         shown = forward.computed_at.items() if self.number else ()
         keys = [k for k, at in shown if at <= MOST_STEPS and tensor_of(k).operation in self.number]
@@ -71,55 +75,66 @@ class Numbers:
         if self.length and len(recording.steps) > MOST_STEPS:
             notes.append(f"The page has the first {MOST_STEPS:,} steps; the .debugger has all.")
         totals: dict[ValueKey, Array] = {}
+        rules, rule_of = _rules(recording, list(self.number))
         return {
-            "values": [self._value(key, before) for key in keys],
+            "revision": self.revision,
+            "values": [self._value(key) for key in keys],
             "steps": [self._step(index, row_of, totals) for index in range(self.length)],
             "stepCount": len(recording.steps) if self.length else 0,
             "forwardSteps": forward.length if self.number else 0,
             "completed": min(recording.completed, self.length),
             "milliseconds": [_rounded(1e3 * recording.seconds_in(op)) for op in self.number],
-            "swapped": before is not None,
+            "swapped": self.before_swap is not None,
             "notes": notes,
-            **_rules(recording, list(self.number)),
+            "rules": rules,
+            "ruleOf": rule_of,
         }
 
-    def _cell(self, array: Array | None) -> list[Any] | None:
-        """An array's text, whether that is its norm, its norm, and its share of zeros."""
+    def _summary(self, array: Array | None) -> ArraySummary | None:
         if array is None:
             return None
-        if id(array) not in self._cells:
-            self._cells[id(array)] = self._known.get(id(array)) or (
-                array,
-                self._survey.row(_cell, array),
-            )
-        return self._cells[id(array)][1]
+        if (entry := self.summaries.get(id(array))) is None:
+            entry = self._earlier.get(id(array)) or (array, self._measure(array, count_zeros=True))
+            self.summaries[id(array)] = entry
+        return entry[1]
 
-    def _value(self, key: ValueKey, before: Recording | None) -> list[Any]:
+    def _measure(self, array: Array, count_zeros: bool = False) -> ArraySummary:
+        """On a GPU the summary is empty until the survey finishes."""
+        if not self.recording.backend.on_device:
+            return _summarize(array, count_zeros)
+        summary = cast(ArraySummary, {})
+        self.survey.then(lambda facts: summary.update(_summarize(facts, count_zeros)), array)
+        return summary
+
+    def _value(self, key: ValueKey) -> schema.ValueInfo:
         recording, forward, tensor = self.recording, self.recording.forward, tensor_of(key)
         value, gradient = recording.values.get(key), recording.gradients.get(key)
         senders = None if key is recording.plan.loss else forward.senders.get(key)
         settled = senders[-1][0] + 1 if senders else min(forward.length + 1, len(forward.steps))
         partitioned = value is not None and tensor.operation.is_a("DynamicPartition")
-        row = [
-            self.number[tensor.operation],
-            tensor.index,
-            ",".join(map(str, key[1])) if isinstance(key, tuple) else "",
-            _shape_phrase(tensor.tensor_type.shape if value is None else value.shape),
-            forward.computed_at[key],
-            settled,
-            self._cell(value),
-            self._cell(gradient) if settled <= recording.completed or not senders else None,
-            sum(array.nbytes for array in (value, gradient) if array is not None),
-            0,
-            *([len(recording.values[key])] if partitioned else []),
-        ]
-        if before and (old := before.gradients.get(key)) is not gradient:
-            row[_CHANGE] = 1
+        shape = tensor.tensor_type.shape if value is None else value.shape
+        is_complete = settled <= recording.completed or not senders
+        row: schema.ValueInfo = {
+            "node": self.number[tensor.operation],
+            "output": tensor.index,
+            "iteration": iteration_text(key),
+            "shape": _shape_phrase(shape),
+            "scalar": shape == (),
+            "computedAt": forward.computed_at[key],
+            "settledAt": settled,
+            "value": self._summary(value),
+            "gradient": self._summary(gradient) if is_complete else None,
+            "bytes": sum(array.nbytes for array in (value, gradient) if array is not None),
+            "change": 0,
+            "rows": len(recording.values[key]) if partitioned else None,
+        }
+        if self.before_swap and (old := self.before_swap.gradients.get(key)) is not gradient:
+            row["change"] = 1
             if old is not None and gradient is not None:
                 self._note_change(row, old, gradient)
         return row
 
-    def _note_change(self, row: list[Any], old: Array, new: Array) -> None:
+    def _note_change(self, row: schema.ValueInfo, old: Array, new: Array) -> None:
         """The size of the difference, as a share of the larger gradient's."""
 
         def unlike() -> Array:
@@ -127,52 +142,61 @@ class Numbers:
 
         def note(difference: Array | Facts, *both: Array | Facts) -> None:
             if math.isfinite(size := norm_of(difference)):
-                row[_CHANGE] = _rounded(size and size / max(map(norm_of, both[:2])))
+                row["change"] = _rounded(size and size / max(map(norm_of, both[:2])))
             else:
-                row[_CHANGE] = 1 - zeros_in(both[2] if both[2:] else unlike())
+                row["change"] = 1 - zeros_in(both[2] if both[2:] else unlike())
 
         # A GPU is asked for all that may be needed, since a second question is a second transfer.
         ahead = [unlike()] if self.recording.backend.on_device else []
-        self._survey.then(note, new - old, old, new, *ahead)
+        self.survey.then(note, new - old, old, new, *ahead)
 
     def _step(
         self, index: int, row_of: dict[ValueKey, int], totals: dict[ValueKey, Array]
-    ) -> list[Any]:
-        """What it sent to which value; where that is one part of several, also the sum so far."""
-        recording, visit, sends = self.recording, self.recording.steps[index], list[Any]()
+    ) -> schema.StepInfo:
+        recording, visit = self.recording, self.recording.steps[index]
+        contributions: list[schema.Contribution] = []
         backward = recording.forward.length <= index < recording.completed
         for slot, sent in enumerate(recording.contributions(index) if backward else ()):
-            if sent is not None and (key := visit.inputs[slot]) is not None:
-                sends.append([slot, row_of[key]])
-                if len(recording.forward.senders[key]) > 1:
-                    totals[key] = totals[key] + sent if key in totals else sent
-                    sends[-1] += [self._survey.row(_brief, part) for part in (sent, totals[key])]
-                    if recording.forward.senders[key][-1] == (index, slot):
-                        del totals[key]
-        skipped = [slot for slot, key in enumerate(visit.inputs) if key is None]
-        row = [self.number[visit.operation], visit.iteration, sends]
-        return [*row, skipped] if skipped else row
+            if sent is None or (key := visit.inputs[slot]) is None:
+                continue
+            amount = total = None
+            if len(senders := recording.forward.senders[key]) > 1:
+                totals[key] = totals[key] + sent if key in totals else sent
+                amount, total = self._measure(sent), self._measure(totals[key])
+                if senders[-1] == (index, slot):
+                    del totals[key]
+            contributions.append(
+                {"slot": slot, "to": row_of[key], "amount": amount, "total": total}
+            )
+        return {
+            "node": self.number[visit.operation],
+            "iteration": visit.iteration,
+            "contributions": contributions,
+            "skipped": [slot for slot, key in enumerate(visit.inputs) if key is None],
+        }
 
 
-def _trimmed(term: Term) -> tuple[Any, ...]:
-    """Half of all terms are bare signs."""
-    return term[:1] if term.role == "sign" and not term.caption else term
+def iteration_text(key: ValueKey) -> str:
+    return ",".join(map(str, key[1])) if isinstance(key, tuple) else ""
 
 
 def _rounded(number: float) -> float:
     return float(f"{number:.4g}")
 
 
-def _brief(array: Array | Facts) -> list[Any]:
-    """JSON has no NaN: a size of null stands for one that is not finite."""
-    summary = summarize(array)
-    size = _rounded(min(summary.size, 1e308)) if summary.finite else None
-    return [summary.text, int(summary.is_norm), size]
-
-
-def _cell(array: Array | Facts) -> list[Any]:
-    zeros = zeros_in(array)
-    return [*_brief(array), zeros and _rounded(zeros / array.size)]
+def _summarize(array: Array | Facts, count_zeros: bool) -> ArraySummary:
+    summary, only_minus_inf = summarize(array), False
+    if not summary.finite:
+        nans, infs, _ = array.details if isinstance(array, Facts) else non_finite(array)
+        only_minus_inf = not (nans or infs)
+    zeros = zeros_in(array) if count_zeros else None
+    return {
+        "text": summary.text,
+        "isNorm": summary.is_norm,
+        "size": _rounded(min(summary.size, 1e308)) if summary.finite else None,
+        "onlyMinusInf": only_minus_inf,
+        "zeros": zeros and _rounded(zeros / array.size),
+    }
 
 
 def _note(rule: Rule, operation: Operation) -> str:
@@ -181,11 +205,14 @@ def _note(rule: Rule, operation: Operation) -> str:
     return "Surrogate: not the true derivative." if rule.surrogate else ""
 
 
-def _rules(recording: Recording, operations: list[Operation]) -> Json:
-    """Each node's entry in a table of rules, so that many nodes can share one source text."""
+def _rules(
+    recording: Recording, operations: list[Operation]
+) -> tuple[list[schema.RuleInfo], list[int | None]]:
+    """A table of rules, and each node's place in it, so that many nodes share one source text."""
     rule_set = recording.rule_set
     counts = Counter(operation.definition.spec.name for operation in operations)
-    table: dict[Any, Json] = {}
+    table: list[schema.RuleInfo] = []
+    index_of: dict[Hashable, int] = {}
     entries: list[int | None] = []
     for operation in operations:
         if operation not in recording.rules:
@@ -193,11 +220,10 @@ def _rules(recording: Recording, operations: list[Operation]) -> Json:
             continue
         rule, at = recording.rules[operation], chosen_at(rule_set, operation)
         key = operation.definition, rule, at
-        if key not in table:
+        if key not in index_of:
             is_exercise = operation.type in rule_set.withheld
-            table[key] = {
-                "index": len(table),
-                "name": rule and rule.name,
+            info: schema.RuleInfo = {
+                "name": rule.name if rule else None,
                 "note": _note(rule, operation) if rule else "",
                 "source": display_source(rule, operation) if rule else "",
                 "startingCode": starting_code(rule, operation, is_exercise),
@@ -206,5 +232,7 @@ def _rules(recording: Recording, operations: list[Operation]) -> Json:
                 "isExercise": is_exercise,
                 "nodesOfType": counts[operation.type],
             }
-        entries.append(table[key]["index"])
-    return {"rules": list(table.values()), "ruleOf": entries}
+            index_of[key] = len(table)
+            table.append(info)
+        entries.append(index_of[key])
+    return table, entries

@@ -1,22 +1,29 @@
-"""An explorer as one HTML file that needs no kernel and no network. js/src/recorded.ts reads it."""
+"""An explorer as one HTML file that needs no kernel and no network. js/src/exported.ts runs it."""
 
 import base64
 import gzip
 import html
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from graphlab.autodiff.registry import GradientRegistry
 from graphlab.core.errors import RuleError
 from graphlab.debug.debugger import Debugger
-from graphlab.debug.recording import Recording
 from graphlab.runtime.visits import tensor_of
 from graphlab_widgets.bundle import read_static
 from graphlab_widgets.requests.findings import diagnosis_of
 from graphlab_widgets.requests.heatmap import MOST_CELLS, heatmap
-from graphlab_widgets.wire.numbers import Numbers
-from graphlab_widgets.wire.structure import Json, structure
+from graphlab_widgets.wire.numbers import Encoder, iteration_text
+from graphlab_widgets.wire.schema import (
+    ExportedPage,
+    Options,
+    SavedHeatmap,
+    SavedRuleSet,
+    TensorPart,
+)
+from graphlab_widgets.wire.serialize import as_columns
+from graphlab_widgets.wire.status import read_only_status
+from graphlab_widgets.wire.structure import structure
 
 RuleSets = Mapping[str, GradientRegistry | Mapping[str, str]]
 _MOST_EXPLAINED = 5000  # steps
@@ -43,7 +50,7 @@ const packed = [...document.querySelectorAll("script[type='text/plain']")];
 const [code, worker, data] = await Promise.all(packed.map((script) => unpack(script.text)));
 globalThis.LAYOUT_WORKER = worker;
 const bundle = await import(URL.createObjectURL(new Blob([code], {{ type: "text/javascript" }})));
-bundle.renderRecorded(document.querySelector("div"), JSON.parse(data));
+bundle.render(document.querySelector("div"), data);
 </script>
 <!-- Made with graphlab (MIT licence). It bundles:
 {licences}
@@ -52,33 +59,35 @@ bundle.renderRecorded(document.querySelector("div"), JSON.parse(data));
 """
 
 
-def page(debugger: Debugger, options: Json, rule_sets: RuleSets | None) -> str:
+def exported_page(
+    debugger: Debugger, options: Options, notes: list[str], rule_sets: RuleSets | None
+) -> str:
     live = debugger.recording()
     wanted = {"": {}} if rule_sets is None else rule_sets
     if not isinstance(wanted, Mapping) or not wanted:
         raise RuleError('Give rules as a dict by title, such as {"guided": {"Relu": "guided"}}.')
-    recorded, first = [], None
+    saved, first = [], None
     for title, rules in wanted.items():
         twin = debugger.twin(_registry(rules, debugger))
-        numbers = Numbers(twin.recording(), first)
-        first = first or numbers
-        recorded.append({"title": str(title), **_recorded(twin, numbers, len(wanted))})
-    data: Json = {"structure": structure(live.plan), "ruleSets": recorded, "options": options}
+        encoder = Encoder(twin.recording(), first)
+        first = first or encoder
+        saved.append(_saved(str(title), twin, encoder, notes, _HEATMAP_BYTES // len(wanted)))
+    data: ExportedPage = {"structure": structure(live.plan), "ruleSets": saved, "options": options}
     _forget_folders(data)
     return _PAGE.format(
         title=html.escape(f"Backpropagation from {debugger.loss.label}"),
-        code=_packed(read_static("recorded.js")),
+        code=_packed(read_static("exported.js")),
         worker=_packed(read_static("layout-worker.js")),
-        data=_packed(json.dumps(data, allow_nan=False, separators=(",", ":"))),
+        data=_packed(as_columns(data)),
         licences=html.escape(read_static("third-party-licenses.txt"), quote=False),
     )
 
 
-def _forget_folders(data: Json) -> None:
+def _forget_folders(data: ExportedPage) -> None:
     """A page is handed to others, and the paths on its author's machine are not theirs to see."""
     findings = [finding for one in data["ruleSets"] for finding in one["diagnosis"]["findings"]]
-    for place in (*data["structure"]["sources"], *findings):
-        place.update(file="", source=None)
+    for place in (*data["structure"]["places"], *findings):
+        place["file"] = ""
 
 
 def _registry(rules: Any, debugger: Debugger) -> GradientRegistry:
@@ -95,40 +104,50 @@ def _registry(rules: Any, debugger: Debugger) -> GradientRegistry:
     return registry
 
 
-def _recorded(debugger: Debugger, numbers: Numbers, sets: int) -> Json:
-    recording = numbers.recording
-    heatmaps, notes = _heatmaps(numbers, _HEATMAP_BYTES // sets)
-    steps = range(max(numbers.length - _MOST_EXPLAINED, 0), numbers.length)
+def _saved(
+    title: str, debugger: Debugger, encoder: Encoder, notes: list[str], budget: int
+) -> SavedRuleSet:
+    numbers, status = encoder.numbers(), read_only_status(encoder.recording, notes)
+    heatmaps, left_out = _heatmaps(encoder, budget)
+    steps = range(max(encoder.length - _MOST_EXPLAINED, 0), encoder.length)
     if steps.start:
-        notes.append(f"This page has the arithmetic of the last {_MOST_EXPLAINED:,} steps only.")
-    failed = None if recording.plan.unfed else recording.failed
+        left_out.append(f"This page has the arithmetic of the last {_MOST_EXPLAINED:,} steps only.")
+    numbers["notes"] += left_out
+    if status["problem"]:
+        status["problem"]["restorable"] = False
     return {
-        "numbers": {**numbers.data, "notes": numbers.data["notes"] + notes},
-        "explanations": numbers.explanations(steps, with_questions=True),
-        "problem": failed and {"node": failed.name, "message": str(recording.error)},
+        "title": title,
+        "numbers": numbers,
+        "explanations": encoder.explanations(steps, with_questions=True),
+        "status": {**status, "unfed": ""},  # its offer of random inputs needs a kernel
         "heatmaps": heatmaps,
         "diagnosis": diagnosis_of(debugger),
     }
 
 
-def _heatmaps(numbers: Numbers, budget: int) -> tuple[Json, list[str]]:
-    """By node, output and iteration. The smallest tensors get theirs first."""
-    recording: Recording = numbers.recording
-    values, found, cut, left_out = recording.values, dict[str, Any](), False, 0
+def _heatmaps(encoder: Encoder, budget: int) -> tuple[list[SavedHeatmap], list[str]]:
+    """As many as fit in this many bytes, smallest tensors first; and notes on what is missing."""
+    recording, number = encoder.recording, encoder.number
+    values, found, cut, left_out = recording.values, list[SavedHeatmap](), False, 0
     keys = [k for k in recording.forward.computed_at if k in values and values[k].ndim]
-    keys = [key for key in keys if tensor_of(key).operation in numbers.number]
+    keys = [key for key in keys if tensor_of(key).operation in number]
     for key in sorted(keys, key=lambda key: values[key].size):
         if budget < 0:
             left_out += 1
             continue
-        tensor, maps = tensor_of(key), []
-        for of, array in (("value", values[key]), ("gradient", recording.gradients.get(key))):
+        node, output = number[tensor_of(key).operation], tensor_of(key).index
+        arrays: dict[TensorPart, Any] = {
+            "value": values[key],
+            "gradient": recording.gradients.get(key),
+        }
+        for of, array in arrays.items():
             if array is not None and array.size:
-                description, cells = heatmap(array, recording.backend)
-                maps.append([{"of": of, **description}, base64.b64encode(cells).decode()])
-                cut, budget = cut or max(description["block"]) > 1, budget - len(cells) - 200
-        iteration = ",".join(map(str, key[1])) if isinstance(key, tuple) else ""
-        found[f"{numbers.number[tensor.operation]} {tensor.index} {iteration}"] = maps
+                info, cells = heatmap(of, array, recording.backend)
+                text, iteration = base64.b64encode(cells).decode(), iteration_text(key)
+                found.append(
+                    {**info, "node": node, "output": output, "iteration": iteration, "base64": text}
+                )
+                cut, budget = cut or max(info["block"]) > 1, budget - len(cells) - 200
     notes = [f"Large tensors are cut down to {MOST_CELLS} × {MOST_CELLS} cells here."] * cut
     if left_out:
         notes.append(f"To keep this page small, the {left_out:,} largest show only their norms.")

@@ -1,63 +1,29 @@
-"""What the page can ask of the kernel."""
+"""Choosing, writing and undoing gradient rules from the page."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from graphlab.autodiff.rule_set import Layer, enclosing
 from graphlab.core.errors import GraphlabError, MissingGradientError, RuleError
 from graphlab.core.operation import Operation
-from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger
-from graphlab.debug.step import Step
 from graphlab_widgets.requests.rule_editing import as_python, chosen_at, compile_rule
+from graphlab_widgets.wire.schema import Problem
 
 
-@dataclass(frozen=True)
-class Limits:
-    """The page's breakpoint on the numbers."""
-
-    non_finite: bool = False
-    above: float | None = None
-    below: float | None = None
-
-    def __call__(self, step: Step) -> bool:
-        if self.non_finite and step.starts_non_finite:
-            return True
-        if self.above is None and self.below is None:
-            return False
-        norm = step.sent_norm
-        too_large = self.above is not None and norm > self.above
-        return too_large or (self.below is not None and norm < self.below)
-
-
-class Gestures:
-    """One method per request. Nodes are given by name."""
-
-    REQUESTS = (
-        *("use", "choose", "pin", "apply", "undo", "restore", "feed_random"),
-        *("toggle_breakpoint", "break_on_numbers"),
-    )
+class RuleRequests:
+    REQUESTS = ("use", "choose", "pin", "apply", "undo", "restore")
 
     def __init__(self, debugger: Debugger) -> None:
         self.debugger, self.rules = debugger, debugger.rules
-        self.rejected: tuple[str, str] | None = None
-        """The node and the reason, after code from the editor could not be made a rule."""
+        self.rejected: Problem | None = None
+        """Why the editor's code could not be made a rule."""
         self._history: list[Layer] = [self.rules.layer]
-        self._stops: tuple[object, object, list[int]] = None, None, []
         self.rules.listeners.add(self._remember)
 
     @property
     def can_undo(self) -> bool:
         return len(self._history) > 1
-
-    @property
-    def limits(self) -> Limits:
-        points = (point.where for point in self.debugger.breakpoints)
-        return next((where for where in points if isinstance(where, Limits)), Limits())
 
     def use(self, node: str, name: str) -> None:
         """Choose a rule wherever this node's present one was chosen."""
@@ -90,7 +56,7 @@ class Gestures:
                 self.rules.register(operation.type, function, activate=False)
                 self.use(node, function.__name__)
         except GraphlabError as error:
-            self.rejected = node, str(error)
+            self.rejected = {"node": node, "message": str(error), "restorable": True}
             return str(error)
         return None
 
@@ -111,45 +77,7 @@ class Gestures:
         if failed and self._failed() is failed and "default" in self.rules.names(failed.type):
             self.use(failed.name, "default")  # the broken rule is inherited
 
-    def feed_random(self) -> None:
-        """Fill the inputs that have no value. An unknown first size becomes 1, any other 32."""
-        rng, feeds = np.random.default_rng(0), {}
-        for operation in self.debugger.recording().plan.unfed:
-            (x,) = operation.outputs
-            sizes = enumerate(x.shape or ())
-            shape = [(32 if axis else 1) if size is None else size for axis, size in sizes]
-            # 0 and 1 are valid as token ids, masks and classes alike.
-            feeds[x] = rng.standard_normal(shape) if is_float(x) else rng.integers(2, size=shape)
-        self.debugger.feed(feeds)
-
-    def toggle_breakpoint(self, node: str) -> None:
-        if any(where == node for where, _ in self.debugger.breakpoints):
-            self.debugger.clear_breakpoints(node)
-        else:
-            self.debugger.break_on(self.debugger.graph.operation(node))
-
-    def break_on_numbers(self, **limits: Any) -> None:
-        self.debugger.clear_breakpoints(self.limits)
-        if Limits(**limits) != Limits():
-            self.debugger.break_on(Limits(**limits))
-
-    def break_positions(self) -> list[int]:
-        """Where `run` would stop, so that the page can play without the kernel."""
-        debugger = self.debugger
-        recording, breakpoints = debugger.recording(), debugger.breakpoints
-        if self._stops[:2] != (recording, breakpoints):
-            steps = debugger.steps[: recording.completed] if breakpoints else ()
-            stops = [i + 1 for i, step in enumerate(steps) if self.breaks_at(step)]
-            self._stops = recording, breakpoints, stops
-        return self._stops[2]
-
-    def breaks_at(self, step: Step) -> bool:
-        try:
-            return self.debugger.breaks_at(step)
-        except Exception:  # `run` would stop here too, with the error
-            return True
-
-    def python(self, node: str, explorer_name: str) -> str:
+    def as_code(self, node: str, explorer_name: str) -> str:
         operation = self.debugger.graph.operation(node)
         rule = self.rules.snapshot().rule_for(operation)
         if rule is None:

@@ -1,23 +1,27 @@
-"""What a whole tensor holds, counted piece by piece so that it is never copied."""
+"""A whole tensor's counts, range and histogram, taken piece by piece so that it is not copied."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from graphlab.backends import Backend
 from graphlab.core.tensor_type import Array
 from graphlab.explain.summary import number
+from graphlab_widgets.wire.schema import TensorStats
 
 BINS = 32
 _PIECE = 2**17  # elements
+_NON_FINITE: dict[Literal["NaN", "inf"], str] = {"NaN": "isnan", "inf": "isinf"}
 
 
 @dataclass
-class Census:
-    counts: dict[str, int] = field(default_factory=lambda: {"NaN": 0, "inf": 0, "zero": 0})
-    places: dict[str, list[int]] = field(default_factory=dict)
+class Tally:
+    counts: dict[Literal["NaN", "inf", "zero"], int] = field(
+        default_factory=lambda: {"NaN": 0, "inf": 0, "zero": 0}
+    )
+    places: dict[Literal["NaN", "inf", "largest"], list[int]] = field(default_factory=dict)
     """The index of the first "NaN", of the first "inf", and of the "largest" finite number."""
     low: float = 0
     high: float = 0
@@ -27,42 +31,43 @@ class Census:
     def largest(self) -> float:
         return max(abs(self.low), abs(self.high))
 
-    def joined(self, other: "Census") -> "Census":
+    def joined(self, other: "Tally") -> "Tally":
         """Only the range of the two together, for one colour scale."""
-        return Census(low=min(self.low, other.low), high=max(self.high, other.high))
+        return Tally(low=min(self.low, other.low), high=max(self.high, other.high))
 
     @property
     def worst(self) -> list[int]:
         """The index of the element that stands for all of them in an overview."""
-        return next(self.places[kind] for kind in ("NaN", "inf", "largest") if kind in self.places)
+        return self.places.get("NaN", self.places.get("inf")) or self.places.get("largest", [])
 
 
-def take_census(array: Array, backend: Backend) -> Census:
-    xp, census = backend.library, Census()
+def tally_of(array: Array, backend: Backend) -> Tally:
+    xp, tally = backend.library, Tally()
     for origin, piece in _pieces(array):
-        census.counts["zero"] += int(xp.count_nonzero(piece == 0))
+        tally.counts["zero"] += int(xp.count_nonzero(piece == 0))
         is_finite = xp.isfinite(piece)
         finite = piece
         if not is_finite.all():
             finite = piece[is_finite]
-            for kind, found in (("NaN", xp.isnan(piece)), ("inf", xp.isinf(piece))):
+            for kind, test in _NON_FINITE.items():
+                found = getattr(xp, test)(piece)
                 if count := int(xp.count_nonzero(found)):
-                    census.counts[kind] += count
-                    census.places.setdefault(kind, _first(found, origin))
+                    tally.counts[kind] += count
+                    tally.places.setdefault(kind, _first(found, origin))
         if finite.size:
             low, high = finite.min().item(), finite.max().item()
-            first = "largest" not in census.places
+            first = "largest" not in tally.places
             farthest = max(high, low, key=abs)
-            if first or abs(farthest) > census.largest:
-                census.places["largest"] = _first(piece == farthest, origin)
-            census.low = low if first else min(low, census.low)
-            census.high = high if first else max(high, census.high)
-    return census
+            if first or abs(farthest) > tally.largest:
+                tally.places["largest"] = _first(piece == farthest, origin)
+            tally.low = low if first else min(low, tally.low)
+            tally.high = high if first else max(high, tally.high)
+    return tally
 
 
-def describe(array: Array, census: Census, backend: Backend) -> dict[str, Any]:
-    """The census for the page, with a histogram of the finite numbers in equal bins."""
-    xp, low, high = backend.library, census.low, census.high
+def describe(array: Array, tally: Tally, backend: Backend) -> TensorStats:
+    """The tally for the page, with a histogram of the finite numbers in equal bins."""
+    xp, low, high = backend.library, tally.low, tally.high
     whole = array.dtype.kind != "f" and high - low < BINS  # a bin for each whole number
     bins = np.zeros(int(high - low) + 1 if whole or low == high else BINS, int)
     for _, piece in _pieces(array):
@@ -81,8 +86,8 @@ def describe(array: Array, census: Census, backend: Backend) -> dict[str, Any]:
         bins[-1] += counts[len(bins) :].sum()  # the greatest number ends the last bin
     return {
         "dtype": str(array.dtype),
-        "counts": census.counts,
-        "places": census.places,
+        "counts": tally.counts,
+        "places": tally.places,
         "low": number(low),
         "high": number(high),
         "bins": bins.tolist() if bins.any() else [],

@@ -1,4 +1,4 @@
-"""Moving the leaves from the page: setting one, nudging one, and gradient descent."""
+"""Changing inputs and parameters from the page: setting one, nudging one, gradient descent."""
 
 import math
 
@@ -14,7 +14,7 @@ from graphlab.debug.recording import Recording
 from graphlab.explain.summary import number
 from graphlab_widgets.teaching.curve import curve
 from graphlab_widgets.teaching.paths import paths
-from graphlab_widgets.wire.structure import Json
+from graphlab_widgets.wire.schema import Experiments, Nudge
 
 _MOST_TYPED = 12
 _MOST_STEPS = 1000
@@ -22,17 +22,15 @@ _MOST_LISTED = 12
 _DATA = {"x", "xs", "y", "ys", "t", "data", "inputs", "target", "targets", "label", "labels"}
 
 
-class Play:
-    """One method per request. Nodes are given by name."""
-
-    REQUESTS = ("experiments", "set_value", "nudge", "descend", "reset_values")
+class ExperimentRequests:
+    REQUESTS = ("experiments", "set_value", "nudge", "descend", "reset_values", "feed_random")
 
     def __init__(self, debugger: Debugger) -> None:
         self.debugger = debugger
         self._first: dict[str, Array] = {}
         self._losses: list[float] = []
 
-    def experiments(self, node: str, position: int) -> Json:
+    def experiments(self, node: str, position: int) -> Experiments:
         """What there is to try on a node."""
         recording, operation = self.debugger.recording(), self.debugger.graph.operation(node)
         leaf = operation.outputs[0]
@@ -41,14 +39,14 @@ class Play:
             value is not None and is_float(leaf) and leaf not in import_record(leaf.graph).fixed
         )
         wrt = [x for x in recording.plan.wrt if x.operation in recording.plan.leaves]
-        trained = _trained(wrt)
+        trained, listed = _trained(wrt), wrt if len(wrt) <= _MOST_LISTED else []
         with recording.backend.computing():
             return {
                 "values": _typed(value) if movable else None,
                 "canNudge": movable and not recording.error and leaf in recording.gradients,
                 "paths": paths(recording, leaf) if movable else None,
                 "curve": curve(recording, operation, position),
-                "leaves": [[x.label, x in trained] for x in wrt if len(wrt) <= _MOST_LISTED],
+                "leaves": [{"name": x.label, "trained": x in trained} for x in listed],
                 "losses": [loss if math.isfinite(loss) else None for loss in self._losses],
                 "lossText": number(self._losses[-1]) if self._losses else "",
                 "canReset": bool(self._first),
@@ -58,8 +56,8 @@ class Play:
         self._losses = []
         self._feed({node: self._with(node, element, value)})
 
-    def nudge(self, node: str, step: float) -> Json:
-        """Move the element that the loss depends on most, and see if the gradient foretold it."""
+    def nudge(self, node: str, step: float) -> Nudge:
+        """Move the element that the loss depends on most, and see if the gradient predicted it."""
         before = self._complete()
         leaf = self.debugger.graph[node]
         gradient = before.gradients[leaf]
@@ -74,7 +72,7 @@ class Play:
             "leaf": f"{node}[{index}]" if index else node,
             "step": number(moved),
             "gradient": number(slope),
-            "foretold": number(slope * moved),
+            "predicted": number(slope * moved),
             "change": number(_loss(after) - _loss(before)),
         }
 
@@ -98,6 +96,17 @@ class Play:
     def reset_values(self) -> None:
         self.debugger.feed(self._first)
         self._first, self._losses = {}, []
+
+    def feed_random(self) -> None:
+        """Fill the inputs that have no value. An unknown first size becomes 1, any other 32."""
+        rng, feeds = np.random.default_rng(0), {}
+        for operation in self.debugger.recording().plan.unfed:
+            (x,) = operation.outputs
+            sizes = enumerate(x.shape or ())
+            shape = [(32 if axis else 1) if size is None else size for axis, size in sizes]
+            # 0 and 1 are valid as token ids, masks and classes alike.
+            feeds[x] = rng.standard_normal(shape) if is_float(x) else rng.integers(2, size=shape)
+        self.debugger.feed(feeds)
 
     def _with(self, node: str, element: int, value: float) -> Array:
         array = self.debugger.recording().values[self.debugger.graph[node]].copy()
