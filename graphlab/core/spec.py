@@ -1,7 +1,7 @@
 """What an op type is: its spec, its behaviour, and the catalogue of all of them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, TypeAlias
@@ -23,6 +23,8 @@ class Port:
     dtype: str | None = None
     iterable: bool = False
     description: str = ""
+    default: float | None = field(default=None, repr=False)
+    """The number that stands in for an input that is left out or None, such as a bias."""
 
 
 @dataclass(frozen=True)

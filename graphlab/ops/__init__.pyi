@@ -950,28 +950,30 @@ def cond(
 @overload
 def conv(
     x: Output,
-    weight: Any,
-    bias: Any = 0.0,
-    stride: Any = 1,
+    weight: ArrayLike,
+    bias: ArrayLike | None = 0.0,
+    stride: SupportsIndex | Iterable[SupportsIndex] = 1,
     padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    groups: SupportsIndex = 1,
     channels_last: bool = False,
     *,
     name: str | None = None,
 ) -> Output:
-    """The weight, slid over x along any number of axes, as in a convolutional layer.
+    """The weight, slid over x: Σ window × weight + bias at each place, with the weight not
+    flipped.
 
     Args:
         x: A tensor. (batch, in, *space), or with channels_last (batch, *space, in).
         weight: A tensor. (out, in / groups, *window), or (*window, in / groups, out).
         bias: A tensor. One number per channel of y, or one for all.
-        stride: (int or ints) The window's step.
+        stride: (int or ints) The window's step. By default 1.
         padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
             'same_lower': as much as gives a result per stride, with an odd one after or before.
-        dilation: (int or ints) The step inside the window.
-        groups: (int) Into how many separate sets channels fall.
-        channels_last: (bool) x is (batch, *space, channels).
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        groups: (int) Into how many separate sets channels fall. By default 1.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
         name: A name for the node.
 
     Returns:
@@ -980,13 +982,13 @@ def conv(
 
 @overload
 def conv(
-    x: Any,
-    weight: Any,
-    bias: Any = 0.0,
-    stride: Any = 1,
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = 0.0,
+    stride: SupportsIndex | Iterable[SupportsIndex] = 1,
     padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    groups: SupportsIndex = 1,
     channels_last: bool = False,
     *,
     name: str | None = None,
@@ -1039,30 +1041,32 @@ def conv_input_grad(
 @overload
 def conv_transpose(
     x: Output,
-    weight: Any,
-    bias: Any = 0.0,
-    stride: Any = 1,
+    weight: ArrayLike,
+    bias: ArrayLike | None = 0.0,
+    stride: SupportsIndex | Iterable[SupportsIndex] = 1,
     padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    groups: SupportsIndex = 1,
     channels_last: bool = False,
-    output_padding: Any = 0,
+    output_padding: SupportsIndex | Iterable[SupportsIndex] = 0,
     *,
     name: str | None = None,
 ) -> Output:
-    """The transpose of `conv` with these settings. Here padding cuts the result short.
+    """The transpose of a convolution with these settings: each element of x spreads over a window.
+    Here padding cuts the result short.
 
     Args:
         x: A tensor. (batch, in, *space), or with channels_last (batch, *space, in).
         weight: A tensor. (in, out / groups, *window), or (*window, out / groups, in).
         bias: A tensor. One number per channel of y, or one for all.
-        stride: (int or ints) The window's step.
+        stride: (int or ints) The window's step. By default 1.
         padding: A size, one per axis, or a (before, after) per axis. Or 'same_upper' or
             'same_lower': as much as gives a result per stride, with an odd one after or before.
-        dilation: (int or ints) The step inside the window.
-        groups: (int) Into how many separate sets channels fall.
-        channels_last: (bool) x is (batch, *space, channels).
-        output_padding: (int or ints) Added to the end of each axis.
+            By default 0.
+        dilation: (int or ints) The step inside the window. By default 1.
+        groups: (int) Into how many separate sets channels fall. By default 1.
+        channels_last: (bool) x is (batch, *space, channels). By default False.
+        output_padding: (int or ints) Added to the end of each axis. By default 0.
         name: A name for the node.
 
     Returns:
@@ -1071,15 +1075,15 @@ def conv_transpose(
 
 @overload
 def conv_transpose(
-    x: Any,
-    weight: Any,
-    bias: Any = 0.0,
-    stride: Any = 1,
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = 0.0,
+    stride: SupportsIndex | Iterable[SupportsIndex] = 1,
     padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
+    dilation: SupportsIndex | Iterable[SupportsIndex] = 1,
+    groups: SupportsIndex = 1,
     channels_last: bool = False,
-    output_padding: Any = 0,
+    output_padding: SupportsIndex | Iterable[SupportsIndex] = 0,
     *,
     name: str | None = None,
 ) -> Any: ...
@@ -2373,21 +2377,21 @@ def last_writes(x: Any, key: Any) -> Any: ...
 @overload
 def layer_norm(
     x: Output,
-    scale: Any = 1.0,
-    bias: Any = 0.0,
-    axis: Any = -1,
+    scale: ArrayLike | None = 1.0,
+    bias: ArrayLike | None = 0.0,
+    axis: SupportsIndex | Iterable[SupportsIndex] = -1,
     epsilon: float = 1e-05,
     *,
     name: str | None = None,
 ) -> Output:
-    """x, brought to mean 0 and variance 1 along these axes, then scaled and shifted.
+    """x, brought to mean 0 and variance 1 along some axes, then scaled and shifted.
 
     Args:
         x: A tensor.
         scale: A tensor. It is broadcast against x.
         bias: A tensor. Likewise.
-        axis: (int or ints) The axes to normalise.
-        epsilon: (float) Added to the variance.
+        axis: (int or ints) The axes to normalise. By default -1.
+        epsilon: (float) Added to the variance. By default 1e-05.
         name: A name for the node.
 
     Returns:
@@ -2396,10 +2400,10 @@ def layer_norm(
 
 @overload
 def layer_norm(
-    x: Any,
-    scale: Any = 1.0,
-    bias: Any = 0.0,
-    axis: Any = -1,
+    x: ArrayLike,
+    scale: ArrayLike | None = 1.0,
+    bias: ArrayLike | None = 0.0,
+    axis: SupportsIndex | Iterable[SupportsIndex] = -1,
     epsilon: float = 1e-05,
     *,
     name: str | None = None,
@@ -2473,7 +2477,9 @@ def less_equal(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
 @overload
 def less_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
-def linear(x: Output, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> Output:
+def linear(
+    x: Output, weight: ArrayLike, bias: ArrayLike | None = 0.0, *, name: str | None = None
+) -> Output:
     """x @ weightᵀ + bias, along the last axis of x.
 
     Args:
@@ -2487,7 +2493,9 @@ def linear(x: Output, weight: Any, bias: Any = 0.0, *, name: str | None = None) 
     """
 
 @overload
-def linear(x: Any, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> Any: ...
+def linear(
+    x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = 0.0, *, name: str | None = None
+) -> Any: ...
 @overload
 def linear_scan(a: Output, b: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Output:
     """y[i] = a[i] * y[i - 1] + b[i] along an axis, starting from 0. a and b have one shape.

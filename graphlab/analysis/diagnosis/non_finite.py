@@ -9,11 +9,7 @@ from graphlab.analysis.diagnosis.blame import Blame, Masks, Origin, bad
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.stories import operands_of, tell
-from graphlab.analysis.diagnosis.wording import (
-    also_at,
-    listed,
-    placed,
-)
+from graphlab.analysis.diagnosis.wording import also_at, listed, placed
 from graphlab.backends import xp
 from graphlab.core.spec import CONST, VARIABLE
 from graphlab.core.tensor_type import Array

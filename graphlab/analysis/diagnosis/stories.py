@@ -5,11 +5,7 @@ from typing import NamedTuple
 from graphlab.analysis.diagnosis import advice
 from graphlab.analysis.diagnosis.blame import Blame, Origin
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
-from graphlab.analysis.diagnosis.wording import (
-    function_of,
-    index_text,
-    placed,
-)
+from graphlab.analysis.diagnosis.wording import function_of, index_text, placed
 from graphlab.backends import xp
 from graphlab.core.spec import PLACEHOLDER, VARIABLE
 from graphlab.core.tensor_type import Array

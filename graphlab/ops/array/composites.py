@@ -12,7 +12,8 @@ from graphlab.core.errors import ShapeError
 from graphlab.core.source import user_source
 from graphlab.core.tensor_type import Tensor
 from graphlab.ops.array.indexing import along, size_along
-from graphlab.ops.framework.define import endpoint, ints, setting
+from graphlab.ops.framework.attributes import ints, setting
+from graphlab.ops.framework.define import endpoint
 from graphlab.ops.framework.dispatch import as_operand, as_tensor, type_of
 from graphlab.ops.math.identity import to_float
 
@@ -250,9 +251,8 @@ def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = No
     largest = float(np.finfo(x.dtype).max)
     y = ops.where(ops.isnan(x), nan, x)
     y = ops.where(x == math.inf, largest if posinf is None else posinf, y)
-    return ops.to_dtype(
-        ops.where(x == -math.inf, -largest if neginf is None else neginf, y), x.dtype
-    )
+    y = ops.where(x == -math.inf, -largest if neginf is None else neginf, y)
+    return ops.to_dtype(y, x.dtype)
 
 
 @composite

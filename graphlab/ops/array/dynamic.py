@@ -10,14 +10,12 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import (
     Array,
     Shape,
-    Tensor,
     TensorType,
     as_shape,
     broadcast_shapes,
@@ -25,8 +23,9 @@ from graphlab.core.tensor_type import (
 )
 from graphlab.core.traits import Trait
 from graphlab.ops.array.gathering import check_integers, copied_grad
+from graphlab.ops.array.like import broadcast_like_grad, reshape_like_grad
 from graphlab.ops.array.shaping import infer_broadcast_to, infer_reshape
-from graphlab.ops.framework.define import Function, Op, builtin, no_gradient
+from graphlab.ops.framework.define import Function, builtin, endpoint_names, no_gradient
 from graphlab.ops.framework.formulas import ROUTED, summed
 from graphlab.ops.framework.samples import floats, sample
 
@@ -35,7 +34,6 @@ SIZES = Attribute("sizes", iterable=True, description="The result's shape, as fa
 
 def dynamic(
     name: str,
-    endpoint: str,
     description: str,
     *,
     forward: Callable[..., Any],
@@ -43,7 +41,8 @@ def dynamic(
     optional: tuple[Attribute, ...] = (),
     **rest: Any,
 ) -> Callable[[Function], Function]:
-    """Like `builtin`, for a hidden op with `sizes`, which `forward` and `infer` need not mind."""
+    """Like `builtin`, for a hidden op with `sizes`, which `forward` and `infer` need not mind.
+    Its function's name starts with "dynamic_"."""
 
     def checked_forward(*ports: Any, sizes: Shape, **attrs: Any) -> Any:
         result = forward(*ports, **attrs)
@@ -56,9 +55,9 @@ def dynamic(
             return [(dtype, refined_shape(shape, sizes)) for dtype, shape in result]
         return result[0], refined_shape(result[1], sizes)
 
+    rest.setdefault("endpoints", f"dynamic_{endpoint_names(name.removeprefix('Dynamic'))[0]}")
     return builtin(
         name,
-        endpoint,
         description,
         forward=checked_forward,
         infer=sized_infer,
@@ -99,7 +98,6 @@ def same_rank(x: TensorType) -> Shape:
 
 builtin(
     "Shape",
-    "shape",
     "The sizes of x, as a vector.",
     forward=lambda x, dtype: xp.asarray(x.shape, dtype),
     infer=lambda x, dtype: (dtype, (None if x.shape is None else len(x.shape),)),
@@ -113,18 +111,15 @@ def _reshape(x: Array, shape: Array) -> Array:
     return x.reshape(infer_reshape(TensorType(x.dtype, x.shape), as_ints(shape)).shape)
 
 
-@dynamic(
+dynamic(
     "DynamicReshape",
-    "dynamic_reshape",
     "The same elements in another shape; one size may be -1.",
     inputs=("x", Port("shape", "integer")),
     forward=_reshape,
     infer=lambda x, shape: (x.dtype, one_size_each(shape=shape)),
     traits=[Trait.PASS_THROUGH],
     samples=[sample(floats(2, 3), [3, -1], (3, 2))],
-)
-def dynamic_reshape_grad(op: Op, grad: Tensor) -> Tensor:
-    return ops.reshape_like(grad, op.x), None
+)(reshape_like_grad)
 
 
 def _broadcast(x: Array, shape: Array) -> Array:
@@ -135,28 +130,24 @@ def _expand(x: Array, shape: Array) -> Array:
     return xp.broadcast_to(x, broadcast_shapes(x.shape, as_shape(as_ints(shape))))
 
 
-@dynamic(
+dynamic(
     "DynamicBroadcast",
-    "dynamic_broadcast",
     "x, broadcast to a shape. With a scalar, this fills it.",
     inputs=("x", Port("shape", "integer")),
     forward=_broadcast,
     infer=lambda x, shape: (x.dtype, one_size_each(shape=shape)),
     formula=lambda op: (summed("grad", op.y, op.x), None),
     samples=[sample(floats(), [2, 0], (2, 0)), sample(floats(3, 1), [2, 3, 2], (2, 3, 2))],
-)
-@dynamic(
+)(broadcast_like_grad)
+dynamic(
     "Expand",
-    "dynamic_expand",
     "x, broadcast against a shape: where that has a 1, x keeps its own size.",
     inputs=("x", Port("shape", "integer")),
     forward=_expand,
     infer=lambda x, shape: (x.dtype, broadcast_shapes(x.shape, one_size_each(shape=shape))),
     formula=lambda op: (summed("grad", op.y, op.x), None),
     samples=[sample(floats(3, 1), [2, 1, 2], (2, 3, 2)), sample(floats(2, 3), [1], (2, 3))],
-)
-def dynamic_broadcast_grad(op: Op, grad: Tensor) -> Tensor:
-    return ops.sum_like(grad, op.x), None
+)(broadcast_like_grad)
 
 
 def _fill_sizes(shape: Array, like: Array) -> Array:
@@ -171,7 +162,6 @@ def _infer_fill_sizes(shape: TensorType, like: TensorType) -> Any:
 
 builtin(
     "FillSizes",
-    "fill_sizes",
     "A shape, with each 0 replaced by the size that `like` has along that axis.",
     inputs=(Port("shape", "integer"), "like"),
     forward=_fill_sizes,
@@ -183,7 +173,6 @@ builtin(
 
 dynamic(
     "DynamicTranspose",
-    "dynamic_transpose",
     "x with its axes in another order.",
     inputs=("x", Port("axes", "integer")),
     forward=lambda x, axes: xp.transpose(x, normalize_axis_tuple(as_ints(axes), x.ndim)),
@@ -209,7 +198,6 @@ def _infer_group_axes(x: TensorType, axes: TensorType, keepdims: bool) -> Any:
 
 dynamic(
     "GroupAxes",
-    "dynamic_group_axes",
     "x with some axes joined into a new last one, so that reducing that reduces them.",
     inputs=("x", Port("axes", "integer")),
     forward=_group_axes,
@@ -240,7 +228,6 @@ def _range(start: Array, stop: Array, step: Array) -> Array:
 
 dynamic(
     "Range",
-    "dynamic_range",
     "start, start + step, and so on, up to but without stop; in the dtype of start.",
     inputs=("start", "stop", "step"),
     forward=_range,

@@ -38,7 +38,6 @@ def _infer_slice(x: TensorType, starts: Any, stops: Any, steps: Any, axes: Any) 
 
 dynamic(
     "DynamicSlice",
-    "dynamic_slice",
     "x[start:stop:step], as in Python, along each of the axes: by default the leading ones.",
     inputs=("x", Port("starts", "integer"), Port("stops", "integer"), Port("steps", "integer")),
     forward=_slice,
@@ -62,7 +61,6 @@ def _tile(x: Array, repeats: Array) -> Array:
 
 dynamic(
     "Tile",
-    "dynamic_tile",
     "x, repeated a number of times along each axis.",
     inputs=("x", Port("repeats", "integer")),
     forward=_tile,
@@ -97,7 +95,6 @@ def _infer_pad(x: TensorType, widths: TensorType, fill: TensorType, mode: str) -
 
 @dynamic(
     "DynamicPad",
-    "dynamic_pad",
     "x with a border of (before, after) per axis, in a mode of `pad`. A negative width cuts.",
     inputs=("x", Port("widths", "integer"), Port("fill", description="For the constant mode.")),
     forward=_pad,
@@ -133,7 +130,6 @@ def _infer_one_hot(indices: TensorType, depth: TensorType, axis: int) -> Any:
 
 dynamic(
     "OneHot",
-    "dynamic_one_hot",
     "Along a new axis of size depth, true at each index. One outside [0, depth) marks nothing.",
     inputs=(Port("indices", "integer"), Port("depth", "integer")),
     forward=_one_hot,
@@ -162,7 +158,6 @@ def _infer_top_k(x: TensorType, k: TensorType, axis: int, largest: bool) -> Any:
 
 @dynamic(
     "TopK",
-    "dynamic_top_k",
     "The k largest or smallest elements along an axis, in order, and their indices.",
     inputs=("x", Port("k", "integer")),
     outputs=("values", "indices"),
@@ -174,15 +169,14 @@ def _infer_top_k(x: TensorType, k: TensorType, axis: int, largest: bool) -> Any:
 )
 def top_k_grad(op: Op, grad: Tensor) -> Tensor:
     """Of equal elements, the first are chosen."""
-    return added_at(
-        op.x, ops.gather_elements(ops.positions(op.x), op.indices, op.axis), grad[0]
-    ), None
+    origins = ops.gather_elements(ops.positions(op.x), op.indices, op.axis)
+    return added_at(op.x, origins, grad[0]), None
 
 
 dynamic(
     "ArgWhere",
-    "dynamic_argwhere",
     "The coordinates of the elements that are not 0, one row each.",
+    endpoints="dynamic_argwhere",
     forward=lambda x: xp.argwhere(x),
     infer=lambda x: (np.dtype(np.int64), (None, None if x.shape is None else len(x.shape))),
     samples=[sample([[0, 2], [1, 3]], (3, 2))],

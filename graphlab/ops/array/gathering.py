@@ -43,7 +43,6 @@ def check_range(ids: Array, count: int, what: str, among: str) -> None:
 
 builtin(
     "Positions",
-    "positions",
     "For each element of x, its index in the flattened x.",
     forward=lambda x: xp.arange(x.size, dtype=np.int64).reshape(x.shape),
     infer=lambda x: (np.dtype(np.int64), x.shape),
@@ -109,7 +108,6 @@ def _infer_gather(x: TensorType, indices: TensorType, axis: int, batch_dims: int
 
 builtin(
     "Gather",
-    "gather",
     "The slices of x at these indices along an axis.",
     inputs=("x", INDICES),
     forward=_gather,
@@ -148,7 +146,6 @@ def _infer_gather_nd(x: TensorType, indices: TensorType, batch_dims: int, **_: A
 
 builtin(
     "GatherNd",
-    "gather_nd",
     "The slices of x at the coordinates that lie along the last axis of indices.",
     inputs=("x", INDICES),
     forward=_gather_nd,
@@ -183,7 +180,6 @@ def _infer_gather_elements(x: TensorType, indices: TensorType, axis: int) -> Any
 
 builtin(
     "GatherElements",
-    "gather_elements",
     "y[i, j] = x[indices[i, j], j] for axis 0, and so on. The result has the shape of indices.",
     inputs=("x", INDICES),
     forward=_gather_elements,
@@ -227,7 +223,6 @@ def _scatter_formula(op: Op) -> Formulas:
 
 @builtin(
     "Scatter",
-    "scatter",
     "A copy of x with updates written at positions in the flattened x, or combined with what is "
     "there.",
     inputs=("x", Port("positions", "integer"), "updates"),

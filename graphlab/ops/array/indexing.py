@@ -66,8 +66,8 @@ def _infer_getitem(x: TensorType, indices: list[TensorType], key: IndexKey) -> T
 
 @builtin(
     "GetItem",
-    "getitem",
     "x[key], with basic or advanced indexing.",
+    endpoints="getitem",
     inputs=("x", "*indices"),
     forward=lambda x, indices, key: x[_real_key(x, key, indices)],
     infer=_infer_getitem,
@@ -157,8 +157,8 @@ _WRITES = [
 
 @builtin(
     "SetItem",
-    "setitem",
     "A copy of x after x[key] = value.",
+    endpoints="setitem",
     inputs=("x", "value", "*indices"),
     forward=setitem_kernel,
     infer=_infer_write,
@@ -178,7 +178,6 @@ def setitem_grad(op: Op, grad: Tensor) -> Tensor:
 
 @builtin(
     "AddAt",
-    "add_at",
     "A copy of x after np.add.at(x, key, value).",
     inputs=("x", "value", "*indices"),
     forward=add_at_kernel,
@@ -197,7 +196,6 @@ def add_at_grad(op: Op, grad: Tensor) -> Tensor:
 
 builtin(
     "LastWrites",
-    "last_writes",
     "For each element of x[key], whether no later one is the same element of x.",
     inputs=("x", "*indices"),
     forward=lambda x, indices, key: last_writes_kernel(_positions(x, _real_key(x, key, indices))),

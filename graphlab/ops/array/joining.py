@@ -7,14 +7,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from graphlab import ops
-from graphlab.backends import xp
 from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Dims, Shape, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
 from graphlab.ops.array.indexing import along, size_along
-from graphlab.ops.framework.define import Op, builtin, endpoint, setting
+from graphlab.ops.framework.attributes import setting
+from graphlab.ops.framework.define import Op, builtin, endpoint
 from graphlab.ops.framework.dispatch import as_tensor, call
 from graphlab.ops.framework.formulas import sliced
 from graphlab.ops.framework.samples import floats, sample
@@ -54,10 +54,9 @@ def _concat_formula(op: Op) -> Formulas:
 
 @builtin(
     "Concat",
-    "concatenate concat",
     "Tensors joined along an axis.",
+    endpoints="concatenate concat",
     inputs=("*values",),
-    forward=lambda values, axis: xp.concatenate(values, axis),
     infer=_infer_concat,
     optional=[AXIS],
     traits=[Trait.JOIN],
@@ -90,10 +89,8 @@ def _infer_stack(values: list[TensorType], axis: int) -> TensorType:
 
 @builtin(
     "Stack",
-    "stack",
     "Tensors of one shape, joined along a new axis.",
     inputs=("*values",),
-    forward=lambda values, axis: xp.stack(values, axis),
     infer=_infer_stack,
     optional=[AXIS],
     traits=[Trait.JOIN],
@@ -133,7 +130,6 @@ def _split(x: Array, indices_or_sections: Any, axis: int) -> list[Array]:
 
 @builtin(
     "Split",
-    "split",
     "x, cut along an axis into equal parts or at given indices.",
     outputs=("*outputs",),
     forward=_split,
@@ -160,7 +156,6 @@ def _infer_split_like(x: TensorType, like: list[TensorType], axis: int) -> list[
 
 @builtin(
     "SplitLike",
-    "split_like",
     "x, cut along an axis into parts as long as the tensors in `like`.",
     inputs=("x", "*like"),
     outputs=("*outputs",),
@@ -186,11 +181,7 @@ def _pad_formula(op: Op) -> Formulas:
 
 @builtin(
     "Pad",
-    "pad",
     "x with a constant border.",
-    forward=lambda x, pad_width, constant_values: xp.pad(
-        x, pad_width, constant_values=constant_values
-    ),
     infer=_infer_pad,
     required=[Attribute("pad_width", iterable=True, description="(before, after) per axis.")],
     optional=[Attribute("constant_values", default=0)],
@@ -216,7 +207,9 @@ def pad(
 ) -> Tensor:
     """x with a border, as np.pad: 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'."""
     x, widths = as_tensor(x), np.asarray(setting(pad_width))
-    if widths.dtype.kind not in "iu" or (widths < 0).any() or not _fits(widths, (x.ndim, 2)):
+    sizes = zip(widths.shape[::-1], (2, x.ndim), strict=False)
+    fits = widths.ndim <= 2 and all(given in (1, needed) for given, needed in sizes)
+    if widths.dtype.kind not in "iu" or (widths < 0).any() or not fits:
         raise ShapeError(
             f"pad_width at {user_source()} needs whole numbers, 0 or more, as (before, after) "
             f"for each of {x.ndim} axes, not {pad_width!r}."
@@ -235,8 +228,3 @@ def pad(
     repeating: Any = mode
     rows = [np.pad(np.arange(size_along(x, i)), pair, repeating) for i, pair in enumerate(pairs)]
     return ops.getitem(x, np.ix_(*rows), name=name)
-
-
-def _fits(widths: Array, shape: tuple[int, int]) -> bool:
-    pairs = zip(widths.shape[::-1], shape[::-1], strict=False)
-    return widths.ndim <= 2 and all(given in (1, needed) for given, needed in pairs)

@@ -25,7 +25,8 @@ from graphlab.core.tensor_type import (
 )
 from graphlab.core.traits import Trait
 from graphlab.ops.array.shaping import check_broadcasts_to, flat_shape
-from graphlab.ops.framework.define import Op, builtin, endpoint, ints, no_gradient
+from graphlab.ops.framework.attributes import ints
+from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
 from graphlab.ops.framework.dispatch import as_tensor, tracing, type_of
 from graphlab.ops.framework.formulas import broadcast_axes, summed
 from graphlab.ops.framework.samples import floats, sample
@@ -38,7 +39,6 @@ def _infer_broadcast_like(x: TensorType, like: TensorType) -> TensorType:
 
 @builtin(
     "BroadcastLike",
-    "broadcast_like",
     "x, broadcast to the shape of `like`.",
     inputs=("x", "like"),
     forward=lambda x, like: xp.broadcast_to(x, like.shape),
@@ -74,7 +74,6 @@ def _sum_like_formula(op: Op) -> Formulas:
 
 @builtin(
     "SumLike",
-    "sum_like",
     "x, summed over the axes along which `like` would be broadcast, so that it has like's shape.",
     inputs=("x", "like"),
     forward=lambda x, like: sum_to_shape(x, like.shape),
@@ -98,7 +97,6 @@ def _infer_reshape_like(x: TensorType, like: TensorType) -> TensorType:
 
 @builtin(
     "ReshapeLike",
-    "reshape_like",
     "x, reshaped to the shape of `like`.",
     inputs=("x", "like"),
     forward=lambda x, like: x.reshape(like.shape),
@@ -119,7 +117,6 @@ def _check_contribution(x: Array, like: Array, output: Array, op_type: str, blam
 
 @builtin(
     "CheckContribution",
-    "check_contribution",
     "x, once it is known to fit as a gradient for `like`, an input of the op that made `output`.",
     inputs=("x", "like", "output"),
     forward=_check_contribution,
@@ -144,8 +141,8 @@ def _infer_size(x: TensorType, axis: Any) -> TensorType:
 
 builtin(
     "Size",
-    "count",
     "How many elements x has along these axes.",
+    endpoints="count",
     forward=_size,
     infer=_infer_size,
     optional=[Attribute("axis", "int or ints")],

@@ -1,18 +1,21 @@
 """Ops that rearrange elements without changing them."""
 
+import functools
 import math
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from graphlab import ops
-from graphlab.backends import xp
 from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Shape, Tensor, TensorType, as_shape
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.define import Op, builtin, ints
+from graphlab.ops.framework.attributes import ints
+from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.samples import floats, sample
+
+_view = functools.partial(builtin, view=True)  # NumPy's result shares the memory of x
 
 
 def flat_shape(shape: Shape) -> tuple[int | None]:
@@ -52,36 +55,28 @@ def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
     return TensorType(x.dtype, tuple(size for i, size in enumerate(x.shape) if i not in axes))
 
 
-@builtin(
+@_view(
     "Reshape",
-    "reshape",
     "The same elements in another shape; one size may be -1.",
     forward=lambda x, shape: x.reshape(shape),
     infer=infer_reshape,
     required=[Attribute("shape", "ints", iterable=True)],
-    view=True,
     traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.AXIS_CHANGE],
     samples=[sample(floats(2, 3), (3, -1)), sample(floats(), 1), sample(floats(0, 2), (2, 0))],
 )
-@builtin(
+@_view(
     "ExpandDims",
-    "expand_dims",
     "x with new axes of size 1.",
-    forward=lambda x, axis: xp.expand_dims(x, axis),
     infer=_infer_expand_dims,
     required=[Attribute("axis", "int or ints")],
-    view=True,
     traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.AXIS_CHANGE],
     samples=[sample(floats(), 0), sample(floats(2, 3), (-1, 1))],
 )
-@builtin(
+@_view(
     "Squeeze",
-    "squeeze",
     "x without axes of size 1.",
-    forward=lambda x, axis: xp.squeeze(x, axis),
     infer=_infer_squeeze,
     optional=[Attribute("axis", "int or ints")],
-    view=True,
     traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT],
     samples=[sample(floats(1, 3, 1)), sample(floats(1, 3, 1), -1)],
 )
@@ -105,14 +100,12 @@ def _transpose_formula(op: Op) -> Formulas:
     return (f"transpose(grad, {tuple(map(order.index, range(len(order))))})",)
 
 
-@builtin(
+@_view(
     "Transpose",
-    "transpose permute_dims",
     "x with its axes in another order, by default reversed.",
-    forward=lambda x, axes: xp.transpose(x, axes),
+    endpoints="transpose permute_dims",
     infer=_infer_transpose,
     optional=[Attribute("axes", "ints", iterable=True)],
-    view=True,
     traits=[Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.AXIS_CHANGE],
     formula=_transpose_formula,
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3, 4), (1, -1, 0))],
@@ -133,14 +126,12 @@ def _infer_swapaxes(x: TensorType, axis1: int, axis2: int) -> TensorType:
     return TensorType(x.dtype, tuple(shape))
 
 
-@builtin(
+@_view(
     "SwapAxes",
-    "swapaxes",
     "x with two axes exchanged.",
-    forward=lambda x, axis1, axis2: xp.swapaxes(x, axis1, axis2),
+    endpoints="swapaxes",
     infer=_infer_swapaxes,
     required=[Attribute("axis1", "int"), Attribute("axis2", "int")],
-    view=True,
     traits=[Trait.PASS_THROUGH, Trait.AXIS_CHANGE],
     samples=[sample(floats(2, 3, 4), 0, -1)],
 )
@@ -154,14 +145,11 @@ def _infer_flip(x: TensorType, axis: Any) -> TensorType:
     return TensorType(x.dtype, x.shape)
 
 
-@builtin(
+@_view(
     "Flip",
-    "flip",
     "x, reversed along axes.",
-    forward=lambda x, axis: xp.flip(x, axis),
     infer=_infer_flip,
     optional=[Attribute("axis", "int or ints")],
-    view=True,
     traits=[Trait.REARRANGEMENT],
     formula=lambda op: ("flip(grad)" if op.axis is None else "flip(grad, axis)",),
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3), -1)],
@@ -183,15 +171,12 @@ def infer_broadcast_to(x: TensorType, shape: tuple[int, ...]) -> TensorType:
     return TensorType(x.dtype, shape)
 
 
-@builtin(
+@_view(
     "BroadcastTo",
-    "broadcast_to",
     "x, copied along new axes and axes of size 1.",
-    forward=lambda x, shape: xp.broadcast_to(x, shape),
     infer=infer_broadcast_to,
     required=[Attribute("shape", "ints", iterable=True)],
     broadcast_shape=lambda _, output: output,
-    view=True,
     traits=[Trait.GAIN_NEUTRAL],
     samples=[sample(floats(), (2,)), sample(floats(3, 1), (2, 3, 2)), sample(floats(1), (0,))],
 )

@@ -11,12 +11,12 @@ from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, as_shape
 from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, no_gradient
 from graphlab.ops.framework.samples import floats, sample
+from graphlab.ops.math.identity import identity_grad
 
 DONE = TensorType(np.dtype(bool), ())
 
 builtin(
     "NoOp",
-    "no_op",
     "True, once its inputs and control inputs have run.",
     inputs=("*after",),
     forward=lambda after: xp.asarray(True),
@@ -36,8 +36,8 @@ def _assert(condition: Array, data: list[Array], message: str) -> Array:
 
 builtin(
     "Assert",
-    "assert_true",
     "True, or an error that shows the data unless all of the condition holds.",
+    endpoints="assert_true",
     inputs=("condition", "*data"),
     forward=_assert,
     infer=lambda condition, data, message: DONE,
@@ -50,7 +50,6 @@ builtin(
 
 @builtin(
     "IdentityN",
-    "identity_n",
     "Several tensors, unchanged, as the outputs of one node.",
     inputs=("*values",),
     outputs=("*outputs",),
@@ -70,9 +69,8 @@ def _fitting(x: Any, shape: Shape) -> Any:
     return x
 
 
-@builtin(
+builtin(
     "EnsureShape",
-    "ensure_shape",
     "x, declared to have a shape, which may say more than was known of it, or less.",
     forward=_fitting,
     infer=lambda x, shape: (_fitting(x, shape).dtype, as_shape(shape)),
@@ -80,6 +78,4 @@ def _fitting(x: Any, shape: Shape) -> Any:
     hidden=True,
     traits=[Trait.PASS_THROUGH],
     samples=[sample(floats(2, 3), (2, 3))],
-)
-def ensure_shape_grad(op: Op, grad: Tensor) -> Tensor:
-    return grad
+)(identity_grad)

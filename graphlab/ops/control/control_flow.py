@@ -19,12 +19,7 @@ from graphlab.core.regions import Region
 from graphlab.core.source import user_source
 from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import DType, Tensor, TensorType, common_shape
-from graphlab.ops.control.routing import (
-    check_predicate,
-    close_merge,
-    loop_merge,
-    route,
-)
+from graphlab.ops.control.routing import check_predicate, close_merge, loop_merge, route
 from graphlab.ops.framework.define import endpoint
 from graphlab.ops.framework.dispatch import (
     apply,

@@ -26,7 +26,6 @@ def _fit_like(x: Array, like: Array) -> Array:
 
 @builtin(
     "ListLike",
-    "list_like",
     "The list x, cut short or filled up with zeros to the shape of `like`.",
     inputs=("x", "like"),
     forward=_fit_like,
@@ -56,7 +55,6 @@ def _infer_list_set(x: TensorType, index: TensorType, item: TensorType, grow: bo
 
 @builtin(
     "ListSet",
-    "list_set",
     "A copy of the list x with one item replaced. A list is its items, stacked; while it holds "
     "no numbers, it takes on the shape of the first that is written.",
     inputs=("x", Port("index", "integer"), "item"),

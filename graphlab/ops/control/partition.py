@@ -72,7 +72,6 @@ def _infer_partition(data: TensorType, partitions: TensorType, num_partitions: i
 
 @builtin(
     "DynamicPartition",
-    "dynamic_partition",
     "The rows of data, each sent to the output that its entry in `partitions` names.",
     inputs=(Port("data", description="Its shape starts with that of `partitions`."), PARTITIONS),
     outputs=(Port("outputs", iterable=True, description="Each one's rows keep their order."),),
@@ -119,7 +118,6 @@ def _infer_unpartition(parts: list[TensorType], partitions: TensorType) -> Tenso
 
 @builtin(
     "DynamicPartitionGrad",
-    "dynamic_partition_grad",
     "The rows of the parts, back where DynamicPartition took them from.",
     inputs=("*parts", PARTITIONS),
     forward=_unpartition,
@@ -167,7 +165,6 @@ def _infer_stitch(indices: list[TensorType], data: list[TensorType]) -> TensorTy
 
 @builtin(
     "DynamicStitch",
-    "dynamic_stitch",
     "Rows from several tensors, each written at its index. The last write wins; gaps are zeros.",
     inputs=(INDICES, Port("data", iterable=True, description="One for each of the indices.")),
     outputs=("merged",),
@@ -209,7 +206,6 @@ def _infer_unstitch(merged: TensorType, indices: list[TensorType]) -> list[Tenso
 
 @builtin(
     "DynamicStitchGrad",
-    "dynamic_stitch_grad",
     "The rows of `merged` that DynamicStitch wrote at these indices, and 0 for those overwritten.",
     inputs=("merged", INDICES),
     outputs=("*outputs",),

@@ -6,7 +6,7 @@ its place, and what it sends along a way that was not taken is dropped.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,6 @@ def _infer_switch(data: TensorType, predicate: TensorType) -> list[TensorType]:
 
 @builtin(
     "Switch",
-    "switch",
     "Sends data out of one of two ports, (false, true). The other is dead.",
     inputs=("data", Port("predicate", "bool", description="A scalar.")),
     outputs=("output_false", "output_true"),
@@ -101,7 +100,6 @@ def _infer_merge(inputs: Sequence[TensorType]) -> list[TensorType]:
 
 @builtin(
     "Merge",
-    "merge",
     "The first input that is not dead, and its index. It is dead only if they all are.",
     inputs=("*inputs",),
     outputs=("output", Port("value_index", "int32")),
@@ -132,34 +130,25 @@ def merge(inputs: Iterable[Any], *, name: str | None = None) -> tuple[Tensor, Te
     return value, index[()]
 
 
-def _passing(name: str, function: str, description: str, **rest: Any) -> Callable[..., Any]:
-    rest = {"forward": lambda x, **_: x, "infer": lambda x, **_: x, **rest}
-    return builtin(name, function, description, hidden=True, **rest)
+_passing = functools.partial(
+    builtin,
+    forward=lambda x, *others, **attrs: x,
+    infer=lambda x, *others, **attrs: x,
+    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
+    hidden=True,
+)
 
 
 @_passing(
     "Enter",
-    "enter",
     "x inside a loop: in its first iteration, or in every one if it is constant.",
     required=[Attribute("frame_name", "string", description="Which loop.")],
     optional=[Attribute("is_constant", "bool", False)],
-    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
 )
-@_passing(
-    "NextIteration",
-    "next_iteration",
-    "x in its loop's next iteration.",
-    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
-)
-@_passing(
-    "Exit",
-    "exit",
-    "x outside its loop, from the iteration in which it is not dead.",
-    traits=[Trait.ROUTING, Trait.PASS_THROUGH],
-)
+@_passing("NextIteration", "x in its loop's next iteration.")
+@_passing("Exit", "x outside its loop, from the iteration in which it is not dead.")
 @_passing(
     "LoopSum",
-    "loop_sum",
     "Outside x's loop: its sum over the iterations that have it.",
     traits=[Trait.ROUTING],
 )
@@ -174,7 +163,6 @@ def _loop_cond(x: Any) -> Any:
 
 _passing(
     "LoopCond",
-    "loop_cond",
     "x, marked as the predicate that keeps a loop going.",
     forward=_loop_cond,
     infer=_loop_cond,
@@ -184,11 +172,9 @@ _passing(
 
 @_passing(
     "Gate",
-    "gate",
     "x, but dead wherever `by` is.",
     inputs=("x", "by"),
-    forward=lambda x, by: x,
-    infer=lambda x, by: x,
+    traits=[],
     samples=[sample(floats(2), floats(3))],
 )
 def gate_grad(op: Op, grad: Tensor) -> Tensor:

@@ -3,40 +3,20 @@
 import functools
 import inspect
 import keyword
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
+from graphlab.backends import xp
 from graphlab.core.errors import DTypeError, GraphError, GraphlabError, ShapeError
 from graphlab.core.source import user_source, warn_deprecated
 from graphlab.core.spec import LEAVES, Attribute, OpDefinition, OpSpec, Port, built_in, definitions
 from graphlab.core.tensor_type import Tensor
-from graphlab.ops.framework.attributes import (
-    CONVENTION,
-    attribute_value,
-    int_or_ints,
-    ints,
-    setting,
-)
+from graphlab.ops.framework.attributes import CONVENTION, attribute_value
 from graphlab.ops.framework.dispatch import apply
 from graphlab.ops.framework.kernel import type_error
 from graphlab.ops.framework.probe import infer_by_probing
 from graphlab.ops.framework.signatures import docstring, signature_of
-
-__all__ = [  # all that a family of ops needs
-    "Function",
-    "Op",
-    "attribute_value",
-    "builtin",
-    "define_op",
-    "endpoint",
-    "function_for",
-    "functions",
-    "int_or_ints",
-    "ints",
-    "no_gradient",
-    "setting",
-    "user_implementations",
-]
 
 Op: TypeAlias = Any
 """What a typed rule receives: a node's inputs, outputs and attributes, by their spec names."""
@@ -108,9 +88,10 @@ def define_op(
 
 def builtin(
     name: str,
-    endpoints: str,
     description: str,
     *,
+    endpoints: str = "",
+    forward: Callable[..., Any] | None = None,
     inputs: Sequence[str | Port] = ("x",),
     outputs: Sequence[str | Port] = ("y",),
     required: Sequence[Attribute] = (),
@@ -121,9 +102,11 @@ def builtin(
 ) -> Callable[[Function], Function]:
     """Define one of our ops, as a decorator on its default rule.
 
-    `endpoints` are its names in `gl.ops`, with spaces between; `behaviour` holds the fields
-    of OpDefinition.
+    `endpoints` are its names in `gl.ops`, with spaces between: by default "leaky_relu" for
+    "LeakyRelu". Without `forward`, it computes NumPy's function of the first of them.
+    `behaviour` holds the other fields of OpDefinition.
     """
+    names = endpoint_names(name, endpoints)
     if "tensorflow_rule" in behaviour:
         optional = [*optional, CONVENTION]
     spec = OpSpec(
@@ -132,20 +115,30 @@ def builtin(
         _ports(outputs),
         tuple(required),
         tuple(optional),
-        tuple(endpoints.split()),
+        names,
         hidden,
         deprecation,
         description,
     )
 
     def define(gradient: Function) -> Function:
-        function = _install(OpDefinition(spec, gradient=gradient, **behaviour))
+        kernel = forward or numpy_kernel(names[0])
+        function = _install(OpDefinition(spec, kernel, gradient=gradient, **behaviour))
         built_in[name] = definitions[name]
         functions.update(dict.fromkeys(spec.endpoints, function))
         hidden_functions.update(spec.endpoints if hidden else ())
         return gradient
 
     return define
+
+
+def endpoint_names(op_type: str, endpoints: str = "") -> tuple[str, ...]:
+    return tuple((endpoints or re.sub(r"\B(?=[A-Z])", "_", op_type).lower()).split())
+
+
+def numpy_kernel(name: str) -> Callable[..., Any]:
+    """NumPy's function of this name, or CuPy's on a GPU."""
+    return lambda *arrays, **attrs: getattr(xp, name)(*arrays, **attrs)
 
 
 def endpoint(*names: str, hidden: bool = False) -> Callable[[Function], Function]:
@@ -234,7 +227,8 @@ def function_for(definition: OpDefinition) -> Callable[..., Any]:
     @functools.cache
     def defaults() -> dict[str, Any] | None:
         """The attributes of a call that gives nothing but a tensor for each port, if one can."""
-        if spec.attributes or not spec.plain_ports or not definition.builtin:
+        has_optional_input = any(port.default is not None for port in spec.inputs)
+        if spec.attributes or has_optional_input or not (spec.plain_ports and definition.builtin):
             return None
         return {a.name: attribute_value(a, a.default) for a in attributes}
 
@@ -271,7 +265,8 @@ def _operands(spec: OpSpec, given: Mapping[str, Any]) -> list[Any]:
     operands, lengths = [], {}
     for port in spec.inputs:
         if not port.iterable:
-            operands.append(given[port.name])
+            operand = given.get(port.name)
+            operands.append(port.default if operand is None else operand)
             continue
         try:
             items = list(given[port.name])

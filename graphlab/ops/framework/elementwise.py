@@ -11,7 +11,7 @@ from graphlab.backends import get_backend, xp
 from graphlab.core.spec import Interval
 from graphlab.core.tensor_type import Array, DType, TensorType, as_dtype, broadcast_shapes
 from graphlab.ops.framework.attributes import check_convention
-from graphlab.ops.framework.define import Function, builtin
+from graphlab.ops.framework.define import Function, builtin, endpoint_names, numpy_kernel
 from graphlab.ops.framework.samples import Sample, floats, sample
 
 POSITIVE, UNIT = (0, math.inf), (-1, 1)
@@ -22,7 +22,6 @@ ABOVE_ZERO, NEAR_ZERO = (0.3, 2.0), (-0.8, 0.8)
 
 def elementwise(
     name: str,
-    endpoints: str,
     description: str,
     *,
     inputs: Sequence[str] | None = None,
@@ -33,12 +32,11 @@ def elementwise(
     samples: Sequence[Sample] | None = None,
     **rest: Any,
 ) -> Callable[[Function], Function]:
-    """Like `builtin`. Unless `forward` is given, it is NumPy's function of the first endpoint's
-    name. An op with a `symbol` takes a and b. One with a `domain` is singular at its ends, and its
-    samples lie well inside it."""
+    """Like `builtin`. An op with a `symbol` takes a and b. One with a `domain` is singular at its
+    ends, and its samples lie well inside it."""
     inputs = inputs or (("a", "b") if "symbol" in rest else ("x",))
-    numpy_name = endpoints.split()[0]
-    plain = forward or (lambda *values, **_: getattr(xp, numpy_name)(*values))
+    numpy_name = endpoint_names(name, rest.get("endpoints", ""))[0]
+    plain = forward or numpy_kernel(numpy_name)
 
     def without_convention(*values: Array, convention: str = "pytorch", **attrs: Any) -> Array:
         check_convention(convention)
@@ -63,7 +61,6 @@ def elementwise(
 
     return builtin(
         name,
-        endpoints,
         description,
         inputs=inputs,
         forward=kernel,

@@ -4,22 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphlab.backends import Backend
-from graphlab.core.errors import (
-    DTypeError,
-    GraphlabError,
-    IndexRangeError,
-    OpError,
-    ShapeError,
-)
+from graphlab.core.errors import DTypeError, GraphlabError, IndexRangeError, OpError, ShapeError
 from graphlab.core.operation import Operation
 from graphlab.core.spec import OpDefinition, by_port
-from graphlab.core.tensor_type import (
-    Array,
-    TensorType,
-    as_dtype,
-    as_shape,
-    shapes_fit,
-)
+from graphlab.core.tensor_type import Array, TensorType, as_dtype, as_shape, shapes_fit
 from graphlab.ops.framework.probe import promoted
 
 

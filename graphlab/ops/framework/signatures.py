@@ -32,9 +32,13 @@ _ANNOTATIONS = {
 def signature_of(spec: OpSpec) -> Signature:
     """Inputs, then required attributes, then optional ones, then the node's name."""
     either = Parameter.POSITIONAL_OR_KEYWORD
+    defaults = {port: port.default for port in spec.inputs if port.default is not None}
     return Signature(
         [
-            *(Parameter(port.name, either) for port in spec.inputs),
+            *(
+                Parameter(p.name, either, default=defaults.get(p, Parameter.empty))
+                for p in spec.inputs
+            ),
             *(Parameter(a.name, either) for a in spec.attributes),
             *(Parameter(a.name, either, default=a.default) for a in spec.optional_attributes),
             Parameter("name", Parameter.KEYWORD_ONLY, default=None),
@@ -45,6 +49,7 @@ def signature_of(spec: OpSpec) -> Signature:
 def annotations_of(spec: OpSpec) -> dict[str, str]:
     """The type of each parameter, as source text."""
     found = {p.name: "Iterable[ArrayLike]" if p.iterable else "ArrayLike" for p in spec.inputs}
+    found |= {p.name: "ArrayLike | None" for p in spec.inputs if p.default is not None}
     for attribute in (*spec.attributes, *spec.optional_attributes):
         kind = attribute.type.removesuffix(" or None")
         text = _ANNOTATIONS.get(kind, "Any")

@@ -15,7 +15,8 @@ from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_known, shapes_fit
 from graphlab.core.traits import Trait
 from graphlab.ops.array.indexing import size_along
-from graphlab.ops.framework.define import Op, builtin, endpoint, setting
+from graphlab.ops.framework.attributes import setting
+from graphlab.ops.framework.define import Op, builtin, endpoint
 from graphlab.ops.framework.dispatch import as_tensor, call, type_of
 from graphlab.ops.framework.samples import floats, sample
 
@@ -81,7 +82,6 @@ def _einsum_formula(op: Op) -> Formulas:
 
 @builtin(
     "Einsum",
-    "einsum",
     "A sum of products, written in Einstein's notation.",
     inputs=("*operands",),
     forward=_einsum,

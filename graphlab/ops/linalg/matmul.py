@@ -10,6 +10,7 @@ from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Shape, Tensor, TensorType, broadcast_shapes, shapes_fit
 from graphlab.core.traits import Trait
+from graphlab.ops.array.shaping import reshape_grad
 from graphlab.ops.framework.define import Op, builtin, endpoint
 from graphlab.ops.framework.dispatch import as_tensor, type_of
 from graphlab.ops.framework.samples import floats, sample
@@ -37,10 +38,9 @@ def _with_batch(shape: Shape, output: Shape) -> Shape:
 
 @builtin(
     "MatMul",
-    "matmul",
     "a @ b.",
+    endpoints="matmul",
     inputs=("a", "b"),
-    forward=lambda a, b: xp.matmul(a, b),
     infer=_infer_matmul,
     broadcast_shape=_with_batch,
     symbol="@",
@@ -86,18 +86,15 @@ def _infer_as_matrix(x: TensorType, axis: int) -> TensorType:
     return TensorType(x.dtype, x.shape)
 
 
-@builtin(
+builtin(
     "AsMatrix",
-    "as_matrix",
     "A vector as a row (axis 0) or a column (axis 1); anything else unchanged.",
     forward=lambda x, axis: xp.expand_dims(x, axis) if x.ndim == 1 else x,
     infer=_infer_as_matrix,
     required=[Attribute("axis", "int")],
     hidden=True,
     samples=[sample(floats(3), 0), sample(floats(3), 1), sample(floats(2, 3), 1)],
-)
-def as_matrix_grad(op: Op, grad: Tensor) -> Tensor:
-    return ops.reshape_like(grad, op.x)
+)(reshape_grad)
 
 
 @endpoint("matrix_transpose")

@@ -15,15 +15,15 @@ from graphlab.ops.framework.elementwise import ABOVE_ZERO, elementwise
 from graphlab.ops.math.identity import to_float
 
 
-@elementwise("Add", "add", "a + b.", symbol="+", traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING])
+@elementwise("Add", "a + b.", symbol="+", traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING])
 def add_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, grad
 
 
 @elementwise(
     "Sub",
-    "subtract",
     "a - b.",
+    endpoints="subtract",
     symbol="−",
     traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING],
 )
@@ -31,15 +31,15 @@ def sub_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, -grad
 
 
-@elementwise("Mul", "multiply", "a * b.", symbol="×", traits=[Trait.INTEGER_PRESERVING])
+@elementwise("Mul", "a * b.", endpoints="multiply", symbol="×", traits=[Trait.INTEGER_PRESERVING])
 def mul_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.b, grad * op.a
 
 
 @elementwise(
     "Div",
-    "divide true_divide",
     "a / b.",
+    endpoints="divide true_divide",
     symbol="÷",
     sample_range=ABOVE_ZERO,
     singular=True,
@@ -53,8 +53,8 @@ def div_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "FloorDiv",
-    "floor_divide",
     "a // b.",
+    endpoints="floor_divide",
     symbol="//",
     sample_range=ABOVE_ZERO,
     traits=[Trait.DIVISION, Trait.INTEGER_PRESERVING, Trait.PIECEWISE_CONSTANT],
@@ -65,8 +65,8 @@ def floor_div_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Mod",
-    "remainder mod",
     "a % b.",
+    endpoints="remainder mod",
     symbol="%",
     sample_range=ABOVE_ZERO,
     traits=[Trait.DIVISION, Trait.INTEGER_PRESERVING],
@@ -75,7 +75,7 @@ def mod_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, -grad * (op.a // op.b)
 
 
-@elementwise("Neg", "negative", "-x.", traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING])
+@elementwise("Neg", "-x.", endpoints="negative", traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING])
 def neg_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad
 
@@ -92,8 +92,8 @@ def tensorflow_abs_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Abs",
-    "abs absolute",
     "|x|.",
+    endpoints="abs absolute",
     traits=[Trait.INTEGER_PRESERVING],
     tensorflow_rule=tensorflow_abs_grad,
     formula=("grad * sign(x)",),

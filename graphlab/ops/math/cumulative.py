@@ -35,9 +35,7 @@ def _infer_total(x: TensorType, axis: int | None) -> TensorType:
 
 @builtin(
     "Cumsum",
-    "cumsum",
     "The running sum.",
-    forward=lambda x, axis: xp.cumsum(x, axis=axis),
     infer=_infer_total,
     optional=[AXIS],
     formula=("sums_to_end(grad)",),
@@ -56,9 +54,7 @@ def _from_far_end(factor: Tensor, grad: Tensor, axis: int) -> Tensor:
 
 @builtin(
     "Cumprod",
-    "cumprod",
     "The running product.",
-    forward=lambda x, axis: xp.cumprod(x, axis=axis),
     infer=_infer_total,
     optional=[AXIS],
     formula=("cofactors(grad, x)",),
@@ -80,7 +76,6 @@ def _linear_scan(a: Array, b: Array, axis: int) -> Array:
 
 @builtin(
     "LinearScan",
-    "linear_scan",
     "y[i] = a[i] * y[i - 1] + b[i] along an axis, starting from 0. a and b have one shape.",
     inputs=("a", "b"),
     forward=_linear_scan,
@@ -102,7 +97,6 @@ def _shift(x: Array, axis: int, fill: float) -> Array:
 
 @builtin(
     "Shift",
-    "shift",
     "x, moved one place along an axis, with `fill` in the first place.",
     forward=_shift,
     infer=lambda x, axis, fill: _along(x, axis),
@@ -116,8 +110,8 @@ def shift_grad(op: Op, grad: Tensor) -> Tensor:
 
 builtin(
     "ArgSort",
-    "argsort",
     "The indices that would sort x. Equal elements keep their order.",
+    endpoints="argsort",
     forward=lambda x, axis: xp.argsort(x, axis=axis, kind="stable"),
     infer=lambda x, axis: _along(x, axis, np.intp),
     optional=[Attribute("axis", "int or None", -1)],

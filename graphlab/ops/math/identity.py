@@ -15,22 +15,21 @@ from graphlab.ops.framework.samples import floats, sample
 
 @elementwise(
     "Copy",
-    "copy positive",
     "A copy of x.",
+    endpoints="copy positive",
     forward=lambda x: x.copy(order="C"),
     traits=[Trait.PASS_THROUGH, Trait.INTEGER_PRESERVING],
 )
 @elementwise(
     "Identity",
-    "identity",
     "x: a place to put a rule of your own.",
     forward=lambda x: x.copy(),
     traits=[Trait.PASS_THROUGH],
 )
 @elementwise(
     "Cast",
-    "cast astype",
     "x in another dtype. No gradient passes through integers or bools.",
+    endpoints="cast astype",
     forward=lambda x, dtype: x.astype(dtype),
     required=[Attribute("dtype", "dtype")],
     traits=[Trait.PASS_THROUGH],
@@ -40,9 +39,7 @@ def identity_grad(op: Op, grad: Tensor) -> Tensor:
     return grad
 
 
-@elementwise(
-    "StopGradient", "stop_gradient", "x, treated as a constant.", forward=lambda x: x.copy()
-)
+@elementwise("StopGradient", "x, treated as a constant.", forward=lambda x: x.copy())
 def stop_gradient_grad(op: Op, grad: Tensor) -> None:
     return None
 
@@ -55,7 +52,6 @@ def _infer_overwrite(x: TensorType, value: TensorType) -> TensorType:
 
 @builtin(
     "Overwrite",
-    "overwrite",
     "value, with the gradient of x: what PyTorch makes of a write that autograd does not see.",
     inputs=("x", "value"),
     forward=lambda x, value: value,

@@ -1,5 +1,6 @@
 """Comparisons, and ops that choose between their inputs."""
 
+import functools
 import math
 from typing import Any
 
@@ -18,30 +19,29 @@ from graphlab.ops.framework.samples import floats, sample
 
 AB = ("a", "b")
 _BITS = [sample([5, 12, -1], [[3], [10]]), sample([True, False], True)]
+_validity = functools.partial(elementwise, traits=[Trait.INSPECTION])
 
 # These give bools or integers, so no gradient ever reaches them.
 for define in (
-    elementwise("Equal", "equal", "a == b.", symbol="=="),
-    elementwise("NotEqual", "not_equal", "a != b.", symbol="≠"),
-    elementwise("Less", "less", "a < b.", symbol="<"),
-    elementwise("LessEqual", "less_equal", "a <= b.", symbol="≤"),
-    elementwise("Greater", "greater", "a > b.", symbol=">"),
-    elementwise("GreaterEqual", "greater_equal", "a >= b.", symbol="≥"),
-    elementwise("IsNan", "isnan", "Whether x is NaN.", traits=[Trait.INSPECTION]),
-    elementwise("IsInf", "isinf", "Whether x is infinite.", traits=[Trait.INSPECTION]),
-    elementwise(
-        "IsFinite", "isfinite", "Whether x is neither NaN nor infinite.", traits=[Trait.INSPECTION]
-    ),
-    elementwise("LogicalAnd", "logical_and", "a and b.", inputs=AB, samples=_BITS),
-    elementwise("LogicalOr", "logical_or", "a or b.", inputs=AB, samples=_BITS),
-    elementwise("LogicalXor", "logical_xor", "a or b, but not both.", inputs=AB, samples=_BITS),
-    elementwise("LogicalNot", "logical_not", "not x.", samples=[sample([0, 2])]),
-    elementwise("BitwiseAnd", "bitwise_and", "a & b.", symbol="&", samples=_BITS),
-    elementwise("BitwiseOr", "bitwise_or", "a | b.", symbol="|", samples=_BITS),
-    elementwise("BitwiseXor", "bitwise_xor", "a ^ b.", inputs=AB, samples=_BITS),
-    elementwise("LeftShift", "left_shift", "a << b.", inputs=AB, samples=[sample([1, 5], 2)]),
-    elementwise("RightShift", "right_shift", "a >> b.", inputs=AB, samples=[sample([9, 5], 1)]),
-    elementwise("Invert", "invert", "~x.", samples=[sample([5, -1]), sample([True, False])]),
+    elementwise("Equal", "a == b.", symbol="=="),
+    elementwise("NotEqual", "a != b.", symbol="≠"),
+    elementwise("Less", "a < b.", symbol="<"),
+    elementwise("LessEqual", "a <= b.", symbol="≤"),
+    elementwise("Greater", "a > b.", symbol=">"),
+    elementwise("GreaterEqual", "a >= b.", symbol="≥"),
+    _validity("IsNan", "Whether x is NaN.", endpoints="isnan"),
+    _validity("IsInf", "Whether x is infinite.", endpoints="isinf"),
+    _validity("IsFinite", "Whether x is neither NaN nor infinite.", endpoints="isfinite"),
+    elementwise("LogicalAnd", "a and b.", inputs=AB, samples=_BITS),
+    elementwise("LogicalOr", "a or b.", inputs=AB, samples=_BITS),
+    elementwise("LogicalXor", "a or b, but not both.", inputs=AB, samples=_BITS),
+    elementwise("LogicalNot", "not x.", samples=[sample([0, 2])]),
+    elementwise("BitwiseAnd", "a & b.", symbol="&", samples=_BITS),
+    elementwise("BitwiseOr", "a | b.", symbol="|", samples=_BITS),
+    elementwise("BitwiseXor", "a ^ b.", inputs=AB, samples=_BITS),
+    elementwise("LeftShift", "a << b.", inputs=AB, samples=[sample([1, 5], 2)]),
+    elementwise("RightShift", "a >> b.", inputs=AB, samples=[sample([9, 5], 1)]),
+    elementwise("Invert", "~x.", samples=[sample([5, -1]), sample([True, False])]),
 ):
     define(no_gradient)
 
@@ -60,7 +60,6 @@ def select(condition: Array, a: Array, b: Array) -> Array:
 
 @elementwise(
     "Where",
-    "where",
     "a where the condition holds, else b.",
     inputs=("condition", "a", "b"),
     forward=select,
@@ -86,7 +85,6 @@ def tensorflow_maximum_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Maximum",
-    "maximum",
     "The larger of a and b.",
     inputs=AB,
     traits=[Trait.PAIRWISE_SCORE, Trait.CLAMPING],
@@ -106,7 +104,6 @@ def tensorflow_minimum_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Minimum",
-    "minimum",
     "The smaller of a and b.",
     inputs=AB,
     traits=[Trait.CLAMPING],
@@ -141,7 +138,6 @@ def straight_through_clip(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Clip",
-    "clip",
     "x, limited to the range from min to max.",
     inputs=("x", "min", "max"),
     forward=_clip,

@@ -33,8 +33,8 @@ def tensorflow_pow_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Pow",
-    "power pow",
     "a ** b.",
+    endpoints="power pow",
     symbol="^",
     singular=True,
     traits=[Trait.INTEGER_PRESERVING],
@@ -57,7 +57,7 @@ def pow_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (b * a**exponent), grad * (op.y * log_a)
 
 
-@elementwise("Square", "square", "x².")
+@elementwise("Square", "x².")
 def square_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (2 * op.x)
 
@@ -74,7 +74,6 @@ def tensorflow_sqrt_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Sqrt",
-    "sqrt",
     "√x.",
     tensorflow_rule=tensorflow_sqrt_grad,
     domain=POSITIVE,
@@ -92,7 +91,6 @@ def tensorflow_rsqrt_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Rsqrt",
-    "rsqrt",
     "1 / √x.",
     forward=in_floats(lambda x: 1 / xp.sqrt(x)),
     traits=[Trait.PAIRWISE_SCORE],
@@ -103,7 +101,7 @@ def rsqrt_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (-0.5 * op.y**3)
 
 
-@elementwise("Cbrt", "cbrt", "∛x.", sample_range=ABOVE_ZERO, singular=True, fix=_ROOT_FIX)
+@elementwise("Cbrt", "∛x.", sample_range=ABOVE_ZERO, singular=True, fix=_ROOT_FIX)
 def cbrt_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (3 * ops.square(op.y))
 
@@ -115,7 +113,6 @@ def tensorflow_reciprocal_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Reciprocal",
-    "reciprocal",
     "1 / x.",
     sample_range=ABOVE_ZERO,
     singular=True,
@@ -127,6 +124,6 @@ def reciprocal_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad * ops.square(op.y)
 
 
-@elementwise("Hypot", "hypot", "√(a² + b²).", inputs=("a", "b"), singular=True)
+@elementwise("Hypot", "√(a² + b²).", inputs=("a", "b"), singular=True)
 def hypot_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (op.a / op.y), grad * (op.b / op.y)

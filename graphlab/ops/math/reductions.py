@@ -14,15 +14,15 @@ from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_float, is_known
 from graphlab.core.traits import Trait
+from graphlab.ops.framework.attributes import attribute_value, ints, setting
 from graphlab.ops.framework.define import (
     Function,
     Op,
-    attribute_value,
     builtin,
     endpoint,
-    ints,
+    endpoint_names,
     no_gradient,
-    setting,
+    numpy_kernel,
 )
 from graphlab.ops.framework.dispatch import as_tensor, call, type_of
 from graphlab.ops.framework.samples import Sample, floats, sample
@@ -53,7 +53,6 @@ def reduced_shape(shape: Shape, axis: Any, keepdims: bool) -> Shape:
 
 def reduction(
     name: str,
-    endpoints: str,
     description: str,
     *,
     forward: Callable[..., Array] | None = None,
@@ -63,9 +62,8 @@ def reduction(
     needs_elements: bool = False,
     **rest: Any,
 ) -> Callable[[Function], Function]:
-    """Like `builtin`. Unless `forward` is given, it is NumPy's function of the first endpoint's
-    name. `needs_elements` marks one that has no value for an empty axis."""
-    kernel = forward or (lambda x, **attrs: getattr(xp, endpoints.split()[0])(x, **attrs))
+    """Like `builtin`. `needs_elements` marks an op that has no value for an empty axis."""
+    kernel = forward or numpy_kernel(endpoint_names(name, rest.get("endpoints", ""))[0])
 
     def infer(x: TensorType, axis: Any, keepdims: bool, **others: Any) -> TensorType:
         shape = reduced_shape(x.shape, axis, keepdims)
@@ -79,7 +77,6 @@ def reduction(
 
     return builtin(
         name,
-        endpoints,
         description,
         forward=kernel,
         infer=infer,
@@ -106,7 +103,6 @@ def count(x: Tensor, axis: Any) -> Tensor:
 
 @reduction(
     "Sum",
-    "sum",
     "The sum.",
     traits=[Trait.ADDITIVE, Trait.GAIN_NEUTRAL],
     formula=("copied(grad)",),
@@ -118,7 +114,6 @@ def sum_grad(op: Op, grad: Tensor) -> Tensor:
 
 @reduction(
     "Mean",
-    "mean",
     "The mean.",
     traits=[Trait.ADDITIVE, Trait.GAIN_NEUTRAL],
     formula=lambda op: (f"copied(grad / n); n = {count(op.x, op.axis):.0f}",),
@@ -135,15 +130,15 @@ def _extreme_formula(op: Op) -> Formulas:
 
 @reduction(
     "Max",
-    "max amax",
     "The largest element.",
+    endpoints="max amax",
     needs_elements=True,
     formula=_extreme_formula,
 )
 @reduction(
     "Min",
-    "min amin",
     "The smallest element.",
+    endpoints="min amin",
     needs_elements=True,
     formula=_extreme_formula,
 )
@@ -155,7 +150,6 @@ def extreme_grad(op: Op, grad: Tensor) -> Tensor:
 
 @reduction(
     "Prod",
-    "prod",
     "The product.",
     traits=[Trait.VANISHING],
     formula=("grad * others(x)",),
@@ -183,7 +177,6 @@ def _spread_formula(op: Op, formula: str) -> str:
 
 @reduction(
     "Var",
-    "var",
     "The variance.",
     optional=(AXIS, DDOF, KEEPDIMS),
     fix=_SPREAD_FIX,
@@ -202,7 +195,6 @@ def _std_formula(op: Op) -> Formulas:
 
 @reduction(
     "Std",
-    "std",
     "The standard deviation.",
     optional=(AXIS, DDOF, KEEPDIMS),
     singular=True,
@@ -248,7 +240,6 @@ def _norm_formula(op: Op) -> Formulas:
 
 @reduction(
     "Norm",
-    "norm",
     "The p-norm of the elements along the axes.",
     forward=_norm,
     optional=(Attribute("ord", "float", 2.0), AXIS, KEEPDIMS),
@@ -305,7 +296,11 @@ _INDEX: dict[str, Any] = {
     "samples": ONE_AXIS,
     "needs_elements": True,
 }
-reduction("ArgMax", "argmax", "The index of the first largest element.", **_INDEX)(no_gradient)
-reduction("ArgMin", "argmin", "The index of the first smallest element.", **_INDEX)(no_gradient)
-reduction("Any", "any", "Whether any element is true.")(no_gradient)
-reduction("All", "all", "Whether every element is true.")(no_gradient)
+reduction("ArgMax", "The index of the first largest element.", endpoints="argmax", **_INDEX)(
+    no_gradient
+)
+reduction("ArgMin", "The index of the first smallest element.", endpoints="argmin", **_INDEX)(
+    no_gradient
+)
+reduction("Any", "Whether any element is true.")(no_gradient)
+reduction("All", "Whether every element is true.")(no_gradient)

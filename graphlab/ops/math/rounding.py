@@ -1,5 +1,6 @@
 """Ops that round."""
 
+import functools
 from typing import Any
 
 from graphlab import ops
@@ -18,29 +19,19 @@ def tensorflow_staircase_grad(op: Op, grad: Tensor) -> None:
     return None
 
 
-@elementwise("Sign", "sign", "-1, 0 or 1.", traits=[Trait.PIECEWISE_CONSTANT])
-@elementwise(
-    "Floor",
-    "floor",
-    "The whole number at or below x.",
-    traits=[Trait.PIECEWISE_CONSTANT],
-    tensorflow_rule=tensorflow_staircase_grad,
-)
-@elementwise(
-    "Ceil",
-    "ceil",
-    "The whole number at or above x.",
-    traits=[Trait.PIECEWISE_CONSTANT],
-    tensorflow_rule=tensorflow_staircase_grad,
-)
-@elementwise("Trunc", "trunc fix", "x without its fraction.", traits=[Trait.PIECEWISE_CONSTANT])
-@elementwise(
+_staircase = functools.partial(elementwise, traits=[Trait.PIECEWISE_CONSTANT])
+
+
+@_staircase("Sign", "-1, 0 or 1.")
+@_staircase("Floor", "The whole number at or below x.", tensorflow_rule=tensorflow_staircase_grad)
+@_staircase("Ceil", "The whole number at or above x.", tensorflow_rule=tensorflow_staircase_grad)
+@_staircase("Trunc", "x without its fraction.", endpoints="trunc fix")
+@_staircase(
     "Round",
-    "round around",
     "The nearest number with this many decimals; a tie goes to the even one.",
+    endpoints="round around",
     forward=lambda x, decimals: xp.round(x, decimals),
     optional=[Attribute("decimals", "int", 0)],
-    traits=[Trait.PIECEWISE_CONSTANT],
     tensorflow_rule=tensorflow_staircase_grad,
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(3), 1)],
 )

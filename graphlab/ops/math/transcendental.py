@@ -15,7 +15,6 @@ from graphlab.ops.framework.elementwise import NEAR_ZERO, POSITIVE, UNIT, elemen
 
 @elementwise(
     "Exp",
-    "exp",
     "eˣ.",
     traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING, Trait.VANISHING, Trait.EXPONENTIAL],
 )
@@ -23,40 +22,33 @@ def exp_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.y
 
 
-@elementwise("Exp2", "exp2", "2ˣ.", traits=[Trait.EXPONENTIAL])
+@elementwise("Exp2", "2ˣ.", traits=[Trait.EXPONENTIAL])
 def exp2_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.y * math.log(2)
 
 
-@elementwise("Expm1", "expm1", "eˣ - 1, exact near 0.", traits=[Trait.EXPONENTIAL])
+@elementwise("Expm1", "eˣ - 1, exact near 0.", traits=[Trait.EXPONENTIAL])
 def expm1_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.exp(op.x)
 
 
-@elementwise(
-    "Log",
-    "log",
-    "The natural logarithm.",
-    traits=[Trait.PAIRWISE_SCORE],
-    domain=POSITIVE,
-)
+@elementwise("Log", "The natural logarithm.", traits=[Trait.PAIRWISE_SCORE], domain=POSITIVE)
 def log_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / op.x
 
 
-@elementwise("Log2", "log2", "The logarithm to base 2.", domain=POSITIVE)
+@elementwise("Log2", "The logarithm to base 2.", domain=POSITIVE)
 def log2_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (op.x * math.log(2))
 
 
-@elementwise("Log10", "log10", "The logarithm to base 10.", domain=POSITIVE)
+@elementwise("Log10", "The logarithm to base 10.", domain=POSITIVE)
 def log10_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (op.x * math.log(10))
 
 
 @elementwise(
     "Log1p",
-    "log1p",
     "log(1 + x), exact near 0.",
     sample_range=NEAR_ZERO,
     traits=[Trait.PAIRWISE_SCORE],
@@ -68,8 +60,8 @@ def log1p_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "LogAddExp",
-    "logaddexp",
     "log(eᵃ + eᵇ), without overflow.",
+    endpoints="logaddexp",
     inputs=("a", "b"),
     traits=[Trait.PAIRWISE_SCORE],
 )
@@ -77,32 +69,32 @@ def logaddexp_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.sigmoid(op.a - op.b), grad * ops.sigmoid(op.b - op.a)
 
 
-@elementwise("Sin", "sin", "The sine.", traits=[Trait.PAIRWISE_SCORE])
+@elementwise("Sin", "The sine.", traits=[Trait.PAIRWISE_SCORE])
 def sin_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.cos(op.x)
 
 
-@elementwise("Cos", "cos", "The cosine.", traits=[Trait.PAIRWISE_SCORE])
+@elementwise("Cos", "The cosine.", traits=[Trait.PAIRWISE_SCORE])
 def cos_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad * ops.sin(op.x)
 
 
-@elementwise("Tan", "tan", "The tangent.", sample_range=NEAR_ZERO)
+@elementwise("Tan", "The tangent.", sample_range=NEAR_ZERO)
 def tan_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (1 + ops.square(op.y))
 
 
-@elementwise("Asin", "arcsin asin", "The inverse sine.", domain=UNIT)
+@elementwise("Asin", "The inverse sine.", endpoints="arcsin asin", domain=UNIT)
 def asin_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / ops.sqrt(1 - ops.square(op.x))
 
 
-@elementwise("Acos", "arccos acos", "The inverse cosine.", domain=UNIT)
+@elementwise("Acos", "The inverse cosine.", endpoints="arccos acos", domain=UNIT)
 def acos_grad(op: Op, grad: Tensor) -> Tensor:
     return -grad / ops.sqrt(1 - ops.square(op.x))
 
 
-@elementwise("Atan", "arctan atan", "The inverse tangent.")
+@elementwise("Atan", "The inverse tangent.", endpoints="arctan atan")
 def atan_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (1 + ops.square(op.x))
 
@@ -121,8 +113,8 @@ def tensorflow_atan2_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Atan2",
-    "arctan2 atan2",
     "The angle of the point (b, a).",
+    endpoints="arctan2 atan2",
     inputs=("a", "b"),
     singular=True,
     tensorflow_rule=tensorflow_atan2_grad,
@@ -135,19 +127,18 @@ def atan2_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (op.b / radius / radius), -grad * (op.a / radius / radius)
 
 
-@elementwise("Sinh", "sinh", "The hyperbolic sine.", traits=[Trait.EXPONENTIAL])
+@elementwise("Sinh", "The hyperbolic sine.", traits=[Trait.EXPONENTIAL])
 def sinh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.cosh(op.x)
 
 
-@elementwise("Cosh", "cosh", "The hyperbolic cosine.", traits=[Trait.EXPONENTIAL])
+@elementwise("Cosh", "The hyperbolic cosine.", traits=[Trait.EXPONENTIAL])
 def cosh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.sinh(op.x)
 
 
 @elementwise(
     "Tanh",
-    "tanh",
     "The hyperbolic tangent.",
     traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING],
     flat_beyond=3.0,
@@ -157,7 +148,10 @@ def tanh_grad(op: Op, grad: Tensor) -> Tensor:
 
 
 @elementwise(
-    "Asinh", "arcsinh asinh", "The inverse hyperbolic sine.", formula=("grad / sqrt(x**2 + 1)",)
+    "Asinh",
+    "The inverse hyperbolic sine.",
+    endpoints="arcsinh asinh",
+    formula=("grad / sqrt(x**2 + 1)",),
 )
 def asinh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / ops.hypot(op.x, 1)
@@ -165,8 +159,8 @@ def asinh_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Acosh",
-    "arccosh acosh",
     "The inverse hyperbolic cosine.",
+    endpoints="arccosh acosh",
     domain=(1, math.inf),
     fix="Clamp the input to at least 1 + 1e-6.",
     formula=("grad / sqrt(x**2 - 1)",),
@@ -176,17 +170,16 @@ def acosh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (ops.sqrt(ops.abs(op.x) - 1) * ops.sqrt(ops.abs(op.x) + 1))
 
 
-@elementwise("Atanh", "arctanh atanh", "The inverse hyperbolic tangent.", domain=UNIT)
+@elementwise("Atanh", "The inverse hyperbolic tangent.", endpoints="arctanh atanh", domain=UNIT)
 def atanh_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / (1 - ops.square(op.x))
 
 
-def _erf(x: Array) -> Array:
-    return current_backend().special.erf(x)
-
-
 @elementwise(
-    "Erf", "erf", "The error function.", forward=in_floats(_erf), traits=[Trait.SATURATING]
+    "Erf",
+    "The error function.",
+    forward=in_floats(lambda x: current_backend().special.erf(x)),
+    traits=[Trait.SATURATING],
 )
 def erf_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (2 / math.sqrt(math.pi)) * ops.exp(-ops.square(op.x))
@@ -196,6 +189,6 @@ def _erfc(x: Array) -> Array:
     return 2 * current_backend().special.ndtr(-math.sqrt(2) * x.astype(np.float64))
 
 
-@elementwise("Erfc", "erfc", "1 - erf(x), exact for large x.", forward=in_floats(_erfc))
+@elementwise("Erfc", "1 - erf(x), exact for large x.", forward=in_floats(_erfc))
 def erfc_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (-2 / math.sqrt(math.pi)) * ops.exp(-ops.square(op.x))

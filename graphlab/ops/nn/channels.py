@@ -49,7 +49,6 @@ def _infer_on_axis(x: TensorType, like: TensorType, axis: int) -> TensorType:
 
 @builtin(
     "OnAxis",
-    "on_axis",
     "A vector, laid so that it broadcasts along one axis of `like`.",
     inputs=("x", "like"),
     forward=on_axis,

@@ -7,7 +7,7 @@ from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Dims, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.define import Op, builtin, endpoint, functions
+from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.formulas import by_channel
 from graphlab.ops.framework.samples import floats, sample
 from graphlab.ops.nn.channels import check_per_channel, layer_dtype, sum_per_channel, widened
@@ -25,7 +25,8 @@ from graphlab.ops.nn.windows import (
 STRIDE = Attribute("stride", "int or ints", 1, description="The window's step.")
 GROUPS = Attribute("groups", "int", 1, description="Into how many separate sets channels fall.")
 SETTINGS = (STRIDE, PADDING, DILATION, GROUPS, CHANNELS_LAST)
-BIAS = Port("bias", description="One number per channel of y, or one for all.")
+DATA = Port("x", description="(batch, in, *space), or with channels_last (batch, *space, in).")
+BIAS = Port("bias", description="One number per channel of y, or one for all.", default=0.0)
 
 
 def _sizes(x: TensorType, weight: TensorType, groups: int, channels_last: bool) -> Any:
@@ -49,13 +50,9 @@ def _laid_out(batch: Any, channels: Any, space: Dims, channels_last: bool) -> Di
 
 
 def _infer_conv(
-    x: TensorType,
-    weight: TensorType,
-    bias: TensorType,
-    groups: int,
-    channels_last: bool,
-    **how: Any,
+    x: TensorType, weight: TensorType, bias: TensorType, groups: int, **how: Any
 ) -> TensorType:
+    channels_last = how.pop("channels_last")
     dtype, sizes = layer_dtype(x, weight, bias), _sizes(x, weight, groups, channels_last)
     if sizes is None:
         return TensorType(dtype, None)
@@ -77,10 +74,9 @@ def _bias_formula(op: Op) -> str:
 
 @builtin(
     "Conv",
-    "conv",
     "The weight, slid over x: Σ window × weight + bias at each place, with the weight not flipped.",
     inputs=(
-        Port("x", description="(batch, in, *space), or with channels_last (batch, *space, in)."),
+        DATA,
         Port("weight", description="(out, in / groups, *window), or (*window, in / groups, out)."),
         BIAS,
     ),
@@ -117,7 +113,6 @@ def _infer_to_input(y: TensorType, weight: TensorType, like: TensorType, **how: 
 
 @builtin(
     "ConvInputGrad",
-    "conv_input_grad",
     "The gradient of a convolution's input, which has the shape of `like`, from its result's.",
     inputs=("result", "weight", "like"),
     forward=lambda result, weight, like, **how: to_input(result, weight, like.shape, **how),
@@ -134,7 +129,6 @@ def conv_input_grad_grad(op: Op, grad: Tensor) -> Tensor:
 
 @builtin(
     "ConvWeightGrad",
-    "conv_weight_grad",
     "The gradient of a convolution's weight, which has the shape of `like`, from its result's.",
     inputs=("x", "result", "like"),
     forward=to_weight,
@@ -194,10 +188,10 @@ def _conv_transpose(x: Array, weight: Array, bias: Array, **attrs: Any) -> Array
 
 @builtin(
     "ConvTranspose",
-    "conv_transpose",
-    "The transpose of a convolution with these settings: each element of x spreads over a window.",
+    "The transpose of a convolution with these settings: each element of x spreads over a window. "
+    "Here padding cuts the result short.",
     inputs=(
-        Port("x", description="(batch, in, *space), or with channels_last (batch, *space, in)."),
+        DATA,
         Port("weight", description="(in, out / groups, *window), or (*window, out / groups, in)."),
         BIAS,
     ),
@@ -229,43 +223,3 @@ def _rank(op: Op) -> int | None:
     if isinstance(op.output_padding, tuple):
         return len(op.output_padding)
     return None if op.y.shape is None else len(op.y.shape) - 2
-
-
-_conv_node, _transposed_node = functions["conv"], functions["conv_transpose"]
-
-
-@endpoint("conv")
-def conv(
-    x: Any,
-    weight: Any,
-    bias: Any = 0.0,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-    channels_last: bool = False,
-    *,
-    name: str | None = None,
-) -> Tensor:
-    """The weight, slid over x along any number of axes, as in a convolutional layer."""
-    settings = (stride, padding, dilation, groups, channels_last)
-    return _conv_node(x, weight, 0.0 if bias is None else bias, *settings, name=name)
-
-
-@endpoint("conv_transpose")
-def conv_transpose(
-    x: Any,
-    weight: Any,
-    bias: Any = 0.0,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-    channels_last: bool = False,
-    output_padding: Any = 0,
-    *,
-    name: str | None = None,
-) -> Tensor:
-    """The transpose of `conv` with these settings. Here padding cuts the result short."""
-    settings = (stride, padding, dilation, groups, channels_last, output_padding)
-    return _transposed_node(x, weight, 0.0 if bias is None else bias, *settings, name=name)

@@ -10,7 +10,8 @@ from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
 from graphlab.ops.array.gathering import check_integers, check_range
-from graphlab.ops.framework.define import Op, builtin, endpoint, functions
+from graphlab.ops.array.shaping import reshape_grad
+from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.elementwise import float_dtype
 from graphlab.ops.framework.formulas import summed
 from graphlab.ops.framework.samples import floats, sample
@@ -46,12 +47,11 @@ def _infer_linear(x: TensorType, weight: TensorType, bias: TensorType) -> Tensor
 
 @builtin(
     "Linear",
-    "linear",
-    "x @ weightᵀ + bias.",
+    "x @ weightᵀ + bias, along the last axis of x.",
     inputs=(
         Port("x", description="(..., in)"),
         Port("weight", description="(out, in)"),
-        Port("bias", description="One number per output, or one for all."),
+        Port("bias", description="One number per output, or one for all.", default=0.0),
     ),
     forward=_linear,
     infer=_infer_linear,
@@ -69,32 +69,20 @@ def linear_grad(op: Op, grad: Tensor) -> Tensor:
     return to_x, to_weight, ops.sum_like(grad, op.bias)
 
 
-_linear_node = functions["linear"]
-
-
-@endpoint("linear")
-def linear(x: Any, weight: Any, bias: Any = 0.0, *, name: str | None = None) -> Tensor:
-    """x @ weightᵀ + bias, along the last axis of x."""
-    return _linear_node(x, weight, 0.0 if bias is None else bias, name=name)
-
-
 def _infer_rows(x: TensorType) -> TensorType:
     lead: Any = reduced_shape(x.shape, -1, keepdims=False)
     rows = None if lead is None or None in lead else math.prod(lead)
     return TensorType(x.dtype, (rows, x.shape[-1] if x.shape else None))
 
 
-@builtin(
+builtin(
     "AsRows",
-    "as_rows",
     "x as a matrix that keeps its last axis.",
     forward=_rows,
     infer=_infer_rows,
     hidden=True,
     samples=[sample(floats(3)), sample(floats(2, 2, 3))],
-)
-def as_rows_grad(op: Op, grad: Tensor) -> Tensor:
-    return ops.reshape_like(grad, op.x)
+)(reshape_grad)
 
 
 def _embedding(weight: Array, ids: Array, padding_id: int | None) -> Array:
@@ -116,7 +104,6 @@ def _embedding_formula(op: Op) -> Formulas:
 
 @builtin(
     "Embedding",
-    "embedding",
     "The weight's row for each id.",
     inputs=("weight", Port("ids", "integer")),
     forward=_embedding,
@@ -142,7 +129,6 @@ def _add_rows(rows: Array, ids: Array, like: Array) -> Array:
 
 @builtin(
     "EmbeddingGrad",
-    "embedding_grad",
     "Zeros in the shape of `like`, with each of the rows added at its id.",
     inputs=("rows", Port("ids", "integer"), "like"),
     forward=_add_rows,

@@ -87,7 +87,6 @@ def tensorflow_cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
 
 @builtin(
     "CrossEntropy",
-    "cross_entropy",
     "-log softmax(logits) at the right class. The classes lie along the last axis.",
     inputs=(
         Port("logits", description="A score per class."),
@@ -141,7 +140,6 @@ def _nll_formula(op: Op) -> Formulas:
 
 @builtin(
     "NllLoss",
-    "nll_loss",
     "-log_p at the right class. The classes lie along the last axis.",
     inputs=(Port("log_p", description="Log-probabilities."), Port("labels", "integer")),
     forward=in_floats(_nll_loss),
@@ -180,7 +178,6 @@ def _binary_formula(op: Op) -> Formulas:
 
 @builtin(
     "BinaryCrossEntropy",
-    "binary_cross_entropy",
     "-target * log(p) - (1 - target) * log(1 - p), with neither logarithm below -100.",
     inputs=("p", "target"),
     forward=_binary_cross_entropy,

@@ -88,7 +88,6 @@ def _batch_norm_formula(op: Op) -> Formulas:
 
 @builtin(
     "BatchNorm",
-    "batch_norm",
     "Each channel of x, brought to mean 0 and variance 1, then scaled and shifted.",
     inputs=(
         "x",
@@ -149,12 +148,11 @@ _LAYER_NORM_FORMULA = (
 
 @builtin(
     "LayerNorm",
-    "layer_norm",
     "x, brought to mean 0 and variance 1 along some axes, then scaled and shifted.",
     inputs=(
         "x",
-        Port("scale", description="It is broadcast against x."),
-        Port("bias", description="Likewise."),
+        Port("scale", description="It is broadcast against x.", default=1.0),
+        Port("bias", description="Likewise.", default=0.0),
     ),
     forward=lambda *arrays, **attrs: _normalized(*widened(*arrays), **attrs),
     infer=_infer_layer_norm,
@@ -179,7 +177,7 @@ def layer_norm_grad(op: Op, grad: Tensor) -> Tensor:
     return (scaled - mean(scaled) - unit * mean(scaled * unit)) * factor, grad * unit, grad
 
 
-_batch_node, _layer_node = functions["batch_norm"], functions["layer_norm"]
+_batch_node = functions["batch_norm"]
 
 
 @endpoint("batch_norm")
@@ -199,17 +197,3 @@ def batch_norm(
         raise GraphError("batch_norm takes both a mean and a variance, or neither.")
     statistics = [] if mean is None else [mean, variance]
     return _batch_node(x, scale, bias, statistics, axis, epsilon, name=name)
-
-
-@endpoint("layer_norm")
-def layer_norm(
-    x: Any,
-    scale: Any = 1.0,
-    bias: Any = 0.0,
-    axis: Any = -1,
-    epsilon: float = 1e-5,
-    *,
-    name: str | None = None,
-) -> Tensor:
-    """x, brought to mean 0 and variance 1 along these axes, then scaled and shifted."""
-    return _layer_node(x, scale, bias, axis, epsilon, name=name)

@@ -19,14 +19,7 @@ from graphlab.ops.framework.samples import floats, sample
 from graphlab.ops.math.logic import select
 from graphlab.ops.nn.channels import widened
 from graphlab.ops.nn.unfolding import fold, unfold
-from graphlab.ops.nn.windows import (
-    CHANNELS_LAST,
-    DILATION,
-    PADDING,
-    Slide,
-    slides,
-    stops,
-)
+from graphlab.ops.nn.windows import CHANNELS_LAST, DILATION, PADDING, Slide, slides, stops
 
 WINDOW = Attribute("window", "ints", description="Its size along each axis of space.")
 SETTINGS = (
@@ -138,7 +131,6 @@ _pool = functools.partial(builtin, required=[WINDOW], optional=SETTINGS)
 
 @_pool(
     "MaxPool",
-    "max_pool",
     "The largest element of each window. Padding is never the largest.",
     forward=_over_windows(_max_pool),
     infer=_infer_pool,
@@ -153,7 +145,6 @@ def max_pool_grad(op: Op, grad: Tensor) -> Tensor:
 
 _pool(
     "MaxPoolIndices",
-    "max_pool_indices",
     "Where MaxPool finds each result, counted through one channel's space, row by row.",
     forward=_over_windows(_indices),
     infer=lambda x, **attrs: TensorType(np.dtype(np.int64), _infer_pool(x, **attrs).shape),
@@ -163,7 +154,6 @@ _pool(
 
 @_pool(
     "MaxPoolGrad",
-    "max_pool_grad",
     "Each pooled number, added to the place where MaxPool found that window's result in x.",
     inputs=("pooled", "x"),
     forward=_over_windows(_unpick),
@@ -178,7 +168,6 @@ def unpick_grad(op: Op, grad: Tensor) -> Tensor:
 
 @_pool(
     "MaxPoolPick",
-    "max_pool_pick",
     "The values at the places where MaxPool finds its results in x.",
     inputs=("values", "x"),
     forward=_over_windows(_pick),
@@ -219,7 +208,6 @@ def _infer_avg_pool(x: TensorType, count_padding: bool, **attrs: Any) -> TensorT
 
 @_pool(
     "AvgPool",
-    "avg_pool",
     "The mean of each window.",
     forward=_over_windows(_avg_pool),
     infer=_infer_avg_pool,
@@ -234,7 +222,6 @@ def avg_pool_grad(op: Op, grad: Tensor) -> Tensor:
 
 @_pool(
     "AvgPoolGrad",
-    "avg_pool_grad",
     "Each pooled number, shared out over its window of a tensor with the shape of `like`.",
     inputs=("pooled", "like"),
     forward=_over_windows(_share),

@@ -29,7 +29,6 @@ def deconvnet(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Relu",
-    "relu",
     "max(x, 0).",
     forward=lambda x: xp.maximum(x, 0),
     traits=[Trait.PAIRWISE_SCORE, Trait.CLAMPING],
@@ -44,7 +43,6 @@ def relu_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "LeakyRelu",
-    "leaky_relu",
     "x where it is positive, else negative_slope * x.",
     forward=lambda x, negative_slope: xp.where(x > 0, x, negative_slope * x),
     optional=[Attribute("negative_slope", "float", 0.01)],
@@ -62,7 +60,6 @@ def tensorflow_relu6_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Relu6",
-    "relu6",
     "x, limited to the range from 0 to 6.",
     forward=lambda x: xp.minimum(xp.maximum(x, 0), 6),
     sample_range=(-8.0, 8.0),
@@ -85,7 +82,6 @@ def _exp_below_zero(x: Tensor) -> Tensor:
 
 @elementwise(
     "Elu",
-    "elu",
     "x where it is positive, else alpha * (eˣ - 1).",
     forward=in_floats(_elu),
     optional=[Attribute("alpha", "float", 1.0)],
@@ -106,7 +102,6 @@ def tensorflow_selu_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Selu",
-    "selu",
     "1.0507 * elu(x, alpha=1.6733).",
     forward=in_floats(lambda x: SELU_SCALE * _elu(x, SELU_ALPHA)),
     traits=[Trait.SATURATING],
@@ -124,12 +119,10 @@ def _hard_sigmoid(x: Array, alpha: float = 1 / 6, beta: float = 0.5) -> Array:
 
 @elementwise(
     "HardSigmoid",
-    "hard_sigmoid",
     "alpha * x + beta, limited to the range from 0 to 1.",
     forward=in_floats(_hard_sigmoid),
     optional=[Attribute("alpha", "float", 1 / 6), Attribute("beta", "float", 0.5)],
     traits=[Trait.CLAMPING],
-    formula=("grad * alpha if 0 < y < 1 else 0",),
     samples=[sample(floats()), sample(floats(2, 3, low=-4, high=4)), sample(floats(4), 0.5, 0.2)],
 )
 def hard_sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
@@ -139,7 +132,6 @@ def hard_sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "HardSwish",
-    "hard_swish",
     "x * hard_sigmoid(x).",
     forward=in_floats(lambda x: x * _hard_sigmoid(x)),
     sample_range=(-4.0, 4.0),

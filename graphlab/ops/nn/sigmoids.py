@@ -20,8 +20,8 @@ def _sigmoid(x: Array) -> Array:
 
 @elementwise(
     "Sigmoid",
-    "sigmoid expit",
     "1 / (1 + e⁻ˣ).",
+    endpoints="sigmoid expit",
     forward=in_floats(_sigmoid),
     traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING],
     flat_beyond=6.0,
@@ -30,16 +30,13 @@ def sigmoid_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.y * (1 - op.y)
 
 
-@elementwise(
-    "Softsign", "softsign", "x / (1 + |x|).", forward=in_floats(lambda x: x / (1 + xp.abs(x)))
-)
+@elementwise("Softsign", "x / (1 + |x|).", forward=in_floats(lambda x: x / (1 + xp.abs(x))))
 def softsign_grad(op: Op, grad: Tensor) -> Tensor:
     return grad / ops.square(1 + ops.abs(op.x))
 
 
 @elementwise(
     "Softplus",
-    "softplus",
     "log(1 + eˣ).",
     forward=in_floats(lambda x: xp.logaddexp(x, 0)),
     traits=[Trait.PAIRWISE_SCORE, Trait.SATURATING, Trait.VANISHING],
@@ -50,7 +47,6 @@ def softplus_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Silu",
-    "silu",
     "x * sigmoid(x).",
     forward=in_floats(lambda x: x * _sigmoid(x)),
     traits=[Trait.SATURATING],
@@ -61,7 +57,6 @@ def silu_grad(op: Op, grad: Tensor) -> Tensor:
 
 @elementwise(
     "Mish",
-    "mish",
     "x * tanh(softplus(x)).",
     forward=in_floats(lambda x: x * xp.tanh(xp.logaddexp(x, 0))),
     traits=[Trait.SATURATING],
@@ -90,7 +85,6 @@ def _gelu_formula(op: Op) -> Formulas:
 
 @elementwise(
     "Gelu",
-    "gelu",
     "x Φ(x), where Φ is the normal distribution function, or with 'tanh' an estimate of it.",
     forward=in_floats(_gelu),
     optional=[Attribute("approximate", "string", "none")],

@@ -77,7 +77,6 @@ def _infer(x: TensorType, axis: Any, **_: Any) -> TensorType:
 
 @builtin(
     "Softmax",
-    "softmax",
     "eˣ, scaled to sum to 1 along an axis.",
     forward=_softmax_kernel,
     infer=_infer,
@@ -91,7 +90,6 @@ def softmax_grad(op: Op, grad: Tensor) -> Tensor:
 
 @builtin(
     "LogSoftmax",
-    "log_softmax",
     "The logarithm of softmax, without underflow.",
     forward=in_floats(log_softmax_kernel),
     infer=_infer,
@@ -105,8 +103,8 @@ def log_softmax_grad(op: Op, grad: Tensor) -> Tensor:
 
 @reduction(
     "LogSumExp",
-    "logsumexp",
     "log Σ eˣ, without overflow.",
+    endpoints="logsumexp",
     forward=in_floats(_logsumexp),
     formula=("grad * exp(x - y)",),
 )

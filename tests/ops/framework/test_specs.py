@@ -65,7 +65,7 @@ def test_a_deprecated_op_warns_at_the_callers_line_and_still_works():
 
 def test_a_deprecated_op_warns_through_a_hand_written_function(scratch_catalogue):
     behaviour = {"forward": np.sin, "infer": lambda x: x, "deprecation": "Use sin."}
-    _define.builtin("Old", "old", "A sine.", **behaviour)(_define.no_gradient)
+    _define.builtin("Old", "A sine.", **behaviour)(_define.no_gradient)
     _define.endpoint("old")(lambda x: gl.ops.sin(x))
     with pytest.warns(DeprecationWarning, match="Use sin"):
         assert scratch_catalogue["old"](0.0) == 0
