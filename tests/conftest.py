@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import pytest
 
@@ -38,14 +39,23 @@ def _backend(name):
     yield name
 
 
-@pytest.fixture(params=["numpy", "stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])
+def pytest_generate_tests(metafunc):
+    """Without CuPy, thousands of cases for it could only skip. `-m gpu` still lists them."""
+    wanted = find_spec("cupy") or "gpu" in metafunc.config.option.markexpr
+    devices = ["stand-in", *([pytest.param("cupy", marks=pytest.mark.gpu)] if wanted else [])]
+    for fixture, names in {"backend": ["numpy", *devices], "move": devices}.items():
+        if fixture in metafunc.fixturenames:
+            metafunc.parametrize(fixture, names, indirect=True)
+
+
+@pytest.fixture
 def backend(request):
     """A backend's name: for NumPy, for a stand-in for CuPy, and for CuPy on a GPU."""
     with _backend(request.param) as name:
         yield name
 
 
-@pytest.fixture(params=["stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])
+@pytest.fixture
 def move(request):
     """Puts an array on the device."""
     with _backend(request.param) as name:

@@ -1,6 +1,6 @@
 """Every built-in op, on the samples that stand beside its definition."""
 
-import warnings
+import functools
 import zlib
 
 import numpy as np
@@ -25,7 +25,7 @@ class Case:
         self.op_type, self.id = op_type, f"{op_type}-{number}"
         self.name = OPS[op_type].spec.endpoints[0]
         self.args, self.kwargs = OPS[op_type].samples[number]
-        self.stand_ins = []
+        self.stand_ins, self.slopes = [], {}
         self._filled(self.args, self.stand_ins.append)
 
     def _filled(self, value, fill):
@@ -67,12 +67,11 @@ FLOAT_CASES = [case for case in CASES if case.stand_ins]
 
 def has_slope(case):
     # These two rules are not their ops' slopes, on purpose.
-    gives_floats = case.expected(case.arrays())[0].dtype.kind == "f"
+    gives_floats = Built(case, case.arrays()).ys[0].dtype.kind == "f"  # a test below checks it
     return gives_floats and case.op_type not in ("StopGradient", "Overwrite")
 
 
-with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-    SLOPED = [case for case in FLOAT_CASES if has_slope(case)]
+SLOPED = [case for case in FLOAT_CASES if has_slope(case)]
 
 
 def over(cases):
@@ -110,7 +109,7 @@ def test_gradients_are_slopes_to_second_order(case, backend):
         gradients = built.gradients(built.weighted_sum(built.ys))
         assert_same(built.run(gradients), [np.empty(arrays[0].shape)])
     else:
-        check_gradients(Built(case, arrays, backend=backend), order=2)
+        check_gradients(Built(case, arrays, backend=backend), order=2, slopes=case.slopes)
 
 
 @over([c for c in SLOPED if len(c.stand_ins) > 1 and len({f.shape for f in c.stand_ins}) == 1])
@@ -143,32 +142,38 @@ def two_derivatives(built):
     return built.run(first + built.gradients(built.weighted_sum(first)))
 
 
-@pytest.mark.parametrize("shapes", ["unknown sizes", "unknown rank"])
 @over(CASES)
-def test_unknown_shapes_change_nothing(case, shapes):
+def test_unknown_shapes_change_nothing(case):
     arrays = case.arrays()
-    if needs(case) == "sizes" or (needs(case) and shapes == "unknown rank"):
-        with pytest.raises(gl.GraphlabError, match=r"needs the (size|rank)"):
-            two_derivatives(Built(case, arrays, shapes))
-        return
-    built = Built(case, arrays, shapes)
-    assert_same(built.run(), case.expected(arrays))
-    if case in SLOPED:
-        assert_same(two_derivatives(built), two_derivatives(Built(case, arrays)))
+    wanted = two_derivatives(Built(case, arrays)) if case in SLOPED else None
+    for shapes in ("unknown sizes", "unknown rank"):
+        if needs(case) == "sizes" or (needs(case) and shapes == "unknown rank"):
+            with pytest.raises(gl.GraphlabError, match=r"needs the (size|rank)"):
+                two_derivatives(Built(case, arrays, shapes))
+            continue
+        built = Built(case, arrays, shapes)
+        assert_same(built.run(), case.expected(arrays))
+        if wanted is not None:
+            assert_same(two_derivatives(built), wanted)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@functools.cache
+def rounded_gradients(case, dtype):
+    """At the numbers of a short float, but computed in float64."""
+    exact = Built(case, [array.astype(float) for array in case.arrays(dtype)])
+    return [grad.astype(dtype) for grad in exact.run(exact.gradients(exact.weighted_sum(exact.ys)))]
+
+
 @over(FLOAT_CASES)
-def test_short_floats_keep_their_dtype(case, dtype, backend):
-    arrays = case.arrays(dtype)
-    built = Built(case, arrays, backend=backend)
-    assert_same(built.run(), case.expected(arrays))
-    if case in SLOPED:
-        exact = Built(case, [array.astype(float) for array in arrays])
-        wanted = exact.run(exact.gradients(exact.weighted_sum(exact.ys)))
-        wanted, loss = [grad.astype(dtype) for grad in wanted], built.weighted_sum(built.ys)
-        assert_same(built.run(built.gradients(loss)), wanted)
-        assert_same(built.debugger_gradients(loss), wanted)
+def test_short_floats_keep_their_dtype(case, backend):
+    for dtype in ("float16", "float32"):
+        arrays = case.arrays(dtype)
+        built = Built(case, arrays, backend=backend)
+        assert_same(built.run(), case.expected(arrays))
+        if case in SLOPED:
+            wanted, loss = rounded_gradients(case, dtype), built.weighted_sum(built.ys)
+            assert_same(built.run(built.gradients(loss)), wanted)
+            assert_same(built.debugger_gradients(loss), wanted)
 
 
 MIXES = [("int64",), ("int8",), ("uint8",), ("bool",)]

@@ -28,7 +28,8 @@ def assert_same(actual, expected, tolerance=None):
         assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
         if wanted.dtype.kind == "f":
             rtol = tolerance or RTOL[wanted.dtype.itemsize]
-            np.testing.assert_allclose(found, wanted, rtol=rtol, atol=rtol)
+            if not np.array_equal(found, wanted):  # which is many times quicker
+                np.testing.assert_allclose(found, wanted, rtol=rtol, atol=rtol)
         else:
             np.testing.assert_array_equal(found, wanted)
 
@@ -110,15 +111,21 @@ def central_differences(function, arrays, step=1e-6):
     return gradients
 
 
-def check_gradients(built, order=1):
-    """Each derivative up to this order is the slope of the one before, in graph and debugger."""
-    outputs = built.ys
+def check_gradients(built, order=1, slopes=None):
+    """Each derivative up to this order is the slope of the one before, in graph and debugger.
+
+    `slopes` keeps the finite differences, for checking the same function on another backend.
+    """
+    outputs, slopes = built.ys, {} if slopes is None else slopes
     for seed in range(order):
         loss = built.weighted_sum(outputs, seed)
         outputs = built.gradients(loss)
         found = built.run(outputs)
-        slopes = central_differences(lambda xs, y=loss: built.run([y], xs)[0], built.arrays)
-        assert_same(found, slopes, tolerance=1e-6)
+        if seed not in slopes:
+            slopes[seed] = central_differences(
+                lambda xs, y=loss: built.run([y], xs)[0], built.arrays
+            )
+        assert_same(found, slopes[seed], tolerance=1e-6)
         assert_same(built.debugger_gradients(loss), found)
 
 
