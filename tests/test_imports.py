@@ -21,6 +21,22 @@ def test_every_public_name_is_what_a_type_checker_is_told():
     assert all(getattr(gl, name) is value for name, value in declared.items())
 
 
+def test_no_module_imports_a_private_name():
+    """Ruff's SLF rule sees `thing._name`, but not `from module import _name`."""
+    root = Path(__file__).parents[1]
+    folders = "graphlab", "widgets", "scripts", "benchmarks"
+    private = [
+        f"{path.name}: {node.module}.{alias.name}"
+        for folder in folders
+        for path in (root / folder).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ImportFrom) and (node.level or node.module.startswith(folders))
+        for alias in node.names
+        if alias.name.startswith("_") and not alias.name.endswith("__")
+    ]
+    assert not private
+
+
 def test_an_unknown_name_is_an_attribute_error():
     with pytest.raises(AttributeError, match="no attribute 'Grpah'"):
         _ = gl.Grpah
