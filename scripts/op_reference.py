@@ -64,7 +64,6 @@ def foreign_names() -> dict[str, dict[str, tuple[str, ...]]]:
     return {
         title: importlib.import_module(f"graphlab.interop.{folder}.names").NAMES
         for folder, title in FRAMEWORKS.items()
-        if (ROOT / "graphlab/interop" / folder / "names.py").exists()
     }
 
 

@@ -97,6 +97,8 @@ class OpDefinition:
     """For an S-shaped curve: the |x| from which it has under 1% of its greatest slope."""
     fix: str | None = None
     """What a diagnosis suggests near a singular point, in place of its general advice."""
+    not_derivative: str | None = None
+    """Why the default rule differs from the derivative, if it does so on purpose."""
     traits: Sequence[Trait] = ()
     symbol: str | None = None
     formula: Formulas | Callable[[Any], Formulas] | None = None

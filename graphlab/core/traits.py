@@ -32,6 +32,10 @@ class Trait(StrEnum):
     """A sum of products of its inputs, as in a layer with weights."""
     DIVISION = auto()
     """Divides by its last input."""
+    INVERTING = auto()
+    """Can turn an inf into 0, as a quotient or a negative power does."""
+    TARGET_COMPARISON = auto()
+    """How a loss compares a prediction with its target."""
     REDUCTION = auto()
     """Gives one result for the elements along `axis`."""
     INTEGER_PRESERVING = auto()
@@ -52,6 +56,8 @@ class Trait(StrEnum):
     """Its slope tends to 0 for large inputs of one sign, or of both."""
     VANISHING = auto()
     """Where its result is tiny, so is its slope."""
+    ZERO_SLOPE_AT_ZERO = auto()
+    """An input of 0 makes a slope 0, which turns an infinite gradient into NaN."""
     EXPONENTIAL = auto()
     """Grows so fast that moderate inputs overflow."""
     GAIN_NEUTRAL = auto()

@@ -15,7 +15,7 @@ from graphlab.explain.formula import Formula
 from graphlab.explain.substitution import Working
 from graphlab.ops.framework.define import functions
 
-Region = tuple[slice, ...]
+Slices = tuple[slice, ...]
 
 _SIGNS: dict[type, Any] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul},
@@ -39,7 +39,7 @@ class Evaluation:
         self.letters = dict(formula.definitions)
         self._known: dict[tuple[Any, str], Array] = {}
 
-    def value(self, expression: ast.expr, region: Region) -> Any:
+    def value(self, expression: ast.expr, region: Slices) -> Any:
         def of(part: ast.expr) -> Any:
             return self.value(part, region)
 
@@ -79,7 +79,7 @@ class Evaluation:
                 return 1.0 * (hot & (of(labels) != of(ignored[0].value)) if ignored else hot)
         raise ValueError(f"{ast.unparse(expression)} is not arithmetic.")
 
-    def size(self, expression: ast.expr, region: Region) -> Any:
+    def size(self, expression: ast.expr, region: Slices) -> Any:
         """What the value would be if nothing in it cancelled."""
         match expression:
             case ast.UnaryOp(_, a):
@@ -112,7 +112,7 @@ class Evaluation:
             array = array.reshape(-1, *(1,) * (rank - 1 - self.attrs["axis"] % rank))
         return xp.broadcast_to(array, self.wide)
 
-    def filled(self, expression: ast.expr, element: Region) -> ast.expr:
+    def filled(self, expression: ast.expr, element: Slices) -> ast.expr:
         """At one element. Each tensor, letter and sum becomes a number, and a choice is made."""
 
         def of(part: ast.expr) -> ast.expr:
@@ -149,5 +149,5 @@ def written_out(filled: ast.expr, text: Callable[[float], str]) -> tuple[ast.exp
     raise ValueError(f"{ast.unparse(filled)} is not filled in.")
 
 
-def widened(region: Region, axes: tuple[int, ...]) -> Region:
+def widened(region: Slices, axes: tuple[int, ...]) -> Slices:
     return tuple(slice(None) if axis in axes else part for axis, part in enumerate(region))

@@ -1,6 +1,7 @@
 """Each step of a recording as a few lines of arithmetic."""
 
 import ast
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ from graphlab.explain.summary import (
     value_text,
 )
 from graphlab.explain.tensor_notes import matrix_shapes, routing, summed_axes
-from graphlab.explain.typeset import Binding, Tree, Typesetter, joined, node, plain, row
+from graphlab.explain.typeset import Precedence, Tree, Typesetter, joined, node, plain, row
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.visits import Visit
 
@@ -128,9 +129,8 @@ class _Explainer:
         for tree in {plain(tree): tree for tree in written}.values():
             terms += [Term(maths(tree), role="formula"), Term("=")]
         for output in operation.outputs[:MOST_TERMS]:
-            terms.append(
-                self.tensor_term(self.values[output], f"value of {self.labels[output]}", "value")
-            )
+            caption = f"value of {self.labels[output]}"
+            terms.append(self.tensor_term(self.values[output], caption, "value"))
         return Explanation([Line(None, terms)])
 
     def backward(self, index: int) -> Explanation:
@@ -183,10 +183,9 @@ class _Explainer:
         terms, arrived = [], self.recording.upstream(self.visit)
         for output, grad in zip(operation.outputs, arrived, strict=True):
             if grad is not None and grad.ndim == 0:
-                loss = self.recording.plan.loss.label
-                caption = (
-                    f"upstream, ∂{'loss' if len(loss) > LONG_NAME else loss}/∂{self.labels[output]}"
-                )
+                name = self.recording.plan.loss.label
+                loss = "loss" if len(name) > LONG_NAME else name
+                caption = f"upstream, ∂{loss}/∂{self.labels[output]}"
                 terms.append(self.tensor_term(grad, caption, "gradient"))
             elif grad is not None:
                 whole = self.tensor_term(grad, "upstream", "gradient")
@@ -213,7 +212,7 @@ class _Explainer:
         elif not worked and upstream.size and (rule.builtin or upstream.size <= _MOST_WORKED):
             notes += self.first_element(slot, formula, sent)
         notes += [node("", ["n"], *worked)] if worked else []
-        written = maths(working.in_names(formula.local, Binding.NEGATIVE))
+        written = maths(working.in_names(formula.local, Precedence.NEGATIVE))
         return [Term(written, joined(", ", notes, ""), "local"), Term("→")]
 
     def first_element(self, slot: int, formula: Formula, sent: Array) -> list[Tree]:
@@ -251,11 +250,7 @@ class _Explainer:
         self, array: Array, caption: str, role: str, remark: str = "", shaped: bool = True
     ) -> Term:
         summary = self.summary_of(array)
-        text = (
-            gradient_text(summary)
-            if summary.is_norm and role == "gradient"
-            else value_text(summary)
-        )
+        text = (gradient_text if summary.is_norm and role == "gradient" else value_text)(summary)
         parts = [caption, shape_phrase(array.shape) if array.ndim and shaped else "", remark]
         return Term(text, ", ".join(filter(None, parts)), role if summary.finite else "bad")
 
@@ -276,22 +271,13 @@ class _Explainer:
 
     def add(self, sender: Visit, slot: int, grad: Array) -> None:
         source, parts = sender.inputs[slot], self.parts[sender.inputs[slot]]
+        as_part = functools.partial(self.tensor_term, role="gradient", shaped=False)
         if len(parts) == MOST_TERMS:
-            parts[:] = [
-                self.tensor_term(
-                    self.totals[source], "earlier contributions", "gradient", shaped=False
-                )
-            ]
+            parts[:] = [as_part(self.totals[source], "earlier contributions")]
+        name = nearby(sender.operation.name, self.visit.operation)
         turn = f" in iteration {sender.iteration[-1]}" if sender.iteration else ""
-        parts.append(
-            self.tensor_term(
-                grad, f"from {self.sender_name(sender)}{turn}", "gradient", shaped=False
-            )
-        )
+        parts.append(as_part(grad, f"from {name}{turn}"))
         self.totals[source] = self.totals[source] + grad if source in self.totals else grad
-
-    def sender_name(self, sender: Visit) -> str:
-        return nearby(sender.operation.name, self.visit.operation)
 
     def sum_line(self, slot: int, index: int) -> Line:
         source, label = self.visit.inputs[slot], self.labels[self.visit.operation.inputs[slot]]
@@ -311,7 +297,7 @@ def _call(operation: Operation, typeset: Typesetter) -> Tree:
     if definition.symbol in _OPERATORS:
         return typeset(ast.BinOp(ports[0], _OPERATORS[definition.symbol], ports[1]))
     if definition.symbol:
-        return joined(f" {definition.symbol} ", (typeset(x, Binding.ATOM) for x in ports))
+        return joined(f" {definition.symbol} ", (typeset(x, Precedence.ATOM) for x in ports))
     arguments = [typeset(port) for port in ports]
     if definition.builtin and "key" in operation.attrs:
         arguments[-1] = row("[", typeset(ast.Name(".key")), "]")

@@ -12,7 +12,7 @@ from graphlab.debug.statistics import LISTED
 from graphlab.explain.formula import Formula, body_of, names_in
 from graphlab.explain.local import Index, index_in
 from graphlab.explain.summary import number, short, summarize
-from graphlab.explain.typeset import Binding, Tree, Typesetter, joined, node, plain, row
+from graphlab.explain.typeset import Precedence, Tree, Typesetter, joined, node, plain, row
 from graphlab.ops.array.index_key import key_text
 
 MOST_TERMS = 4
@@ -132,7 +132,7 @@ class Working:
         if not known:
             return None
         tree, binding = self.in_numbers.piece(expression)
-        if binding > Binding.CHOICE and not formula.definitions and len(plain(tree)) <= _LONGEST:
+        if binding > Precedence.CHOICE and not formula.definitions and len(plain(tree)) <= _LONGEST:
             return "=", tree
         return "at", joined(", ", known.values())
 

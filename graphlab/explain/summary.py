@@ -103,11 +103,15 @@ def short(name: str) -> str:
     return "…" + re.sub(r"^[^/.]*(\.(?=.)|(?=/.))", "", tail)
 
 
+def function_of(operation: Operation) -> str:
+    """What an op is called in a sentence: "sqrt", "divide"."""
+    definition = operation.definition
+    return next(iter(definition.spec.endpoints if definition.builtin else ()), definition.spec.name)
+
+
 def op_title(operation: Operation) -> str:
     """What an op is called in a picture: its sign, or its function's name."""
-    definition = operation.definition
-    endpoints = definition.spec.endpoints if definition.builtin else ()
-    return definition.symbol or next(iter(endpoints), definition.spec.name)
+    return operation.definition.symbol or function_of(operation)
 
 
 def node_title(operation: Operation) -> tuple[str, str]:

@@ -83,9 +83,7 @@ def routing(working: Working, rule: Rule, slot: int) -> list[Tree]:
         return [f"to {reached:,} of {counts.size:,} elements"]
     places = []
     for index in xp.argwhere(brief).tolist():
-        key = ", ".join(
-            ":" if is_whole else str(i) for i, is_whole in zip(index, whole, strict=True)
-        )
+        key = ", ".join(":" if whole[axis] else str(i) for axis, i in enumerate(index))
         count = float(brief[tuple(index)])
         repeated = count > 1 and not operation.definition.elementwise
         times = " twice" if count == 2 else f" {count:g} times"

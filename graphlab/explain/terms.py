@@ -14,7 +14,7 @@ from graphlab.backends import current_backend, xp
 from graphlab.core.errors import GraphlabError
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Array, is_float
-from graphlab.explain.evaluation import Evaluation, Region, widened
+from graphlab.explain.evaluation import Evaluation, Slices, widened
 from graphlab.explain.formula import Formula, names_in
 from graphlab.explain.local import Index
 from graphlab.explain.substitution import Working
@@ -52,7 +52,7 @@ def terms_of(
     return _from_forward(working, rule, slot, formula, index)
 
 
-def _element(place: int, shape: Index) -> Region:
+def _element(place: int, shape: Index) -> Slices:
     return tuple(slice(i, i + 1) for i in map(int, np.unravel_index(place, shape)))
 
 

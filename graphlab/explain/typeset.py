@@ -26,7 +26,7 @@ _SIGNS: dict[type, str] = {
 }
 
 
-class Binding(IntEnum):
+class Precedence(IntEnum):
     """How tightly an expression holds together."""
 
     CHOICE = 0
@@ -43,7 +43,7 @@ class Binding(IntEnum):
 
 class Piece(NamedTuple):
     tree: Tree
-    binding: Binding = Binding.ATOM
+    binding: Precedence = Precedence.ATOM
 
 
 def node(kind: str, *parts: Tree) -> Tree:
@@ -81,7 +81,7 @@ class Typesetter:
     def __init__(self, look_up: Callable[[str], Tree], taken: Container[str] = ()) -> None:
         self.look_up, self.taken = look_up, taken
 
-    def __call__(self, expression: ast.expr, least: Binding = Binding.CHOICE) -> Tree:
+    def __call__(self, expression: ast.expr, least: Precedence = Precedence.CHOICE) -> Tree:
         """In brackets, if it binds less tightly than this."""
         return _at_least(self.piece(expression), least).tree
 
@@ -102,25 +102,25 @@ class Typesetter:
             case ast.BinOp(a, sign, b) if type(sign) in (*_SIGNS, ast.Div, ast.Pow):
                 return self.arithmetic(a, sign, b)
             case ast.UnaryOp(ast.USub(), a):
-                return Piece(row("−", self(a, Binding.PRODUCT)), Binding.NEGATIVE)
+                return Piece(row("−", self(a, Precedence.PRODUCT)), Precedence.NEGATIVE)
             case ast.UnaryOp(ast.Not() | ast.Invert(), a):
-                return Piece(row("not ", self(a, Binding.POWER)), Binding.COMPARISON)
+                return Piece(row("not ", self(a, Precedence.POWER)), Precedence.COMPARISON)
             case ast.Compare(first, signs, rest) if all(type(sign) in _SIGNS for sign in signs):
-                parts = [self(first, Binding.SUM)]
+                parts = [self(first, Precedence.SUM)]
                 for relation, other in zip(signs, rest, strict=True):
-                    parts += [f" {_SIGNS[type(relation)]} ", self(other, Binding.SUM)]
-                return Piece(row(*parts), Binding.COMPARISON)
+                    parts += [f" {_SIGNS[type(relation)]} ", self(other, Precedence.SUM)]
+                return Piece(row(*parts), Precedence.COMPARISON)
             case ast.IfExp(test, a, b):
-                case = row(self(a, Binding.OR), " if ", self(test, Binding.OR))
+                case = row(self(a, Precedence.OR), " if ", self(test, Precedence.OR))
                 otherwise = ", " if isinstance(b, ast.IfExp) else ", else "
-                return Piece(row(case, otherwise, self(b)), Binding.CHOICE)
+                return Piece(row(case, otherwise, self(b)), Precedence.CHOICE)
             case ast.Attribute(owner, "T" | "mT"):
-                return Piece(row(self(owner, Binding.ATOM), "ᵀ"), Binding.POWER)
+                return Piece(row(self(owner, Precedence.ATOM), "ᵀ"), Precedence.POWER)
             case ast.Attribute(owner, name):
-                return Piece(row(self(owner, Binding.ATOM), f".{name}"))
+                return Piece(row(self(owner, Precedence.ATOM), f".{name}"))
             case ast.Subscript(owner, key):
                 items = key.elts if isinstance(key, ast.Tuple) else [key]
-                return Piece(row(self(owner, Binding.ATOM), "[", self.listed(items), "]"))
+                return Piece(row(self(owner, Precedence.ATOM), "[", self.listed(items), "]"))
             case ast.Slice(lower, upper, step):
                 ends = (lower, upper, step) if step else (lower, upper)
                 return Piece(joined(":", (self(end) if end else "" for end in ends)))
@@ -131,32 +131,32 @@ class Typesetter:
         code = ast.unparse(expression)  # such as a comprehension
         return Piece(
             re.sub(r"(?<![\w)\]])\.(?=[^\W\d])", "op.", code).replace("op.grad", "grad"),
-            Binding.CHOICE,
+            Precedence.CHOICE,
         )
 
     def listed(self, items: Iterable[ast.expr]) -> Tree:
         return joined(", ", map(self, items))
 
     def logic(self, word: str, operands: list[ast.expr]) -> Piece:
-        binding = Binding.AND if word == "and" else Binding.OR
+        binding = Precedence.AND if word == "and" else Precedence.OR
         return Piece(joined(f" {word} ", (self(a, binding) for a in operands)), binding)
 
     def arithmetic(self, a: ast.expr, sign: ast.operator, b: ast.expr) -> Piece:
         left, right = self.piece(a), self.piece(b)
         if isinstance(sign, ast.Pow):
-            base = _at_least(left, Binding.ATOM).tree
+            base = _at_least(left, Precedence.ATOM).tree
             if right.tree == "2":
-                return Piece(row(base, "²"), Binding.POWER)
-            return Piece(["^", base, _grouped(right, Binding.ATOM).tree], Binding.POWER)
+                return Piece(row(base, "²"), Precedence.POWER)
+            return Piece(["^", base, _grouped(right, Precedence.ATOM).tree], Precedence.POWER)
         if isinstance(sign, ast.Div):
-            left, right = _grouped(left, Binding.NEGATIVE), _grouped(right, Binding.POWER)
-            return Piece(["/", left.tree, right.tree], min(left.binding, Binding.PRODUCT))
+            left, right = _grouped(left, Precedence.NEGATIVE), _grouped(right, Precedence.POWER)
+            return Piece(["/", left.tree, right.tree], min(left.binding, Precedence.PRODUCT))
         if isinstance(sign, ast.Add | ast.Sub):
-            own, of_left, of_right = Binding.SUM, Binding.SUM, Binding.OTHER_PRODUCT
+            own, of_left, of_right = Precedence.SUM, Precedence.SUM, Precedence.OTHER_PRODUCT
         elif isinstance(sign, ast.Mult):
-            own, of_left, of_right = Binding.PRODUCT, Binding.NEGATIVE, Binding.PRODUCT
+            own, of_left, of_right = Precedence.PRODUCT, Precedence.NEGATIVE, Precedence.PRODUCT
         else:
-            own, of_left, of_right = Binding.OTHER_PRODUCT, Binding.POWER, Binding.POWER
+            own, of_left, of_right = Precedence.OTHER_PRODUCT, Precedence.POWER, Precedence.POWER
         left, right = _at_least(left, of_left), _at_least(right, of_right)
         return Piece(row(left.tree, f" {_SIGNS[type(sign)]} ", right.tree), min(left.binding, own))
 
@@ -165,7 +165,7 @@ class Typesetter:
         name = call.func.id if isinstance(call.func, ast.Name) else ""
         match name.removeprefix(":"), call.args, call.keywords:
             case "sqrt", [x], []:
-                return Piece(["√", _grouped(self.piece(x), Binding.ATOM).tree], Binding.POWER)
+                return Piece(["√", _grouped(self.piece(x), Precedence.ATOM).tree], Precedence.POWER)
             case "abs", [x], []:
                 return Piece(row("|", self(x), "|"))
             case ("sum" | "mean" | "var") as word, [x, axis], [] if name[0] == ":":
@@ -179,9 +179,9 @@ class Typesetter:
                 # The odd items are the numbers in braces.
                 parts = enumerate(re.split(r"\{(\d)\}", PHRASES[word]))
                 filled = (
-                    self(arguments[int(p)], Binding.NEGATIVE) if i % 2 else p for i, p in parts
+                    self(arguments[int(p)], Precedence.NEGATIVE) if i % 2 else p for i, p in parts
                 )
-                return Piece(row(*filled), Binding.CHOICE)
+                return Piece(row(*filled), Precedence.CHOICE)
         named = [row(f"{key.arg or '**'}=", self(key.value)) for key in call.keywords]
         title = name.removeprefix(":") if name[:1] not in ("", ".") else self(call.func)
         return Piece(row(title, "(", joined(", ", [*map(self, call.args), *named]), ")"))
@@ -193,7 +193,9 @@ class Typesetter:
         product = joined(" × ", (_subscripted(self(x), letters) for x, letters in terms))
         over = "".join(letter for letter in dict.fromkeys(given) if letter not in f"{kept},")
         total = row(_subscripted("Σ", over), " ") if over else ""
-        return Piece(row(total, product, f" at [{', '.join(kept)}]" * bool(kept)), Binding.CHOICE)
+        return Piece(
+            row(total, product, f" at [{', '.join(kept)}]" * bool(kept)), Precedence.CHOICE
+        )
 
 
 def to_digits(value: float, digits: int) -> str:
@@ -203,16 +205,16 @@ def to_digits(value: float, digits: int) -> str:
 
 def _atom(tree: Tree) -> Piece:
     if isinstance(tree, str) and tree.startswith("−"):
-        return Piece(tree, Binding.NEGATIVE)
+        return Piece(tree, Precedence.NEGATIVE)
     is_scientific = isinstance(tree, str) and re.fullmatch(r"[\d.]+e−?\d+", tree)
-    return Piece(tree, Binding.POWER if is_scientific else Binding.ATOM)
+    return Piece(tree, Precedence.POWER if is_scientific else Precedence.ATOM)
 
 
-def _at_least(piece: Piece, least: Binding) -> Piece:
+def _at_least(piece: Piece, least: Precedence) -> Piece:
     return piece if piece.binding >= least else Piece(row("(", piece.tree, ")"))
 
 
-def _grouped(piece: Piece, least: Binding) -> Piece:
+def _grouped(piece: Piece, least: Precedence) -> Piece:
     return piece if piece.binding >= least else Piece(node("g", piece.tree))
 
 

@@ -26,7 +26,7 @@ Pair = tuple[Array | None, Array | None]
 
 
 def compare(a: Debugger, b: Debugger, /, *, rtol: float = 0.0) -> Comparison:
-    """Each node's change from one debugger to another, and the first step at which they part.
+    """Each node's change from one debugger to another, and the first step at which they differ.
 
     They hold the same graph, or two traces of one function, under other rules or inputs. Whole
     recordings are compared, wherever the positions are.
@@ -82,7 +82,7 @@ class Comparison(Sequence[Change]):
             for node in (*b.plan.operations, *only_in_a)
         ]
         self._by_name = {change.operation.label: change for change in reversed(self._changes)}
-        self.position, self._reason = self._parting()
+        self.position, self._reason = self._first_difference()
         """The position in b at which the first step that differs is just done; else None."""
 
     @property
@@ -135,7 +135,7 @@ class Comparison(Sequence[Change]):
             )
         return change if change > self._rtol else 0.0
 
-    def _parting(self) -> tuple[int | None, str]:
+    def _first_difference(self) -> tuple[int | None, str]:
         a, b = self._a, self._b
         ours, theirs = (
             [i for i in range(len(side.steps)) if self._counts(side, other, i)]
@@ -175,19 +175,13 @@ class Comparison(Sequence[Change]):
                 return ""
             given = [x.label for x in node.inputs if self[x].value]
             return f"its input {given[0]!r} differs" if given else "it gives another value"
-        sent = zip(
-            ours.operation.inputs,
-            node.inputs,
-            a.contributions(i),
-            b.contributions(j),
-            strict=True,
-        )
+        sent = zip(a.contributions(i), b.contributions(j), strict=True)
+        slots = zip(ours.operation.inputs, node.inputs, sent, strict=True)
         asked = a.plan.route.tensors, b.plan.route.tensors
-        if not self._change((p, q) for x, y, p, q in sent if x in asked[0] and y in asked[1]):
+        if not self._change(pair for x, y, pair in slots if x in asked[0] and y in asked[1]):
             return ""
-        before, after = (
-            getattr(s.rules[v.operation], "name", None) for s, v in ((a, ours), (b, theirs))
-        )
+        rules = a.rules[ours.operation], b.rules[node]
+        before, after = (rule and rule.name for rule in rules)
         if before != after:
             return f"rule {after!r} sends another gradient than {before!r}"
         return "it sends another gradient"
@@ -196,14 +190,12 @@ class Comparison(Sequence[Change]):
         if self._a is self._b:
             return "Both are one debugger. To compare with how it was, make a second Debugger."
         count = len(self.changed)
-        summary = (
-            f"{count:,} of {counted(len(self), 'node')} changed." if count else "No node changed."
-        )
+        nodes = f"{count:,} of {counted(len(self), 'node')}" if count else "No node"
         if not (step := self.first_step):
-            return summary
+            return f"{nodes} changed."
         turn = f", iteration {', '.join(map(str, step.iteration))}" if step.iteration else ""
         where = f"{step.phase} {step.operation.describe()}{turn}"
-        return f"They part at step {self.position}, {where}: {self._reason}. {summary}"
+        return f"They part at step {self.position}, {where}: {self._reason}. {nodes} changed."
 
     def _table(self) -> Table:
         def cells(size: float, pairs: Mapping[Any, Pair], text: Any) -> tuple[str, str]:
@@ -215,9 +207,8 @@ class Comparison(Sequence[Change]):
             return f"{before} → {after}", share
 
         # Follow the change as it spreads: values forward, gradients backward.
-        changed = [c for c in self if c.value] + [
-            c for c in self[::-1] if c.gradient and not c.value
-        ]
+        changed = [c for c in self if c.value]
+        changed += [c for c in self[::-1] if c.gradient and not c.value]
         rows = [
             (
                 change.operation.label,

@@ -28,14 +28,11 @@ def matching(a: Recording, b: Recording) -> dict[Operation, Operation]:
         return {node: by_line[key] for key, node in _by_line(ours).items() if key in by_line}
     else:
         raise GraphError(f"These debuggers hold different graphs: {_first_mismatch(ours, theirs)}.")
-    losses = a.plan.loss, b.plan.loss
-    if (twins.get(losses[0].operation), losses[0].index) != (
-        losses[1].operation,
-        losses[1].index,
-    ):
+    loss, other = a.plan.loss, b.plan.loss
+    if twins.get(loss.operation) is not other.operation or loss.index != other.index:
         raise GraphError(
-            f"These debuggers differentiate different losses, {losses[0].label!r} and "
-            f"{losses[1].label!r}. Give both the same loss=."
+            f"These debuggers differentiate different losses, {loss.label!r} and "
+            f"{other.label!r}. Give both the same loss=."
         )
     return twins
 
@@ -56,9 +53,8 @@ def _are_two_paths(a: Recording, b: Recording) -> bool:
 def _by_line(nodes: Sequence[Operation]) -> dict[Any, Operation]:
     seen, found = Counter[Any](), {}
     for node in nodes:
-        kind = (
-            node.name if node.is_leaf and node.named else (node.type, node.source, len(node.inputs))
-        )
+        line = node.type, node.source, len(node.inputs)
+        kind = node.name if node.is_leaf and node.named else line
         found[kind, seen[kind]] = node
         seen[kind] += 1
     return found

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphlab.analysis.diagnosis.wording import function_of
 from graphlab.core.operation import Operation
 from graphlab.core.traits import Trait
-from graphlab.explain.summary import number
+from graphlab.explain.summary import function_of, number
 from graphlab.ops.framework.elementwise import POSITIVE, UNIT
 
 _EPSILON = "Add a small epsilon to the input, or clamp it away from 0."

@@ -43,7 +43,7 @@ class Blame:
             if key is not None and key not in evidence.made_at and self._is_mask(key):
                 self.meant[key] = key
         for step in range(len(evidence.visits)) if self.meant else ():
-            sources = [key for _, key in evidence.inputs(step) if not self._is_finite(key)]
+            sources = [key for key in evidence.operands(step) if not self._is_finite(key)]
             if sources and all(key in self.meant for key in sources):
                 entry = self.meant[sources[0]]
                 for key in evidence.outputs(step):
@@ -67,7 +67,7 @@ class Blame:
             return False
         if not self.evidence.operation(step).definition.elementwise:
             return True
-        given = [bad(self.values[source]) for _, source in self.evidence.inputs(step)]
+        given = [bad(self.values[source]) for source in self.evidence.operands(step)]
         return not bool((bad(value) & ~reduce(xp.logical_or, given)).any())
 
     def _suspects(self, step: int) -> list[tuple[int, ValueKey]]:
@@ -128,7 +128,7 @@ class Blame:
             parts = [(x, read[slot] & bad(self.values[x])) for slot, x in suspects if slot in read]
             if any(bool(part.any()) for _, part in parts):
                 return parts, None
-            inputs = [_cleaned(self.values[x], 1) for _, x in self.evidence.inputs(step)]
+            inputs = [_cleaned(self.values[x], 1) for x in self.evidence.operands(step)]
             results = compute(operation, inputs, self.evidence.recording.backend)
         except GraphlabError:  # it has no rule, or refuses made-up numbers
             return everything, None
@@ -167,27 +167,25 @@ class Blame:
         users: dict[ValueKey, int] = {}
         explained: set[ValueKey] = {evidence.loss}
         for step in reversed(evidence.backward):
-            if not any(key in guilty for _, key in evidence.inputs(step)):
+            if not any(key in guilty for key in evidence.operands(step)):
                 continue
             sent, masks = evidence.sent(step), {}
             for slot, key in evidence.inputs(step):
-                grad = sent[slot]
-                if key in guilty and grad is not None:
-                    mask = guilty[key] & bad(grad)
-                    if bool(mask.any()):
-                        masks[slot] = mask
-                        explained.add(key)
+                is_suspect = key in guilty and sent[slot] is not None
+                if is_suspect and bool((mask := guilty[key] & bad(sent[slot])).any()):
+                    masks[slot] = mask
+                    explained.add(key)
             if not masks:
                 continue
             wide = evidence.operation(step).definition.elementwise
             trace = self._elementwise_rule if wide else self._any_rule
             origins += trace(step, masks, guilty, values)
-            for _, key in evidence.inputs(step):
+            for key in evidence.operands(step):
                 if key in values:
                     users.setdefault(key, step)
         for key, mask in guilty.items():
             if key not in explained and (uses := evidence.users.get(key)):
-                origins.append(Origin("summed", uses[0][0], key, mask))
+                origins.append(Origin("summed", uses[0], key, mask))
         return sorted(origins, key=lambda origin: -origin.step), values, users
 
     def _elementwise_rule(
@@ -224,12 +222,9 @@ class Blame:
         for key, grad in zip(visit.outputs, evidence.upstream(step), strict=True):
             if not evidence.is_finite(grad):
                 arrived = _add(gradients, key, bad(grad))
-        if arrived and visit.operation.is_a(
-            Trait.MATRIX_PRODUCT, Trait.ROUTING
-        ):  # they have no singular points
-            masks = (
-                masks if self._suspects(step) and visit.operation.is_a(Trait.MATRIX_PRODUCT) else {}
-            )
+        is_product = visit.operation.is_a(Trait.MATRIX_PRODUCT)
+        if arrived and (is_product or visit.operation.is_a(Trait.ROUTING)):  # never singular
+            masks = masks if is_product and self._suspects(step) else {}
         elif arrived:
             resent = self._resend(step, None)
             masks = {i: mask & bad(resent[i]) for i, mask in masks.items() if resent[i] is not None}

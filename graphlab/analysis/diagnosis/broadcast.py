@@ -1,5 +1,6 @@
 """Broadcasts that pair each example with every other, where element by element was meant."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
@@ -9,9 +10,10 @@ import numpy as np
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding
 from graphlab.analysis.diagnosis.flow import Flow
-from graphlab.analysis.diagnosis.wording import also_at, function_of
+from graphlab.analysis.diagnosis.wording import also_at
 from graphlab.core.operation import Operation
 from graphlab.core.traits import Trait
+from graphlab.explain.summary import function_of
 from graphlab.ops.framework.define import no_gradient
 from graphlab.runtime.visits import ValueKey, tensor_of
 
@@ -72,17 +74,15 @@ def find_broadcasts(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
 
 
 def _combines(evidence: Evidence, step: int) -> bool:
-    operation, inputs = evidence.operation(step), evidence.inputs(step)
-    if len(inputs) < 2:
-        return False
-    expanded = sum(evidence.made_by(key, "BroadcastTo") for _, key in inputs) > 1
-    return _is_pointwise(operation) or expanded
+    inputs = evidence.operands(step)
+    expanded = sum(evidence.made_by(key, "BroadcastTo") for key in inputs) > 1
+    return expanded or (len(inputs) > 1 and _is_pointwise(evidence.operation(step)))
 
 
 def _operands(evidence: Evidence, step: int) -> list[ValueKey]:
     """As the user gave them: a loss such as mse_loss expands its arguments first."""
     source, keys = evidence.operation(step).source, []
-    for _, key in evidence.inputs(step):
+    for key in evidence.operands(step):
         while evidence.made_by(key, "BroadcastTo", "Cast"):
             before = evidence.made_at[key]
             if evidence.operation(before).source != source or "expand" in source.text:
@@ -97,13 +97,10 @@ def _outer(evidence: Evidence, keys: list[ValueKey]) -> tuple[ValueKey, ValueKey
     for a, b in ((a, b) for a in keys for b in keys):
         one, other = evidence.values[a].shape, evidence.values[b].shape
         same = [n for n in one if n != 1] == [n for n in other if n != 1]
-        if same and len(one) >= len(other) and _size(one, other) > evidence.values[a].size:
+        may_pair = same and len(one) >= len(other)
+        if may_pair and math.prod(np.broadcast_shapes(one, other)) > math.prod(one):
             return a, b
     return None
-
-
-def _size(one: tuple[int, ...], other: tuple[int, ...]) -> int:
-    return int(np.prod(np.broadcast_shapes(one, other)))
 
 
 def _root(evidence: Evidence, key: ValueKey) -> ValueKey:
@@ -111,7 +108,7 @@ def _root(evidence: Evidence, key: ValueKey) -> ValueKey:
     while key in evidence.made_at:
         step, size = evidence.made_at[key], evidence.values[key].size
         operation = evidence.operation(step)
-        sources = [x for _, x in evidence.inputs(step) if evidence.values[x].size > 1]
+        sources = [x for x in evidence.operands(step) if evidence.values[x].size > 1]
         moves = operation.definition.elementwise or operation.is_a("GetItem", Trait.PASS_THROUGH)
         if not moves or len(sources) != 1 or evidence.values[sources[0]].size != size:
             break
@@ -175,7 +172,7 @@ def _uses_pairs(
         others = [x for x in _operands(evidence, evidence.made_at[key]) if x not in alike]
         if any(evidence.values[x].size == evidence.values[key].size for x in others):
             return True
-        for user, _ in evidence.users.get(key, ()):
+        for user in evidence.uses(key):
             is_alike = _treats_pairs_alike(evidence.operation(user))
             if not is_alike and flow.any_matters(evidence.outputs(user)):
                 return True
@@ -196,7 +193,7 @@ def _is_kernel(evidence: Evidence, tables: list[ValueKey]) -> bool:
     """Whether each pair goes through a curve or becomes a distance, as in a kernel or a ranking
     loss. The sum of plain errors or products over all pairs says next to nothing."""
     clips = [evidence.made_at[key] for key in tables if evidence.made_by(key, "Clip")]
-    bounds = [evidence.values[key] for step in clips for _, key in evidence.inputs(step)[1:]]
+    bounds = [evidence.values[key] for step in clips for key in evidence.operands(step)[1:]]
     has_hinge = not all(map(evidence.is_finite, bounds))  # a Huber loss clips on both sides
     return has_hinge or any(
         evidence.made_by(key, Trait.PAIRWISE_SCORE, "Sum", "Norm") for key in tables
@@ -239,5 +236,5 @@ def _of_lost_axis(evidence: Evidence, step: int, keys: list[ValueKey]) -> Mismat
 
 def _scales_both_ways(evidence: Evidence, key: ValueKey) -> bool:
     """Whether a vector is used as a column too, as in normalising an adjacency matrix."""
-    results = (y for step, _ in evidence.users[key] for y in evidence.outputs(step))
+    results = (y for step in evidence.uses(key) for y in evidence.outputs(step))
     return any(_was_given_an_axis(evidence, y) for y in results)

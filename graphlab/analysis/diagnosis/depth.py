@@ -14,9 +14,9 @@ from graphlab.analysis.diagnosis.advice import near_singularity
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
-from graphlab.analysis.diagnosis.wording import factor, function_of, span
+from graphlab.analysis.diagnosis.wording import factor, span
 from graphlab.core.traits import Trait
-from graphlab.explain.summary import number
+from graphlab.explain.summary import function_of, number
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 # These are powers of ten.
@@ -51,9 +51,8 @@ class Stretch(NamedTuple):
 
 def find_drift(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
     links = _links(evidence, flow)
-    inner = {
-        link.result for link in links.values() if evidence.behind(link.key) in evidence.made_at
-    }
+    computed = (link for key, link in links.items() if evidence.behind(key) in evidence.made_at)
+    inner = {link.result for link in computed}
     growing = list(_along_paths(evidence, flow, links, inner, 1))
     yield from growing or _jumps(evidence, flow, links)
     yield from _along_paths(evidence, flow, links, inner, -1)
@@ -64,13 +63,13 @@ def _links(evidence: Evidence, flow: Flow) -> dict[ValueKey, Link]:
     links: dict[ValueKey, Link] = {}
     largest: dict[ValueKey, float] = {}
     for step in evidence.backward:
-        sizes = {y: evidence.norm(evidence.gradients.get(y)) for y in evidence.outputs(step)}
+        sizes = {y: evidence.gradient_norm(y) for y in evidence.outputs(step)}
         results = [y for y in sizes if y in links or y is evidence.loss]
         if not results:
             continue
         result = max(results, key=sizes.__getitem__)
         for slot, key in evidence.inputs(step):
-            sent, size = evidence.sent_norms(step)[slot], evidence.norm(evidence.gradients.get(key))
+            sent, size = evidence.sent_norms(step)[slot], evidence.gradient_norm(key)
             if key in flow.live and sent and sent > largest.get(key, 0) and 0 < size < math.inf:
                 is_neutral = evidence.operation(step).is_a(Trait.GAIN_NEUTRAL, Trait.PASS_THROUGH)
                 gain = math.log10(size) - math.log10(sizes[result]) if not is_neutral else 0
@@ -134,24 +133,20 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     is_steady = sign * statistics.median(link.gain for link in culprits) * len(culprits) >= 1
     if not (is_deep and is_steady) or not (sign * total >= DRIFT or is_fast):
         return None
-    sites = Counter(evidence.site(evidence.operation(link.step)) for link in culprits)
-    link = max(
-        culprits,
-        key=lambda link: (sites[evidence.site(evidence.operation(link.step))], sign * link.gain),
-    )
+    site = {link.step: evidence.site(evidence.operation(link.step)) for link in culprits}
+    repeats = Counter(site[link.step] for link in culprits)
+    link = max(culprits, key=lambda link: (repeats[site[link.step]], sign * link.gain))
     operation, name = evidence.operation(link.step), function_of(evidence.operation(link.step))
     each = factor(10 ** (sum(link.gain for link in culprits) / len(culprits)))
     first, last = tensor_of(path[0].key), tensor_of(path[-1].result)
-    norms = [
-        number(evidence.norm(evidence.gradients[key])) for key in (path[-1].result, path[0].key)
-    ]
+    norms = [number(evidence.gradient_norm(key)) for key in (path[-1].result, path[0].key)]
     message = (
         f"The gradient's norm {'grows' if sign > 0 else 'falls'} from {norms[0]} at {last.label} "
         f"to {norms[1]} at {first.label}. It passes {name} {len(culprits)} times on the way, "
         f"which multiplies it by about {each} each time."
     )
     severity: Severity = "warning"
-    is_recurrent = _is_recurrent(evidence, flow, path)
+    is_recurrent = _is_recurrent(evidence, path)
     if sign < 0 and is_recurrent and _is_gated(evidence, path):
         severity, message = "note", f"{message} The gates can learn to open. Is that enough?"
     if sign < 0 and culprits is by_type.get("Add"):
@@ -166,9 +161,9 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     harmed = evidence.parameters_text(evidence.parameters_among(reached))
     consequence = f"An update would throw {harmed} far off."
     if sign < 0:
-        consequence = f"Next to nothing is left for {harmed}."
+        consequence = f"Almost no gradient is left for {harmed}."
         if is_recurrent:
-            consequence = "The early steps have next to no say in what is learnt."
+            consequence = "The early steps have almost no effect on what is learned."
     return evidence.finding(
         "exploding" if sign > 0 else "vanishing",
         severity,
@@ -182,13 +177,13 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     )
 
 
-def _is_recurrent(evidence: Evidence, flow: Flow, path: list[Link]) -> bool:
+def _is_recurrent(evidence: Evidence, path: list[Link]) -> bool:
     """Whether a path passes one weight again and again, or is in a loop."""
     uses = Counter(
         evidence.behind(key)
         for link in path
         if evidence.operation(link.step).is_a(Trait.MATRIX_PRODUCT)
-        for _, key in evidence.inputs(link.step)
+        for key in evidence.operands(link.step)
     )
     in_loop = any(evidence.visits[link.step].iteration for link in path)
     return in_loop or max(uses.values(), default=0) >= REPEATS or _is_gated(evidence, path)
@@ -200,7 +195,7 @@ def _is_gated(evidence: Evidence, path: list[Link]) -> bool:
         key
         for link in path
         if evidence.operation(link.step).is_a("Mul")
-        for _, key in evidence.inputs(link.step)
+        for key in evidence.operands(link.step)
         if key is not link.key and evidence.made_by(evidence.behind(key), "Sigmoid")
     ]
     return len(gates) >= REPEATS
@@ -238,7 +233,7 @@ def _jumps(evidence: Evidence, flow: Flow, links: dict[ValueKey, Link]) -> Itera
     groups: dict[Hashable, list[tuple[ValueKey, Link]]] = defaultdict(list)
     for x in evidence.parameters:
         gain, culprit = worst[x]
-        is_huge = evidence.norm(evidence.gradients.get(x)) >= 10**DRIFT
+        is_huge = evidence.gradient_norm(x) >= 10**DRIFT
         if culprit and gain >= JUMP and growth[x] >= JUMP and is_huge:
             groups[evidence.site(evidence.operation(culprit.step))].append((x, culprit))
     for group in groups.values():
@@ -247,12 +242,10 @@ def _jumps(evidence: Evidence, flow: Flow, links: dict[ValueKey, Link]) -> Itera
         cause = evidence.input(link.step, 1) if operation.is_a("Div") else link.key
         if operation.is_a("Mul", Trait.MATRIX_PRODUCT):
             cause = _other_factor(evidence, link)
-        largest = max(evidence.norm(evidence.gradients[x]) for x in harmed)
+        largest = max(evidence.gradient_norm(x) for x in harmed)
         near_zero = operation.definition.singular and evidence.norm(evidence.values[link.result])
-        is_square = (
-            operation.is_a("Pow")
-            and float(evidence.values[evidence.input(link.step, 1)].min()) >= 1
-        )
+        last = evidence.values[evidence.operands(link.step)[-1]]
+        is_square = operation.is_a("Pow") and float(last.min()) >= 1
         fix = "Bring the numbers near 1: standardise the inputs and the targets."
         if near_zero and not is_square and (advice := near_singularity(operation)):
             fix = f"{advice} If there is an epsilon already, it is too small."
@@ -275,7 +268,7 @@ def _jumps(evidence: Evidence, flow: Flow, links: dict[ValueKey, Link]) -> Itera
 
 
 def _other_factor(evidence: Evidence, link: Link) -> ValueKey:
-    return next((key for _, key in evidence.inputs(link.step) if key is not link.key), link.key)
+    return next((key for key in evidence.operands(link.step) if key is not link.key), link.key)
 
 
 def _own_gain(evidence: Evidence, flow: Flow, link: Link) -> float:

@@ -7,13 +7,14 @@ from collections.abc import Hashable, Iterator
 from graphlab.analysis.diagnosis.evidence import Evidence, is_library
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import DRAWS, Cut, Flow
-from graphlab.analysis.diagnosis.wording import also_at, function_of, placed
+from graphlab.analysis.diagnosis.wording import also_at, placed
 from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.source import Source
 from graphlab.core.spec import PLACEHOLDER
 from graphlab.core.tensor_type import is_float
 from graphlab.core.traits import Trait
+from graphlab.explain.summary import function_of
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 KIND = "disconnected"
@@ -27,24 +28,23 @@ def find_disconnected(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
     untaught = [x for x in evidence.parameters if x in flow.live and x not in flow.taught]
     groups: dict[Hashable, list[Cut]] = defaultdict(list)
     for cut in sorted(flow.cuts, key=lambda cut: _rank(evidence, flow, cut)):
-        if cut.escaped or flow.any_matters(cut.results) or _is_handed_over(evidence, cut):
-            groups[_source(evidence, cut) if cut.escaped else _site(evidence, cut)].append(cut)
+        is_read = any(y in evidence.graph.guards for y in cut.results)  # as by argmax().item()
+        if cut.escaped or flow.any_matters(cut.results) or is_read:
+            site = evidence.site(evidence.operation(cut.step))
+            groups[_source(evidence, cut) if cut.escaped else site].append(cut)
     for cuts in groups.values():
         behind = 0
         for cut in cuts:
             behind |= flow.sources[cut.key]
         starved = [x for x in unexplained if flow.bits[x] & behind]
         unexplained = [x for x in unexplained if not flow.bits[x] & behind]
-        is_fitted = any(y in flow.sees_data for y in _after(evidence, flow, cuts) & flow.matters)
+        after = evidence.descendants(y for cut in cuts for y in cut.results)
+        is_fitted = any(y in flow.sees_data and y in flow.matters for y in after)
         decayed = [x for x in untaught if flow.bits[x] & behind and is_fitted]
         untaught = [x for x in untaught if not (flow.bits[x] & behind and is_fitted)]
         if finding := _of_cuts(evidence, flow, cuts, starved, decayed):
             yield finding
     yield from _unused(evidence, flow, unexplained)
-
-
-def _site(evidence: Evidence, cut: Cut) -> Hashable:
-    return evidence.site(evidence.operation(cut.step))
 
 
 def _source(evidence: Evidence, cut: Cut) -> Source:
@@ -57,20 +57,11 @@ def _is_discrete(evidence: Evidence, cut: Cut) -> bool:
     return not cut.escaped and not any(is_float(evidence.values[y]) for y in cut.results)
 
 
-def _is_handed_over(evidence: Evidence, cut: Cut) -> bool:
-    """Whether it gives whole numbers that Python goes on with, as `argmax().item()` does."""
-    return any(y in evidence.graph.guards for y in cut.results)
-
-
 def _rank(evidence: Evidence, flow: Flow, cut: Cut) -> int:
     """Of several cuts behind one parameter, the likeliest mistake comes first."""
     if not flow.any_matters(cut.results):
         return 2 if cut.escaped else 3
     return int(_is_discrete(evidence, cut))
-
-
-def _after(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> set[ValueKey]:
-    return set(evidence.descendants((y for cut in cuts for y in cut.results), lambda key: True))
 
 
 def _dead_part(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> tuple[list[ValueKey], list[int]]:
@@ -81,7 +72,7 @@ def _dead_part(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> tuple[list[Va
         return key in flow.matters and (key not in flow.live or key not in evidence.made_at)
 
     dead = evidence.descendants((y for cut in cuts for y in cut.results if is_dead(y)), is_dead)
-    steps = dict.fromkeys(step for key in dead for step, _ in evidence.users.get(key, ()))
+    steps = dict.fromkeys(evidence.uses(*dead))
     return dead, [step for step in steps if not flow.live.isdisjoint(evidence.outputs(step))]
 
 
@@ -91,7 +82,7 @@ def _is_dead_term(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
         return False
     dead, joins = _dead_part(evidence, flow, [cut])
     if _is_discrete(evidence, cut):  # a piecewise formula has such terms, one per element
-        joined = [key for step in joins for _, key in evidence.inputs(step) if key in set(dead)]
+        joined = [key for step in joins for key in evidence.operands(step) if key in set(dead)]
         if any(evidence.values[key].size > 1 for key in joined):
             return False
     steers = any(evidence.operation(step).is_a("Mul", "Div", "Switch") for step in joins)
@@ -105,17 +96,16 @@ def _is_idiom(evidence: Evidence, flow: Flow, cut: Cut) -> bool:
     near = [cut.key]
     for _ in range(3):
         steps = [evidence.made_at[key] for key in near if evidence.made_by(key, "Sub", "Max")]
-        near = [cut.key, *(key for step in steps for _, key in evidence.inputs(step))]
-    for result in cut.results:
-        for step, _ in evidence.users.get(result, ()):
-            beside = {key for _, key in evidence.inputs(step)} & flow.live
-            if evidence.operation(step).is_a("Add", "Sub") and not beside.isdisjoint(near):
-                return True
+        near = [cut.key, *(key for step in steps for key in evidence.operands(step))]
+    for step in evidence.uses(*cut.results):
+        beside = flow.live.intersection(evidence.operands(step))
+        if evidence.operation(step).is_a("Add", "Sub") and not beside.isdisjoint(near):
+            return True
     # Rounding inside such an idiom is behind a second cut, which is the one that counts.
     onward = evidence.descendants(
         cut.results, lambda y: y not in flow.live and not evidence.made_by(y, "StopGradient")
     )
-    users = [step for y in onward for step, _ in evidence.users.get(y, ())]
+    users = evidence.uses(*onward)
     joins = any(not flow.live.isdisjoint(evidence.outputs(step)) for step in users)
     return bool(users) and not joins and evidence.loss not in set(onward)
 
@@ -126,9 +116,8 @@ def _is_target(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> bool:
     comparisons = [step for step in joins if not flow.is_term(step)]
     if not comparisons or not all(cut.key in flow.sees_data for cut in cuts):
         return False
-    later = evidence.descendants(
-        (y for step in joins for y in evidence.outputs(step)), flow.matters.__contains__
-    )
+    joined = (y for step in joins for y in evidence.outputs(step))
+    later = evidence.descendants(joined, flow.matters.__contains__)
     feeds_a_layer = any(evidence.made_by(key, Trait.MATRIX_PRODUCT) for key in later)
     return not feeds_a_layer and all(_compares(evidence, step) for step in comparisons)
 
@@ -136,9 +125,9 @@ def _is_target(evidence: Evidence, flow: Flow, cuts: list[Cut]) -> bool:
 def _compares(evidence: Evidence, step: int) -> bool:
     operation = evidence.operation(step)
     if operation.is_a("Mul"):
-        return any(evidence.made_by(key, "LogSoftmax", "Log") for _, key in evidence.inputs(step))
+        return any(evidence.made_by(key, "LogSoftmax", "Log") for key in evidence.operands(step))
     is_loss = operation.definition.foreign and operation.type.endswith("Loss")
-    return bool(is_loss) or operation.is_a("Sub", "CrossEntropy", "BinaryCrossEntropy")
+    return bool(is_loss) or operation.is_a(Trait.TARGET_COMPARISON)
 
 
 def _of_cuts(
@@ -148,7 +137,7 @@ def _of_cuts(
     harmed = [cut for cut in cuts if any(flow.sources[cut.key] & flow.bits[x] for x in starved)]
     cut = (harmed or dead_terms or cuts)[0]
     operation, source = evidence.operation(cut.step), _source(evidence, cut)
-    message, fix = _explain(evidence, flow, cut)
+    (message, fix), is_discrete = _explain(evidence, cut), _is_discrete(evidence, cut)
     consequences = []
     if starved:
         consequences.append(f"No gradient reaches {evidence.parameters_text(starved)}.")
@@ -165,19 +154,16 @@ def _of_cuts(
         consequences.append("The loss has no gradient at all.")
     elif evidence.guessed and not dead_terms and not is_stair:
         severity = "note"  # an argument that is compared, or held fixed, is likely to be data
-    elif evidence.plan.routed and _is_discrete(evidence, cut) and not dead_terms:
+    elif evidence.plan.routed and is_discrete and not dead_terms:
         severity = "note"  # it chooses a branch
     elif starved and not dead_terms and not is_stair and _is_target(evidence, flow, cuts):
         severity = "note"
         fix = f"If it is a fixed target, freeze its parameters to say so. If not: {fix}"
     if severity == "note":
-        is_plain = _is_discrete(evidence, cut) or not flow.any_matters(cut.results)
-        is_usual = (
-            is_library(source) or operation.is_a("Overwrite") or _is_idiom(evidence, flow, cut)
-        )
-        if not starved and (is_plain or is_usual):
-            return None
-        if evidence.guessed and is_plain:
+        is_plain = is_discrete or not flow.any_matters(cut.results)
+        is_usual = is_plain or is_library(source) or operation.is_a("Overwrite")
+        is_harmless = not starved and (is_usual or _is_idiom(evidence, flow, cut))
+        if is_harmless or (is_plain and evidence.guessed):
             return None
         message += " Is that meant?"
     label = tensor_of(cut.key).label
@@ -195,13 +181,11 @@ def _of_cuts(
         tensor=tensor_of(cut.key),
         consequences=[*consequences, *also_at(others, operation)],
         reached=[key for key in behind if key not in flow.live],
-        remedy=None
-        if cut.escaped or _is_discrete(evidence, cut)
-        else evidence.remedy(nodes, "straight_through"),
+        remedy=None if cut.escaped or is_discrete else evidence.remedy(nodes, "straight_through"),
     )
 
 
-def _explain(evidence: Evidence, flow: Flow, cut: Cut) -> tuple[str, str]:
+def _explain(evidence: Evidence, cut: Cut) -> tuple[str, str]:
     """Why no gradient passes, and the fix."""
     operation, label = evidence.operation(cut.step), tensor_of(cut.key).label
     name, rule = function_of(operation), evidence.recording.rule_set.rule_for(operation)
@@ -276,7 +260,7 @@ def _nothing_trained(evidence: Evidence) -> Finding:
         loss,
         loss.source,
         title="Nothing asks for a gradient",
-        message="No parameter or input is differentiated by, so there is no backward pass.",
+        message="No parameter or input requires a gradient, so there is no backward pass.",
         fix="Call requires_grad_() on what should learn, or name it in the Debugger's wrt=.",
         tensor=evidence.loss,
     )

@@ -6,7 +6,7 @@ forward step; its backward step is found through it.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 
 from graphlab.analysis.diagnosis.finding import Finding, Remedy, Severity
 from graphlab.analysis.diagnosis.wording import listed
+from graphlab.analysis.gradcheck.differences import norm
 from graphlab.backends import xp
 from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
@@ -28,6 +29,8 @@ from graphlab.debug.statistics import Facts, Survey
 from graphlab.explain.tables import counted
 from graphlab.runtime.visits import ValueKey, tensor_of
 
+Keep = Callable[[ValueKey], bool]
+
 
 class Evidence:
     """Use it inside `backend.computing()`."""
@@ -38,12 +41,12 @@ class Evidence:
         self.graph, self.loss, self.gradients = self.plan.graph, self.plan.loss, recording.gradients
         self.visits = recording.steps[: min(recording.completed, recording.forward.length)]
         self.made_at: dict[ValueKey, int] = {}
-        self.users: dict[ValueKey, list[tuple[int, int]]] = defaultdict(list)
-        """The step and the input slot of each use of a value."""
+        self.users: dict[ValueKey, list[int]] = defaultdict(list)
+        """The step of each use of a value."""
         for step in range(len(self.visits)):
             self.made_at.update((key, step) for key in self.outputs(step))
-            for slot, key in self.inputs(step):
-                self.users[key].append((step, slot))
+            for key in self.operands(step):
+                self.users[key].append(step)
         steps = {id(visit): step for step, visit in enumerate(self.visits)}
         done = range(recording.forward.length, recording.completed)
         self.backward = {steps[id(recording.steps[index])]: index for index in done}
@@ -85,6 +88,13 @@ class Evidence:
         """With their slots, and less the dead ones."""
         return [(slot, key) for slot, key in enumerate(self.visits[step].inputs) if key is not None]
 
+    def operands(self, step: int) -> list[ValueKey]:
+        return [key for key in self.visits[step].inputs if key is not None]
+
+    def uses(self, *keys: ValueKey) -> list[int]:
+        """The steps that read these values."""
+        return [step for key in keys for step in self.users.get(key, ())]
+
     def input(self, step: int, slot: int = 0) -> ValueKey:
         return dict(self.inputs(step))[slot]
 
@@ -99,7 +109,7 @@ class Evidence:
     def behind(self, key: ValueKey, *kinds: str) -> ValueKey:
         """The value that this one is, but for reshaping and for ops of these types or traits."""
         while self.made_by(key, Trait.PASS_THROUGH, *kinds):
-            key = self.inputs(self.made_at[key])[0][1]
+            key = self.operands(self.made_at[key])[0]
         return key
 
     def upstream(self, step: int) -> list[Array | None]:
@@ -115,6 +125,9 @@ class Evidence:
         if id(array) not in self._norms:
             self._norms[id(array)] = array, norm(array)
         return self._norms[id(array)][1]
+
+    def gradient_norm(self, key: ValueKey) -> float:
+        return self.norm(self.gradients.get(key))
 
     def upstream_norm(self, step: int) -> float:
         return math.hypot(*map(self.norm, self.upstream(step)))
@@ -135,27 +148,14 @@ class Evidence:
     def is_finite(self, array: Array | None) -> bool:
         return math.isfinite(self.norm(array))
 
-    def ancestors(
-        self, keys: Iterable[ValueKey], keep: Callable[[ValueKey], bool]
-    ) -> list[ValueKey]:
+    def ancestors(self, keys: Iterable[ValueKey], keep: Keep) -> list[ValueKey]:
         """These values and what they were computed from, as far as `keep` holds."""
+        made_at = self.made_at
+        return _walk(keys, lambda y: self.operands(made_at[y]) if y in made_at else (), keep)
 
-        def sources(key: ValueKey) -> Iterator[ValueKey]:
-            if key in self.made_at:
-                yield from (source for _, source in self.inputs(self.made_at[key]))
-
-        return _walk(keys, sources, keep)
-
-    def descendants(
-        self, keys: Iterable[ValueKey], keep: Callable[[ValueKey], bool]
-    ) -> list[ValueKey]:
+    def descendants(self, keys: Iterable[ValueKey], keep: Keep = lambda _: True) -> list[ValueKey]:
         """These values and what was computed from them, as far as `keep` holds."""
-
-        def results(key: ValueKey) -> Iterator[ValueKey]:
-            for step, _ in self.users.get(key, ()):
-                yield from self.outputs(step)
-
-        return _walk(keys, results, keep)
+        return _walk(keys, lambda x: (y for step in self.uses(x) for y in self.outputs(step)), keep)
 
     def site(self, operation: Operation) -> Hashable:
         """The same for the nodes that one piece of code made, as in a loop over layers."""
@@ -209,21 +209,6 @@ class Evidence:
         )
 
 
-def norm(array: Array) -> float:
-    flat = array.ravel("K")
-    if flat.dtype.itemsize < 4:
-        flat = flat.astype("float32")
-    squares = float(xp.dot(flat, flat))
-    if 1e-20 < squares < math.inf or math.isnan(squares) or not flat.size:
-        return math.sqrt(squares)
-    # The squares have left the range of the floats, or may have.
-    largest = float(xp.abs(flat).max())
-    if not 0 < largest < math.inf:
-        return largest
-    scaled = flat / largest
-    return min(largest * math.sqrt(float(xp.dot(scaled, scaled))), float(np.finfo(float).max))
-
-
 def _surveyed_norm(facts: Facts) -> list[Any]:
     return [facts.norm if any(facts.details) else min(facts.norm, float(np.finfo(float).max))]
 
@@ -238,11 +223,7 @@ def first_of(mask: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(int(xp.argmax(mask)), mask.shape)))
 
 
-def _walk(
-    keys: Iterable[ValueKey],
-    neighbours: Callable[[ValueKey], Iterable[ValueKey]],
-    keep: Callable[[ValueKey], bool],
-) -> list[ValueKey]:
+def _walk(keys: Iterable[ValueKey], neighbours: Callable[..., Any], keep: Keep) -> list[ValueKey]:
     found = list(dict.fromkeys(keys))
     seen = set(found)
     for key in found:  # it grows

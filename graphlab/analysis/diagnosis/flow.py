@@ -128,14 +128,14 @@ class Flow:
                 if tensor in evidence.made_at:
                     yield Cut(evidence.made_at[tensor], tensor, list(again), escaped=True)
                 elif again and again[0] in evidence.users:
-                    yield Cut(evidence.users[again[0]][0][0], tensor, list(again), escaped=True)
+                    yield Cut(evidence.uses(again[0])[0], tensor, list(again), escaped=True)
 
     def _is_later_term(self, leaf: Output, tensor: Output) -> bool:
         """Whether a number that NumPy may have worked out from a tensor is added to the loss."""
         evidence, node = self.evidence, leaf.operation
         if node.definition is not CONST or node.order < tensor.operation.order:
             return False
-        steps = [step for step, _ in evidence.users.get(leaf, ())]
+        steps = evidence.uses(leaf)
         is_added = any(evidence.operation(s).is_a("Add", "Sub") and self.is_term(s) for s in steps)
         if not (is_added and evidence.values[leaf].size == 1):
             return False
@@ -169,7 +169,7 @@ class Flow:
         found: set[ValueKey] = {evidence.loss}
         for step in reversed(range(len(evidence.visits))):
             if not found.isdisjoint(evidence.outputs(step)) and self.is_sum(step):
-                found.update(key for _, key in evidence.inputs(step))
+                found.update(evidence.operands(step))
         return found
 
     def is_term(self, step: int) -> bool:
@@ -181,7 +181,7 @@ class Flow:
         evidence, operation = self.evidence, self.evidence.operation(step)
         if not operation.is_a("Mul", "Div"):
             return operation.is_a(Trait.ADDITIVE, Trait.JOIN, Trait.PASS_THROUGH)
-        inputs = [key for _, key in evidence.inputs(step)]
+        inputs = evidence.operands(step)
         return any(map(self.is_fixed_number, inputs[1:] if operation.is_a("Div") else inputs))
 
     def is_fixed_number(self, key: ValueKey) -> bool:
@@ -195,7 +195,7 @@ class Flow:
         evidence = self.evidence
         data = [x for x in evidence.graph.inputs if x not in self.bits and x in evidence.values]
         data = [x for x in data if evidence.values[x].size > 1]
-        return set(evidence.descendants(data, lambda key: True))
+        return set(evidence.descendants(data))
 
     @cached_property
     def taught(self) -> set[ValueKey]:

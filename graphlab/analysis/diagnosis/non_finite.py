@@ -13,9 +13,11 @@ from graphlab.analysis.diagnosis.wording import also_at, listed, placed
 from graphlab.backends import xp
 from graphlab.core.spec import CONST, VARIABLE
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 Symptom = Literal["loss", "gradient", "zeros"]
+Keys = dict[ValueKey, None]  # an ordered set
 
 
 def find_non_finite(evidence: Evidence) -> Iterator[Finding]:
@@ -54,9 +56,9 @@ def _infinite_divisors(evidence: Evidence) -> Masks:
     """An overflow that is divided by leaves zeros, and no NaN to give it away."""
     found: Masks = {}
     for step in evidence.backward:
-        operation, inputs = evidence.operation(step), evidence.inputs(step)
-        if operation.is_a("Div", "Rsqrt", "Reciprocal", "Pow"):
-            key = inputs[1 if operation.is_a("Div") else 0][1]
+        operation = evidence.operation(step)
+        if operation.is_a(Trait.INVERTING):
+            key = evidence.input(step, 1 if operation.is_a("Div") else 0)
             x, y = evidence.values[key], evidence.values[evidence.visits[step].outputs[0]]
             if not evidence.is_finite(x) and evidence.is_finite(y) and evidence.upstream_norm(step):
                 found[key] = bad(x)
@@ -106,7 +108,8 @@ def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Sym
             "The loss does not show it, but the backward pass multiplies by it, and even "
             "0 × inf or 0 × NaN is NaN."
         )
-        fix = f"{advice.DISCARDED_FIX} {fix}" if _is_elementwise(evidence, origin) else fix
+        if origin.how == "computed" and operation.definition.elementwise:
+            fix = f"{advice.DISCARDED_FIX} {fix}"
     if hit:
         names = evidence.parameters_text(parameters or hit)
         consequences.append(f"It reaches the gradient of {names}.")
@@ -120,9 +123,8 @@ def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Sym
     else:
         consequences += also_at((evidence.operation(other.step) for other in group), operation)
     born = evidence.values[origin.key] if in_forward else evidence.gradients[origin.key]
-    what = "NaN" if _kind_of(born) == "NaN" else "An infinite"
-    noun = " value" * (what != "NaN") if in_forward else " gradient"
-    title = f"{'A NaN' if what == 'NaN' else what}{noun} starts at {operation.name}"
+    what = "A NaN" if _kind_of(born) == "NaN" else "An infinite" + " value" * in_forward
+    verb = "enters" if origin.how == "given" else "starts"
     severity: Severity = "error" if symptom == "loss" or parameters else "warning"
     nodes = [evidence.operation(other.step) for other in group]
     return evidence.finding(
@@ -131,7 +133,7 @@ def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Sym
         origin.step,
         backward=not in_forward,
         source=source,
-        title=title.replace("starts at", "enters at") if origin.how == "given" else title,
+        title=f"{what}{'' if in_forward else ' gradient'} {verb} at {operation.name}",
         message=story.message,
         fix=fix,
         tensor=tensor_of(story.key),
@@ -148,19 +150,13 @@ def _outside(evidence: Evidence) -> object:
     return leaves[0].operation.source if leaves else None
 
 
-def _is_elementwise(evidence: Evidence, origin: Origin) -> bool:
-    return origin.how == "computed" and evidence.operation(origin.step).definition.elementwise
-
-
 def _kind_of(array: Array) -> str:
     if bool(xp.isnan(array).any()):
         return "NaN"
     return "inf" if bool(xp.isposinf(array).any()) else "−inf"
 
 
-def _spread(
-    evidence: Evidence, group: list[Origin]
-) -> tuple[dict[ValueKey, None], dict[ValueKey, None]]:
+def _spread(evidence: Evidence, group: list[Origin]) -> tuple[Keys, Keys]:
     """The values that are not finite because of these origins, and likewise the gradients."""
 
     def has_bad_value(key: ValueKey) -> bool:
@@ -171,31 +167,26 @@ def _spread(
 
     born = [origin.key for origin in group if origin.how in ("given", "computed")]
     forward = evidence.descendants(born, has_bad_value)
-    steps = [step for key in forward for step, _ in evidence.users.get(key, ())]
+    steps = evidence.uses(*forward)
     steps += [origin.step for origin in group if origin.how == "computed"]
     starts = [origin.key for origin in group if origin.how in ("sent", "summed")]
-    starts += [key for step in steps for _, key in evidence.inputs(step) if has_bad_gradient(key)]
+    starts += [key for step in steps for key in evidence.operands(step) if has_bad_gradient(key)]
     return dict.fromkeys(forward), dict.fromkeys(evidence.ancestors(starts, has_bad_gradient))
 
 
-def _turning_to_nan(
-    evidence: Evidence,
-    origin: Origin,
-    forward: dict[ValueKey, None],
-    backward: dict[ValueKey, None],
-) -> list[str]:
+def _turning_to_nan(evidence: Evidence, origin: Origin, forward: Keys, backward: Keys) -> list[str]:
     """Where an inf becomes NaN, which is where it is usually first noticed."""
     arrays = evidence.values if forward else evidence.gradients
     keys = [key for key in forward if key in evidence.made_at] if forward else backward
     key = next((key for key in keys if _kind_of(arrays[key]) == "NaN"), None)
     if key is None or _kind_of(arrays[origin.key]) == "NaN":
         return []
-    steps = [evidence.made_at[key]] if forward else [step for step, _ in evidence.users[key]]
+    steps = [evidence.made_at[key]] if forward else evidence.uses(key)
     step = next((s for s in steps if not backward.keys().isdisjoint(evidence.outputs(s))), steps[0])
     operation, how = evidence.operation(step), ""
     if forward and operation.definition.elementwise:
         operands = operands_of(evidence, step, first_of(xp.isnan(arrays[key])))
         how = f": {advice.expression(operation, operands)}"
-    elif len(steps) == 1 and operation.is_a("Mul", "Square", "Pow", "Abs"):
+    elif len(steps) == 1 and operation.is_a(Trait.ZERO_SLOPE_AT_ZERO):
         how = ": 0 × inf"
     return [f"It becomes NaN at {placed(operation)}{how}."]

@@ -43,18 +43,16 @@ def _is_suspect(evidence: Evidence, operation: Operation) -> bool:
 
 def _of_checks(evidence: Evidence, step: int, checks: list[RuleCheck]) -> Finding:
     operation, is_wrong = checks[0].operation, checks[0].verdict == "wrong"
-    inputs = [key for _, key in evidence.inputs(step) if key in evidence.gradients]
+    inputs = [key for key in evidence.operands(step) if key in evidence.gradients]
     reached = evidence.ancestors(inputs, lambda key: key in evidence.gradients) if is_wrong else []
     harmed = evidence.parameters_among(reached)
-    consequences = [f"It reaches the gradient of {evidence.parameters_text(harmed)}."] * bool(
-        harmed
-    )
+    reaches = f"It reaches the gradient of {evidence.parameters_text(harmed)}."
     nodes = [check.operation for check in checks]
     rule = evidence.recording.rules[operation]
     is_chosen = rule is not None and rule.name != "default"
     fix = (
-        "For each input, return the incoming gradient times the op's slope by that input, in the "
-        "order of the inputs."
+        "For each input, return the incoming gradient times the op's derivative with respect to "
+        "that input, in the order of the inputs."
     )
     if not is_wrong:
         fix = "Nothing, if it is meant. Else make it the derivative."
@@ -68,7 +66,7 @@ def _of_checks(evidence: Evidence, step: int, checks: list[RuleCheck]) -> Findin
         message=checks[0].message + " Is that meant?" * (not is_wrong),
         fix=fix,
         tensor=tensor_of(inputs[0]) if inputs else None,
-        consequences=[*consequences, *also_at(nodes, operation)],
+        consequences=[reaches] * bool(harmed) + also_at(nodes, operation),
         reached=reached,
         remedy=evidence.remedy(nodes, "default") if is_wrong and is_chosen else None,
     )

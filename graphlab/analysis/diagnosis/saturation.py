@@ -1,4 +1,4 @@
-"""Single ops that let only a trickle of the gradient through."""
+"""Single ops that let almost none of the gradient through."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -7,11 +7,12 @@ from typing import NamedTuple
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
-from graphlab.analysis.diagnosis.wording import also_at, factor, function_of, placed, span
+from graphlab.analysis.diagnosis.wording import also_at, factor, placed, span
 from graphlab.backends import xp
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
+from graphlab.explain.summary import function_of
 from graphlab.runtime.visits import tensor_of
 
 SATURATED = 0.8
@@ -19,25 +20,24 @@ SATURATED = 0.8
 PEAKED = 0.6
 """The share of a softmax's rows in which one element has over 99% of the weight."""
 HELD_BACK = 0.2
-"""The share of the gradient that pulls those back. Less, and the op is merely sure and right."""
+"""The share of the gradient that pulls those back. Less means a confident, correct prediction."""
 DEAD = 0.9
 """The share of a ReLU layer's units that are off for every example."""
-TRICKLE = 1e-6
+NEGLIGIBLE = 1e-6
 """The factor below which an exponential or a product counts as passing nothing on."""
 
 
-class Trickle(NamedTuple):
-    step: int
-    kind: str
+class Saturation(NamedTuple):
     title: str
     message: str
     fix: str
     element: tuple[int, ...] | None = None
+    kind: str = "vanishing"
     severity: Severity = "warning"
 
 
 def find_saturation(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
-    groups: dict[Hashable, list[Trickle]] = defaultdict(list)
+    groups: dict[Hashable, list[tuple[int, Saturation]]] = defaultdict(list)
     for step in reversed(evidence.backward):
         operation = evidence.operation(step)
         if not (tests := _tests_for(operation)) or evidence.input(step) not in flow.live:
@@ -45,16 +45,16 @@ def find_saturation(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
         rule, sent = evidence.recording.rules[operation], evidence.sent_norms(step)[0]
         if rule and rule.name == "default" and sent and evidence.is_finite(evidence.sent(step)[0]):
             found = (test(evidence, flow, step) for test in tests)
-            if trickle := next(filter(None, found), None):
-                groups[evidence.site(operation)].append(trickle)
+            if saturation := next(filter(None, found), None):
+                groups[evidence.site(operation)].append((step, saturation))
     for group in groups.values():
-        first, nodes = group[0], [evidence.operation(trickle.step) for trickle in group]
-        gain = (evidence.sent_norms(first.step)[0] or 0) / evidence.upstream_norm(first.step)
-        key = evidence.input(first.step)
+        (step, first), nodes = group[0], [evidence.operation(step) for step, _ in group]
+        gain = (evidence.sent_norms(step)[0] or 0) / evidence.upstream_norm(step)
+        key = evidence.input(step)
         yield evidence.finding(
             first.kind,
             first.severity,
-            first.step,
+            step,
             title=first.title,
             message=first.message,
             fix=first.fix,
@@ -68,16 +68,16 @@ def find_saturation(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
         )
 
 
-def _tests_for(operation: Operation) -> list[Callable[[Evidence, Flow, int], Trickle | None]]:
+def _tests_for(operation: Operation) -> list[Callable[[Evidence, Flow, int], Saturation | None]]:
     """The first that finds something decides."""
     applies = {
-        _squashed_twice: operation.is_a("Sigmoid", "Softmax"),
+        _applied_twice: operation.is_a("Sigmoid", "Softmax"),
         _flat_tails: operation.definition.flat_beyond is not None,
         _peaked: operation.is_a("Softmax"),
         _dead_units: operation.is_a("Relu"),
         _stuck: operation.is_a("Relu", "Clip"),
         _clamped_log: operation.is_a("Clip"),
-        _far_down: operation.is_a(Trait.VANISHING),
+        _tiny_result: operation.is_a(Trait.VANISHING),
     }
     return [test for test in applies if applies[test]]
 
@@ -95,60 +95,55 @@ def _share(pull: Array, among: Array) -> float:
     return float(xp.maximum(pull, 0).sum()) / total if total else 0
 
 
-def _flat_tails(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+def _flat_tails(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     operation, (x, _, grad) = evidence.operation(step), _numbers(evidence, step)
     flat = xp.abs(x) > operation.definition.flat_beyond
     share, name = float(flat.mean()), function_of(operation)
     if share < SATURATED or _share(grad * xp.sign(x), flat) < HELD_BACK:
         return None
-    return Trickle(
-        step,
-        "vanishing",
+    return Saturation(
         f"{operation.name} is saturated",
-        f"The input of {name} {span(x)}. For {share:.0%} of it the slope is all but 0.",
+        f"The input of {name} {span(x)}. For {share:.0%} of it the slope is almost 0.",
         "Scale the input down: standardise the data, start with smaller weights, or put a norm "
         "before it. For a probability, use a loss that takes logits.",
         first_of(flat),
     )
 
 
-def _far_down(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+def _tiny_result(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     """An op whose slope is as tiny as its result, when the loss wants that result larger."""
     operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
     gain = (evidence.sent_norms(step)[0] or 0) / evidence.upstream_norm(step)
-    if max(gain, float(xp.abs(y).max())) > TRICKLE or _share(-grad, xp.abs(y) < 1) < HELD_BACK:
+    if max(gain, float(xp.abs(y).max())) > NEGLIGIBLE or _share(-grad, xp.abs(y) < 1) < HELD_BACK:
         return None
-    return Trickle(
-        step,
-        "vanishing",
-        f"{operation.name} is all but 0",
+    return Saturation(
+        f"{operation.name} is almost 0",
         f"The input of {function_of(operation)} {span(x)}, so its result {span(y)}, and its slope "
         "is as small.",
         "Work with logarithms, as a sum or a logsumexp, or scale the input towards 0.",
     )
 
 
-def _clamped_log(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+def _clamped_log(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     """`log(p.clamp(min=tiny))` is finite, but the worst mistakes teach nothing."""
     operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
-    users = [evidence.operation(user) for user, _ in evidence.users[evidence.outputs(step)[0]]]
+    users = [evidence.operation(user) for user in evidence.uses(evidence.outputs(step)[0])]
     if not any(user.is_a("Log") for user in users) or x.shape != y.shape:
         return None
     lost = (x < y) & (grad < 0) & evidence.made_by(evidence.input(step), "Softmax", "Sigmoid")
     if evidence.norm(xp.where(lost, grad, 0)) < 0.99 * evidence.norm(grad):
         return None
-    return Trickle(
-        step,
-        "zero-gradient",
+    return Saturation(
         f"{operation.name} hides the worst mistakes",
         f"It lifts {int(lost.sum())} of the probabilities that the loss wants larger, so those get "
         "a gradient of 0.",
         "Use log_softmax, logsigmoid or a loss that takes logits, and leave the clamp out.",
         first_of(lost),
+        kind="zero-gradient",
     )
 
 
-def _peaked(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+def _peaked(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
     axis = operation.attrs["axis"]
     open_ = xp.asarray(x > -1e4)  # the rest is masked
@@ -161,29 +156,29 @@ def _peaked(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
     pull = (grad * (y - open_ / xp.maximum(choices, 1))).sum(axis=axis, keepdims=True)
     if _share(pull, peaked) < HELD_BACK:
         return None
-    return Trickle(
-        step,
-        "vanishing",
+    return Saturation(
         f"{operation.name} is saturated",
         f"The input of softmax {span(x[open_])}. In {share:.0%} of the rows one element takes "
-        "over 99% of the weight, and the slope is all but 0.",
+        "over 99% of the weight, and the slope is almost 0.",
         "Scale the scores down: divide by √d in attention, or raise the temperature.",
         first_of(peaked & (y > 0.99)),
     )
 
 
-def _squashed_twice(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+def _applied_twice(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     """Probabilities are given to a loss that takes logits."""
     operation = evidence.operation(step)
     again = ("LogSoftmax", "CrossEntropy") if operation.is_a("Softmax") else ("Softplus",)
     same = evidence.descendants(evidence.outputs(step), lambda key: evidence.behind(key) is not key)
-    for user, slot in (use for key in same for use in evidence.users.get(key, ())):
+    for user in evidence.uses(*same):
         second = evidence.operation(user)
-        if second.is_a(*again) and slot == 0 and evidence.upstream_norm(user):
+        if (
+            second.is_a(*again)
+            and evidence.input(user) in set(same)
+            and evidence.upstream_norm(user)
+        ):
             name = function_of(operation)
-            return Trickle(
-                step,
-                "vanishing",
+            return Saturation(
                 f"{name} is applied twice, first at {operation.name}",
                 f"{placed(second)} takes logits, but gets the result of {name}, which lies "
                 "between 0 and 1. The loss cannot fall far, and a confident mistake gets no slope.",
@@ -192,7 +187,7 @@ def _squashed_twice(evidence: Evidence, flow: Flow, step: int) -> Trickle | None
     return None
 
 
-def _dead_units(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+def _dead_units(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     operation, (x, _, _) = evidence.operation(step), _numbers(evidence, step)
     layer = evidence.behind(evidence.input(step), "Add", "BatchNorm")
     if x.ndim < 2 or not evidence.made_by(layer, Trait.MATRIX_PRODUCT):
@@ -202,20 +197,19 @@ def _dead_units(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
     if x.shape[axis] < 8 or x.size // x.shape[axis] < 8:
         return None
     dead = ~(x > 0).any(axis=tuple(i for i in range(x.ndim) if i != axis))
-    users = [user for user, _ in evidence.users[evidence.outputs(step)[0]]]
+    users = evidence.uses(evidence.outputs(step)[0])
     if float(dead.mean()) < DEAD or all(map(flow.is_sum, users)):  # else it is a hinge loss
         return None
-    return Trickle(
-        step,
-        "zero-gradient",
+    return Saturation(
         f"Most units of {operation.name} are dead",
         f"{int(dead.sum())} of its {dead.size} units are off for every example, so their weights "
         "get a gradient of 0.",
         "Use a leaky ReLU, start the bias at 0, or lower the learning rate that drove them off.",
+        kind="zero-gradient",
     )
 
 
-def _stuck(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
+def _stuck(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     """A parameter that is itself clamped stays out of range, whatever the data."""
     operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
     parameter = evidence.input(step)
@@ -227,9 +221,7 @@ def _stuck(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
     if not bool(stuck.any()):
         return None
     label, is_common = tensor_of(parameter).label, float(stuck.mean()) >= 0.1
-    return Trickle(
-        step,
-        "zero-gradient",
+    return Saturation(
         f"Part of {label} is stuck outside {operation.name}",
         f"{int(stuck.sum())} of the {x.size} elements of {label} lie where "
         f"{function_of(operation)} is flat. The loss would have them come back, but they get a "
@@ -237,5 +229,6 @@ def _stuck(evidence: Evidence, flow: Flow, step: int) -> Trickle | None:
         "Clamp the parameter in place after each update, or map it into range with sigmoid or "
         "softplus.",
         first_of(stuck),
-        "warning" if is_common else "note",
+        kind="zero-gradient",
+        severity="warning" if is_common else "note",
     )

@@ -5,12 +5,13 @@ from typing import NamedTuple
 from graphlab.analysis.diagnosis import advice
 from graphlab.analysis.diagnosis.blame import Blame, Origin
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
-from graphlab.analysis.diagnosis.wording import function_of, index_text, placed
+from graphlab.analysis.diagnosis.wording import index_text, placed
+from graphlab.analysis.gradcheck.differences import largest
 from graphlab.backends import xp
 from graphlab.core.spec import PLACEHOLDER, VARIABLE
-from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
-from graphlab.explain.summary import number
+from graphlab.explain.local import index_in
+from graphlab.explain.summary import function_of, number
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 
@@ -32,14 +33,8 @@ def tell(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
 def operands_of(evidence: Evidence, step: int, element: tuple[int, ...]) -> list[float]:
     """The numbers that went into one element of an elementwise op."""
     shape = evidence.values[evidence.visits[step].outputs[0]].shape
-    inputs = [evidence.values[key] for _, key in evidence.inputs(step)]
+    inputs = [evidence.values[key] for key in evidence.operands(step)]
     return [float(xp.broadcast_to(x, shape)[element]) for x in inputs]
-
-
-def _within(element: tuple[int, ...], value: Array) -> tuple[int, ...]:
-    """An element of a broadcast result, as an index into one of its inputs."""
-    own = element[len(element) - value.ndim :]
-    return tuple(i if size > 1 else 0 for i, size in zip(own, value.shape, strict=True))
 
 
 def _how_many(origin: Origin) -> str:
@@ -53,7 +48,7 @@ def _given(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
     fix = "Look at how this constant is made: for a 0 × inf, a division by 0 or an overflow."
     if leaf.operation.definition is VARIABLE:
         fix = (
-            "An earlier update spoilt it, or it was never initialised. Start from good weights, "
+            "An earlier update corrupted it, or it was never initialised. Start from good weights, "
             "and diagnose the first batch whose gradient is not finite."
         )
     elif leaf.operation.definition is PLACEHOLDER or leaf in evidence.plan.fed:
@@ -64,7 +59,7 @@ def _given(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
 
 def _computed(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
     operation, element = evidence.operation(origin.step), first_of(origin.mask)
-    y, inputs = evidence.values[origin.key], [key for _, key in evidence.inputs(origin.step)]
+    y, inputs = evidence.values[origin.key], evidence.operands(origin.step)
     subject = f"Element{index_text(element)}" if element else "The result"
     said = f"{subject} of {function_of(operation)} is {number(float(y[element]))}"
     masked = [key for key in inputs if key in blame.meant]
@@ -83,7 +78,8 @@ def _computed(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
         elif operation.is_a("Log") and evidence.made_by(evidence.behind(inputs[0]), "Sigmoid"):
             fix = "Use logsigmoid, or a loss that takes logits, in place of the log of a sigmoid."
         key = inputs[-1] if operation.is_a("Div") else inputs[0]
-        return Story(message + _how_many(origin), fix, key, _within(element, evidence.values[key]))
+        own = index_in(evidence.values[key].shape, element)
+        return Story(message + _how_many(origin), fix, key, own)
     if masked and operation.is_a(Trait.SOFTMAX):
         message = f"{said}, since its whole row is masked with inf at {entry}: nothing is left."
         return Story(message, advice.ROW_FIX, inputs[0], element)
@@ -95,7 +91,7 @@ def _computed(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
 def _of_whole_op(evidence: Evidence, origin: Origin) -> tuple[str, str]:
     """Why an op that is not elementwise makes NaN or inf of finite numbers, and the fix."""
     operation, y = evidence.operation(origin.step), evidence.values[origin.key]
-    inputs = [evidence.values[key] for _, key in evidence.inputs(origin.step)]
+    inputs = [evidence.values[key] for key in evidence.operands(origin.step)]
     if any(x.size == 0 for x in inputs):
         return "its input is empty, so it is 0 ÷ 0", (
             "Handle the case that nothing is selected: divide a sum by max(count, 1)."
@@ -112,20 +108,18 @@ def _of_whole_op(evidence: Evidence, origin: Origin) -> tuple[str, str]:
         fix = "Keep its inputs inside its domain, with a clamp or a small epsilon."
         return "its inputs are finite, but outside its domain", operation.definition.fix or fix
     reason, fix = advice.overflow(operation, y.dtype)
-    largest = max(float(xp.abs(x).max()) for x in inputs)
-    return f"with inputs up to {number(largest)}, it {reason}", fix
+    return f"with inputs up to {number(max(map(largest, inputs)))}, it {reason}", fix
 
 
 def _sent(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
     operation, element = evidence.operation(origin.step), first_of(origin.mask)
     x, name = evidence.values[origin.key], function_of(operation)
-    inputs = [key for _, key in evidence.inputs(origin.step)]
-    own = _within(element, x)
+    inputs = evidence.operands(origin.step)
+    own = index_in(x.shape, element)
     said = f"Input{index_text(own)} of {name} is {number(float(x[own]))}"
     rule = evidence.recording.rules[operation]
-    fix = (
-        advice.near_singularity(operation) or "Keep its input away from that point, by an epsilon."
-    )
+    near = advice.near_singularity(operation)
+    fix = near or "Keep its input away from that point, by an epsilon."
     if masked := [key for key in inputs if key in blame.meant]:
         entry = placed(tensor_of(blame.meant[masked[0]]).operation)
         message = f"The backward pass of {name} multiplies by the inf that is put in at {entry}."
@@ -137,15 +131,13 @@ def _sent(evidence: Evidence, blame: Blame, origin: Origin) -> Story:
         if operation.is_a("Pow") and origin.key is inputs[1]:
             message = (
                 f"{advice.expression(operation, operands_of(evidence, origin.step, element))} has "
-                "no slope by its exponent: that needs the log of the base."
+                "no derivative with respect to its exponent: that needs the log of the base."
             )
     else:
-        arrived = max(
-            float(xp.abs(g).max()) for g in evidence.upstream(origin.step) if g is not None
-        )
+        arrived = max(largest(g) for g in evidence.upstream(origin.step) if g is not None)
         reason = advice.overflow(operation, x.dtype)[0]
         message = f"{said}. A gradient of up to {number(arrived)} times the slope {reason}."
-        fix = f"{advice.near_singularity(operation) or ''} {advice.OVERFLOW_FIX}"
+        fix = f"{near or ''} {advice.OVERFLOW_FIX}"
     return Story(message + _how_many(origin), fix.strip(), origin.key, own)
 
 

@@ -17,13 +17,6 @@ def listed(names: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))
 
 
-def function_of(operation: Operation) -> str:
-    """What an op is called in a sentence: "sqrt", "divide"."""
-    definition = operation.definition
-    endpoints = definition.spec.endpoints if definition.builtin else ()
-    return next(iter(endpoints), definition.spec.name)
-
-
 def placed(operation: Operation) -> str:
     return f"{operation.name} ({operation.source})"
 

@@ -10,20 +10,20 @@ import numpy as np
 from graphlab.analysis.diagnosis.evidence import Evidence, is_library
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
-from graphlab.analysis.diagnosis.wording import also_at, function_of, placed, span
+from graphlab.analysis.diagnosis.wording import also_at, placed, span
 from graphlab.backends import xp
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
-from graphlab.explain.summary import number
+from graphlab.explain.summary import function_of, number
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 ROUNDINGS = 4
 """A sum that is within this many roundings of its terms is taken for 0."""
 
 
-class Block(NamedTuple):
+class ZeroFlow(NamedTuple):
     """A use of a value at which a gradient arrives, and from which 0 goes on."""
 
     step: int
@@ -33,7 +33,7 @@ class Block(NamedTuple):
     """Whether this and the value's other uses send terms that add up to 0."""
 
 
-class Verdict(NamedTuple):
+class Cause(NamedTuple):
     message: str
     fix: str
     severity: Severity = "warning"
@@ -43,7 +43,7 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
     """At the `faded` nodes a gradient has vanished already, and may well underflow."""
     reached, blocks = _blocks(evidence, flow)
     starved = [x for x in evidence.parameters if x in flow.live and x not in reached]
-    groups: dict[Hashable, list[Block]] = defaultdict(list)
+    groups: dict[Hashable, list[ZeroFlow]] = defaultdict(list)
     for block in blocks if starved else ():
         is_faded = evidence.operation(block.step) in faded and _underflows(evidence, block)
         if block.key not in reached and not is_faded:
@@ -59,8 +59,9 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
         is_data = evidence.guessed and len(harmed) < len(evidence.parameters)
         severity = "note" if is_data and all(x.shape == () for x in harmed) else verdict.severity
         nodes = [evidence.operation(other.step) for other in group]
-        exact = not any(evidence.norm(evidence.gradients.get(x)) for x in harmed)
+        exact = not any(evidence.gradient_norm(x) for x in harmed)
         names = evidence.parameters_text(harmed)
+        is_flat = operation.is_a(Trait.CLAMPING, Trait.SATURATING)
         yield evidence.finding(
             "zero-gradient",
             severity,
@@ -70,27 +71,25 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
             fix=verdict.fix,
             tensor=tensor_of(block.key),
             consequences=[
-                f"The gradient of {names} is 0{'' if exact else ', but for rounding'}.",
+                f"The gradient of {names} is 0{'' if exact else ', apart from rounding'}.",
                 *also_at(nodes, operation),
             ],
             reached=behind,
-            remedy=evidence.remedy(nodes, "straight_through")
-            if operation.is_a(Trait.CLAMPING, Trait.SATURATING)
-            else None,
+            remedy=evidence.remedy(nodes, "straight_through") if is_flat else None,
         )
 
 
-def _blocks(evidence: Evidence, flow: Flow) -> tuple[set[ValueKey], list[Block]]:
+def _blocks(evidence: Evidence, flow: Flow) -> tuple[set[ValueKey], list[ZeroFlow]]:
     """The values that get a gradient other than 0, and the uses that keep one from them."""
     reached: set[ValueKey] = {evidence.loss}
     terms: dict[ValueKey, list[tuple[int, int, float]]] = defaultdict(list)
     blocks = []
 
     def settle(key: ValueKey) -> None:
-        sent, total = terms.pop(key, []), evidence.norm(evidence.gradients.get(key))
+        sent, total = terms.pop(key, []), evidence.gradient_norm(key)
         size = sum(norm for _, _, norm in sent)
         if len(sent) > 1 and math.isfinite(size) and total <= _noise(evidence.values[key], size):
-            blocks.append(Block(*sent[0][:2], key, cancels=True))
+            blocks.append(ZeroFlow(*sent[0][:2], key, cancels=True))
         elif sent:
             reached.add(key)
 
@@ -105,7 +104,7 @@ def _blocks(evidence: Evidence, flow: Flow) -> tuple[set[ValueKey], list[Block]]
             if norm is None or key not in flow.live:
                 continue
             if norm == 0 or (slot == 0 and norm <= _rounding_of(evidence, step)):
-                blocks.append(Block(step, slot, key))
+                blocks.append(ZeroFlow(step, slot, key))
             else:
                 terms[key].append((step, slot, norm))
     for key in list(terms):
@@ -134,7 +133,7 @@ def _rounding_of(evidence: Evidence, step: int) -> float:
     return _noise(y, size) if math.isfinite(size) else 0
 
 
-def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -> Verdict | None:
+def _judge(evidence: Evidence, flow: Flow, block: ZeroFlow, harmed: list[Output]) -> Cause | None:
     """Why the gradient is 0 there; None if it is so by design."""
     operation, x = evidence.operation(block.step), evidence.values[block.key]
     name, label = function_of(operation), tensor_of(block.key).label
@@ -142,81 +141,80 @@ def _judge(evidence: Evidence, flow: Flow, block: Block, harmed: list[Output]) -
     is_fitted = evidence.norm(evidence.values[evidence.loss]) == 0
     if x.size == 0 or any(evidence.values[y].size == 0 for y in evidence.outputs(block.step)):
         fix = "If it should learn, check that some inputs are selected."
-        return Verdict(f"{name} has no elements to work on for these inputs.", fix, "note")
-    inputs = [evidence.values[key] for _, key in evidence.inputs(block.step)]
+        return Cause(f"{name} has no elements to work on for these inputs.", fix, "note")
+    inputs = [evidence.values[key] for key in evidence.operands(block.step)]
     if operation.definition.singular and not all(map(evidence.is_finite, inputs)):
         return None  # it divides by an inf, whose origin is the finding
     if block.cancels:
         return _of_cancelling(evidence, flow, block)
     if rule and not rule.builtin and not operation.definition.foreign:
         message = f"The rule {rule.name!r} of {name} sends 0 to {label}."
-        return Verdict(message, "Check the rule's formula at these inputs.")
-    if operation.is_a("Mul", "Div", Trait.MATRIX_PRODUCT, Trait.NORM_LAYER) and (
-        zero := _zero_factor(evidence, block)
-    ):
+        return Cause(message, "Check the rule's formula at these inputs.")
+    is_product = operation.is_a("Mul", "Div", Trait.MATRIX_PRODUCT, Trait.NORM_LAYER)
+    if is_product and (zero := _zero_factor(evidence, block)):
         return _of_zero_factor(evidence, flow, block, zero[0], harmed)
     if _underflows(evidence, block):
         arrived = number(evidence.upstream_norm(block.step))
-        return Verdict(
+        return Cause(
             f"A gradient of norm {arrived} arrives at {name}, and underflows {x.dtype} there.",
             "Scale the loss up, as a loss scaler does, or keep this part in a wider dtype.",
         )
     if operation.is_a(Trait.SOFTMAX, Trait.NORM_LAYER) and block.slot == 0:
         return _of_normalising(evidence, flow, block)
     if operation.is_a(Trait.CLAMPING):
-        return Verdict(
+        return Cause(
             f"The input of {name} {span(x)}, and {name} is flat there: every unit is off.",
             "Use a function that keeps a slope (leaky ReLU, softplus, sigmoid), or shift and "
             "scale the input into range, by its bias, its initialisation or a lower learning rate.",
             "note" if is_fitted else "warning",  # a hinge that is satisfied
         )
     if operation.is_a(Trait.SATURATING):
-        return Verdict(
+        return Cause(
             f"The input of {name} {span(x)}, so far out that its slope is 0 in {x.dtype}.",
             "Scale the input down: standardise the data, or start with smaller weights. For a "
             "probability, use a loss that takes logits.",
         )
     if operation.is_a("Where"):
         message = f"The condition of where never chooses {label}."
-        return Verdict(message, "Check the condition: is it inverted, or never met?")
+        return Cause(message, "Check the condition: is it inverted, or never met?")
     if operation.is_a(
         "Add", "Sub", "BroadcastTo", Trait.MATRIX_PRODUCT, Trait.NORM_LAYER, Trait.PASS_THROUGH
     ):
         return None  # a shift that a later softmax or norm takes out again, such as a key's bias
     if is_fitted:
-        return Verdict(
+        return Cause(
             f"The loss is exactly 0, and {name} has no slope there: nothing is left to learn.",
             "If the model is not trained yet, check that the target is not the prediction.",
             "warning" if _is_own_target(evidence, block.key) else "note",
         )
     if operation.is_a(Trait.JOIN, Trait.INDEXING, "IdentityN"):
-        return Verdict(
+        return Cause(
             f"Of the result of {name}, nothing that comes from {label} is used.",
             "Check the indices, here and where the result is used.",
             "warning" if operation.is_a(Trait.JOIN, "SetItem") else "note",
         )
-    return Verdict(
+    return Cause(
         f"The input of {name} {span(x)}, and the slope of {name} is 0 there.",
         "Start from other numbers, such as small random ones, or use an op that has a slope here.",
     )
 
 
 def _is_own_target(evidence: Evidence, error: ValueKey) -> bool:
-    inputs = evidence.inputs(evidence.made_at[error]) if evidence.made_by(error, "Sub") else []
-    return len({evidence.behind(key, "StopGradient") for _, key in inputs}) == 1
+    inputs = evidence.operands(evidence.made_at[error]) if evidence.made_by(error, "Sub") else []
+    return len({evidence.behind(key, "StopGradient") for key in inputs}) == 1
 
 
-def _underflows(evidence: Evidence, block: Block) -> bool:
+def _underflows(evidence: Evidence, block: ZeroFlow) -> bool:
     smallest = float(np.finfo(evidence.values[block.key].dtype).tiny)
     is_cast = evidence.operation(block.step).is_a("Cast")
     return is_cast or evidence.upstream_norm(block.step) < smallest
 
 
-def _of_cancelling(evidence: Evidence, flow: Flow, block: Block) -> Verdict | None:
+def _of_cancelling(evidence: Evidence, flow: Flow, block: ZeroFlow) -> Cause | None:
     if block.key in flow.bits and evidence.operation(block.step).is_a("Add", Trait.MATRIX_PRODUCT):
         return None  # a bias that both sides of a difference share
-    uses = [evidence.operation(step) for step, _ in evidence.users[block.key]]
-    return Verdict(
+    uses = [evidence.operation(step) for step in evidence.uses(block.key)]
+    return Cause(
         f"{tensor_of(block.key).label} is used at {' and at '.join(map(placed, uses[-2:]))}, "
         "and the gradients of its uses cancel: the result does not depend on it.",
         "Check the formula: is a tensor compared with itself, or normalised over an axis of "
@@ -224,7 +222,7 @@ def _of_cancelling(evidence: Evidence, flow: Flow, block: Block) -> Verdict | No
     )
 
 
-def _zero_factor(evidence: Evidence, block: Block) -> list[ValueKey]:
+def _zero_factor(evidence: Evidence, block: ZeroFlow) -> list[ValueKey]:
     """The other factor of a product, if it is 0 throughout."""
     operation = evidence.operation(block.step)
     factors = evidence.inputs(block.step)[: None if operation.is_a("Einsum") else 2]
@@ -235,8 +233,8 @@ def _zero_factor(evidence: Evidence, block: Block) -> list[ValueKey]:
 
 
 def _of_zero_factor(
-    evidence: Evidence, flow: Flow, block: Block, zero: ValueKey, harmed: list[Output]
-) -> Verdict | None:
+    evidence: Evidence, flow: Flow, block: ZeroFlow, zero: ValueKey, harmed: list[Output]
+) -> Cause | None:
     operation = evidence.operation(block.step)
     roots = evidence.ancestors([zero], lambda key: not bool(evidence.values[key].any()))
     if zero in flow.sources and evidence.made_by(evidence.behind(zero), Trait.CLAMPING):
@@ -244,30 +242,30 @@ def _of_zero_factor(
     label = tensor_of(evidence.behind(zero)).label
     message = f"{label} is 0 throughout, so {function_of(operation)} sends 0 to its other factor."
     trained = [key for key in roots if key in flow.bits]
-    moving = [x for x in trained if evidence.norm(evidence.gradients.get(x))]
+    moving = [x for x in trained if evidence.gradient_norm(x)]
     matrices = [evidence.values[x] for x in harmed if evidence.values[x].ndim > 1]
     alike = any(len(w) > 1 and bool((w == w[:1]).all()) for w in matrices)
     if moving and not alike:
         return None  # as in LoRA or a zero-initialised gate: the first update opens it
     if trained:
-        return Verdict(
+        return Cause(
             f"{message} Units that start alike get the same gradient, and stay alike.",
             "Initialise the weights at random, not with zeros.",
         )
     if zero in flow.sources:  # the op that made it 0 blocks a gradient too, and is the cause
         return None
     if operation.is_a(Trait.MATRIX_PRODUCT) and zero not in flow.sees_data:
-        return Verdict(message, "If it is a first state, diagnose a run of several steps.", "note")
-    return Verdict(message, f"Check how {label} is made: is a mask inverted, or a weight 0?")
+        return Cause(message, "If it is a first state, diagnose a run of several steps.", "note")
+    return Cause(message, f"Check how {label} is made: is a mask inverted, or a weight 0?")
 
 
-def _of_normalising(evidence: Evidence, flow: Flow, block: Block) -> Verdict:
+def _of_normalising(evidence: Evidence, flow: Flow, block: ZeroFlow) -> Cause:
     operation, x = evidence.operation(block.step), evidence.values[block.key]
     name, axis = function_of(operation), operation.attrs["axis"]
     axes = range(x.ndim) if axis is None else np.atleast_1d(axis)
     length = math.prod(x.shape[i] for i in axes) if x.ndim else 1
     if (x.size // length if operation.is_a("BatchNorm") else length) == 1:
-        return Verdict(
+        return Cause(
             f"{name} works along an axis of length 1 (axis {axis} of shape {x.shape}), so its "
             "result is the same whatever the input.",
             "Normalise over the axis that holds the alternatives. For a single score, use sigmoid.",
@@ -275,16 +273,16 @@ def _of_normalising(evidence: Evidence, flow: Flow, block: Block) -> Verdict:
     y = evidence.values[evidence.outputs(block.step)[0]]
     is_certain = float(y.max(axis=axis).min()) > (0.999 if operation.is_a("Softmax") else -1e-3)
     if operation.is_a(Trait.SOFTMAX) and is_certain:
-        return Verdict(
+        return Cause(
             f"The input of {name} {span(x)}, so one element takes all the weight in every row.",
             "Scale the scores down: divide by √d in attention, or raise the temperature.",
-            "warning" if operation.is_a("Softmax") else "note",  # else it is sure, and right
+            "warning" if operation.is_a("Softmax") else "note",  # else: confident and correct
         )
     # A norm's own scale breaks the tie as soon as it has learnt something, so a published
     # model that ends in one is not at fault.
     can_learn = operation.is_a("LayerNorm") and evidence.input(block.step, 1) in flow.sources
     is_loss = evidence.values[evidence.loss].size == 1
-    return Verdict(
+    return Cause(
         f"{name} fixes a sum along its axis, and the loss depends on nothing but that sum.",
         "Check the axes: what follows adds up the very numbers that were normalised."
         if is_loss

@@ -8,6 +8,7 @@ kink or drowned in rounding are left out, by making u zero there.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -59,7 +60,7 @@ class Trial(NamedTuple):
         return self.gap <= self.tolerance
 
 
-class Outcome(NamedTuple):
+class Agreement(NamedTuple):
     against: Trial | None
     """The clearest disagreement, if it holds up."""
     blur: float
@@ -73,8 +74,19 @@ def largest(array: Array) -> float:
 
 
 def norm(array: Array) -> float:
-    top = largest(array)
-    return top * float(xp.sqrt(xp.square(array / top).sum())) if 0 < top < np.inf else top
+    """The Euclidean norm. It is finite if every element is."""
+    flat = array.ravel("K")
+    if flat.dtype.itemsize < 4:
+        flat = flat.astype("float32")
+    squares = float(xp.dot(flat, flat))
+    if 1e-20 < squares < math.inf or math.isnan(squares) or not flat.size:
+        return math.sqrt(squares)
+    # The squares have left the range of the floats, or may have.
+    top = largest(flat)
+    if not 0 < top < math.inf:
+        return top
+    scaled = flat / top
+    return min(top * math.sqrt(float(xp.dot(scaled, scaled))), float(np.finfo(float).max))
 
 
 def unit_steps(x: Array, eps: float) -> Array:
@@ -130,7 +142,7 @@ class Direction:
         self.unit = norm(upstream) * self.longest
         """Either side of the equation, for slopes of about 1."""
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Agreement:
         trials: list[Trial] = []
         roughness: list[float] = []
         for step in self._steps(trials):
@@ -155,7 +167,7 @@ class Direction:
             )
         ]
         clearest = max(against, key=lambda t: t.gap / (t.tolerance or 1e-300), default=None)
-        return Outcome(
+        return Agreement(
             clearest if len(against) > 1 else None,
             min(map(self._blur, agreeing), default=1.0),
             # A curve straightens as the step shrinks. A kink does not.

@@ -5,24 +5,15 @@ import numpy as np
 from graphlab.analysis.gradcheck.differences import largest
 from graphlab.analysis.gradcheck.point import Point
 from graphlab.backends import xp
-from graphlab.core.operation import Operation
+from graphlab.core.tensor_type import Array
 from graphlab.ops.framework.define import no_gradient
-
-
-def by_design(operation: Operation) -> str | None:
-    """Why the default rule of one of our ops is not its derivative."""
-    if operation.is_a("StopGradient"):
-        return "It stops the gradient on purpose."
-    if operation.is_a("Overwrite"):
-        return "PyTorch does not see this write, and sends the gradient to the old value."
-    return None
 
 
 def excuse(point: Point, rng: np.random.Generator) -> str | None:
     """Why an op's default rule, which disagrees with the differences, is taken to mean it."""
     operation, definition = point.operation, point.operation.definition
-    if reason := by_design(operation):
-        return reason
+    if definition.not_derivative:
+        return definition.not_derivative
     if operation.is_a("CrossEntropy") and operation.attrs["convention"] == "tensorflow":
         return "TensorFlow's rule takes it for granted that the labels sum to 1, and these do not."
     if definition.gradient is no_gradient:
@@ -55,10 +46,14 @@ def _jumps(point: Point, reach: float, rng: np.random.Generator) -> bool:
     for tensor, x in point.x.items():
         size = largest(x[xp.isfinite(x)]) or 1.0
         way[tensor] = reach * (size + (reach > 1)) * xp.asarray(rng.uniform(-1, 1, x.shape))
+
+    def at(t: float) -> Array:
+        return point.forward({x: t * v for x, v in way.items()})
+
     start, end, heights = -0.9, 1.0, []
     for _ in range(10):
         places = np.linspace(start, end, 9).tolist()
-        ys = xp.stack([point.forward({x: t * v for x, v in way.items()}) for t in places])
+        ys = xp.stack([at(t) for t in places])
         bends = xp.nan_to_num(xp.abs(xp.diff(ys, 2, axis=0)), posinf=0)
         place, element = divmod(int(bends.argmax()), bends.shape[1])
         start, end = places[place], places[place + 2]
@@ -67,9 +62,7 @@ def _jumps(point: Point, reach: float, rng: np.random.Generator) -> bool:
             return False
     # Half floats make steps of any curve, but those follow each other closely.
     near = (start + end) / 2 + 4 * point.eps * (abs(start) + 1 / reach) * np.linspace(-1, 1, 9)
-    around = [
-        float(point.forward({x: t * v for x, v in way.items()})[element]) for t in near.tolist()
-    ]
+    around = [float(at(t)[element]) for t in near.tolist()]
     if max(around) - min(around) > 2.5 * heights[-1]:
         return False
     # A solver that stops at a tolerance has small jumps too, but is not flat between them.

@@ -37,7 +37,7 @@ OK = Judgement("ok", "It agrees with finite differences.")
 KINK = Judgement(
     "kink",
     "An input lies on a kink, a step or a singular point, where there is no derivative. "
-    "Nothing beside it speaks against the rule.",
+    "Nothing near it shows the rule to be wrong.",
 )
 
 
@@ -90,12 +90,8 @@ class Judge:
 
     def _direction(self, group: Sequence[Output]) -> dict[Output, Array]:
         point = self.point
-        return {
-            x: unit_steps(point.x[x], point.eps)
-            * point.trainable(x)
-            * self._random(point.x[x].shape)
-            for x in group
-        }
+        steps = {x: unit_steps(point.x[x], point.eps) * point.trainable(x) for x in group}
+        return {x: step * self._random(point.x[x].shape) for x, step in steps.items()}
 
     def _at_point(self, group: Sequence[Output]) -> Judgement:
         against: list[Trial] = []
@@ -213,7 +209,7 @@ class Judge:
         arrays = [self.point.y, *self.point.x.values()]
         if not all(xp.isfinite(array).all() for array in arrays):
             return "Its values are NaN or inf."
-        return f"Rounding or noise in the op hides the slope by {self._name(group)}."
+        return f"Rounding or noise in the op hides the slope with respect to {self._name(group)}."
 
 
 def _has_ties(x: Array) -> bool:

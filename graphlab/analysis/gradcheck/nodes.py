@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphlab.analysis.gradcheck.differences import largest
-from graphlab.analysis.gradcheck.intent import by_design, excuse
+from graphlab.analysis.gradcheck.intent import excuse
 from graphlab.analysis.gradcheck.judge import Judge, Judgement, worst
 from graphlab.analysis.gradcheck.point import Point
 from graphlab.analysis.gradcheck.results import RuleCheck, RuleChecks
@@ -72,7 +72,7 @@ class _Checker:
             return _failure(recording.error, str(recording.error))
         if rule.surrogate:
             return Judgement("surrogate", f"Rule {rule.name!r} is declared a surrogate.")
-        if rule.name == "default" and (reason := by_design(operation)):
+        if rule.name == "default" and (reason := operation.definition.not_derivative):
             return Judgement("surrogate", reason)
         count = min(len(steps), ITERATIONS["built-in" if rule.builtin else "other"])
         found = []
@@ -121,9 +121,7 @@ class _Checker:
             return _failure(error, f"Rule {rule.name!r} failed: {error}")
         if judgement.verdict != "wrong":
             return judgement
-        is_default = rule.name == "default" or point.sends_as_default(
-            xp.asarray(rng.normal(size=point.y.shape))
-        )
+        is_default = rule.name == "default" or point.sends_as_default(rng)
         if is_default and (reason := excuse(point, rng)):
             return Judgement("surrogate", reason)
         who = f"{operation.type}.backward" if by_pytorch else f"Rule {rule.name!r}"

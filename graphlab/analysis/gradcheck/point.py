@@ -43,17 +43,17 @@ class Point:
         dtypes = [value.dtype for value in self._recorded.values() if is_float(value)]
         self.recorded_type = np.finfo(min(dtypes, key=lambda dtype: dtype.itemsize))
         self._wide = self._works_in_float64()
-        self._values = self._run({})
-        self.y = self._flat(self._values)
+        self.values = self._run({})
+        self.y = self._flat(self.values)
         self.eps = FLOAT64 if self._wide else self._own_precision()
         """The relative rounding of the kernel as it is run here."""
 
     def moved(self, moves: Moves) -> Point:
         """The same node at other inputs."""
         other = copy.copy(self)
-        other._values = self._run(moves)
-        other.x = {tensor: _widened(other._values[tensor]) for tensor in self.x}
-        other.y = self._flat(other._values)
+        other.values = self._run(moves)
+        other.x = {tensor: _widened(other.values[tensor]) for tensor in self.x}
+        other.y = self._flat(other.values)
         return other
 
     def forward(self, moves: Moves) -> Array:
@@ -66,11 +66,11 @@ class Point:
 
     def backward(self, upstream: Array) -> dict[Output, list[Array]]:
         """What the rule sends to each input: a term for each slot in which it stands."""
-        return self._send(self._values, upstream)
+        return self._send(self.values, upstream)
 
-    def sends_as_default(self, upstream: Array) -> bool:
+    def sends_as_default(self, rng: np.random.Generator) -> bool:
         """Whether the rule comes to the same as the op's default, as one that only logs does."""
-        other = copy.copy(self)
+        other, upstream = copy.copy(self), xp.asarray(rng.normal(size=self.y.shape))
         other.rule = RuleSet(()).rule_for(self.operation)
         try:
             ours, default = self.backward(upstream), other.backward(upstream)
@@ -121,10 +121,8 @@ class Point:
         attrs = dict(operation.attrs)
         if self._wide and operation.is_a("Cast"):
             attrs["dtype"] = np.dtype(np.float64)
-        inputs, types = (
-            [values[x] for x in operation.inputs],
-            [x.tensor_type for x in operation.inputs],
-        )
+        inputs = [values[x] for x in operation.inputs]
+        types = [x.tensor_type for x in operation.inputs]
         with self._precision():
             results = call_forward(operation.definition, inputs, types, attrs, backend)
         return values | dict(zip(operation.outputs, results, strict=True))
@@ -147,14 +145,12 @@ class Point:
         try:
             values = self._run({})
             self._send(values, xp.ones_like(self._flat(values)))
-        except (
-            Exception
-        ):  # a user's code may insist on its dtype. If it is at fault, it fails again
+        except Exception:  # a user's code may insist on its dtype; a real fault comes up again
             return False
         return all(values[self.operation.outputs[i]].dtype == np.float64 for i in self._ports)
 
     def _own_precision(self) -> float:
-        floats = [value for value in self._values.values() if is_float(value)]
+        floats = [value for value in self.values.values() if is_float(value)]
         eps = max(float(np.finfo(value.dtype).eps) for value in floats)
         if eps == FLOAT32:  # which is also what bfloat16 is held as
             elsewhere = self.forward({tensor: 0.0137 * (x + 1) for tensor, x in self.x.items()})

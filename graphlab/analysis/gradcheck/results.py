@@ -40,18 +40,15 @@ class RuleChecks(list[RuleCheck]):
         counts = Counter(check.verdict for check in self)
         tally = ", ".join(f"{counts[v]:,} {v}" for v in WORST_FIRST if counts[v])
         headline = f"The rules of {counted(len(self), 'node')}: {tally}."
+        if not self:
+            headline = "No node lies between the loss and a tensor that needs a gradient."
         rows = [
             (verdict, node.label, node.definition.spec.name, str(node.made_at), check.message)
             for verdict in WORST_FIRST[:-1]
             for check in self
             if check.verdict == verdict and (node := check.operation)
         ]
-        return Table(
-            headline if self else "No node lies between the loss and what it is differentiated by.",
-            ("verdict", "node", "op", "made at", "why"),
-            rows,
-            len(rows),
-        )
+        return Table(headline, ("verdict", "node", "op", "made at", "why"), rows, len(rows))
 
     def __repr__(self) -> str:
         return self._table().text()

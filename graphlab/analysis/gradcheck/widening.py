@@ -12,7 +12,7 @@ def without_narrowing() -> AtenMode:
 
     def run(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         to_float = kwargs.get("dtype") and kwargs["dtype"].is_floating_point
-        if op is torch.ops.aten._to_copy.default and to_float and args[0].dtype is torch.float64:
+        if to_float and op.name() == "aten::_to_copy" and args[0].dtype is torch.float64:
             kwargs = {**kwargs, "dtype": torch.float64}
         return op(*args, **kwargs)
 

@@ -25,7 +25,7 @@ from graphlab.core.traits import Trait
 from graphlab.ops.array.gathering import check_integers, copied_grad
 from graphlab.ops.array.like import broadcast_like_grad, reshape_like_grad
 from graphlab.ops.array.shaping import infer_broadcast_to, infer_reshape
-from graphlab.ops.framework.define import Function, builtin, endpoint_names, no_gradient
+from graphlab.ops.framework.define import Function, builtin, endpoint_names, helper, no_gradient
 from graphlab.ops.framework.formulas import ROUTED, summed
 from graphlab.ops.framework.samples import floats, sample
 
@@ -41,7 +41,7 @@ def dynamic(
     optional: tuple[Attribute, ...] = (),
     **rest: Any,
 ) -> Callable[[Function], Function]:
-    """Like `builtin`, for a hidden op with `sizes`, which `forward` and `infer` need not mind.
+    """Like `helper`, for an op with `sizes`, which `forward` and `infer` need not mind.
     Its function's name starts with "dynamic_"."""
 
     def checked_forward(*ports: Any, sizes: Shape, **attrs: Any) -> Any:
@@ -56,13 +56,12 @@ def dynamic(
         return result[0], refined_shape(result[1], sizes)
 
     rest.setdefault("endpoints", f"dynamic_{endpoint_names(name.removeprefix('Dynamic'))[0]}")
-    return builtin(
+    return helper(
         name,
         description,
         forward=checked_forward,
         infer=sized_infer,
         optional=(*optional, SIZES),
-        hidden=True,
         **rest,
     )
 
@@ -160,13 +159,12 @@ def _infer_fill_sizes(shape: TensorType, like: TensorType) -> Any:
     return shape.dtype, shape.shape
 
 
-builtin(
+helper(
     "FillSizes",
     "A shape, with each 0 replaced by the size that `like` has along that axis.",
     inputs=(Port("shape", "integer"), "like"),
     forward=_fill_sizes,
     infer=_infer_fill_sizes,
-    hidden=True,
     samples=[sample([0, -1, 0], floats(2, 3, 4))],
 )(no_gradient)
 

@@ -4,6 +4,7 @@ These ops, like many that rearrange, only copy elements. One rule serves them al
 the elements' positions to see where each came from, and add its gradient there.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from graphlab.core.tensor_type import Array, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
 from graphlab.ops.array.indexing import add_at_kernel, setitem_kernel
 from graphlab.ops.array.shaping import check_broadcasts_to
-from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
+from graphlab.ops.framework.define import Op, builtin, endpoint, helper, no_gradient
 from graphlab.ops.framework.dispatch import call
 from graphlab.ops.framework.formulas import ROUTED, summed
 from graphlab.ops.framework.samples import floats, sample
@@ -28,6 +29,7 @@ FROM_END = Attribute(
     "from_end", "bool", True, description="A negative index counts from the end, or is an error."
 )
 INDICES = Port("indices", "integer")
+_gathering = functools.partial(builtin, inputs=("x", INDICES), formula=(ROUTED, None))
 
 
 def check_integers(**tensors: TensorType) -> None:
@@ -41,12 +43,11 @@ def check_range(ids: Array, count: int, what: str, among: str) -> None:
         raise IndexRangeError(f"{what} {int(outside[0])} is not one of the {count} {among}.")
 
 
-builtin(
+helper(
     "Positions",
     "For each element of x, its index in the flattened x.",
     forward=lambda x: xp.arange(x.size, dtype=np.int64).reshape(x.shape),
     infer=lambda x: (np.dtype(np.int64), x.shape),
-    hidden=True,
     traits=[Trait.INSPECTION],
     samples=[sample(floats()), sample(floats(2, 3))],
 )(no_gradient)
@@ -106,15 +107,13 @@ def _infer_gather(x: TensorType, indices: TensorType, axis: int, batch_dims: int
     return x.dtype, before + indices.shape[batch_dims:] + x.shape[axis + 1 :]
 
 
-builtin(
+_gathering(
     "Gather",
     "The slices of x at these indices along an axis.",
-    inputs=("x", INDICES),
     forward=_gather,
     infer=_infer_gather,
     optional=[AXIS, BATCH, FROM_END],
     traits=[Trait.REARRANGEMENT, Trait.INDEXING],
-    formula=(ROUTED, None),
     samples=[
         sample(floats(3, 2), [[2, 0], [-1, 2]]),
         sample(floats(2, 3), 1, -1),
@@ -144,14 +143,12 @@ def _infer_gather_nd(x: TensorType, indices: TensorType, batch_dims: int, **_: A
     return x.dtype, batch + indices.shape[batch_dims:-1] + x.shape[batch_dims + used :]
 
 
-builtin(
+_gathering(
     "GatherNd",
     "The slices of x at the coordinates that lie along the last axis of indices.",
-    inputs=("x", INDICES),
     forward=_gather_nd,
     infer=_infer_gather_nd,
     optional=[BATCH, FROM_END],
-    formula=(ROUTED, None),
     samples=[
         sample(floats(2, 3), [[1, 2], [0, -1], [1, 2]]),
         sample(floats(2, 3), [1]),
@@ -171,21 +168,18 @@ def _infer_gather_elements(x: TensorType, indices: TensorType, axis: int) -> Any
     if x.shape is not None and indices.shape is not None:
         axis = normalize_axis_index(axis, len(x.shape))
         pairs = [p for i, p in enumerate(zip(indices.shape, x.shape, strict=False)) if i != axis]
-        if len(x.shape) != len(indices.shape) or any(
-            m is not None and n is not None and m > n for m, n in pairs
-        ):
+        too_long = any(m is not None and n is not None and m > n for m, n in pairs)
+        if too_long or len(x.shape) != len(indices.shape):
             raise ShapeError(f"indices needs x's rank, and no larger sizes off axis {axis}")
     return x.dtype, indices.shape
 
 
-builtin(
+_gathering(
     "GatherElements",
     "y[i, j] = x[indices[i, j], j] for axis 0, and so on. The result has the shape of indices.",
-    inputs=("x", INDICES),
     forward=_gather_elements,
     infer=_infer_gather_elements,
     optional=[AXIS],
-    formula=(ROUTED, None),
     samples=[sample(floats(3, 2), [[2, 0], [2, -1]]), sample(floats(3, 2), [[1, 1, 0]], -1)],
 )(copied_grad)
 

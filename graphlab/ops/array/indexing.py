@@ -15,7 +15,7 @@ from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.core.traits import Trait
 from graphlab.ops.array.index_key import IndexKey, is_basic, join_key, selected_shape, split_key
 from graphlab.ops.array.shaping import check_broadcasts_to
-from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
+from graphlab.ops.framework.define import Op, builtin, endpoint, helper, no_gradient
 from graphlab.ops.framework.dispatch import as_tensor, call
 from graphlab.ops.framework.formulas import summed
 from graphlab.ops.framework.samples import floats, sample
@@ -194,14 +194,13 @@ def add_at_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, ops.sum_like(ops.getitem(grad, full_key(op)), op.value), None
 
 
-builtin(
+helper(
     "LastWrites",
     "For each element of x[key], whether no later one is the same element of x.",
     inputs=("x", "*indices"),
     forward=lambda x, indices, key: last_writes_kernel(_positions(x, _real_key(x, key, indices))),
     infer=lambda x, indices, key: (np.dtype(bool), _infer_getitem(x, indices, key).shape),
     required=[KEY],
-    hidden=True,
     samples=[sample(floats(3), [0, 2, 0])],
 )(no_gradient)
 

@@ -26,7 +26,7 @@ from graphlab.core.tensor_type import (
 from graphlab.core.traits import Trait
 from graphlab.ops.array.shaping import check_broadcasts_to, flat_shape
 from graphlab.ops.framework.attributes import ints
-from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
+from graphlab.ops.framework.define import Op, builtin, endpoint, helper, no_gradient
 from graphlab.ops.framework.dispatch import as_tensor, tracing, type_of
 from graphlab.ops.framework.formulas import broadcast_axes, summed
 from graphlab.ops.framework.samples import floats, sample
@@ -115,14 +115,13 @@ def _check_contribution(x: Array, like: Array, output: Array, op_type: str, blam
     return x
 
 
-@builtin(
+@helper(
     "CheckContribution",
     "x, once it is known to fit as a gradient for `like`, an input of the op that made `output`.",
     inputs=("x", "like", "output"),
     forward=_check_contribution,
     infer=lambda x, like, output, **_: x,
     required=[Attribute("op_type", "string"), Attribute("blame", "string")],
-    hidden=True,
     samples=[sample(floats(2, 3), floats(3), floats(2, 3), "Add", "The rule gave b")],
 )
 def check_contribution_grad(op: Op, grad: Tensor) -> Tensor:

@@ -9,19 +9,18 @@ from graphlab.core.errors import OpError, ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, as_shape, shapes_fit
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.define import Op, builtin, no_gradient
+from graphlab.ops.framework.define import Op, helper, no_gradient
 from graphlab.ops.framework.samples import floats, sample
 from graphlab.ops.math.identity import identity_grad
 
 DONE = TensorType(np.dtype(bool), ())
 
-builtin(
+helper(
     "NoOp",
     "True, once its inputs and control inputs have run.",
     inputs=("*after",),
     forward=lambda after: xp.asarray(True),
     infer=lambda after: DONE,
-    hidden=True,
     traits=[Trait.INSPECTION],
     samples=[sample([floats(2), floats()])],
 )(no_gradient)
@@ -34,7 +33,7 @@ def _assert(condition: Array, data: list[Array], message: str) -> Array:
     return xp.asarray(True)
 
 
-builtin(
+helper(
     "Assert",
     "True, or an error that shows the data unless all of the condition holds.",
     endpoints="assert_true",
@@ -42,20 +41,18 @@ builtin(
     forward=_assert,
     infer=lambda condition, data, message: DONE,
     optional=[Attribute("message", "string", "")],
-    hidden=True,
     traits=[Trait.INSPECTION],
     samples=[sample(True, [floats(2)])],
 )(no_gradient)
 
 
-@builtin(
+@helper(
     "IdentityN",
     "Several tensors, unchanged, as the outputs of one node.",
     inputs=("*values",),
     outputs=("*outputs",),
     forward=lambda values: values,
     infer=lambda values: values,
-    hidden=True,
     formula=lambda op: ([f"grad_{i}" for i in range(len(op.values))],),
     samples=[sample([floats(2), floats()])],
 )
@@ -69,13 +66,12 @@ def _fitting(x: Any, shape: Shape) -> Any:
     return x
 
 
-builtin(
+helper(
     "EnsureShape",
     "x, declared to have a shape, which may say more than was known of it, or less.",
     forward=_fitting,
     infer=lambda x, shape: (_fitting(x, shape).dtype, as_shape(shape)),
     optional=[Attribute("shape", iterable=True)],
-    hidden=True,
     traits=[Trait.PASS_THROUGH],
     samples=[sample(floats(2, 3), (2, 3))],
 )(identity_grad)

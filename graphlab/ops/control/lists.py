@@ -8,7 +8,7 @@ from graphlab.core.errors import IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.ops.array.gathering import check_integers
-from graphlab.ops.framework.define import Op, builtin
+from graphlab.ops.framework.define import Op, helper
 from graphlab.ops.framework.formulas import ROUTED
 from graphlab.ops.framework.samples import floats, sample
 
@@ -24,13 +24,12 @@ def _fit_like(x: Array, like: Array) -> Array:
     return y
 
 
-@builtin(
+@helper(
     "ListLike",
     "The list x, cut short or filled up with zeros to the shape of `like`.",
     inputs=("x", "like"),
     forward=_fit_like,
     infer=lambda x, like: (x.dtype, like.shape),
-    hidden=True,
     formula=("items(grad, x)", None),
     samples=[sample(floats(2, 2), floats(3, 2)), sample(floats(3, 0), floats(2, 2))],
 )
@@ -53,7 +52,7 @@ def _infer_list_set(x: TensorType, index: TensorType, item: TensorType, grow: bo
     return x.dtype, None if item.shape is None else (length, *item.shape)
 
 
-@builtin(
+@helper(
     "ListSet",
     "A copy of the list x with one item replaced. A list is its items, stacked; while it holds "
     "no numbers, it takes on the shape of the first that is written.",
@@ -61,7 +60,6 @@ def _infer_list_set(x: TensorType, index: TensorType, item: TensorType, grow: bo
     forward=_list_set,
     infer=_infer_list_set,
     optional=[Attribute("grow", "bool", False, description="Whether it may get longer.")],
-    hidden=True,
     formula=(ROUTED, None, "grad[index]"),
     samples=[sample(floats(3, 2), 1, floats(2)), sample(floats(2, 0), 1, floats(2, 3))],
 )

@@ -21,7 +21,7 @@ from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Port, built_in
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, common_shape
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.define import Op, builtin, endpoint, no_gradient
+from graphlab.ops.framework.define import Op, builtin, endpoint, helper, no_gradient
 from graphlab.ops.framework.dispatch import apply, as_operand, has_output, tracing, type_of
 from graphlab.ops.framework.probe import promoted
 from graphlab.ops.framework.samples import floats, sample
@@ -131,11 +131,10 @@ def merge(inputs: Iterable[Any], *, name: str | None = None) -> tuple[Tensor, Te
 
 
 _passing = functools.partial(
-    builtin,
+    helper,
     forward=lambda x, *others, **attrs: x,
     infer=lambda x, *others, **attrs: x,
     traits=[Trait.ROUTING, Trait.PASS_THROUGH],
-    hidden=True,
 )
 
 

@@ -132,6 +132,10 @@ def builtin(
     return define
 
 
+helper = functools.partial(builtin, hidden=True)
+"""Define an op that only rules and importers need. It is not listed in `gl.ops`."""
+
+
 def endpoint_names(op_type: str, endpoints: str = "") -> tuple[str, ...]:
     return tuple((endpoints or re.sub(r"\B(?=[A-Z])", "_", op_type).lower()).split())
 
@@ -141,14 +145,13 @@ def numpy_kernel(name: str) -> Callable[..., Any]:
     return lambda *arrays, **attrs: getattr(xp, name)(*arrays, **attrs)
 
 
-def endpoint(*names: str, hidden: bool = False) -> Callable[[Function], Function]:
+def endpoint(*names: str) -> Callable[[Function], Function]:
     """Put a hand-written function in `gl.ops`: for an op whose NumPy arguments need
     translating, or for a function that is made of other ops."""
 
     def publish(function: Function) -> Function:
         fronted = (d for d in built_in.values() if names[0] in d.spec.endpoints)
         functions.update(dict.fromkeys(names, _published(function, next(fronted, None))))
-        hidden_functions.update(names if hidden else ())
         return function
 
     return publish

@@ -11,7 +11,7 @@ from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Shape, Tensor, TensorType, broadcast_shapes, shapes_fit
 from graphlab.core.traits import Trait
 from graphlab.ops.array.shaping import reshape_grad
-from graphlab.ops.framework.define import Op, builtin, endpoint
+from graphlab.ops.framework.define import Op, builtin, endpoint, helper
 from graphlab.ops.framework.dispatch import as_tensor, type_of
 from graphlab.ops.framework.samples import floats, sample
 
@@ -86,13 +86,12 @@ def _infer_as_matrix(x: TensorType, axis: int) -> TensorType:
     return TensorType(x.dtype, x.shape)
 
 
-builtin(
+helper(
     "AsMatrix",
     "A vector as a row (axis 0) or a column (axis 1); anything else unchanged.",
     forward=lambda x, axis: xp.expand_dims(x, axis) if x.ndim == 1 else x,
     infer=_infer_as_matrix,
     required=[Attribute("axis", "int")],
-    hidden=True,
     samples=[sample(floats(3), 0), sample(floats(3), 1), sample(floats(2, 3), 1)],
 )(reshape_grad)
 

@@ -25,13 +25,19 @@ def add_grad(op: Op, grad: Tensor) -> Tensor:
     "a - b.",
     endpoints="subtract",
     symbol="−",
-    traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING],
+    traits=[Trait.ADDITIVE, Trait.INTEGER_PRESERVING, Trait.TARGET_COMPARISON],
 )
 def sub_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, -grad
 
 
-@elementwise("Mul", "a * b.", endpoints="multiply", symbol="×", traits=[Trait.INTEGER_PRESERVING])
+@elementwise(
+    "Mul",
+    "a * b.",
+    endpoints="multiply",
+    symbol="×",
+    traits=[Trait.INTEGER_PRESERVING, Trait.ZERO_SLOPE_AT_ZERO],
+)
 def mul_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * op.b, grad * op.a
 
@@ -43,7 +49,7 @@ def mul_grad(op: Op, grad: Tensor) -> Tensor:
     symbol="÷",
     sample_range=ABOVE_ZERO,
     singular=True,
-    traits=[Trait.DIVISION],
+    traits=[Trait.DIVISION, Trait.INVERTING],
     formula=("grad / b", "-grad * a / b**2"),
 )
 def div_grad(op: Op, grad: Tensor) -> Tensor:
@@ -94,7 +100,7 @@ def tensorflow_abs_grad(op: Op, grad: Tensor) -> Tensor:
     "Abs",
     "|x|.",
     endpoints="abs absolute",
-    traits=[Trait.INTEGER_PRESERVING],
+    traits=[Trait.INTEGER_PRESERVING, Trait.ZERO_SLOPE_AT_ZERO],
     tensorflow_rule=tensorflow_abs_grad,
     formula=("grad * sign(x)",),
 )

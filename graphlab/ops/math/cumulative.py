@@ -1,5 +1,6 @@
 """Ops that run along one axis: cumulative sums and products, and sorting."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from graphlab.backends import xp
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.ops.array.shaping import flat_shape
-from graphlab.ops.framework.define import Op, builtin, no_gradient
+from graphlab.ops.framework.define import Op, builtin, helper, no_gradient
 from graphlab.ops.framework.samples import floats, sample
 
 AXIS = Attribute("axis", "int", description="The axis to run along; None flattens first.")
@@ -33,14 +34,10 @@ def _infer_total(x: TensorType, axis: int | None) -> TensorType:
     return _along(x, axis, np.ones(1, x.dtype).cumsum().dtype)
 
 
-@builtin(
-    "Cumsum",
-    "The running sum.",
-    infer=_infer_total,
-    optional=[AXIS],
-    formula=("sums_to_end(grad)",),
-    samples=SAMPLES,
-)
+_running = functools.partial(builtin, infer=_infer_total, optional=[AXIS], samples=SAMPLES)
+
+
+@_running("Cumsum", "The running sum.", formula=("sums_to_end(grad)",))
 def cumsum_grad(op: Op, grad: Tensor) -> Tensor:
     axis = op.axis or 0
     return ops.reshape_like(ops.flip(ops.cumsum(ops.flip(grad, axis), axis), axis), op.x)
@@ -52,14 +49,7 @@ def _from_far_end(factor: Tensor, grad: Tensor, axis: int) -> Tensor:
     return ops.flip(ops.linear_scan(next_factor, ops.flip(grad, axis), axis), axis)
 
 
-@builtin(
-    "Cumprod",
-    "The running product.",
-    infer=_infer_total,
-    optional=[AXIS],
-    formula=("cofactors(grad, x)",),
-    samples=SAMPLES,
-)
+@_running("Cumprod", "The running product.", formula=("cofactors(grad, x)",))
 def cumprod_grad(op: Op, grad: Tensor) -> Tensor:
     """It never divides, so it is right at zeros."""
     axis = op.axis or 0
@@ -74,14 +64,13 @@ def _linear_scan(a: Array, b: Array, axis: int) -> Array:
     return xp.moveaxis(y, 0, axis)
 
 
-@builtin(
+@helper(
     "LinearScan",
     "y[i] = a[i] * y[i - 1] + b[i] along an axis, starting from 0. a and b have one shape.",
     inputs=("a", "b"),
     forward=_linear_scan,
     infer=lambda a, b, axis: _along(b, axis, np.result_type(a.dtype, b.dtype)),
     required=[Attribute("axis", "int")],
-    hidden=True,
     samples=[sample(floats(2, 4), floats(2, 4), 1)],
 )
 def linear_scan_grad(op: Op, grad: Tensor) -> Tensor:
@@ -95,13 +84,12 @@ def _shift(x: Array, axis: int, fill: float) -> Array:
     return y
 
 
-@builtin(
+@helper(
     "Shift",
     "x, moved one place along an axis, with `fill` in the first place.",
     forward=_shift,
     infer=lambda x, axis, fill: _along(x, axis),
     required=[Attribute("axis", "int"), Attribute("fill", "float")],
-    hidden=True,
     samples=[sample(floats(2, 3), -1, 1.0), sample(floats(0, 2), 0, 0.0)],
 )
 def shift_grad(op: Op, grad: Tensor) -> Tensor:

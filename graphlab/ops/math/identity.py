@@ -7,7 +7,7 @@ from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.define import Op, builtin, endpoint
+from graphlab.ops.framework.define import Op, endpoint, helper
 from graphlab.ops.framework.dispatch import as_tensor
 from graphlab.ops.framework.elementwise import elementwise, float_dtype
 from graphlab.ops.framework.samples import floats, sample
@@ -39,7 +39,12 @@ def identity_grad(op: Op, grad: Tensor) -> Tensor:
     return grad
 
 
-@elementwise("StopGradient", "x, treated as a constant.", forward=lambda x: x.copy())
+@elementwise(
+    "StopGradient",
+    "x, treated as a constant.",
+    forward=lambda x: x.copy(),
+    not_derivative="It stops the gradient on purpose.",
+)
 def stop_gradient_grad(op: Op, grad: Tensor) -> None:
     return None
 
@@ -50,13 +55,13 @@ def _infer_overwrite(x: TensorType, value: TensorType) -> TensorType:
     return TensorType(value.dtype, value.shape)
 
 
-@builtin(
+@helper(
     "Overwrite",
     "value, with the gradient of x: what PyTorch makes of a write that autograd does not see.",
     inputs=("x", "value"),
     forward=lambda x, value: value,
     infer=_infer_overwrite,
-    hidden=True,
+    not_derivative="PyTorch does not see this write, and sends the gradient to the old value.",
     samples=[sample(floats(2, 3), floats(2, 3))],
 )
 def overwrite_grad(op: Op, grad: Tensor) -> Tensor:

@@ -37,7 +37,7 @@ def tensorflow_pow_grad(op: Op, grad: Tensor) -> Tensor:
     endpoints="power pow",
     symbol="^",
     singular=True,
-    traits=[Trait.INTEGER_PRESERVING],
+    traits=[Trait.INTEGER_PRESERVING, Trait.INVERTING, Trait.ZERO_SLOPE_AT_ZERO],
     tensorflow_rule=tensorflow_pow_grad,
     tensorflow_formula=_pow_formula,
     fix="Keep the base positive: clamp it from below, or take its abs and add an epsilon.",
@@ -57,7 +57,7 @@ def pow_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (b * a**exponent), grad * (op.y * log_a)
 
 
-@elementwise("Square", "x².")
+@elementwise("Square", "x².", traits=[Trait.ZERO_SLOPE_AT_ZERO])
 def square_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * (2 * op.x)
 
@@ -93,7 +93,7 @@ def tensorflow_rsqrt_grad(op: Op, grad: Tensor) -> Tensor:
     "Rsqrt",
     "1 / √x.",
     forward=in_floats(lambda x: 1 / xp.sqrt(x)),
-    traits=[Trait.PAIRWISE_SCORE],
+    traits=[Trait.PAIRWISE_SCORE, Trait.INVERTING],
     tensorflow_rule=tensorflow_rsqrt_grad,
     domain=POSITIVE,
 )
@@ -116,7 +116,7 @@ def tensorflow_reciprocal_grad(op: Op, grad: Tensor) -> Tensor:
     "1 / x.",
     sample_range=ABOVE_ZERO,
     singular=True,
-    traits=[Trait.DIVISION],
+    traits=[Trait.DIVISION, Trait.INVERTING],
     tensorflow_rule=tensorflow_reciprocal_grad,
     formula=("-grad / x**2",),
 )

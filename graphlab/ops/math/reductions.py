@@ -1,5 +1,6 @@
 """Ops that reduce axes to one number each."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -128,20 +129,11 @@ def _extreme_formula(op: Op) -> Formulas:
     return ("grad if x == y else 0",)
 
 
-@reduction(
-    "Max",
-    "The largest element.",
-    endpoints="max amax",
-    needs_elements=True,
-    formula=_extreme_formula,
-)
-@reduction(
-    "Min",
-    "The smallest element.",
-    endpoints="min amin",
-    needs_elements=True,
-    formula=_extreme_formula,
-)
+_extreme = functools.partial(reduction, needs_elements=True, formula=_extreme_formula)
+
+
+@_extreme("Max", "The largest element.", endpoints="max amax")
+@_extreme("Min", "The smallest element.", endpoints="min amin")
 def extreme_grad(op: Op, grad: Tensor) -> Tensor:
     """A tie is split evenly."""
     chosen = ops.cast(op.x == unreduce(op, op.y), np.result_type(grad.dtype, np.float32))
@@ -291,16 +283,10 @@ def norm(
     return call("Norm", x, ord=ord, axis=axis, keepdims=bool(keepdims), name=name)
 
 
-_INDEX: dict[str, Any] = {
-    "optional": (Attribute("axis", "int"), KEEPDIMS),
-    "samples": ONE_AXIS,
-    "needs_elements": True,
-}
-reduction("ArgMax", "The index of the first largest element.", endpoints="argmax", **_INDEX)(
-    no_gradient
+_index = functools.partial(
+    reduction, optional=(Attribute("axis", "int"), KEEPDIMS), samples=ONE_AXIS, needs_elements=True
 )
-reduction("ArgMin", "The index of the first smallest element.", endpoints="argmin", **_INDEX)(
-    no_gradient
-)
+_index("ArgMax", "The index of the first largest element.", endpoints="argmax")(no_gradient)
+_index("ArgMin", "The index of the first smallest element.", endpoints="argmin")(no_gradient)
 reduction("Any", "Whether any element is true.")(no_gradient)
 reduction("All", "Whether every element is true.")(no_gradient)

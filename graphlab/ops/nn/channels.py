@@ -11,7 +11,7 @@ from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, DType, Tensor, TensorType, is_float, shapes_fit
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.define import Op, builtin
+from graphlab.ops.framework.define import Op, helper
 from graphlab.ops.framework.elementwise import float_dtype
 from graphlab.ops.framework.probe import promoted
 from graphlab.ops.framework.samples import floats, sample
@@ -47,14 +47,13 @@ def _infer_on_axis(x: TensorType, like: TensorType, axis: int) -> TensorType:
     return TensorType(x.dtype, tuple(n if i == axis else 1 for i, n in enumerate(like.shape)))
 
 
-@builtin(
+@helper(
     "OnAxis",
     "A vector, laid so that it broadcasts along one axis of `like`.",
     inputs=("x", "like"),
     forward=on_axis,
     infer=_infer_on_axis,
     required=[Attribute("axis", "int")],
-    hidden=True,
     traits=[Trait.PASS_THROUGH],
     formula=lambda op: ("reshaped(grad, x)" if op.x.size == op.y.size else "sum(grad, None)", None),
     samples=[sample(floats(3), floats(2, 3, 2), 1), sample(floats(), floats(2, 3), -1)],

@@ -7,7 +7,7 @@ from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Dims, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.define import Op, builtin
+from graphlab.ops.framework.define import Op, builtin, helper
 from graphlab.ops.framework.formulas import by_channel
 from graphlab.ops.framework.samples import floats, sample
 from graphlab.ops.nn.channels import check_per_channel, layer_dtype, sum_per_channel, widened
@@ -111,14 +111,13 @@ def _infer_to_input(y: TensorType, weight: TensorType, like: TensorType, **how: 
     return _infer_like(y, weight, like)
 
 
-@builtin(
+@helper(
     "ConvInputGrad",
     "The gradient of a convolution's input, which has the shape of `like`, from its result's.",
     inputs=("result", "weight", "like"),
     forward=lambda result, weight, like, **how: to_input(result, weight, like.shape, **how),
     infer=_infer_to_input,
     optional=SETTINGS,
-    hidden=True,
     formula=("conv(grad, weight)", "windowed(result, grad)", None),
     samples=[sample(floats(2, 2, 2), floats(2, 1, 3), floats(2, 1, 4), 2, 1)],
 )
@@ -127,14 +126,13 @@ def conv_input_grad_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.conv(grad, op.weight, **op.attrs), for_weight, None
 
 
-@builtin(
+@helper(
     "ConvWeightGrad",
     "The gradient of a convolution's weight, which has the shape of `like`, from its result's.",
     inputs=("x", "result", "like"),
     forward=to_weight,
     infer=_infer_like,
     optional=SETTINGS,
-    hidden=True,
     formula=("spread(result, grad)", "conv(x, grad)", None),
     samples=[sample(floats(2, 1, 4), floats(2, 2, 2), floats(2, 1, 3), 2, 1)],
 )

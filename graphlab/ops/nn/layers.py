@@ -11,7 +11,7 @@ from graphlab.core.tensor_type import Array, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
 from graphlab.ops.array.gathering import check_integers, check_range
 from graphlab.ops.array.shaping import reshape_grad
-from graphlab.ops.framework.define import Op, builtin
+from graphlab.ops.framework.define import Op, builtin, helper
 from graphlab.ops.framework.elementwise import float_dtype
 from graphlab.ops.framework.formulas import summed
 from graphlab.ops.framework.samples import floats, sample
@@ -31,14 +31,14 @@ def _linear(x: Array, weight: Array, bias: Array) -> Array:
     return y.reshape(*x.shape[:-1], len(weight))
 
 
-def _matrix(what: str, weight: TensorType) -> Any:
+def _matrix(weight: TensorType) -> Any:
     if not shapes_fit(weight.shape, (None, None)):
-        raise ShapeError(f"{what} must be a matrix")
+        raise ShapeError("the weight must be a matrix")
     return weight.shape or (None, None)
 
 
 def _infer_linear(x: TensorType, weight: TensorType, bias: TensorType) -> TensorType:
-    out, features = _matrix("the weight", weight)
+    out, features = _matrix(weight)
     check_per_channel("bias", bias, out)
     if x.shape is not None and not shapes_fit(x.shape[-1:], (features,)):
         raise ShapeError(f"the last axis of x must have the weight's {features} features")
@@ -75,12 +75,11 @@ def _infer_rows(x: TensorType) -> TensorType:
     return TensorType(x.dtype, (rows, x.shape[-1] if x.shape else None))
 
 
-builtin(
+helper(
     "AsRows",
     "x as a matrix that keeps its last axis.",
     forward=_rows,
     infer=_infer_rows,
-    hidden=True,
     samples=[sample(floats(3)), sample(floats(2, 2, 3))],
 )(reshape_grad)
 
@@ -92,7 +91,7 @@ def _embedding(weight: Array, ids: Array, padding_id: int | None) -> Array:
 
 def _infer_embedding(weight: TensorType, ids: TensorType, padding_id: int | None) -> TensorType:
     check_integers(ids=ids)
-    _, width = _matrix("the weight", weight)
+    _, width = _matrix(weight)
     return TensorType(weight.dtype, None if ids.shape is None else (*ids.shape, width))
 
 
@@ -127,13 +126,12 @@ def _add_rows(rows: Array, ids: Array, like: Array) -> Array:
     return total
 
 
-@builtin(
+@helper(
     "EmbeddingGrad",
     "Zeros in the shape of `like`, with each of the rows added at its id.",
     inputs=("rows", Port("ids", "integer"), "like"),
     forward=_add_rows,
     infer=lambda rows, ids, like: (float_dtype(rows.dtype), like.shape),
-    hidden=True,
     formula=("grad[ids]", None, None),
     samples=[sample(floats(3, 2), [3, 0, 3], floats(4, 2))],
 )

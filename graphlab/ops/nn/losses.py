@@ -95,6 +95,7 @@ def tensorflow_cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
     forward=in_floats(_cross_entropy),
     infer=_infer_cross_entropy,
     optional=[REDUCTION],
+    traits=[Trait.TARGET_COMPARISON],
     tensorflow_rule=tensorflow_cross_entropy_grad,
     tensorflow_formula=_cross_entropy_formula,
     formula=_cross_entropy_formula,
@@ -183,6 +184,7 @@ def _binary_formula(op: Op) -> Formulas:
     forward=_binary_cross_entropy,
     infer=lambda p, target: (layer_dtype(p, target), broadcast_shapes(p.shape, target.shape)),
     broadcast_shape=lambda _, output: output,
+    traits=[Trait.TARGET_COMPARISON],
     formula=_binary_formula,
     samples=[sample(floats(2, 3, low=0.1, high=0.9), floats(3, low=0, high=1))],
 )

@@ -218,7 +218,7 @@ def test_a_product_of_many_probabilities(fixed):
     return loss, weights(60)
 
 
-@fault("vanishing", "all but 0")
+@fault("vanishing", "almost 0")
 def test_radial_units_far_from_the_data(fixed):
     def loss(centres, x):
         squares = (x[:, None] - centres).square().sum(-1)

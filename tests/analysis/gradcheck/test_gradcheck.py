@@ -286,7 +286,7 @@ def test_printing():
     checks.raise_for_errors()
     debugger.rules.register("Exp", lambda op, grad: -grad * op.y, name="mine")
     checks = gl.check_gradients(debugger)
-    assert "1 wrong, 1 ok" in str(checks) and "test_checking.py" in str(checks)
+    assert "1 wrong, 1 ok" in str(checks) and "test_gradcheck.py" in str(checks)
     assert "<td" in checks._repr_html_() and "&lt;b&gt;" in checks._repr_html_()
     with pytest.raises(gl.RuleError, match="wrong sign"):
         checks.raise_for_errors()
