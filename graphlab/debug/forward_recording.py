@@ -140,7 +140,7 @@ class ForwardPass:
         return {tensor: self.values[key] for tensor, key in pairs if key in self.values}
 
     def key_at(self, tensor: Output, position: int) -> ValueKey:
-        """Which of a tensor's values is on show: that of the iteration its loop was last in."""
+        """Which of a tensor's values is shown: that of the iteration its loop was last in."""
         iteration: Iteration = ()
         for frame in tensor.operation.home.loops:
             steps = self._steps_in.get(frame, [])

@@ -168,7 +168,9 @@ class Recording:
         self._partial_sums[key] = arrived, total
         return total.get(key)
 
-    def on_show(self, tensor: Output, position: int) -> tuple[Array | None, Array | None]:
+    def value_and_gradient(
+        self, tensor: Output, position: int
+    ) -> tuple[Array | None, Array | None]:
         """A tensor's value and gradient for a picture, which stops short of a failure."""
         position = min(position, self.completed)
         key = self.forward.key_at(tensor, position)

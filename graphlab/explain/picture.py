@@ -97,7 +97,7 @@ def _label(operation: Operation, debugger: Debugger | None) -> list[str]:
             lines.append(_text(shape_phrase(output.shape), _QUIET))
         if debugger is None:
             continue
-        value, grad = debugger.recording().on_show(output, debugger.position)
+        value, grad = debugger.recording().value_and_gradient(output, debugger.position)
         for array, as_text, colour in (
             (value, value_text, _VALUE),
             (grad, gradient_text, _GRADIENT),

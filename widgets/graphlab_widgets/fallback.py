@@ -20,7 +20,7 @@ def static_views(debugger: Debugger) -> dict[str, str]:
     operations = recording.plan.operations
     rows = [("node", "op", "value", f"gradient of {debugger.loss.label}")]
     for output in (y for operation in operations[:_MOST_ROWS] for y in operation.outputs):
-        value, grad = recording.on_show(output, debugger.position)
+        value, grad = recording.value_and_gradient(output, debugger.position)
         rows.append(
             (
                 output.label,

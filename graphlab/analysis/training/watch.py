@@ -96,10 +96,12 @@ class Watch:
         norms = gradient_norms(self.model)
         scale = self.scaler.get_scale() if self.scaler else 1.0
         record = Record(self.steps, value, _by_layer(norms, scale))
-        if spoilt := [name for name, norm in norms.items() if not math.isfinite(norm)]:
+        if non_finite := [name for name, norm in norms.items() if not math.isfinite(norm)]:
             if not (self.scaler and self.scaler.is_enabled() and attempt.only_overflowed()):
-                others = f" and {counted(len(spoilt) - 1, 'other parameter')}" * (len(spoilt) > 1)
-                what = f"The gradient of {spoilt[-1]!r}{others} has NaN or inf"
+                others = f" and {counted(len(non_finite) - 1, 'other parameter')}" * (
+                    len(non_finite) > 1
+                )
+                what = f"The gradient of {non_finite[-1]!r}{others} has NaN or inf"
                 raise self._failure(attempt, record, what)
             record = Record(self.steps, value, {}, overflowed=True)
         self._add(record)
@@ -139,9 +141,9 @@ class Watch:
 
 
 _NOT_REPEATED = (
-    "The replay of this batch alone is finite. Was .grad spoilt already, or did the accumulated "
-    "sum overflow? Does the function read something that has moved on, such as an iterator? If "
-    "it scales the loss, leave that to gl.Watch(model, scaler=scaler)."
+    "The replay of this batch alone is finite. Did .grad hold a NaN or inf already, or did the "
+    "accumulated sum overflow? Does the function read something that has moved on, such as an "
+    "iterator? If it scales the loss, leave that to gl.Watch(model, scaler=scaler)."
 )
 
 

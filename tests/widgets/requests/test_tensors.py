@@ -247,7 +247,7 @@ def test_the_arithmetic_waits_for_its_step_and_for_an_elementwise_op():
     assert "once this node's backward step is done" in arithmetic(debugger, [0])[0]
 
 
-def test_in_a_loop_the_arithmetic_is_that_of_the_iteration_on_show():
+def test_in_a_loop_the_arithmetic_is_that_of_the_iteration_shown():
     def twice(x):
         def body(i, v):
             return i + 1, gl.ops.square(v, name="y")
@@ -264,7 +264,7 @@ def test_in_a_loop_the_arithmetic_is_that_of_the_iteration_on_show():
     assert found[2:] == ["1 × 18 = 18", "18 × 6 = 108"]
 
 
-def test_a_swap_frees_the_gradient_that_was_on_show():
+def test_a_swap_frees_the_gradient_that_was_shown():
     debugger = recorded(lambda x: gl.ops.tanh(x).sum(), x=np.ones(3))
     requests = TensorRequests(debugger)
     requests.outline(query(debugger, "x"))

@@ -94,7 +94,7 @@ def _element(finding: Finding, recording: Recording) -> FaultyElement | None:
     if tensor is None or not index:
         return None
     position = recording.completed if finding.position is None else finding.position
-    value, gradient = recording.on_show(tensor, position)
+    value, gradient = recording.value_and_gradient(tensor, position)
     if value is None:
         return None
     first = max(0, min(index[-1] - _NEIGHBOURS // 2, value.shape[-1] - _NEIGHBOURS))
@@ -105,7 +105,7 @@ def _element(finding: Finding, recording: Recording) -> FaultyElement | None:
         return [term(x, "", role) for x in numbers]
 
     origin, lines = finding.operation, []
-    result = recording.on_show(origin.outputs[0], position)[0]
+    result = recording.value_and_gradient(origin.outputs[0], position)[0]
     in_backward = position > recording.forward.length
     if in_backward and origin.definition.elementwise and getattr(result, "shape", 0) == value.shape:
         lines = chain_rule(recording, origin.outputs[0], position, index)

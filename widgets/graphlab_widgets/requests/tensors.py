@@ -129,7 +129,7 @@ class TensorRequests:
         if before:
             arrays = _compared(before, recording, tensor, position)
         else:
-            value, gradient = recording.on_show(tensor, position)
+            value, gradient = recording.value_and_gradient(tensor, position)
             arrays = {"value": value, "gradient": gradient}
         parts = {
             of: known.setdefault(id(array), _Part(array, recording.backend))
