@@ -8,9 +8,8 @@ import textwrap
 from pathlib import Path
 
 from graphlab import ops
-from graphlab.core.spec import built_in
 from graphlab.ops.array import numpy_protocol as protocol
-from graphlab.ops.framework.define import functions
+from graphlab.ops.framework.define import functions, op_behind
 from graphlab.ops.framework.signatures import annotations_of, function_source, result_annotation
 
 ROOT = Path(__file__).parents[1]
@@ -56,10 +55,6 @@ def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) 
 """
 
 
-def spec_behind(name):
-    return next((d.spec for d in built_in.values() if name in d.spec.endpoints), None)
-
-
 def written(annotation):
     """A hand-written annotation as the stub spells it. A type variable becomes Any."""
     return re.sub(r"~\w+", "Any", IMPORTED.sub("", inspect.formatannotation(annotation)))
@@ -70,14 +65,14 @@ def typed(name):
     function = functions[name]
     signature = inspect.signature(function, eval_str=True)
     if not hasattr(function, "__wrapped__"):
-        return signature, annotations_of(spec_behind(name)), "Any"
+        return signature, annotations_of(op_behind(name).spec), "Any"
     types = {key: written(p.annotation) for key, p in signature.parameters.items()}
     return signature, types, written(signature.return_annotation)
 
 
 def function_stub(name):
     """An op's function gives graph tensors if its first input is one."""
-    spec, (signature, types, returns) = spec_behind(name), typed(name)
+    spec, (signature, types, returns) = getattr(op_behind(name), "spec", None), typed(name)
     doc, first = inspect.getdoc(functions[name]), next(iter(types), None)
     mark = f"@deprecated({spec.deprecation!r})\n" if spec and spec.deprecation else ""
     if not (spec and returns == "Any" and first == spec.inputs[0].name):

@@ -58,6 +58,11 @@ class OpSpec:
     """Those of the endpoints that warn, although the op itself is not deprecated."""
 
     @cached_property
+    def one_output(self) -> bool:
+        """Whether the op gives a tensor, and not a list of them."""
+        return len(self.outputs) == 1 and not self.outputs[0].iterable
+
+    @cached_property
     def plain_ports(self) -> tuple[str, ...] | None:
         """The names of the inputs and the output, if there is one output and no list."""
         ports = (*self.inputs, *self.outputs)
@@ -103,8 +108,10 @@ class OpDefinition:
     symbol: str | None = None
     formula: Formulas | Callable[[Any], Formulas] | None = None
     """The default rule as mathematics, where its code reads poorly; or a function that writes it
-    for a recorded node, given as to a rule. ops/framework/formulas.py has the notation."""
-    tensorflow_formula: Formulas | Callable[[Any], Formulas] | None = None
+    for a recorded node, given as to a rule. Only a function serves `tensorflow_rule` too.
+    ops/framework/formulas.py has the notation."""
+    narration: str | None = None
+    """For a routing op: what the explorer says that it did with its tensor, `{x}`."""
     samples: Sequence[Any] = ()
 
     def default_rule(self, attrs: Mapping[str, Any]) -> Callable[..., Any] | None:

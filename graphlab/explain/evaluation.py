@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from graphlab.backends import xp
 from graphlab.core.tensor_type import Array
 from graphlab.explain.formula import Formula
-from graphlab.explain.substitution import Working
+from graphlab.explain.substitution import Symbols
 from graphlab.ops.framework.define import functions
 
 Slices = tuple[slice, ...]
@@ -34,8 +34,8 @@ class Evaluation:
     A formula that moves elements about, or has a phrase in it, raises ValueError.
     """
 
-    def __init__(self, working: Working, formula: Formula, wide: tuple[int, ...]) -> None:
-        self.working, self.wide, self.attrs = working, wide, working.operation.attrs
+    def __init__(self, symbols: Symbols, formula: Formula, wide: tuple[int, ...]) -> None:
+        self.symbols, self.wide, self.attrs = symbols, wide, symbols.operation.attrs
         self.letters = dict(formula.definitions)
         self._known: dict[tuple[Any, str], Array] = {}
 
@@ -99,10 +99,10 @@ class Evaluation:
 
     def lined_up(self, name: str) -> Array:
         """A tensor as a reader takes it unasked: a reduced axis is back, and so on."""
-        array, rank = self.working.array(name), len(self.wide)
+        array, rank = self.symbols.array(name), len(self.wide)
         if array is None:
             raise ValueError(f"{name} is not one tensor.")
-        if array.ndim in (0, rank) or self.working.operation.definition.broadcast_shape:
+        if array.ndim in (0, rank) or self.symbols.operation.definition.broadcast_shape:
             pass
         elif "keepdims" in self.attrs:
             array = xp.expand_dims(array, self.attrs["axis"])

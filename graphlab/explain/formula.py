@@ -11,7 +11,7 @@ import inspect
 from typing import Any, NamedTuple
 
 from graphlab.autodiff.rule import Rule
-from graphlab.core.spec import built_in
+from graphlab.ops.framework.define import op_behind
 from graphlab.ops.framework.formulas import FOR_FUNCTIONS, ROUTING_PHRASES, WEIGHING
 
 _MODULES = ("ops", "np", "numpy", "math", "gl.ops")
@@ -154,26 +154,18 @@ def _formula(expression: ast.expr, op: str, grad: str, builtin: bool) -> Formula
         return None
     whole, local = _tidied(expression, op, grad), _factor(expression, grad)
     if local is None:
-        return Formula(_InNotation().visit(whole) if builtin else whole, None)
+        for call in ast.walk(whole) if builtin else ():  # into the notation of written formulas
+            if isinstance(call, ast.Call) and (name := FOR_FUNCTIONS.get(ast.unparse(call.func))):
+                call.func, call.keywords = ast.Name(f":{name}"), []
+        return Formula(whole, None)
     code = compile(ast.unparse(local), "<local factor>", "eval")
     local = _tidied(local, op, grad)
     return Formula(whole, local, code, is_pointwise=all(map(_is_pointwise, ast.walk(local))))
 
 
-class _InNotation(ast.NodeTransformer):
-    """A built-in rule's calls, in the notation of ops/framework/formulas.py where it has them."""
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        name = FOR_FUNCTIONS.get(ast.unparse(node.func))
-        return ast.Call(ast.Name(f":{name}"), node.args, []) if name else node
-
-
 def _is_pointwise(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
-        return any(
-            d.elementwise and ast.unparse(node.func) in d.spec.endpoints for d in built_in.values()
-        )
+        return (op := op_behind(ast.unparse(node.func))) is not None and op.elementwise
     return not isinstance(node, ast.Attribute | ast.Subscript | ast.MatMult | ast.comprehension)
 
 

@@ -31,10 +31,9 @@ def formula_for(
         if slot < length:
             break
         port, slot = port + 1, slot - length
-    texts = definition.formula if rule.function is definition.gradient else None
-    if rule.function is definition.tensorflow_rule:
-        texts = definition.tensorflow_formula
-    if texts:
+    texts = definition.formula
+    in_tensorflow = rule.function is definition.tensorflow_rule and callable(texts)
+    if texts and (rule.function is definition.gradient or in_tensorflow):
         if callable(texts):
             texts = texts(TypedOp(operation, *rule_tensors(operation, values, copy=False)))
         text = texts[port]

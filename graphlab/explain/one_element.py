@@ -1,6 +1,6 @@
 """One element of what a step sends to a tensor, with the numbers filled in.
 
-It is the element that is sent most. Its working shows only if it adds up to what was sent.
+It is the element that is sent most. Its arithmetic is shown only if it adds up to what was sent.
 """
 
 import ast
@@ -14,7 +14,7 @@ from graphlab.backends import xp
 from graphlab.core.tensor_type import Array
 from graphlab.explain.evaluation import written_out
 from graphlab.explain.formula import Formula
-from graphlab.explain.substitution import MOST_TERMS, Working, maths
+from graphlab.explain.substitution import MOST_TERMS, Symbols, maths
 from graphlab.explain.summary import number
 from graphlab.explain.terms import Terms, terms_of
 from graphlab.explain.typeset import Tree, Typesetter, joined, node, plain, row, to_digits
@@ -24,7 +24,7 @@ _AS_IT_IS = Typesetter(lambda text: text)
 
 
 def worked_element(
-    working: Working, rule: Rule, slot: int, formula: Formula, sent: Array
+    symbols: Symbols, rule: Rule, slot: int, formula: Formula, sent: Array
 ) -> list[Tree]:
     """at [0, 1]: 0.245 × (2 − 1.09) = 0.223"""
     if not sent.size:
@@ -32,7 +32,7 @@ def worked_element(
     ends = sorted({int(sent.argmax()), int(sent.argmin())})  # abs would copy a large tensor
     places = [tuple(map(int, np.unravel_index(end, sent.shape))) for end in ends]
     really, index = max(((float(sent[i].item()), i) for i in places), key=lambda x: abs(x[0]))
-    terms = terms_of(working, rule, slot, formula, sent.shape, index)
+    terms = terms_of(symbols, rule, slot, formula, sent.shape, index)
     if not terms or not (relation := _relation(terms, really, sent)):
         return []
     chosen, count = _chosen(terms)
@@ -47,7 +47,7 @@ def worked_element(
     steps = [] if arithmetic == number(really) else [arithmetic]
     if terms.source and count <= 2:
         steps.insert(0, joined(" + ", map(terms.source, chosen)))
-        if all(y.shape == () for y in working.operation.outputs):
+        if all(y.shape == () for y in symbols.operation.outputs):
             lead = []  # a scalar's gradient needs no place
     if not steps:
         return []
@@ -57,7 +57,7 @@ def worked_element(
 
 
 def _relation(terms: Terms, really: float, sent: Array) -> str | None:
-    """The working is in float64. Where terms cancel, only the rule's rounding is left."""
+    """Our sum is in float64. Where terms cancel, only the rule's rounding is left."""
     total = float(terms.values.sum().item())
     if not (math.isfinite(total) and math.isfinite(really)):
         return "=" if str(total) == str(really) else None

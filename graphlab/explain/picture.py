@@ -37,15 +37,11 @@ def to_graphviz(thing: Any, /, *args: Any, **kwargs: Any) -> graphviz.Digraph:
         if args or kwargs or not isinstance(thing, Graph | Output):
             raise
         operations = _structure(thing)
+    shared = {"fontname": "Helvetica", "color": "#98a2b3"}
     dot = graphviz.Digraph(
         graph_attr={"rankdir": "LR", "nodesep": "0.25", "ranksep": "0.4"},
-        node_attr={"shape": "box", "fontname": "Helvetica", "fontsize": "11", "color": "#98a2b3"},
-        edge_attr={
-            "color": "#98a2b3",
-            "arrowsize": "0.6",
-            "fontname": "Helvetica",
-            "fontsize": "9",
-        },
+        node_attr={"shape": "box", "fontsize": "11", **shared},
+        edge_attr={"arrowsize": "0.6", "fontsize": "9", **shared},
     )
     # Nodes go by number, so that a name is only ever text in a label.
     ids = {operation: f"n{number}" for number, operation in enumerate(operations)}

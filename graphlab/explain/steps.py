@@ -15,7 +15,7 @@ from graphlab.debug.recording import Recording
 from graphlab.explain.formula import Formula
 from graphlab.explain.local import formula_for, local_factor
 from graphlab.explain.one_element import worked_element
-from graphlab.explain.substitution import LONG_NAME, MOST_TERMS, Working, maths, nearby
+from graphlab.explain.substitution import LONG_NAME, MOST_TERMS, Symbols, maths, nearby
 from graphlab.explain.summary import (
     Summary,
     gradient_text,
@@ -87,8 +87,8 @@ class _Explainer:
         self.values = self.recording.forward.values_at(visit)
         is_backward = index >= self.recording.forward.length
         upstream = self.recording.upstream(visit) if is_backward else ()
-        self.working = Working(visit.operation, self.values, upstream)
-        self.labels = self.working.labels
+        self.symbols = Symbols(visit.operation, self.values, upstream)
+        self.labels = self.symbols.labels
         if is_backward:
             return self.backward(index)
         if note := self.routing_note(visit.operation):
@@ -103,7 +103,7 @@ class _Explainer:
         source = operation.inputs[slot]
         x = self.labels[source]
         if self.values[source].ndim == 0:
-            both = (plain(self.working.tensor(source, as_number)) for as_number in (False, True))
+            both = (plain(self.symbols.tensor(source, as_number)) for as_number in (False, True))
             x = " = ".join(dict.fromkeys(both))
         if operation.is_a("Switch"):
             predicate = operation.inputs[1]
@@ -112,20 +112,16 @@ class _Explainer:
             return f"{reason}, so {x} takes the {taken} port. The {other} port is dead."
         if operation.is_a("LoopCond"):
             return f"{x}, so the loop {'goes on' if self.values[source] else 'ends'}."
-        return {
-            "Merge": f"{short(operation.name)} takes its input {slot}, {x}.",
-            "Enter": f"{x} enters the loop.",
-            "NextIteration": f"{x} goes round to the next iteration.",
-            "Exit": f"{x} leaves the loop.",
-            "LoopSum": f"{x} is added to the sum over the iterations.",
-        }[operation.type]
+        if operation.is_a("Merge"):
+            return f"{short(operation.name)} takes its input {slot}, {x}."
+        return (narration := operation.definition.narration) and narration.format(x=x)
 
     def forward(self, operation: Operation) -> Explanation:
         """z = w × x = 2 × 3 = 6"""
-        working, terms = self.working, []
-        written = [["v", nearby(operation.name, operation)], _call(operation, working.in_names)]
+        symbols, terms = self.symbols, []
+        written = [["v", nearby(operation.name, operation)], _call(operation, symbols.in_names)]
         if all(self.values[t].ndim == 0 for t in (*operation.inputs, *operation.outputs)):
-            written.append(_call(operation, working.in_numbers))
+            written.append(_call(operation, symbols.in_numbers))
         for tree in {plain(tree): tree for tree in written}.values():
             terms += [Term(maths(tree), role="formula"), Term("=")]
         for output in operation.outputs[:MOST_TERMS]:
@@ -195,24 +191,24 @@ class _Explainer:
 
     def as_product(self, rule: Rule, slot: int, formula: Formula, sent: Array) -> list[Term] | None:
         """The local factor, and the sign that leads to the result."""
-        operation, working = self.visit.operation, self.working
-        upstream = working.upstream[0]
+        operation, symbols = self.visit.operation, self.symbols
+        upstream = symbols.upstream[0]
         if formula.local is None or upstream is None:
             return None
         if not (upstream.ndim and operation.definition.elementwise):
             factor = local_factor(self.recording, self.visit, slot, formula, sent)
             if factor is None:
                 return None
-            return [term(factor, working.factor(formula, rule, factor), "local"), Term("=")]
-        notes = [working.whose(rule), "element by element", *working.letters(formula)]
+            return [term(factor, symbols.factor(formula, rule, factor), "local"), Term("=")]
+        notes = [symbols.whose(rule), "element by element", *symbols.letters(formula)]
         is_summed = rule.builtin and sent.size < upstream.size
-        worked = worked_element(working, rule, slot, formula, sent) if is_summed else []
+        worked = worked_element(symbols, rule, slot, formula, sent) if is_summed else []
         if rule.builtin and formula.routes:
-            notes += routing(working, rule, slot)
+            notes += routing(symbols, rule, slot)
         elif not worked and upstream.size and (rule.builtin or upstream.size <= _MOST_WORKED):
             notes += self.first_element(slot, formula, sent)
         notes += [node("", ["n"], *worked)] if worked else []
-        written = maths(working.in_names(formula.local, Precedence.NEGATIVE))
+        written = maths(symbols.in_names(formula.local, Precedence.NEGATIVE))
         return [Term(written, joined(", ", notes, ""), "local"), Term("→")]
 
     def first_element(self, slot: int, formula: Formula, sent: Array) -> list[Tree]:
@@ -220,7 +216,7 @@ class _Explainer:
         assert formula.local
         operation = self.visit.operation
         first = (0,) * self.values[operation.outputs[0]].ndim
-        filled = Working(operation, self.values, index=first).filled(formula, formula.local)
+        filled = Symbols(operation, self.values, index=first).filled(formula, formula.local)
         if filled is None:
             return []
         if (factor := local_factor(self.recording, self.visit, slot, formula, sent, first)) is None:
@@ -230,21 +226,21 @@ class _Explainer:
         return [node("", f"at {list(first)}: ", worked)]
 
     def rule_term(self, rule: Rule, slot: int, formula: Formula | None, sent: Array | None) -> Term:
-        working = self.working
+        symbols = self.symbols
         if sent is None and rule.name == "default":
             return Term("default", "this op sends it no gradient", "local")
         if rule.name != "default" or formula is None or sent is None:
-            return Term(rule.name, working.rule(rule, formula), "local")
-        notes = [*working.letters(formula), *matrix_shapes(working, slot)]
+            return Term(rule.name, symbols.rule(rule, formula), "local")
+        notes = [*symbols.letters(formula), *matrix_shapes(symbols, slot)]
         if rule.builtin and formula.routes:
-            notes += routing(working, rule, slot)
-        if rule.builtin and not working.operation.is_a(Trait.ROUTING):
-            worked = worked_element(working, rule, slot, formula, sent)
+            notes += routing(symbols, rule, slot)
+        if rule.builtin and not symbols.operation.is_a(Trait.ROUTING):
+            worked = worked_element(symbols, rule, slot, formula, sent)
             notes += [node("", ["n"], *worked)] if notes and worked else worked
-        elif (filled := working.filled(formula, formula.whole)) and filled[0] == "=":
+        elif (filled := symbols.filled(formula, formula.whole)) and filled[0] == "=":
             notes.append(maths("= ", filled[1]))
         caption = joined(", ", notes, "") or "default rule"
-        return Term(maths(working.in_names(formula.whole)), caption, "local")
+        return Term(maths(symbols.in_names(formula.whole)), caption, "local")
 
     def tensor_term(
         self, array: Array, caption: str, role: str, remark: str = "", shaped: bool = True

@@ -45,8 +45,9 @@ def labels(operation: Operation) -> dict[Output, str]:
     return full
 
 
-class Working:
-    """With an `index`, a tensor's number is that of its element there."""
+class Symbols:
+    """What a formula's names stand for at one node. With an `index`, a tensor's number is that of
+    its element there."""
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from graphlab.backends import xp
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
-from graphlab.explain.substitution import Working
+from graphlab.explain.substitution import Symbols
 from graphlab.explain.summary import shape_text
 from graphlab.explain.typeset import Tree, joined, node
 from graphlab.ops.framework.formulas import broadcast_axes
@@ -34,10 +34,10 @@ def summed_axes(operation: Operation, source: Output, values: Values) -> str:
     return f"summed over {listed} of {shape_text(wide)}" if axes else ""
 
 
-def matrix_factors(working: Working, slot: int) -> tuple[Array, Array, tuple[int, ...]] | None:
+def matrix_factors(symbols: Symbols, slot: int) -> tuple[Array, Array, tuple[int, ...]] | None:
     """The two sides of the product that an operand is sent, and that operand's shape. A vector
     counts as a row or a column, and a linear layer's batch as so many rows."""
-    operation, values, grad = working.operation, working.values, working.upstream[0]
+    operation, values, grad = symbols.operation, symbols.values, symbols.upstream[0]
     if slot > 1 or grad is None or not operation.is_a("MatMul", "Linear"):
         return None
     a, b = (values[source] for source in operation.inputs[:2])
@@ -50,9 +50,9 @@ def matrix_factors(working: Working, slot: int) -> tuple[Array, Array, tuple[int
     return (grad, b.swapaxes(-1, -2), a.shape) if slot == 0 else (a.swapaxes(-1, -2), grad, b.shape)
 
 
-def matrix_shapes(working: Working, slot: int) -> list[Tree]:
+def matrix_shapes(symbols: Symbols, slot: int) -> list[Tree]:
     """(4 × 2) @ (2 × 3) → 4 × 3"""
-    if not (factors := matrix_factors(working, slot)):
+    if not (factors := matrix_factors(symbols, slot)):
         return []
     left, right = factors[0].shape, factors[1].shape
     shapes = [
@@ -63,10 +63,10 @@ def matrix_shapes(working: Working, slot: int) -> list[Tree]:
     return [node("m", "(", shapes[0], ") @ (", shapes[1], f") → {shape_text(result)}")]
 
 
-def routing(working: Working, rule: Rule, slot: int) -> list[Tree]:
+def routing(symbols: Symbols, rule: Rule, slot: int) -> list[Tree]:
     """Which of an input's elements a built-in rule sends to. It is asked with ones, since the
     real gradient may be 0 where it is routed."""
-    operation, values, upstream = working.operation, working.values, working.upstream
+    operation, values, upstream = symbols.operation, symbols.values, symbols.upstream
     source = operation.inputs[slot]
     sizes = [x.size for x in (values[source], *upstream) if x is not None]
     if not values[source].ndim or not min(sizes) or max(sizes) > _MOST_PROBED:
@@ -88,4 +88,4 @@ def routing(working: Working, rule: Rule, slot: int) -> list[Tree]:
         repeated = count > 1 and not operation.definition.elementwise
         times = " twice" if count == 2 else f" {count:g} times"
         places.append(f"[{key}]{times if repeated else ''}")
-    return [f"to {working.labels[source]}{', '.join(places)}"]
+    return [f"to {symbols.labels[source]}{', '.join(places)}"]

@@ -17,7 +17,7 @@ from graphlab.core.tensor_type import Array, is_float
 from graphlab.explain.evaluation import Evaluation, Slices, widened
 from graphlab.explain.formula import Formula, names_in
 from graphlab.explain.local import Index
-from graphlab.explain.substitution import Working
+from graphlab.explain.substitution import Symbols
 from graphlab.explain.tensor_notes import matrix_factors
 from graphlab.explain.typeset import Tree, row
 from graphlab.ops.framework.formulas import broadcast_axes
@@ -38,27 +38,27 @@ class Terms(NamedTuple):
 
 
 def terms_of(
-    working: Working, rule: Rule, slot: int, formula: Formula, shape: Index, index: Index
+    symbols: Symbols, rule: Rule, slot: int, formula: Formula, shape: Index, index: Index
 ) -> Terms | None:
     """For an index into the input in this slot, which has this shape."""
     place = int(np.ravel_multi_index(index, shape)) if index else 0
-    if factors := matrix_factors(working, slot):
+    if factors := matrix_factors(symbols, slot):
         return _row_by_column(*factors, place)
     with contextlib.suppress(ValueError):
-        if terms := _from_formula(working, formula, shape, place):
+        if terms := _from_formula(symbols, formula, shape, place):
             return terms
-    if working.operation.definition.elementwise:
+    if symbols.operation.definition.elementwise:
         return None
-    return _from_forward(working, rule, slot, formula, index)
+    return _from_forward(symbols, rule, slot, formula, index)
 
 
 def _element(place: int, shape: Index) -> Slices:
     return tuple(slice(i, i + 1) for i in map(int, np.unravel_index(place, shape)))
 
 
-def _from_formula(working: Working, formula: Formula, shape: Index, place: int) -> Terms | None:
+def _from_formula(symbols: Symbols, formula: Formula, shape: Index, place: int) -> Terms | None:
     """For a formula that is arithmetic on tensors, and perhaps a sum of that over some axes."""
-    operation, expression = working.operation, formula.whole
+    operation, expression = symbols.operation, formula.whole
     axis: ast.expr | None = None
     match formula.whole:
         case ast.Call(ast.Name(id=":sum"), [inner, axis]):
@@ -66,8 +66,8 @@ def _from_formula(working: Working, formula: Formula, shape: Index, place: int) 
         case ast.UnaryOp(ast.USub() as minus, ast.Call(ast.Name(id=":sum"), [inner, axis])):
             expression = ast.UnaryOp(minus, inner)
     is_summed = axis or operation.definition.broadcast_shape
-    wide = working.values[operation.outputs[0]].shape if is_summed else shape
-    evaluation = Evaluation(working, formula, wide)
+    wide = symbols.values[operation.outputs[0]].shape if is_summed else shape
+    evaluation = Evaluation(symbols, formula, wide)
     axes = evaluation.axes(axis) if axis else broadcast_axes(wide, shape)
     kept = tuple(1 if i in axes else size for i, size in enumerate(wide))
     if math.prod(kept) != math.prod(shape) or not math.prod(wide):
@@ -99,20 +99,20 @@ def _row_by_column(left: Array, right: Array, shape: Index, place: int) -> Terms
 
 
 def _from_forward(
-    working: Working, rule: Rule, slot: int, formula: Formula, index: Index
+    symbols: Symbols, rule: Rule, slot: int, formula: Formula, index: Index
 ) -> Terms | None:
     """For an op that is linear in an element, or picks elements: Σ upstream × weight, over the
     outputs that change with this element."""
-    operation, values = working.operation, working.values
+    operation, values = symbols.operation, symbols.values
     if max(value.size for value in values.values()) > _MOST_PROBED:
         return None
     try:
-        before, after = _probed(working, slot, formula, index)
+        before, after = _probed(symbols, slot, formula, index)
     except GraphlabError:  # such as a check on the values
         return None
     masks: list[Array | None] = []
     outputs, grads, weights = [], [], []
-    for y, grad, low, high in zip(operation.outputs, working.upstream, before, after, strict=True):
+    for y, grad, low, high in zip(operation.outputs, symbols.upstream, before, after, strict=True):
         if grad is None or not (low.shape == high.shape == grad.shape):
             masks.append(None)
             continue
@@ -137,17 +137,17 @@ def _from_forward(
         for y, changed in outputs:
             if i < changed.size:
                 at = [*map(int, np.unravel_index(int(changed[i]), values[y].shape))]
-                return row("∇", ["v", working.labels[y]], str(at) if at else "")
+                return row("∇", ["v", symbols.labels[y]], str(at) if at else "")
             i -= changed.size
         raise IndexError(i)
 
     return _terms(grad.astype(float), lambda i: _number(grad[i]))._replace(source=source)
 
 
-def _probed(working: Working, slot: int, formula: Formula, index: Index) -> list[list[Array]]:
+def _probed(symbols: Symbols, slot: int, formula: Formula, index: Index) -> list[list[Array]]:
     """The node's results twice, with one element changed: by 1, or for a route by a hair."""
-    operation, used = working.operation, set(names_in(formula.whole))
-    spec, inputs = operation.definition.spec, [working.values[x] for x in operation.inputs]
+    operation, used = symbols.operation, set(names_in(formula.whole))
+    spec, inputs = operation.definition.spec, [symbols.values[x] for x in operation.inputs]
 
     def results(value: Array) -> list[Array]:
         changed = [*inputs[:slot], inputs[slot].copy(), *inputs[slot + 1 :]]

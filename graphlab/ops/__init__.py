@@ -8,13 +8,14 @@ import pkgutil as _pkgutil
 from typing import Any
 
 from graphlab.core.errors import unknown_name
+from graphlab.core.spec import built_in as _built_in
 from graphlab.ops.framework.define import functions as _functions
-from graphlab.ops.framework.define import hidden_functions as _hidden
 
 for _family in _pkgutil.walk_packages(__path__, f"{__name__}."):
     _importlib.import_module(_family.name)
 
 globals().update(_functions)
+_hidden = {name for op in _built_in.values() if op.spec.hidden for name in op.spec.endpoints}
 __all__ = sorted(_functions.keys() - _hidden)  # noqa: PLE0605
 
 

@@ -82,10 +82,11 @@ def test_at_kinks_and_ties_in_each_convention(op_type):
     if op_type == "Where":
         arrays[0] = arrays[0] > 0
     function = getattr(ops, spec.endpoints[0])
-    held(recorded(function, arrays), [op_type], only_finite=True)
+    assert held(recorded(function, arrays), [op_type], only_finite=True)
     if any(attribute.name == "convention" for attribute in spec.optional_attributes):
         in_tensorflow = recorded(lambda *xs: function(*xs, convention="tensorflow"), arrays)
-        held(in_tensorflow, [op_type], only_finite=True)
+        sends = op_type not in ("Floor", "Ceil", "Round")  # TensorFlow gives these no gradient
+        assert bool(held(in_tensorflow, [op_type], only_finite=True)) == sends
 
 
 @pytest.mark.parametrize(
@@ -132,6 +133,7 @@ def test_brackets_keep_an_expressions_value():
         parts = (f"({expression(rng.integers(depth))})" for _ in range(2))
         return rng.choice(forms).format(*parts)
 
+    compared = 0
     for code in (expression(4) for _ in range(400)):
         text = plain(Typesetter(numbers.get)(written(str(code)).whole))
         for sign, python in {"−": "-", "×": "*", "²": "**2", "^": "**"}.items():
@@ -141,3 +143,5 @@ def test_brackets_keep_an_expressions_value():
         except ArithmeticError:
             continue
         assert eval(text) == pytest.approx(expected), (code, text)
+        compared += 1
+    assert compared > 300

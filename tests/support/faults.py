@@ -15,13 +15,14 @@ import graphlab as gl
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))]
 
 
-def serious(thing, *args):
-    """The warnings and the errors."""
+def serious(thing, *args, complete=False):
+    """The warnings and the errors. If `complete`, no check may have been left out."""
     with gl.torch_options(check=False):
         report = gl.diagnose(thing, *args)
     json.dumps(report.to_dict(), allow_nan=False)
     print(report)
     assert report.error is None
+    assert not complete or report.unchecked.keys() <= {"wrong-rule"}  # a rule may be unmeasurable
     return [finding for finding in report.findings if finding.severity != "note"]
 
 
@@ -38,7 +39,7 @@ def fault(kind, says=""):
             if "# culprit" in inspect.getsource(build):
                 assert found[0].source.text.endswith("# culprit")
             torch.manual_seed(seed)
-            assert serious(*build(fixed=True)) == []
+            assert serious(*build(fixed=True), complete=True) == []
 
         return test
 
@@ -51,7 +52,7 @@ def healthy(build):
     @pytest.mark.parametrize("seed", SEEDS)
     def test(seed):
         torch.manual_seed(seed)
-        assert serious(*build()) == []
+        assert serious(*build(), complete=True) == []
 
     return test
 

@@ -12,7 +12,7 @@ from graphlab.core.spec import built_in
 from graphlab.ops.array.indexing import full_key
 from graphlab.ops.framework.define import functions
 from graphlab.ops.framework.formulas import broadcast_axes
-from graphlab.ops.nn.convolution import _settings, _undone
+from graphlab.ops.nn.convolution import settings_of, transposed_settings
 
 
 class _ByElement(ast.NodeTransformer):
@@ -96,7 +96,9 @@ def _meanings(op, grads, receiver):
 
     def conv(x, weight):
         transposed = op.type == "ConvTranspose"
-        settings = _undone(rank=weight.ndim - 2, **op.attrs) if transposed else _settings(op)
+        settings = (
+            transposed_settings(rank=weight.ndim - 2, **op.attrs) if transposed else settings_of(op)
+        )
         return gl.ops.conv(x, weight, **settings)
 
     def winners(x):

@@ -15,6 +15,7 @@ from graphlab.core.errors import GraphlabError
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.traits import Trait
+from graphlab.ops.framework.formulas import broadcast_axes
 from graphlab.ops.framework.kernel import compute
 from graphlab.runtime.visits import ValueKey, tensor_of
 
@@ -265,8 +266,7 @@ def _cleaned(array: Array, fill: int) -> Array:
 
 def _narrowed(mask: Array, value: Array) -> Array:
     """A mask in the shape of an input that was broadcast."""
-    extra = mask.ndim - value.ndim
-    axes = (*range(extra), *(extra + i for i, size in enumerate(value.shape) if size == 1))
+    axes = broadcast_axes(mask.shape, value.shape)
     return xp.asarray(mask.any(axis=axes, keepdims=True)).reshape(value.shape)
 
 

@@ -1,6 +1,5 @@
 """Parameters, and terms of the loss, that no gradient passes between."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
@@ -282,25 +281,23 @@ def _unused(evidence: Evidence, flow: Flow, parameters: list[Output]) -> Iterato
 
 def _never_used(evidence: Evidence, parameters: list[Output]) -> Finding:
     leaf, names = parameters[0].operation, evidence.parameters_text(parameters)
-    finding = Finding(
+    message = f"The loss does not depend on {names}, so no gradient arrives there."
+    fix = "Use it in the forward pass: is another layer called in its place? Else remove it."
+    if is_routed := all(x in evidence.plan.route.tensors for x in parameters):
+        message = f"For these inputs no branch that uses {names} is taken."
+        fix = "If it should learn, check that some inputs take that branch."
+    harmless = is_routed or (evidence.guessed and leaf.definition is PLACEHOLDER)
+    return Finding(
         KIND,
-        "warning",
+        "note" if harmless else "warning",
         leaf,
         leaf.source,
         title=f"{leaf.name} is not used",
-        message=f"The loss does not depend on {names}, so no gradient arrives there.",
-        fix="Use it in the forward pass: is another layer called in its place? Else remove it.",
+        message=message + " Is that meant?" * harmless,
+        fix=fix,
         tensor=parameters[0],
         reached=tuple(x.operation for x in parameters[1:]),
     )
-    if all(x in evidence.plan.route.tensors for x in parameters):
-        message = f"For these inputs no branch that uses {names} is taken. Is that meant?"
-        fix = "If it should learn, check that some inputs take that branch."
-        return dataclasses.replace(finding, severity="note", message=message, fix=fix)
-    if evidence.guessed and leaf.definition is PLACEHOLDER:
-        message = f"{finding.message} Is that meant?"
-        return dataclasses.replace(finding, severity="note", message=message)
-    return finding
 
 
 def _dropped(evidence: Evidence, flow: Flow, end: ValueKey, parameters: list[Output]) -> Finding:

@@ -8,7 +8,6 @@ from graphlab.analysis.diagnosis import advice
 from graphlab.analysis.diagnosis.blame import Blame, Masks, Origin, bad
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
 from graphlab.analysis.diagnosis.finding import Finding, Severity
-from graphlab.analysis.diagnosis.stories import operands_of, tell
 from graphlab.analysis.diagnosis.wording import also_at, listed, placed
 from graphlab.backends import xp
 from graphlab.core.spec import CONST, VARIABLE
@@ -90,12 +89,12 @@ def _bare_leaf(origin: Origin) -> Finding:
 def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Symptom) -> Finding:
     origin, is_value = group[0], symptom != "gradient"
     operation, in_forward = evidence.operation(origin.step), origin.how in ("given", "computed")
-    story = tell(evidence, blame, origin)
+    cause = advice.advice_for(evidence, blame, origin)
     forward, backward = _spread(evidence, group)
     hit = [x for x in evidence.plan.wrt if x in backward]
     parameters = [x for x in evidence.parameters if x in backward]
     consequences = _turning_to_nan(evidence, origin, forward, backward)
-    fix, source = story.fix, operation.source
+    fix, source = cause.fix, operation.source
     if symptom == "zeros":
         consequences.append("It is then divided by, which leaves zeros, and no gradient.")
     elif is_value and evidence.loss in forward:
@@ -134,10 +133,10 @@ def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Sym
         backward=not in_forward,
         source=source,
         title=f"{what}{'' if in_forward else ' gradient'} {verb} at {operation.name}",
-        message=story.message,
+        message=cause.message,
         fix=fix,
-        tensor=tensor_of(story.key),
-        element=story.element,
+        tensor=tensor_of(cause.key),
+        element=cause.element,
         consequences=consequences,
         reached=[*forward, *backward],
         remedy=None if is_value or origin.how == "given" else evidence.remedy(nodes, "safe"),
@@ -185,7 +184,7 @@ def _turning_to_nan(evidence: Evidence, origin: Origin, forward: Keys, backward:
     step = next((s for s in steps if not backward.keys().isdisjoint(evidence.outputs(s))), steps[0])
     operation, how = evidence.operation(step), ""
     if forward and operation.definition.elementwise:
-        operands = operands_of(evidence, step, first_of(xp.isnan(arrays[key])))
+        operands = advice.operands_of(evidence, step, first_of(xp.isnan(arrays[key])))
         how = f": {advice.expression(operation, operands)}"
     elif len(steps) == 1 and operation.is_a(Trait.ZERO_SLOPE_AT_ZERO):
         how = ": 0 × inf"

@@ -100,12 +100,11 @@ class _Checker:
         inputs = list(dict.fromkeys(x for x, key in given if key is not None and x in on_route))
         trained = [x for x in inputs if x in self.trained]
         reached = [port for port, grad in enumerate(upstream) if grad is not None]
-        if by_pytorch and not (trained and (reached or recording.error)):
-            # PyTorch would never call this backward, so it need not work.
-            return Judgement("unchecked", "No gradient passes through it.")
+        # A backward that PyTorch would never call need not work.
+        is_unused = by_pytorch and not (trained and (reached or recording.error))
         alive = [port for port, key in enumerate(visit.outputs) if key in recording.values]
         ports = [port for port in alive if operation.outputs[port] in on_route]
-        if not (inputs and ports):
+        if is_unused or not (inputs and ports):
             return Judgement("unchecked", "No gradient passes through it.")
 
         rng = np.random.default_rng([zlib.crc32(operation.name.encode()), *visit.iteration])

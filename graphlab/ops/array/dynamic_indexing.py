@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from graphlab import ops
 from graphlab.backends import xp
@@ -15,6 +15,7 @@ from graphlab.ops.array.dynamic import as_ints, dynamic, one_size_each, refined_
 from graphlab.ops.array.gathering import added_at, check_integers, copied_grad
 from graphlab.ops.array.indexing import along
 from graphlab.ops.array.joining import with_size
+from graphlab.ops.array.shaping import with_new_axis
 from graphlab.ops.framework.define import Op, no_gradient
 from graphlab.ops.framework.formulas import ROUTED
 from graphlab.ops.framework.samples import floats, sample
@@ -122,10 +123,7 @@ def _one_hot(indices: Array, depth: Array, axis: int) -> Array:
 
 def _infer_one_hot(indices: TensorType, depth: TensorType, axis: int) -> Any:
     check_integers(indices=indices, depth=depth)
-    if indices.shape is None:
-        return np.dtype(bool), None
-    axis = normalize_axis_index(axis, len(indices.shape) + 1)
-    return np.dtype(bool), (*indices.shape[:axis], None, *indices.shape[axis:])
+    return np.dtype(bool), with_new_axis(indices.shape, axis, None)
 
 
 dynamic(

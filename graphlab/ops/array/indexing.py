@@ -2,6 +2,7 @@
 
 import math
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -153,19 +154,17 @@ _WRITES = [
     sample(floats(3, 4), [0, 2, 0], floats(3, 4)),
     sample(floats(3, 4), 1, floats(1, 4)),
 ]
+_write = partial(builtin, inputs=("x", "value", "*indices"), required=[KEY], samples=_WRITES)
 
 
-@builtin(
+@_write(
     "SetItem",
     "A copy of x after x[key] = value.",
     endpoints="setitem",
-    inputs=("x", "value", "*indices"),
     forward=setitem_kernel,
     infer=_infer_write,
-    required=[KEY],
     traits=[Trait.INDEXING],
     formula=("zeroed(grad, key)", "routed(grad, value)", None),
-    samples=_WRITES,
 )
 def setitem_grad(op: Op, grad: Tensor) -> Tensor:
     """Of two writes to one place, only the last gets a gradient."""
@@ -176,19 +175,16 @@ def setitem_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.setitem(grad, key, 0), ops.sum_like(written, op.value), None
 
 
-@builtin(
+@_write(
     "AddAt",
     "A copy of x after np.add.at(x, key, value).",
-    inputs=("x", "value", "*indices"),
     forward=add_at_kernel,
     infer=_infer_add_at,
-    required=[KEY],
     formula=lambda op: (
         "grad",
         summed("grad[key]", ops.getitem(op.y, full_key(op)), op.value),
         None,
     ),
-    samples=_WRITES,
 )
 def add_at_grad(op: Op, grad: Tensor) -> Tensor:
     return grad, ops.sum_like(ops.getitem(grad, full_key(op)), op.value), None

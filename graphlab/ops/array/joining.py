@@ -13,6 +13,7 @@ from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Dims, Shape, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
 from graphlab.ops.array.indexing import along, size_along
+from graphlab.ops.array.shaping import with_new_axis
 from graphlab.ops.framework.attributes import setting
 from graphlab.ops.framework.define import Op, builtin, endpoint
 from graphlab.ops.framework.dispatch import as_tensor, call
@@ -80,10 +81,7 @@ def concatenate(values: Any, axis: int | None = 0, *, name: str | None = None) -
 
 
 def _infer_stack(values: list[TensorType], axis: int) -> TensorType:
-    shape = same_shape([value.shape for value in values])
-    if shape is not None:
-        axis = normalize_axis_index(axis, len(shape) + 1)
-        shape = (*shape[:axis], len(values), *shape[axis:])
+    shape = with_new_axis(same_shape([value.shape for value in values]), axis, len(values))
     return TensorType(np.result_type(*(value.dtype for value in values)), shape)
 
 

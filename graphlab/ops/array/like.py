@@ -7,7 +7,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from graphlab import ops
 from graphlab.backends import backend_of, xp
@@ -24,7 +23,7 @@ from graphlab.core.tensor_type import (
     shapes_fit,
 )
 from graphlab.core.traits import Trait
-from graphlab.ops.array.shaping import check_broadcasts_to, flat_shape
+from graphlab.ops.array.shaping import check_axes, check_broadcasts_to, flat_shape
 from graphlab.ops.framework.attributes import ints
 from graphlab.ops.framework.define import Op, builtin, endpoint, helper, no_gradient
 from graphlab.ops.framework.dispatch import as_tensor, tracing, type_of
@@ -132,18 +131,12 @@ def _size(x: Array, axis: Any) -> Array:
     return xp.asarray(x.size if axis is None else math.prod(x.shape[a] for a in ints(axis)))
 
 
-def _infer_size(x: TensorType, axis: Any) -> TensorType:
-    if axis is not None and x.shape is not None:
-        normalize_axis_tuple(axis, len(x.shape))
-    return TensorType(np.dtype(int), ())
-
-
 builtin(
     "Size",
     "How many elements x has along these axes.",
     endpoints="count",
     forward=_size,
-    infer=_infer_size,
+    infer=lambda x, axis: check_axes(x, axis)._replace(dtype=np.dtype(int), shape=()),
     optional=[Attribute("axis", "int or ints")],
     traits=[Trait.INSPECTION],
     samples=[sample(floats(2, 3)), sample(floats(2, 3, 4), (0, -1))],

@@ -227,9 +227,8 @@ def call_function(function: Any, args: Any, kwargs: Any) -> Tensor:
 
 
 def _method(name: str) -> Callable[..., Tensor]:
-    return lambda *args, **kwargs: _call_in_place_of(
-        getattr(np, name), getattr(ops, name), args, kwargs
-    )
+    theirs = getattr(np, name)
+    return lambda *args, **kwargs: _call_in_place_of(theirs, getattr(ops, name), args, kwargs)
 
 
 def _spread_method(name: str) -> Callable[..., Tensor]:
@@ -306,8 +305,6 @@ install_array_methods(
             built_in["Round"], [x], {"decimals": operator.index(decimals)}, weak=x.tensor_type.weak
         ),
         "__array_ufunc__": lambda x, *args, **kwargs: call_ufunc(*args, **kwargs),
-        "__array_function__": lambda x, function, _, *arguments: call_function(
-            function, *arguments
-        ),
+        "__array_function__": lambda x, function, _, *rest: call_function(function, *rest),
     }
 )

@@ -25,6 +25,20 @@ def flat_shape(shape: Shape) -> tuple[int | None]:
     return (math.prod(size for size in shape if size is not None),)
 
 
+def check_axes(x: TensorType, axis: Any) -> TensorType:
+    """x, if it has these axes or its rank is unknown."""
+    if axis is not None and x.shape is not None:
+        normalize_axis_tuple(axis, len(x.shape))
+    return x
+
+
+def with_new_axis(shape: Shape, axis: int, size: int | None) -> Shape:
+    if shape is None:
+        return None
+    axis = normalize_axis_index(axis, len(shape) + 1)
+    return (*shape[:axis], size, *shape[axis:])
+
+
 def infer_reshape(x: TensorType, shape: tuple[int, ...]) -> TensorType:
     if shape.count(-1) > 1 or any(size < -1 for size in shape):
         raise ShapeError(f"{shape} is not a shape; only one size can be -1")
@@ -93,11 +107,13 @@ def _infer_transpose(x: TensorType, axes: tuple[int, ...] | None) -> TensorType:
     return TensorType(x.dtype, tuple(shape[i] for i in normalize_axis_tuple(axes, len(shape))))
 
 
+def _inverse(axes: tuple[int, ...]) -> tuple[int, ...]:
+    order = [axis % len(axes) for axis in axes]
+    return tuple(map(order.index, range(len(order))))
+
+
 def _transpose_formula(op: Op) -> Formulas:
-    if op.axes is None:
-        return ("transpose(grad)",)
-    order = [axis % len(op.axes) for axis in op.axes]
-    return (f"transpose(grad, {tuple(map(order.index, range(len(order))))})",)
+    return ("transpose(grad)" if op.axes is None else f"transpose(grad, {_inverse(op.axes)})",)
 
 
 @_view(
@@ -111,10 +127,7 @@ def _transpose_formula(op: Op) -> Formulas:
     samples=[sample(floats()), sample(floats(2, 3)), sample(floats(2, 3, 4), (1, -1, 0))],
 )
 def transpose_grad(op: Op, grad: Tensor) -> Tensor:
-    if op.axes is None:
-        return ops.transpose(grad)
-    order = [axis % len(op.axes) for axis in op.axes]
-    return ops.transpose(grad, [order.index(axis) for axis in range(len(order))])
+    return ops.transpose(grad, None if op.axes is None else _inverse(op.axes))
 
 
 def _infer_swapaxes(x: TensorType, axis1: int, axis2: int) -> TensorType:
@@ -139,16 +152,10 @@ def swapaxes_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.swapaxes(grad, op.axis1, op.axis2)
 
 
-def _infer_flip(x: TensorType, axis: Any) -> TensorType:
-    if axis is not None and x.shape is not None:
-        normalize_axis_tuple(axis, len(x.shape))
-    return TensorType(x.dtype, x.shape)
-
-
 @_view(
     "Flip",
     "x, reversed along axes.",
-    infer=_infer_flip,
+    infer=check_axes,
     optional=[Attribute("axis", "int or ints")],
     traits=[Trait.REARRANGEMENT],
     formula=lambda op: ("flip(grad)" if op.axis is None else "flip(grad, axis)",),

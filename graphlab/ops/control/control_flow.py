@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,12 @@ from graphlab.core.nested import Path, flatten, map_nested, nested_like
 from graphlab.core.output import Output
 from graphlab.core.regions import Region
 from graphlab.core.source import user_source
-from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import DType, Tensor, TensorType, common_shape
 from graphlab.ops.control.routing import check_predicate, close_merge, loop_merge, route
 from graphlab.ops.framework.define import endpoint
 from graphlab.ops.framework.dispatch import (
-    apply,
     as_operand,
+    call,
     has_output,
     not_tracing,
     tracing,
@@ -121,8 +121,8 @@ def while_loop(
 
     last = _in_python(test, step, first)
     if isinstance(last, Graph):
-        loop = _Loop(last, first, _variable_names(body_fn, first), name or "while")
-        last = nested_like(first, _handed_back(loop.build(test, step)))
+        loop = _Loop(last, first, _variable_names(body_fn, first), test, step)
+        last = nested_like(first, _handed_back(loop.build(name or "while")))
     return nested_like(loop_vars, flatten(last))
 
 
@@ -150,13 +150,17 @@ def _copied(nested: Any) -> Any:
     return map_nested(lambda _, x: copy.copy(x) if isinstance(x, np.ndarray) else x, nested)
 
 
+@dataclass
 class _Loop:
     """Enter → Merge → Switch → Exit, and from the Switch through the body back to the Merge."""
 
-    def __init__(self, graph: Graph, first: Any, names: Sequence[str], name: str) -> None:
-        self.graph, self.first, self.names, self.name = graph, first, names, name
+    graph: Graph
+    first: Any
+    names: Sequence[str]
+    test: Callable[..., Any]
+    step: Callable[..., Any]
 
-    def build(self, test: Callable[..., Any], step: Callable[..., Any]) -> list[Output]:
+    def build(self, name: str) -> list[Output]:
         """What holds of each variable in every iteration is only known once the body is built.
         So build it again, until the types that it returns fit those that it was given."""
         graph, tensors = self.graph, _tensors(self.first, self.graph)
@@ -164,23 +168,18 @@ class _Loop:
         around = [x.operation for x in tensors if isinstance(x, Output)]
         around += graph.context.control_inputs
         parent = graph.context.frame or innermost(operation.leads_to for operation in around)
-        frame = graph.new_frame(self.name, parent)
+        frame = graph.new_frame(name, parent)
         while exits is None:
             with _all_or_nothing(graph) as attempt:
-                exits, types = self.attempt(frame, tensors, types, test, step)
+                exits, types = self.attempt(frame, tensors, types)
             if exits is None:
                 attempt.discard(graph)
         return exits
 
     def attempt(
-        self,
-        frame: Frame,
-        tensors: Sequence[Tensor],
-        types: list[TensorType],
-        test: Callable[..., Any],
-        step: Callable[..., Any],
+        self, frame: Frame, tensors: Sequence[Tensor], types: list[TensorType]
     ) -> tuple[list[Output] | None, list[TensorType]]:
-        graph, names = self.graph, self.names
+        graph, names, test, step = self.graph, self.names, self.test, self.step
 
         def enter(tensor: Output, name: str | None = None) -> Output:
             attrs = {"frame_name": frame.name, "is_constant": name is None}
@@ -282,8 +281,7 @@ def _in_dtype(graph: Graph, tensor: Tensor, dtype: DType) -> Output:
         with graph.building(control_inputs=()):
             return graph.constant(tensor, None if type_of(tensor).dtype == dtype else dtype)
     with not_tracing():
-        attrs = {"dtype": dtype}
-        return tensor if tensor.dtype == dtype else apply(built_in["Cast"], [tensor], attrs)
+        return tensor if tensor.dtype == dtype else call("Cast", tensor, dtype=dtype)
 
 
 def _result(region: Region, tensor: Tensor, dtype: DType) -> Output:

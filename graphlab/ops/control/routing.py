@@ -143,13 +143,23 @@ _passing = functools.partial(
     "x inside a loop: in its first iteration, or in every one if it is constant.",
     required=[Attribute("frame_name", "string", description="Which loop.")],
     optional=[Attribute("is_constant", "bool", False)],
+    narration="{x} enters the loop.",
 )
-@_passing("NextIteration", "x in its loop's next iteration.")
-@_passing("Exit", "x outside its loop, from the iteration in which it is not dead.")
+@_passing(
+    "NextIteration",
+    "x in its loop's next iteration.",
+    narration="{x} goes round to the next iteration.",
+)
+@_passing(
+    "Exit",
+    "x outside its loop, from the iteration in which it is not dead.",
+    narration="{x} leaves the loop.",
+)
 @_passing(
     "LoopSum",
     "Outside x's loop: its sum over the iterations that have it.",
     traits=[Trait.ROUTING],
+    narration="{x} is added to the sum over the iterations.",
 )
 def passing_grad(op: Op, grad: Tensor) -> Tensor:
     return grad

@@ -24,8 +24,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 functions: dict[str, Callable[..., Any]] = {}
 """The contents of `gl.ops`."""
-hidden_functions: set[str] = set()
-"""Those of them that only rules need."""
 user_implementations: dict[Callable[..., Any], Callable[..., Any]] = {}
 """Users' ops, by the NumPy function that each stands in for."""
 
@@ -126,7 +124,6 @@ def builtin(
         function = _install(OpDefinition(spec, kernel, gradient=gradient, **behaviour))
         built_in[name] = definitions[name]
         functions.update(dict.fromkeys(spec.endpoints, function))
-        hidden_functions.update(spec.endpoints if hidden else ())
         return gradient
 
     return define
@@ -150,11 +147,15 @@ def endpoint(*names: str) -> Callable[[Function], Function]:
     translating, or for a function that is made of other ops."""
 
     def publish(function: Function) -> Function:
-        fronted = (d for d in built_in.values() if names[0] in d.spec.endpoints)
-        functions.update(dict.fromkeys(names, _published(function, next(fronted, None))))
+        functions.update(dict.fromkeys(names, _published(function, op_behind(names[0]))))
         return function
 
     return publish
+
+
+def op_behind(function_name: str) -> OpDefinition | None:
+    """The op of a function in `gl.ops`, unless that is made of other ops."""
+    return next((op for op in built_in.values() if function_name in op.spec.endpoints), None)
 
 
 def _published(function: Callable[..., Tensor], op: OpDefinition | None) -> Callable[..., Tensor]:

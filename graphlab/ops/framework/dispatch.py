@@ -138,8 +138,7 @@ def apply(
         results = _add_node(definition, operands, attrs, output_types, name)
     else:
         results = _compute_now(definition, operands, types, attrs)
-    ports = definition.spec.outputs
-    return results[0] if len(ports) == 1 and not ports[0].iterable else results
+    return results[0] if definition.spec.one_output else results
 
 
 def _are_floats(operands: Sequence[Any], backend: Backend) -> bool:

@@ -11,19 +11,15 @@ from graphlab.core.tensor_type import Array, TensorType, as_dtype, as_shape, sha
 from graphlab.ops.framework.probe import promoted
 
 
-def _as_list(definition: OpDefinition, result: Any) -> list[Any]:
-    ports = definition.spec.outputs
-    return [result] if len(ports) == 1 and not ports[0].iterable else list(result)
-
-
 def infer(
     definition: OpDefinition, types: Sequence[TensorType], attrs: Mapping[str, Any]
 ) -> list[TensorType]:
     """The types of an op's outputs."""
     inferred = definition.infer(*by_port(definition.spec.inputs, types), **attrs)
+    inferred = [inferred] if definition.spec.one_output else inferred
     if definition.builtin:
-        return [TensorType(type_[0], type_[1]) for type_ in _as_list(definition, inferred)]
-    return [TensorType(as_dtype(t[0]), as_shape(t[1])) for t in _as_list(definition, inferred)]
+        return [TensorType(type_[0], type_[1]) for type_ in inferred]
+    return [TensorType(as_dtype(type_[0]), as_shape(type_[1])) for type_ in inferred]
 
 
 def type_error(error: Exception, message: str) -> GraphlabError:
@@ -65,7 +61,7 @@ def call_forward(
     if definition.ufunc:
         return [backend.asarray(getattr(backend.library, definition.ufunc)(*values))]
     result = definition.forward(*by_port(definition.spec.inputs, values), **attrs)
-    results = [backend.asarray(value) for value in _as_list(definition, result)]
+    results = list(map(backend.asarray, [result] if definition.spec.one_output else result))
     if definition.builtin:
         return results
     ports = definition.spec.outputs

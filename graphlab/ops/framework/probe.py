@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphlab.core.spec import OpSpec
-from graphlab.core.tensor_type import DType, TensorType, is_known
+from graphlab.core.tensor_type import DType, TensorType, common_shape, is_known
 
 
 @functools.lru_cache(maxsize=256)
@@ -18,7 +18,6 @@ def promoted(*types: TensorType) -> DType:
 
 def infer_by_probing(spec: OpSpec, forward: Callable[..., Any]) -> Callable[..., Any]:
     """An `infer` that runs `forward`. Sizes that change with an unknown one stay unknown."""
-    single = len(spec.outputs) == 1 and not spec.outputs[0].iterable
 
     def infer(*ports: Any, **attrs: Any) -> Any:
         types = [t for port in ports for t in (port if isinstance(port, list) else [port])]
@@ -35,7 +34,7 @@ def infer_by_probing(spec: OpSpec, forward: Callable[..., Any]) -> Callable[...,
         def attempt(size: int) -> list[Any]:
             with np.errstate(all="ignore"):
                 result = forward(*(example(port, size) for port in ports), **attrs)
-            return [np.asarray(value) for value in ([result] if single else result)]
+            return [np.asarray(value) for value in ([result] if spec.one_output else result)]
 
         try:
             first = attempt(6)
@@ -47,15 +46,9 @@ def infer_by_probing(spec: OpSpec, forward: Callable[..., Any]) -> Callable[...,
         else:
             ranked = all(type_.shape is not None for type_ in types)
             found = [
-                (a.dtype, _common(a.shape, b.shape) if ranked else None)
+                (a.dtype, common_shape(a.shape, b.shape) if ranked else None)
                 for a, b in zip(first, second, strict=True)
             ]
-        return found[0] if single else found
+        return found[0] if spec.one_output else found
 
     return infer
-
-
-def _common(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int | None, ...] | None:
-    if len(a) != len(b):
-        return None
-    return tuple(m if m == n else None for m, n in zip(a, b, strict=True))

@@ -64,7 +64,7 @@ def annotations_of(spec: OpSpec) -> dict[str, str]:
 
 def result_annotation(spec: OpSpec) -> str:
     """What the op's function returns when it is given a graph tensor."""
-    return "Output" if len(spec.outputs) == 1 and not spec.outputs[0].iterable else "list[Output]"
+    return "Output" if spec.one_output else "list[Output]"
 
 
 def docstring(

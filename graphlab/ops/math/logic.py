@@ -74,6 +74,8 @@ def where_grad(op: Op, grad: Tensor) -> Tensor:
 
 
 def _winner_formula(op: Op, beats: str) -> Formulas:
+    if op.convention == "tensorflow":
+        return f"grad if a {beats}= b else 0", f"0 if a {beats}= b else grad"
     tie = "grad / 2 if a == b else " if (op.a == op.b).any() else ""
     return f"grad if a {beats} b else {tie}0", f"grad if b {beats} a else {tie}0"
 

@@ -39,7 +39,6 @@ def tensorflow_pow_grad(op: Op, grad: Tensor) -> Tensor:
     singular=True,
     traits=[Trait.INTEGER_PRESERVING, Trait.INVERTING, Trait.ZERO_SLOPE_AT_ZERO],
     tensorflow_rule=tensorflow_pow_grad,
-    tensorflow_formula=_pow_formula,
     fix="Keep the base positive: clamp it from below, or take its abs and add an epsilon.",
     formula=_pow_formula,
     samples=[

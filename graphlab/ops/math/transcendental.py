@@ -118,7 +118,6 @@ def tensorflow_atan2_grad(op: Op, grad: Tensor) -> Tensor:
     inputs=("a", "b"),
     singular=True,
     tensorflow_rule=tensorflow_atan2_grad,
-    tensorflow_formula=_atan2_formula,
     formula=_atan2_formula,
 )
 def atan2_grad(op: Op, grad: Tensor) -> Tensor:

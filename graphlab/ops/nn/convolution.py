@@ -64,7 +64,7 @@ def _infer_conv(
     return TensorType(dtype, _laid_out(batch, out, places, channels_last))
 
 
-def _settings(op: Op) -> dict[str, Any]:
+def settings_of(op: Op) -> dict[str, Any]:
     return {setting.name: op.attrs[setting.name] for setting in SETTINGS}
 
 
@@ -94,21 +94,17 @@ def _bias_formula(op: Op) -> str:
 )
 def conv_grad(op: Op, grad: Tensor) -> Tensor:
     return (
-        ops.conv_input_grad(grad, op.weight, op.x, **_settings(op)),
-        ops.conv_weight_grad(op.x, grad, op.weight, **_settings(op)),
+        ops.conv_input_grad(grad, op.weight, op.x, **settings_of(op)),
+        ops.conv_weight_grad(op.x, grad, op.weight, **settings_of(op)),
         sum_per_channel(grad, op.bias, -1 if op.channels_last else 1),
     )
-
-
-def _infer_like(a: TensorType, b: TensorType, like: TensorType, **_: Any) -> TensorType:
-    return TensorType(layer_dtype(a, b), like.shape)
 
 
 def _infer_to_input(y: TensorType, weight: TensorType, like: TensorType, **how: Any) -> TensorType:
     wanted = _infer_conv(like, weight, TensorType(y.dtype, ()), **how).shape
     if not shapes_fit(y.shape, wanted):
         raise ShapeError(f"the convolution's result has shape {wanted}, not {y.shape}")
-    return _infer_like(y, weight, like)
+    return TensorType(layer_dtype(y, weight), like.shape)
 
 
 @helper(
@@ -131,7 +127,7 @@ def conv_input_grad_grad(op: Op, grad: Tensor) -> Tensor:
     "The gradient of a convolution's weight, which has the shape of `like`, from its result's.",
     inputs=("x", "result", "like"),
     forward=to_weight,
-    infer=_infer_like,
+    infer=lambda x, result, like, **_: (layer_dtype(x, result), like.shape),
     optional=SETTINGS,
     formula=("spread(result, grad)", "conv(x, grad)", None),
     samples=[sample(floats(2, 1, 4), floats(2, 2, 2), floats(2, 1, 3), 2, 1)],
@@ -141,7 +137,7 @@ def conv_weight_grad_grad(op: Op, grad: Tensor) -> Tensor:
     return to_x, ops.conv(op.x, grad, **op.attrs), None
 
 
-def _undone(output_padding: Any, rank: int | None, **settings: Any) -> dict[str, Any]:
+def transposed_settings(output_padding: Any, rank: int | None, **settings: Any) -> dict[str, Any]:
     """The settings of the convolution whose transpose this is."""
     padding = settings["padding"]
     if not any(output_padding if isinstance(output_padding, tuple) else [output_padding]):
@@ -166,7 +162,7 @@ def _infer_transposed(x: TensorType, weight: TensorType, bias: TensorType, **att
     check_per_channel("bias", bias, each and each * groups)
     rank, grown = len(space), list[int | None]()
     steps = (per_axis(attrs[name], rank, name) for name in ("stride", "dilation"))
-    pads: Any = paddings(_undone(rank=rank, **attrs)["padding"], rank)
+    pads: Any = paddings(transposed_settings(rank=rank, **attrs)["padding"], rank)
     for n, k, stride, dilation, pad in zip(space, window, *steps, pads, strict=True):
         if n is None or k is None or isinstance(pad, str):
             grown.append(n and k and n * stride)
@@ -180,7 +176,7 @@ def _infer_transposed(x: TensorType, weight: TensorType, bias: TensorType, **att
 def _conv_transpose(x: Array, weight: Array, bias: Array, **attrs: Any) -> Array:
     x, weight, bias = arrays = widened(x, weight, bias)
     shape = _infer_transposed(*(TensorType(a.dtype, a.shape) for a in arrays), **attrs).shape
-    y = to_input(x, weight, shape, **_undone(rank=x.ndim - 2, **attrs))
+    y = to_input(x, weight, shape, **transposed_settings(rank=x.ndim - 2, **attrs))
     return with_bias(y, bias, attrs["channels_last"])
 
 
@@ -208,7 +204,7 @@ def _conv_transpose(x: Array, weight: Array, bias: Array, **attrs: Any) -> Array
     ],
 )
 def conv_transpose_grad(op: Op, grad: Tensor) -> Tensor:
-    settings = _undone(rank=_rank(op), **op.attrs)
+    settings = transposed_settings(rank=_rank(op), **op.attrs)
     return (
         ops.conv(grad, op.weight, **settings),
         ops.conv_weight_grad(grad, op.x, op.weight, **settings),

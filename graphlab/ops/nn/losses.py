@@ -97,7 +97,6 @@ def tensorflow_cross_entropy_grad(op: Op, grad: Tensor) -> Tensor:
     optional=[REDUCTION],
     traits=[Trait.TARGET_COMPARISON],
     tensorflow_rule=tensorflow_cross_entropy_grad,
-    tensorflow_formula=_cross_entropy_formula,
     formula=_cross_entropy_formula,
     samples=[
         sample(floats(3), 1),

@@ -11,11 +11,11 @@ from graphlab.core.errors import GraphError, ShapeError
 from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.core.traits import Trait
-from graphlab.ops.array.shaping import check_broadcasts_to
+from graphlab.ops.array.shaping import check_axes, check_broadcasts_to
 from graphlab.ops.framework.define import Op, builtin, endpoint, functions
 from graphlab.ops.framework.formulas import by_channel
 from graphlab.ops.framework.samples import floats, sample
-from graphlab.ops.math.reductions import count, reduced_shape
+from graphlab.ops.math.reductions import count
 from graphlab.ops.nn.channels import check_per_channel, layer_dtype, on_axis, widened
 
 EPSILON = Attribute("epsilon", "float", 1e-5, description="Added to the variance.")
@@ -133,7 +133,7 @@ def batch_norm_grad(op: Op, grad: Tensor) -> Tensor:
 def _infer_layer_norm(
     x: TensorType, scale: TensorType, bias: TensorType, axis: Any, epsilon: float
 ) -> TensorType:
-    reduced_shape(x.shape, axis, keepdims=True)  # checks the axis
+    check_axes(x, axis)
     check_broadcasts_to(scale.shape, x.shape)
     check_broadcasts_to(bias.shape, x.shape)
     return TensorType(layer_dtype(x, scale, bias), x.shape)

@@ -127,6 +127,7 @@ def _infer_spread(pooled: TensorType, x: TensorType, **_: Any) -> TensorType:
 
 
 _pool = functools.partial(builtin, required=[WINDOW], optional=SETTINGS)
+_pool_helper = functools.partial(_pool, hidden=True)
 
 
 @_pool(
@@ -152,13 +153,12 @@ _pool(
 )(no_gradient)
 
 
-@_pool(
+@_pool_helper(
     "MaxPoolGrad",
     "Each pooled number, added to the place where MaxPool found that window's result in x.",
     inputs=("pooled", "x"),
     forward=_over_windows(_unpick),
     infer=_infer_spread,
-    hidden=True,
     formula=("at_largest(grad, x)", None),
     samples=[sample(floats(2, 1, 3), floats(2, 1, 5), 3, 1)],
 )
@@ -166,13 +166,12 @@ def unpick_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.max_pool_pick(grad, op.x, **op.attrs), None
 
 
-@_pool(
+@_pool_helper(
     "MaxPoolPick",
     "The values at the places where MaxPool finds its results in x.",
     inputs=("values", "x"),
     forward=_over_windows(_pick),
     infer=lambda values, x, **attrs: _infer_pool(x._replace(dtype=values.dtype), **attrs),
-    hidden=True,
     formula=("to_largest(grad, x)", None),
     samples=[sample(floats(2, 1, 5), floats(2, 1, 5), 3, 1)],
 )
@@ -220,14 +219,13 @@ def avg_pool_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.avg_pool_grad(grad, op.x, **op.attrs)
 
 
-@_pool(
+@_pool_helper(
     "AvgPoolGrad",
     "Each pooled number, shared out over its window of a tensor with the shape of `like`.",
     inputs=("pooled", "like"),
     forward=_over_windows(_share),
     infer=_infer_spread,
     optional=[*SETTINGS, COUNT_PADDING],
-    hidden=True,
     formula=("avg_pool(grad)", None),
     samples=[sample(floats(2, 1, 3), floats(2, 1, 5), 3, 2, 1, count_padding=False)],
 )

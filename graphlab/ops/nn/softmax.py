@@ -9,10 +9,11 @@ from graphlab.backends import xp
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.core.traits import Trait
+from graphlab.ops.array.shaping import check_axes
 from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.elementwise import float_dtype, in_floats
 from graphlab.ops.framework.samples import floats, sample
-from graphlab.ops.math.reductions import reduced_shape, reduction, unreduce
+from graphlab.ops.math.reductions import reduction, unreduce
 
 AXIS = Attribute("axis", "int or ints or None", -1, description="The axis that sums to 1.")
 PRECISE = Attribute(
@@ -71,8 +72,7 @@ def _logsumexp(x: Array, axis: Any, keepdims: bool) -> Array:
 
 
 def _infer(x: TensorType, axis: Any, **_: Any) -> TensorType:
-    reduced_shape(x.shape, axis, keepdims=True)  # checks the axis
-    return TensorType(float_dtype(x.dtype), x.shape)
+    return TensorType(float_dtype(x.dtype), check_axes(x, axis).shape)
 
 
 @builtin(

@@ -106,11 +106,10 @@ class Calls:
         if operation.definition.ufunc:
             return self._ufunc(operation, inputs, statement)
         if operation.is_a("SwapAxes"):
-            if len(shape) == 2 and (attrs["axis1"] - attrs["axis2"]) % 2:
-                return statement(_TRANSPOSED, [x], Kind.PURE)
-            return statement(
-                methodcaller("swapaxes", attrs["axis1"], attrs["axis2"]), [x], Kind.PURE
-            )
+            i, j = attrs["axis1"], attrs["axis2"]
+            is_matrix = len(shape) == 2 and (i - j) % 2
+            call = _TRANSPOSED if is_matrix else methodcaller("swapaxes", i, j)
+            return statement(call, [x], Kind.PURE)
         if operation.is_a("Reshape", "ReshapeLike"):
             return statement(methodcaller("reshape", shape), [x], Kind.PURE)
         if operation.is_a("SumLike") and x.shape == shape and not waits:
@@ -135,11 +134,8 @@ class Calls:
         dtype, *others = {type_.dtype for type_ in strong or types}
         numbers = 0 < len(strong) < len(types)
         # Integers can fail, by a negative power or a Python number that is too large.
-        if (
-            others
-            or name.startswith("logical")
-            or (dtype.kind != "f" and (numbers or name == "power"))
-        ):
+        can_fail = dtype.kind != "f" and (numbers or name == "power")
+        if others or can_fail or name.startswith("logical"):
             return None
         if numbers:
             pairs = zip(inputs, types, strict=True)

@@ -21,7 +21,6 @@ class Value:
     dtype: DType | None = None
     shape: Shape = None
     may_be_dead: bool = False
-    """Whether it can be dead."""
     given: Any = None
     """What it is, if that is known before the run."""
     constant: bool = False

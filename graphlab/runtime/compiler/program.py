@@ -77,9 +77,8 @@ class _Assembler:
         ours: set[Value] = set()  # made here, and so to be let go here
         code: list[Instruction] = []
         for statement in statements:
-            ending = list(
-                {v: v for v in _touched(statement) if v in ours and last_use[v] is statement}
-            )
+            touched = dict.fromkeys(_touched(statement))
+            ending = [v for v in touched if v in ours and last_use[v] is statement]
             call, inputs = self._call(statement, ending)
             spent = [self._slots[value] for value in ending]
             waits, result = tuple(map(self.slot, dict.fromkeys(statement.waits))), statement.result
@@ -90,9 +89,8 @@ class _Assembler:
                     ours.add(result)
                 elif result not in self.kept:
                     spent.append(self.slot(result))
-            code.append(
-                Instruction(call, inputs, self.slot(result), waits, spent, statement.operation)
-            )
+            target = self.slot(result)
+            code.append(Instruction(call, inputs, target, waits, spent, statement.operation))
             self._free += spent
         return code
 

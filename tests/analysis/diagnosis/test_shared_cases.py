@@ -8,6 +8,7 @@ import pytest
 import graphlab as gl
 
 CASES = sorted((Path(__file__).parents[2] / "cases/gradient_bugs").glob("*.py"))
+assert CASES, "Without them the test below would be skipped."
 pytestmark = pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
 
 

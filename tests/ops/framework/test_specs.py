@@ -18,7 +18,6 @@ from scripts import op_reference, op_stubs
 def scratch_catalogue(monkeypatch):
     """Lets a test add ops as a family does."""
     monkeypatch.setattr(_define, "functions", dict(_define.functions))
-    monkeypatch.setattr(_define, "hidden_functions", set())
     monkeypatch.setattr(_define, "built_in", dict(built_in))
     return _define.functions
 

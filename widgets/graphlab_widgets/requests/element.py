@@ -7,7 +7,7 @@ from graphlab.core.tensor_type import Array
 from graphlab.debug.recording import Recording
 from graphlab.explain.local import Index, formula_for, index_in, local_factor
 from graphlab.explain.steps import Term, term
-from graphlab.explain.substitution import Working
+from graphlab.explain.substitution import Symbols
 from graphlab.explain.typeset import plain
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.visits import Visit
@@ -54,18 +54,18 @@ def _line(
         recording.upstream(visit),
     )
     assert rule and gradient is not None
-    working, place = (
-        Working(operation, values, [gradient], index),
+    symbols, place = (
+        Symbols(operation, values, [gradient], index),
         index_in(values[source].shape, index),
     )
     arrived = gradient[index].item()
     upstream = term(arrived, "upstream", "gradient")
-    caption = f"sent to {plain(working.tensor(source, False))}{list(place) if place else ''}"
+    caption = f"sent to {plain(symbols.tensor(source, False))}{list(place) if place else ''}"
     formula = formula_for(operation, rule, slot, values)
     through = [
         upstream,
         Term("→"),
-        Term(rule.name, working.rule(rule, formula), "local"),
+        Term(rule.name, symbols.rule(rule, formula), "local"),
         Term("→"),
     ]
     if sent is None:
@@ -76,7 +76,7 @@ def _line(
     factor = local_factor(recording, visit, slot, formula, sent, index) if formula else None
     if factor is None or formula is None:
         return [*through, result]
-    local = term(factor, working.factor(formula, rule, factor), "local")
+    local = term(factor, symbols.factor(formula, rule, factor), "local")
     share = [term(arrived * factor, "this element's term", "gradient"), Term("→")]
     return [upstream, Term("×"), local, Term("="), *(share if shared > 1 else []), result]
 
