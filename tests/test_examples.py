@@ -10,22 +10,37 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 PRINTED = {
     "01-one-neuron.ipynb": ["z: 0.2874", "w: None", "measured -0.28747, backprop -0.28747"],
     "02-fan-out.ipynb": ["by hand 3.2983, backprop 3.2983", "1,073,741,824 paths, 60 backward"],
-    "03-tensors.ipynb": ["w: True", "b: True", "not yet"],
-    "04-write-a-rule.ipynb": ["✓", "✕"],
-    "05-vanishing-and-exploding.ipynb": ["sigmoid: × ", "size 1: × "],
+    "03-tensors.ipynb": ["w: True", "b: True", "1: not yet", "2: not yet"],
+    "04-write-a-rule.ipynb": ["✓ Rule 'square_rule'", "✕"],
+    "05-vanishing-and-exploding.ipynb": ["too large"],
     "06-surrogates.ipynb": ["it rounds to 1.0", "straight_through, to 3.0", "not yet"],
     "07-backward-graph.ipynb": ["by hand 1.6904, backprop twice 1.6904"],
     "21-find-a-fault.ipynb": ["cause: distance", "wrong: ['Cube']"],
-    "11-digits.ipynb": ["accuracy on unseen digits 9"],
+    "11-digits.ipynb": [],
     "12-branches-and-loops.ipynb": [
         *("where: nan", "cond: -1.0", "at 4: 0.25", "rate: 24.0", "fading: 7.0"),
         "newton: 0.25000 -0.03125",
     ],
     "13-mixture-of-experts.ipynb": ["router: None", "expert 2: 0 rows, gradient of size 0.00"],
     "14-saliency.ipynb": ["sees: military uniform", "49 ReLUs"],
-    "15-quantisation.ipynb": ["default: 0.0", "straight through: 0.2", "unseen digits"],
+    "15-quantisation.ipynb": ["default: 0.0\n"],
     "16-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
     "22-catch-a-nan.ipynb": ["loss: nan", "at step 446", "twice: True", "finite: True"],
+}
+# The number after each text lies between these two. A layer of 64 weights of size s, before a
+# ReLU, multiplies the gradient by about s √32, and one before a sigmoid by under s √64 / 4.
+BETWEEN = {
+    "05-vanishing-and-exploding.ipynb": {
+        "sigmoid: × ": (1e-9, 0.25**12),
+        "size 1: × ": (32**6 / 10, 32**6 * 10),
+        "size 0.01: × ": (1e-24 * 32**6 / 10, 1e-24 * 32**6 * 10),
+    },
+    "11-digits.ipynb": {"loss ": (0, 0.1), "accuracy on unseen digits ": (85, 100)},
+    "15-quantisation.ipynb": {
+        "straight through: ": (0.2, 0.3),
+        "straight_through: accuracy on unseen digits ": (80, 100),
+        "default: accuracy on unseen digits ": (0, 70),
+    },
 }
 TOO_LARGE_FOR_A_PICTURE = {"14-saliency.ipynb"}
 SLOW = {name for name in PRINTED if name[:2] in ("14", "15", "16")}  # they download or train models
@@ -43,7 +58,13 @@ def test_the_notebook_runs_without_warnings(path, tmp_path):
     assert not [output for output in outputs if "Warning" in output.get("text", "")]
     printed = "".join(output.get("text", "") for output in outputs)
     for expected in PRINTED[path.name]:
-        assert expected in printed
+        # It must end where a number ends: "0.2" is not in "0.25".
+        assert re.search(re.escape(expected) + r"(?!\d)" * expected[-1].isdigit(), printed), (
+            expected
+        )
+    for text, (low, high) in BETWEEN.get(path.name, {}).items():
+        (number,) = re.findall(re.escape(text) + r"([\d.]+(?:e[+-]\d+)?)", printed)
+        assert low < float(number) < high, text
     picture = "image/png" if path.name in TOO_LARGE_FOR_A_PICTURE else "image/svg+xml"
     assert any(picture in output.get("data", {}) for output in outputs)
 

@@ -19,6 +19,7 @@ def test_step_and_swap_relu_in_the_digits_notebook(lab):
     with lab.notebook("11-digits.ipynb") as notebook:
         notebook.run_all()
         assert notebook.run("print(gl.__file__)").startswith(str(lab.site))
+        assert 0.85 < float(notebook.run("print(accuracy)")) < 1  # or it has learnt nothing
         dump = "[image.tolist(), params['W1'].tolist(), params['W2'].tolist(), digit]"
         printed = notebook.run(f"import json; print(json.dumps({dump}))")
         image, w1, w2, digit = map(np.array, json.loads(printed))
