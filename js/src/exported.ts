@@ -3,16 +3,7 @@
 import { html } from "./common/dom";
 import { mountExplorer } from "./explorer";
 import { warmUp } from "./graph/layout";
-import type {
-  Arguments,
-  ExportedPage,
-  Heatmap,
-  RequestName,
-  Result,
-  SavedRuleSet,
-  Source,
-  State,
-} from "./source/data";
+import type * as data from "./source/data";
 import { decodeNumbers, decodeStructure } from "./source/decode";
 import { fromColumns } from "./source/deserialize";
 import { Moment } from "./source/timeline";
@@ -21,25 +12,27 @@ const bytes = (base64: string) =>
   new DataView(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0)).buffer);
 
 export async function render(parent: HTMLElement, text: string): Promise<void> {
-  const { ruleSets, options, ...page } = fromColumns<ExportedPage>(text);
+  const { ruleSets, options, ...page } = fromColumns<data.ExportedPage>(text);
   await warmUp();
   const structure = decodeStructure(page.structure);
   const listeners: (() => void)[] = [];
-  let ruleSet = ruleSets[0] as SavedRuleSet;
+  let ruleSet = ruleSets[0] as data.SavedRuleSet;
   let revision = 0;
   const decoded = ({ numbers, explanations, status } = ruleSet) => ({
     numbers: decodeNumbers(structure, { ...numbers, revision: ++revision }),
     explanations,
     status,
   });
-  let state: State = { ...options, structure, kernel: "none", ...decoded() };
-  const change = (changes: Partial<State>) => {
+  let state: data.State = { ...options, structure, kernel: "none", ...decoded() };
+  const change = (changes: Partial<data.State>) => {
     state = { ...state, ...changes };
     for (const listener of listeners) listener();
   };
 
   /** Only a complete gradient has a heatmap here. */
-  function heatmaps({ tensor: { node, output, position } }: Arguments<"heatmaps">): Heatmap[] {
+  function heatmaps({
+    tensor: { node, output, position },
+  }: data.Arguments<"heatmaps">): data.Heatmap[] {
     const index = structure.nodes.findIndex(({ name }) => name === node);
     const moment = new Moment(structure, state.numbers, position);
     const value = moment.computed(index, output);
@@ -50,12 +43,12 @@ export async function render(parent: HTMLElement, text: string): Promise<void> {
       .map((map) => ({ ...map, cells: bytes(map.base64) }));
   }
 
-  const answers: { [K in RequestName]?: (args: Arguments<K>) => Result<K> } = {
+  const answers: { [K in data.RequestName]?: (args: data.Arguments<K>) => data.Result<K> } = {
     heatmaps,
     diagnosis: () => ruleSet.diagnosis,
     check: () => null,
   };
-  const source: Source = {
+  const source: data.Source = {
     state: () => state,
     onChange: (listener) => listeners.push(listener),
     seek: (position) => change({ position }),
@@ -67,7 +60,7 @@ export async function render(parent: HTMLElement, text: string): Promise<void> {
       return { result: answer(args), revision };
     },
   };
-  const titles = ruleSets.map(({ title }) => html("option", {}, title));
+  const titles = ruleSets.map(({ title }) => html("option", title));
   const picker = html("select", { "aria-label": "Rule set", title: "Rule set" }, ...titles);
   picker.hidden = titles.length < 2;
   picker.addEventListener("change", () => {

@@ -115,10 +115,8 @@ class Explorer(anywidget.AnyWidget):
         )
         self._updates.flush()
         self.on_msg(self._answer)
-        self.observe(self._changed, "editable")
-        self.observe(self._update_now, "notes")
+        self.observe(self._refresh, ["editable", "notes", "predict"])
         self.observe(self._moved, "position")
-        self.observe(self._explain_again, "predict")
         self._debugger.listeners.add(self._changed)
         for registry in self._debugger.rules.lineage():
             registry.listeners.add(self._changed)
@@ -168,9 +166,9 @@ class Explorer(anywidget.AnyWidget):
         if not self._updating and change.new != self._debugger.position:
             self._debugger.seek(change.new)
 
-    def _explain_again(self, change: Any) -> None:
+    def _refresh(self, change: Any) -> None:
         self._explained = range(0)
-        self._changed()
+        self._updates.flush()
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
@@ -181,9 +179,6 @@ class Explorer(anywidget.AnyWidget):
     def _changed(self, *details: object) -> None:
         if not self._busy:
             self._updates.request()
-
-    def _update_now(self, change: Any) -> None:
-        self._updates.flush()
 
     def _update(self) -> None:
         debugger = self._debugger

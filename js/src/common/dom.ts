@@ -1,29 +1,40 @@
 // Making elements. Text only ever goes in as text, so a node's name cannot become markup.
 
-type Attributes = Record<string, string | number>;
+type Attributes = Record<string, string | number | boolean>;
 type Child = Node | string;
+/** Children, after the attributes if there are any. */
+type Content = Child[] | [Attributes, ...Child[]];
+/** A tag, with or without classes: "p" or "p.gl-note.gl-live". */
+type Selector<Tag extends string> = Tag | `${Tag}.${string}`;
 
-function fill<E extends Element>(element: E, attributes: Attributes, children: Child[]): E {
+export function setAttributes(element: Element, attributes: Attributes): void {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
-  element.append(...children);
+}
+
+export function create(namespace: string, selector: string, content: Content): Element {
+  const [tag = "", ...classes] = selector.split(".");
+  const element = document.createElementNS(`http://www.w3.org/${namespace}`, tag);
+  if (classes.length) element.setAttribute("class", classes.join(" "));
+  for (const part of content) {
+    if (typeof part === "string" || part instanceof Node) element.append(part);
+    else setAttributes(element, part);
+  }
   return element;
 }
 
-export function html<K extends keyof HTMLElementTagNameMap>(
-  tag: K,
-  attributes: Attributes = {},
-  ...children: Child[]
-): HTMLElementTagNameMap[K] {
-  return fill(document.createElement(tag), attributes, children);
-}
+export const html = <K extends keyof HTMLElementTagNameMap>(
+  tag: Selector<K>,
+  ...content: Content
+) => create("1999/xhtml", tag, content) as HTMLElementTagNameMap[K];
 
-export function svg<K extends keyof SVGElementTagNameMap>(
-  tag: K,
-  attributes: Attributes = {},
-  ...children: Child[]
-): SVGElementTagNameMap[K] {
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-}
+export const svg = <K extends keyof SVGElementTagNameMap>(tag: Selector<K>, ...content: Content) =>
+  create("2000/svg", tag, content) as SVGElementTagNameMap[K];
+
+export const option = (value: string | number, text = String(value)) =>
+  html("option", { value }, text);
+
+export const axisLabel = (text: string, x: number, y: number, anchor: string) =>
+  svg("text.gl-axis-label", { x, y, "text-anchor": anchor }, text);
 
 export function button(content: Child, onClick: () => void, attributes: Attributes = {}) {
   const element = html("button", { type: "button", ...attributes }, content);

@@ -1,14 +1,10 @@
 // The trees of graphlab/explain/typeset.py as the browser's own MathML. No sign is stretched, so any
 // font will do. The text of the result reads as the formula does on one line.
 import type { Term, Tree } from "../source/data";
-import { html } from "./dom";
+import { create, html } from "./dom";
 
-function element(tag: string, children: (Node | string)[], attributes = {}): Element {
-  const made = document.createElementNS("http://www.w3.org/1998/Math/MathML", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  made.append(...children);
-  return made;
-}
+const element = (tag: string, children: (Node | string)[], attributes = {}) =>
+  create("1998/Math/MathML", tag, [attributes, ...children]);
 
 /** A sign that the layout makes needless. */
 const unseen = (text: string) => element("mtext", [text], { class: "gl-unseen" });
@@ -59,19 +55,14 @@ function drawTree(tree: Tree): (Node | string)[] {
     return kind === "" ? parts.flatMap(drawTree) : [element("math", typeset(tree))];
   }
   const phrases = tree.split(/(?<=,) (?![^[]*\]|\d+(?:,| of))/);
-  return phrases.flatMap((phrase, i) => [...(i ? [" "] : []), html("span", {}, phrase)]);
+  return phrases.flatMap((phrase, i) => [...(i ? [" "] : []), html("span", phrase)]);
 }
 
 export function drawTerms(terms: Term[]): HTMLElement[] {
   const lastSign = terms.findLastIndex(({ role }) => role === "sign");
   return terms.map(({ text, caption, role }, i) => {
-    const term = html(
-      "span",
-      { class: `gl-term gl-${role}` },
-      html("b", {}, ...drawTree(text)),
-      " ",
-    );
-    if (caption) term.append(html("small", {}, ...drawTree(caption)), " ");
+    const term = html("span", { class: `gl-term gl-${role}` }, html("b", ...drawTree(text)), " ");
+    if (caption) term.append(html("small", ...drawTree(caption)), " ");
     if (terms[i - 1]?.text === "×") term.classList.add("gl-local"); // also if it is NaN
     if (lastSign >= 0 && i > lastSign) term.classList.add("gl-result");
     return term;

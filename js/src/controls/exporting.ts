@@ -4,6 +4,7 @@ import { button, html, svg } from "../common/dom";
 import type { Box } from "../graph/dot";
 import type { Viewport } from "../graph/viewport";
 import type { Attempt, Source } from "../source/data";
+import { dropDown } from "./view-tools";
 
 const STYLES = [
   ...["fill", "stroke", "stroke-width", "stroke-dasharray", "stroke-opacity", "opacity"],
@@ -78,14 +79,11 @@ export function exportMenu(source: Source, viewport: Viewport, attempt: Attempt)
     return new Blob([result as BlobPart], { type: "text/html" });
   });
   page.classList.add("gl-live");
-  const panel = html(
-    "div",
-    { class: "gl-popup" },
+  const menu = dropDown(
+    "Export",
     saving("This view as SVG", "graph.svg", picture),
     saving("This view as PNG", "graph.png", () => asPng(picture())),
     page,
   );
-  const attributes = { class: "gl-menu", "data-control": "export" };
-  const menu = html("details", attributes, html("summary", {}, "Export"), panel);
   return menu;
 }

@@ -1,6 +1,6 @@
 // The keyboard. view-tools.ts has the list that people see.
 
-import type { Lens } from "../graph/view-state";
+import type { ViewState } from "../graph/view-state";
 import type { Viewport } from "../graph/viewport";
 import type { Source } from "../source/data";
 import type { Toolbar } from "./toolbar";
@@ -17,9 +17,9 @@ export interface Actions {
 const PAN = 80;
 
 /** Selects the box before or after. A closed scope is selected by its last node. */
-function selectNext(source: Source, lens: Lens, from: number, by: number): void {
-  const { scene, structure } = lens;
-  lens.keepClosed = true;
+function selectNext(source: Source, view: ViewState, from: number, by: number): void {
+  const { scene, structure } = view;
+  view.keepClosed = true;
   const boxes = scene.items.filter((item) => item.kind !== "stub");
   const item = boxes.at(((scene.itemOf[from] ?? 0) + by) % boxes.length);
   const node = item?.kind === "scope" ? item.scope.nodes.at(-1) : item?.node;
@@ -28,28 +28,28 @@ function selectNext(source: Source, lens: Lens, from: number, by: number): void 
 
 export function listenToKeys(
   root: HTMLElement,
-  [source, lens, toolbar, viewport]: [Source, Lens, Toolbar, Viewport],
+  [source, view, toolbar, viewport]: [Source, ViewState, Toolbar, Viewport],
   inspected: () => number,
   actions: Actions,
 ): void {
-  const item = () => lens.scene.items[lens.scene.itemOf[inspected()] ?? -1];
+  const item = () => view.scene.items[view.scene.itemOf[inspected()] ?? -1];
   const keys: Record<string, (event: KeyboardEvent) => unknown> = {
-    ArrowLeft: () => toolbar.move(-1),
-    ArrowRight: ({ shiftKey }) => (shiftKey ? toolbar.byScope("over") : toolbar.move(1)),
-    ArrowDown: () => toolbar.byScope("into"),
-    ArrowUp: () => toolbar.byScope("out"),
-    Home: () => toolbar.move(-Infinity),
-    End: () => toolbar.move(Infinity),
-    " ": () => toolbar.togglePlay(),
-    "[": () => selectNext(source, lens, inspected(), -1),
-    "]": () => selectNext(source, lens, inspected(), 1),
+    ArrowLeft: () => toolbar.run("step-back"),
+    ArrowRight: ({ shiftKey }) => toolbar.run(shiftKey ? "step-over" : "step-forward"),
+    ArrowDown: () => toolbar.run("step-into"),
+    ArrowUp: () => toolbar.run("step-out"),
+    Home: () => toolbar.run("to-start"),
+    End: () => toolbar.run("to-end"),
+    " ": () => toolbar.run("play"),
+    "[": () => selectNext(source, view, inspected(), -1),
+    "]": () => selectNext(source, view, inspected(), 1),
     Enter: () => {
       const now = item();
-      return now?.kind === "scope" && lens.toggle(now.scope);
+      return now?.kind === "scope" && view.toggle(now.scope);
     },
     Backspace: () => {
       const frame = item()?.frame;
-      return frame && lens.toggle(frame);
+      return frame && view.toggle(frame);
     },
     w: () => viewport.pan(0, PAN),
     a: () => viewport.pan(PAN, 0),

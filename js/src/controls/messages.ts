@@ -1,83 +1,52 @@
 // Under the graph: notes, a rule's or an op's error, and requests that wait or fail.
 
+import { type Banner, banner } from "../common/banner";
 import { button, html, setText } from "../common/dom";
 import { counted } from "../common/text";
-import type { Lens } from "../graph/view-state";
+import type { ViewState } from "../graph/view-state";
 import type { Source, State } from "../source/data";
 import { problemOf } from "../source/problem";
 
 const GONE = "The kernel was restarted. Stepping still works; run the cell again for the rest.";
 
 export class Messages {
-  private readonly notes = html("p", { class: "gl-note" });
-  private readonly request = html("p", { class: "gl-note", role: "status" });
-  private readonly problemText = html("span");
-  private readonly restore: HTMLButtonElement;
-  private readonly problem: HTMLElement;
-  private readonly unfedText = html("span");
-  private readonly unfed: HTMLElement;
-  private readonly highlightText = html("span");
-  private readonly highlight: HTMLElement;
+  private readonly notes = html("p.gl-note");
+  private readonly request = html("p.gl-note", { role: "status" });
+  private readonly problem: Banner;
+  private readonly unfed: Banner;
+  private readonly highlight: Banner;
   readonly element: HTMLElement;
   private waiting = 0;
 
   constructor(
     source: Source,
-    private readonly lens: Lens,
+    private readonly view: ViewState,
   ) {
     const end = () => {
-      lens.highlight = null;
-      lens.repaint();
+      view.highlight = null;
+      view.repaint();
     };
-    this.highlight = html(
-      "div",
-      { class: "gl-offer" },
-      this.highlightText,
-      button("Show all", end),
-    );
-    this.restore = button("Restore previous rule", () =>
+    const restore = button("Restore previous rule", () =>
       this.attempt(() => source.ask("restore", {})),
-    );
-    this.problem = html(
-      "div",
-      { class: "gl-problem", role: "alert" },
-      this.problemText,
-      this.restore,
     );
     const random = button("Use random inputs", () =>
       this.attempt(() => source.ask("feed_random", {})),
     );
-    this.unfed = html("div", { class: "gl-offer" }, this.unfedText, random);
-    this.element = html(
-      "div",
-      {},
-      this.problem,
-      this.unfed,
-      this.highlight,
-      this.request,
-      this.notes,
-    );
+    this.problem = banner("gl-problem", restore, { role: "alert" });
+    this.unfed = banner("gl-offer", random);
+    this.highlight = banner("gl-offer", button("Show all", end));
+    const banners = [this.problem, this.unfed, this.highlight].map(({ element }) => element);
+    this.element = html("div", ...banners, this.request, this.notes);
   }
 
   paint(state: State): void {
     const { structure, numbers, status, kernel } = state;
-    const [problem, unfed] = [problemOf(state), status.unfed];
-    const gone = kernel === "gone" ? [GONE] : [];
-    setText(
-      this.notes,
-      [...status.notes, ...structure.notes, ...numbers.notes, ...gone].join("\n"),
-    );
-    const { highlight } = this.lens;
-    setText(
-      this.highlightText,
-      highlight ? `${highlight.label}: ${counted(highlight.nodes.size, "node")}.` : "",
-    );
-    this.highlight.hidden = !highlight;
-    setText(this.unfedText, unfed);
-    this.unfed.hidden = !unfed;
-    setText(this.problemText, problem?.message ?? "");
-    this.problem.hidden = !problem;
-    this.restore.hidden = !problem?.restorable;
+    const [problem, lit] = [problemOf(state), this.view.highlight];
+    const notes = [...status.notes, ...structure.notes, ...numbers.notes];
+    setText(this.notes, (kernel === "gone" ? [...notes, GONE] : notes).join("\n"));
+    this.highlight.say(lit ? `${lit.label}: ${counted(lit.nodes.size, "node")}.` : "");
+    this.unfed.say(status.unfed);
+    this.problem.say(problem?.message ?? "", problem?.restorable);
   }
 
   /** While a cell runs, the kernel queues what the page asks. Say so, or it looks broken. */

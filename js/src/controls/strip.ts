@@ -1,11 +1,12 @@
 // The strip under the graph: the arithmetic of the step just done.
 
+import { changeDetector } from "../common/changes";
 import { html } from "../common/dom";
 import { drawTerms } from "../common/mathml";
 import { shortened } from "../common/text";
-import type { Lens } from "../graph/view-state";
+import type { ViewState } from "../graph/view-state";
 import type { FindingInfo, Line, State, Term } from "../source/data";
-import { awaited } from "../source/problem";
+import { nodeAwaitingRule } from "../source/problem";
 import { gradientText, type Moment } from "../source/timeline";
 
 const LONG_NAME = 14;
@@ -36,9 +37,11 @@ function linesAt(state: State, moment: Moment): Line[] {
   }
   const failed = `The recording ends here: ${structure.nodes[current]?.name} failed.`;
   if (position > numbers.completed) {
-    return [awaited(state) === current ? question(state, moment, current) : note(failed, "bad")];
+    return [
+      nodeAwaitingRule(state) === current ? question(state, moment, current) : note(failed, "bad"),
+    ];
   }
-  const waiting = `${structure.nodes[current]?.name}: its arithmetic is on the way from the kernel.`;
+  const waiting = `${structure.nodes[current]?.name}: waiting for the kernel to send this step's arithmetic.`;
   return explanations.lines[position - 1 - explanations.first] ?? [note(waiting)];
 }
 
@@ -50,12 +53,11 @@ function atElement(finding: FindingInfo | undefined, { position }: Moment): Line
 }
 
 function drawLine({ of, terms }: Line, loss: string): HTMLElement {
-  const line = html("div", { class: "gl-line" });
+  const line = html("div.gl-line");
   if (of !== null) {
-    const part = (name: string) => html("span", {}, `∂${shortened(name)}`);
+    const part = (name: string) => html("span", `∂${shortened(name)}`);
     const fraction = html(
-      "span",
-      { class: "gl-fraction" },
+      "span.gl-fraction",
       part(loss.length > LONG_NAME ? "loss" : loss),
       " ",
       part(of),
@@ -67,13 +69,12 @@ function drawLine({ of, terms }: Line, loss: string): HTMLElement {
 }
 
 export class Strip {
-  readonly element = html("div", {
-    class: "gl-strip",
+  readonly element = html("div.gl-strip", {
     role: "status",
     "aria-label": "This step",
     "data-control": "strip",
   });
-  private shown: [State["explanations"], number, FindingInfo | undefined] | null = null;
+  private readonly changed = changeDetector();
 
   /** It grows to the tallest step so far and stays so, or the notebook below would jump about. */
   private readonly watcher = new ResizeObserver(([entry]) => {
@@ -84,15 +85,13 @@ export class Strip {
   });
   private width = 0;
 
-  constructor(private readonly lens: Lens) {
+  constructor(private readonly view: ViewState) {
     this.watcher.observe(this.element);
   }
 
   paint(state: State, moment: Moment): void {
-    const { finding } = this.lens.highlight ?? {};
-    const now: typeof this.shown = [state.explanations, moment.position, finding];
-    if (now.every((part, i) => part === this.shown?.[i])) return;
-    this.shown = now;
+    const { finding } = this.view.highlight ?? {};
+    if (!this.changed(state.explanations, moment.position, finding)) return;
     const lines = atElement(finding, moment) ?? linesAt(state, moment);
     this.element.replaceChildren(...lines.map((line) => drawLine(line, state.structure.loss)));
   }

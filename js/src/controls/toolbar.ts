@@ -1,28 +1,32 @@
 // Stepping: the buttons, the slider, and playing.
 
 import { button, html, setText, svg } from "../common/dom";
-import type { Lens } from "../graph/view-state";
+import type { StepCommand } from "../common/host";
+import type { ViewState } from "../graph/view-state";
 import type { Source, State } from "../source/data";
 import { iterationText, Moment, positionText } from "../source/timeline";
 import { stepInto, stepOut, stepOver } from "./stepping";
 
-const ICONS = {
-  start: "M3 3.5v9M13.5 8H6m3-3L6 8l3 3",
-  back: "M13 8H3.5m3.5-3.5L3.5 8 7 11.5",
-  forward: "M3 8h9.5M9 4.5 12.5 8 9 11.5",
-  end: "M13 3.5v9M2.5 8H10M7 5l3 3-3 3",
-  over: "M2.5 9a5.5 5 0 0 1 11 0m0 0-2.7-1.6M13.5 9l1-3M8 12.4v.2",
-  into: "M8 2v7.5M5 6.5l3 3 3-3M8 13.2v.2",
-  out: "M8 9.5V2M5 5l3-3 3 3M8 13.2v.2",
-  play: "M4 3v10l9-5z",
-  pause: "M4 3h2.5v10H4zm5.5 0H12v10H9.5z",
+const ICONS = { play: "M4 3v10l9-5z", pause: "M4 3h2.5v10H4zm5.5 0H12v10H9.5z" };
+
+interface Stepper {
+  name: string;
+  key: string;
+  icon: string;
+  /** A number of steps, or a function that finds the position to go to. */
+  by: number | typeof stepOver;
+}
+// biome-ignore format: a table
+const STEPPERS: Record<Exclude<StepCommand, "play">, Stepper> = {
+  "to-start": { name: "To start", key: "Home", by: -Infinity, icon: "M3 3.5v9M13.5 8H6m3-3L6 8l3 3" },
+  "step-back": { name: "Step back", key: "←", by: -1, icon: "M13 8H3.5m3.5-3.5L3.5 8 7 11.5" },
+  "step-forward": { name: "Step forward", key: "→", by: 1, icon: "M3 8h9.5M9 4.5 12.5 8 9 11.5" },
+  "to-end": { name: "To end", key: "End", by: Infinity, icon: "M13 3.5v9M2.5 8H10M7 5l3 3-3 3" },
+  "step-over": { name: "Step over", key: "shift + →", by: stepOver,
+    icon: "M2.5 9a5.5 5 0 0 1 11 0m0 0-2.7-1.6M13.5 9l1-3M8 12.4v.2" },
+  "step-into": { name: "Step into", key: "↓", by: stepInto, icon: "M8 2v7.5M5 6.5l3 3 3-3M8 13.2v.2" },
+  "step-out": { name: "Step out", key: "↑", by: stepOut, icon: "M8 9.5V2M5 5l3-3 3 3M8 13.2v.2" },
 };
-const BY_SCOPE = {
-  over: { find: stepOver, key: "shift + →" },
-  into: { find: stepInto, key: "↓" },
-  out: { find: stepOut, key: "↑" },
-};
-type ScopeStep = keyof typeof BY_SCOPE;
 /** Milliseconds per step. The backward steps are the ones to read. */
 const PACE = { forward: 450, backward: 1000 };
 
@@ -32,54 +36,41 @@ const icon = (path: SVGElement) =>
 export class Toolbar {
   readonly element: HTMLElement;
   private readonly slider = html("input", { type: "range", min: 0, "aria-label": "Position" });
-  private readonly text = html("span", { class: "gl-position" });
+  private readonly text = html("span.gl-position.gl-quiet");
   private readonly playIcon = svg("path", { d: ICONS.play });
-  private readonly playText = html("span", {}, "Play");
+  private readonly playText = html("span", "Play");
   private readonly playButton: HTMLButtonElement;
   private readonly scopeButtons: HTMLElement[];
   private timer: number | undefined;
 
   constructor(
     private readonly source: Source,
-    private readonly lens: Lens,
+    private readonly view: ViewState,
     extras: HTMLElement[],
     signal: AbortSignal,
   ) {
-    const stepper = (name: string, path: string, key: string, by: number) =>
-      button(icon(svg("path", { d: path })), () => this.move(by), {
-        "aria-label": name,
-        title: `${name} (${key})`,
-      });
+    const stepper = (command: keyof typeof STEPPERS) => {
+      const { name, key, icon: d } = STEPPERS[command];
+      const attributes = { "aria-label": name, title: `${name} (${key})` };
+      return button(icon(svg("path", { d })), () => this.run(command), attributes);
+    };
     this.playButton = button(icon(this.playIcon), () => this.togglePlay(), {
       class: "gl-play",
       "aria-label": "Play",
       "aria-pressed": "false",
       title: "Play or pause (space)",
     });
-    this.scopeButtons = (Object.keys(BY_SCOPE) as ScopeStep[]).map((how) =>
-      button(icon(svg("path", { d: ICONS[how] })), () => this.byScope(how), {
-        "aria-label": `Step ${how}`,
-        title: `Step ${how} (${BY_SCOPE[how].key})`,
-      }),
-    );
+    this.scopeButtons = (["step-over", "step-into", "step-out"] as const).map(stepper);
     this.playButton.append(this.playText);
     this.slider.addEventListener("input", () => {
       this.pause();
       source.seek(this.slider.valueAsNumber);
     });
-    this.element = html(
-      "div",
-      { class: "gl-toolbar" },
-      stepper("To start", ICONS.start, "Home", -Infinity),
-      stepper("Step back", ICONS.back, "←", -1),
-      this.playButton,
-      stepper("Step forward", ICONS.forward, "→", 1),
-      stepper("To end", ICONS.end, "End", Infinity),
-      ...this.scopeButtons,
-      this.slider,
-    );
-    for (const control of this.element.children) control.setAttribute("data-control", "steps");
-    this.element.append(this.text, ...extras);
+    const back = (["to-start", "step-back"] as const).map(stepper);
+    const forward = (["step-forward", "to-end"] as const).map(stepper);
+    const controls = [...back, this.playButton, ...forward, ...this.scopeButtons, this.slider];
+    for (const control of controls) control.setAttribute("data-control", "steps");
+    this.element = html("div.gl-toolbar", ...controls, this.text, ...extras);
     signal.addEventListener("abort", () => this.pause());
   }
 
@@ -97,20 +88,18 @@ export class Toolbar {
     this.slider.style.setProperty("--done", percent(position));
     this.slider.classList.toggle("gl-forward", position <= numbers.forwardSteps);
     setText(this.text, text);
-    for (const control of this.scopeButtons) control.hidden = !this.lens.tree.scopes.length;
+    for (const control of this.scopeButtons) control.hidden = !this.view.tree.scopes.length;
   }
 
-  byScope(how: ScopeStep): void {
-    const { position } = this.moment();
-    this.move(BY_SCOPE[how].find(this.source.state().numbers, this.lens, position) - position);
-  }
-
-  move(by: number): void {
+  run(command: StepCommand): void {
+    if (command === "play") return void this.togglePlay();
+    const [{ by }, { position }] = [STEPPERS[command], this.moment()];
+    const { numbers } = this.source.state();
     this.pause();
-    this.advance(by);
+    this.advance(typeof by === "number" ? by : by(numbers, this.view, position) - position);
   }
 
-  togglePlay(): void {
+  private togglePlay(): void {
     if (this.timer !== undefined) {
       this.pause();
       return;
@@ -134,7 +123,7 @@ export class Toolbar {
   }
 
   private showPlaying(playing: boolean): void {
-    this.playButton.setAttribute("aria-pressed", String(playing));
+    this.playButton.ariaPressed = String(playing);
     this.playIcon.setAttribute("d", playing ? ICONS.pause : ICONS.play);
     setText(this.playText, playing ? "Pause" : "Play");
   }

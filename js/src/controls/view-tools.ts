@@ -1,8 +1,10 @@
 // The toolbar's right half: searching, the View menu, the full window and help.
 
-import { button, html, setText } from "../common/dom";
+import { changeDetector } from "../common/changes";
+import { button, html, option, setText } from "../common/dom";
+import { page } from "../common/host";
 import { search } from "../graph/search";
-import type { Lens } from "../graph/view-state";
+import type { ViewState } from "../graph/view-state";
 import type { Colour, Source, State } from "../source/data";
 
 const COLOURS: [Colour | "", string][] = [
@@ -20,7 +22,7 @@ const HELP = [
   ["↓ ↑", "Step into a scope, step out of it"],
   ["Home, End", "To the start, to the end"],
   ["Space", "Play or pause"],
-  ["[ ]", "Select the box before, or after"],
+  ["[ ]", "Select the previous or the next node"],
   ["Enter, Backspace", "Open the scope around the selected node, or close it"],
   [
     "/",
@@ -36,58 +38,58 @@ const HELP = [
 
 export class Search {
   readonly box = html("input", { type: "search", placeholder: "Search", "aria-label": "Search" });
-  private readonly result = html("span", { class: "gl-quiet", role: "status" });
-  readonly element = html(
-    "span",
-    { class: "gl-search", "data-control": "search" },
-    this.box,
-    this.result,
-  );
+  private readonly result = html("span.gl-quiet", { role: "status" });
+  readonly element = html("span.gl-search", { "data-control": "search" }, this.box, this.result);
   private visited = -1;
-  private searched: State["structure"] | undefined;
+  private readonly changed = changeDetector();
 
   constructor(
     source: Source,
-    private readonly lens: Lens,
+    private readonly view: ViewState,
   ) {
     this.box.addEventListener("input", () => {
       this.find();
-      lens.repaint();
+      view.repaint();
     });
     this.box.addEventListener("keydown", ({ key, shiftKey }) => {
-      const count = lens.hits.length;
+      const count = view.hits.length;
       if (key !== "Enter" || !count) return;
       this.visited =
         (Math.max(this.visited, shiftKey ? 0 : -1) + (shiftKey ? count - 1 : 1)) % count;
-      const node = lens.hits[this.visited] ?? 0;
+      const node = view.hits[this.visited] ?? 0;
       setText(this.result, `${this.visited + 1} of ${count}`);
-      lens.reveal(node);
-      source.select(lens.structure.nodes[node]?.name ?? null);
+      view.reveal(node);
+      source.select(view.structure.nodes[node]?.name ?? null);
     });
   }
 
   paint({ structure }: State): void {
-    if (structure !== this.searched) this.find();
+    if (this.changed(structure)) this.find();
   }
 
   private find(): void {
-    const { lens, box } = this;
-    [this.searched, this.visited] = [lens.structure, -1];
+    const { view, box } = this;
+    this.visited = -1;
     try {
-      lens.hits = search(lens.structure.nodes, box.value);
-      setText(this.result, box.value.trim() && `${lens.hits.length} found`);
+      view.hits = search(view.structure.nodes, box.value);
+      setText(this.result, box.value.trim() && `${view.hits.length} found`);
     } catch {
-      lens.hits = [];
+      view.hits = [];
       setText(this.result, "Not a valid pattern");
     }
   }
+}
+
+export function dropDown(name: "View" | "Export", ...items: HTMLElement[]) {
+  const parts = [html("summary", name), html("div.gl-popup", ...items)];
+  return html("details.gl-menu", { "data-control": name.toLowerCase() }, ...parts);
 }
 
 export class ViewMenu {
   private readonly colour = html(
     "select",
     { "aria-label": "Colour by" },
-    ...COLOURS.map(([value, text]) => html("option", { value }, text)),
+    ...COLOURS.map(([value, text]) => option(value, text)),
   );
   private readonly down = html("input", { type: "checkbox" });
   private readonly fold = html("input", { type: "checkbox" });
@@ -97,7 +99,7 @@ export class ViewMenu {
 
   constructor(
     source: Source,
-    private readonly lens: Lens,
+    private readonly view: ViewState,
     more: HTMLElement[],
   ) {
     const { colour, down, fold } = this;
@@ -107,30 +109,23 @@ export class ViewMenu {
     down.addEventListener("change", () =>
       source.display({ direction: down.checked ? "down" : "right" }),
     );
-    fold.addEventListener("change", () => lens.setFold(fold.checked));
+    fold.addEventListener("change", () => view.setFold(fold.checked));
     for (const mode of ["predict", "lecture"] as const) {
       this[mode].addEventListener("change", () => source.display({ [mode]: this[mode].checked }));
     }
     const scopes = [
-      button("Open all", () => lens.openAll()),
-      button("Close all", () => lens.closeAll()),
+      button("Open all", () => view.openAll()),
+      button("Close all", () => view.closeAll()),
     ];
-    const panel = html(
-      "div",
-      { class: "gl-popup" },
-      html("label", {}, "Colour by ", colour),
-      html("label", {}, down, " Top-down"),
-      html("label", {}, fold, " Fold parameters into their ops"),
+    this.element = dropDown(
+      "View",
+      html("label", "Colour by ", colour),
+      html("label", down, " Top-down"),
+      html("label", fold, " Fold parameters into their ops"),
       html("label", { "data-control": "predict" }, this.predict, " Predict each gradient"),
-      html("label", {}, this.lecture, " Large type"),
-      html("div", { class: "gl-buttons" }, ...scopes),
-      html("div", { class: "gl-buttons" }, ...more),
-    );
-    this.element = html(
-      "details",
-      { class: "gl-menu", "data-control": "view" },
-      html("summary", {}, "View"),
-      panel,
+      html("label", this.lecture, " Large type"),
+      html("div.gl-buttons", ...scopes),
+      html("div.gl-buttons", ...more),
     );
   }
 
@@ -138,23 +133,27 @@ export class ViewMenu {
     [this.predict.checked, this.lecture.checked] = [predict, lecture];
     this.colour.value = colour ?? "";
     this.down.checked = direction === "down";
-    this.fold.checked = this.lens.fold;
+    this.fold.checked = this.view.fold;
   }
 }
 
 export function helpOverlay(): HTMLElement {
-  const rows = HELP.map(([keys = "", does = ""]) =>
-    html("tr", {}, html("th", {}, keys), html("td", {}, does)),
-  );
-  const overlay = html("div", {
-    class: "gl-help",
-    role: "dialog",
-    "aria-label": "Keys",
-    hidden: "",
-  });
-  overlay.append(
-    html("table", {}, ...rows),
-    button("Close help", () => overlay.toggleAttribute("hidden")),
-  );
+  const rows = HELP.map(([keys = "", does = ""]) => html("tr", html("th", keys), html("td", does)));
+  const attributes = { role: "dialog", "aria-label": "Keys", hidden: "" };
+  const close = button("Close help", () => overlay.toggleAttribute("hidden"));
+  const overlay: HTMLElement = html("div.gl-help", attributes, html("table", ...rows), close);
   return overlay;
+}
+
+/** It needs the JupyterLab extension, and the style sheet shows it only inside a notebook. */
+export function dockButtons(done: () => void): HTMLElement[] {
+  const host = page.graphlabHost;
+  if (!host?.canDock()) return [];
+  const dock = () => {
+    done();
+    host.dock(element);
+  };
+  const title = "Keep it in view, in a tab beside the notebook";
+  const element = button("Dock", dock, { class: "gl-dock", title });
+  return [element];
 }

@@ -66,7 +66,6 @@ export class EdgeView {
     const [onward, backward, sideways] = this.down ? [DOWN, UP, LEFT] : [RIGHT, LEFT, DOWN];
     this.element = svg(
       "g",
-      {},
       svg("path", { d: `M${start} C${rest.join(" ")}` }),
       arrowhead(points.at(-1) ?? start, link.back ? sideways : onward, "gl-head"),
       arrowhead(start, link.back ? sideways : backward, "gl-tail"),
@@ -76,13 +75,13 @@ export class EdgeView {
     if (this.fromNode && !link.control && (isSwitch || source?.type === "DynamicPartition")) {
       this.port = isSwitch ? String(link.output === 1) : "";
       const [dx, dy] = this.down ? [4, 20] : [9, isSwitch && link.output ? 13 : -5];
-      this.label = svg("text", { class: "gl-port", x: start[0] + dx, y: start[1] + dy });
+      this.label = svg("text.gl-port", { x: start[0] + dx, y: start[1] + dy });
       this.element.append(this.label);
     }
   }
 
   /** Returns a tag with the amount, if a gradient is moving along this edge now. */
-  paint({ moment, lens }: Paint, measure: Ruler): SVGGElement | null {
+  paint({ moment, view }: Paint, measure: Ruler): SVGGElement | null {
     const { edges, source, output, control, back } = this.link;
     const all = edges.map(([node, slot]) => moment.sent(node, slot));
     const now = edges.findIndex(([node]) => node === moment.current);
@@ -91,7 +90,7 @@ export class EdgeView {
     // A back edge carries the value of the iteration before, whatever its source does in this one.
     const dead = (this.toNode && moment.isDead(edges[0]?.[0] ?? 0)) || (deadSource && !back);
     const carrying = now >= 0 && moment.phase === "forward" && !moment.step?.skipped.includes(slot);
-    const lit = lens.highlight?.nodes;
+    const lit = view.highlight?.nodes;
     if (this.label) {
       const rows = moment.computed(source, output)?.rows;
       const text = typeof rows === "number" ? counted(rows, "row") : this.port;

@@ -17,7 +17,7 @@ import type { Item, Scene } from "./scene";
 import { FrameView, ScopeView, StubView, setHeat } from "./scope-view";
 import type { Scope } from "./scopes";
 import { sheets, wholeSheet } from "./svg-layers";
-import type { Lens } from "./view-state";
+import type { ViewState } from "./view-state";
 import { Viewport } from "./viewport";
 
 /** Something with a box in the picture. */
@@ -32,7 +32,7 @@ export interface Part {
 export interface Paint {
   state: State;
   moment: Moment;
-  lens: Lens;
+  view: ViewState;
   /** The node that the inspector shows. */
   inspected: number;
   /** Tints a part, and gives the classes that any part can have. */
@@ -52,7 +52,7 @@ interface Picture {
 /** Milliseconds, after which Graphviz gives way to the plain layout. */
 const PATIENCE = 5000;
 const PLAIN =
-  "This is a plain layout, since Graphviz gave up: edges may cross nodes, and scopes have no frames.";
+  "Graphviz gave up, so this is a simple layout: edges may cross nodes, and scopes have no frames.";
 
 /** In predict mode, the node whose backward step is next. */
 function askedAbout({ predict, numbers }: State, { position }: Moment): number | undefined {
@@ -62,7 +62,7 @@ function askedAbout({ predict, numbers }: State, { position }: Moment): number |
 export class GraphView {
   readonly element: HTMLElement;
   readonly viewport: Viewport;
-  private readonly notice = html("p", { class: "gl-notice", role: "status" });
+  private readonly notice = html("p.gl-notice.gl-quiet", { role: "status" });
   private readonly legend = new Legend();
   private readonly minimap: Minimap;
   private readonly tags = svg("g");
@@ -75,7 +75,7 @@ export class GraphView {
   private amounts = new WeakMap<Numbers, Map<Part, Record<string, Amount>>>();
 
   constructor(
-    private readonly lens: Lens,
+    private readonly view: ViewState,
     onSelect: (node: string | null, event: PointerEvent) => void,
     private readonly signal: AbortSignal,
   ) {
@@ -83,22 +83,22 @@ export class GraphView {
       const hit = target.closest("[data-node], [data-stub]");
       const name = hit?.getAttribute("data-node") ?? hit?.getAttribute("data-stub") ?? null;
       const scope =
-        hit?.hasAttribute("aria-expanded") && lens.tree.scopes.find((s) => s.name === name);
-      if (scope) lens.toggle(scope);
+        hit?.hasAttribute("aria-expanded") && view.tree.scopes.find((s) => s.name === name);
+      if (scope) view.toggle(scope);
       else onSelect(name, event);
     };
     this.viewport = new Viewport(onClick, () => this.minimap.paint(), signal);
     this.minimap = new Minimap(this.viewport);
     const parts = [this.viewport.element, this.notice, this.minimap.element, this.legend.element];
-    this.element = html("div", { class: "gl-graph" }, ...parts);
+    this.element = html("div.gl-graph", ...parts);
   }
 
   paint(state: State, moment: Moment, inspected: number): void {
-    const { lens } = this;
+    const { view } = this;
     this.latest = [state, moment, inspected];
-    if (this.wanted?.[0] !== lens.scene || this.wanted[1] !== state.direction)
+    if (this.wanted?.[0] !== view.scene || this.wanted[1] !== state.direction)
       void this.rebuild(state);
-    this.legend.paint(state, lens);
+    this.legend.paint(state, view);
     this.viewport.setTypeSize(state.lecture ? 1.5 : 1);
     // While a scope opens, the old picture stays. But never with another graph's numbers.
     if (this.picture?.scene.itemOf.length !== state.structure.nodes.length) return;
@@ -110,8 +110,8 @@ export class GraphView {
       tags.push(drawTag("it starts here", [x + width / 2, y + height + 13], true, this.ruler()));
     }
     this.tags.replaceChildren(...tags.filter((tag) => tag !== null));
-    if (picture.scene !== lens.scene) return;
-    const selected = lens.numberOf(state.selection);
+    if (picture.scene !== view.scene) return;
+    const selected = view.numberOf(state.selection);
     if (moment.position !== this.followed[0]) this.viewport.follow(this.focus(state, moment));
     else if (state.selection !== this.followed[1] && selected !== undefined) {
       this.viewport.follow(this.boxesOf([selected]));
@@ -121,23 +121,23 @@ export class GraphView {
 
   /** The node of the finding on show. */
   private origin(): number | undefined {
-    return this.lens.numberOf(this.lens.highlight?.finding?.operation ?? null);
+    return this.view.numberOf(this.view.highlight?.finding?.operation ?? null);
   }
 
   private brush({ scene, parts }: Picture, state: State, moment: Moment, inspected: number): Paint {
-    const { lens } = this;
+    const { view } = this;
     const { numbers, colour } = state;
     const partOf = (node?: number | null) => parts[scene.itemOf[node ?? -1] ?? -1];
     const [current, asked, origin, selected, failed] = [
       moment.current,
       askedAbout(state, moment),
       this.origin(),
-      lens.numberOf(state.selection),
-      lens.numberOf(problemOf(state)?.node ?? null),
+      view.numberOf(state.selection),
+      view.numberOf(problemOf(state)?.node ?? null),
     ].map(partOf);
     const hits = new Map<Part | undefined, number>();
-    for (const part of lens.hits.map(partOf)) hits.set(part, (hits.get(part) ?? 0) + 1);
-    const lit = lens.highlight && new Set([...lens.highlight.nodes].map(partOf));
+    for (const part of view.hits.map(partOf)) hits.set(part, (hits.get(part) ?? 0) + 1);
+    const lit = view.highlight && new Set([...view.highlight.nodes].map(partOf));
     const known = this.amounts.get(numbers) ?? new Map<Part, Record<string, Amount>>();
     this.amounts.set(numbers, known);
     const shadeOf = (kind: Parameters<typeof measureOf>[1], part: Part, nodes: number[]) => {
@@ -160,7 +160,7 @@ export class GraphView {
       ];
     };
     const isBad = (part: Part, nodes: number[]) => shadeOf("bad", part, nodes) !== null;
-    return { state, moment, lens, inspected, marks, isBad, hitsIn: (part) => hits.get(part) ?? 0 };
+    return { state, moment, view, inspected, marks, isBad, hitsIn: (part) => hits.get(part) ?? 0 };
   }
 
   /** The current node, with the nodes that it exchanges numbers with. */
@@ -195,11 +195,11 @@ export class GraphView {
     const measure = this.ruler();
     if (item.kind === "scope") return new ScopeView(item.scope, measure);
     if (item.kind === "stub") return new StubView(state, item.node, measure);
-    return new NodeView(state, item.node, item.folded, this.lens.tree.around(item.node), measure);
+    return new NodeView(state, item.node, item.folded, this.view.tree.around(item.node), measure);
   }
 
   private async rebuild(state: State): Promise<void> {
-    const { scene, anchor } = this.lens;
+    const { scene, anchor } = this.view;
     const { direction } = state;
     const sameGraph = this.wanted?.[0].itemOf.length === scene.itemOf.length && anchor !== null;
     if (!sameGraph) this.picture = null;
@@ -233,10 +233,10 @@ export class GraphView {
     );
     for (const [i, box] of layout.boxes.entries()) parts[i]?.place(box, state);
     for (const [i, box] of layout.frames.entries()) frames[i]?.place(box);
-    const { anchor } = this.lens;
+    const { anchor } = this.view;
     const before = this.boxOf(anchor);
     this.picture = { scene, layout, parts, frames, edges };
-    this.lens.anchor = null;
+    this.view.anchor = null;
     const { width, height } = layout;
     const corners = ({ x, y, width, height }: Box): Point[] => [
       [x, y],
@@ -249,10 +249,7 @@ export class GraphView {
       ...sheets(edges.map(({ element }, i) => ({ element, points: layout.edges[i] ?? [] }))),
       wholeSheet(layout, ...frames.map(({ element }) => element)),
       ...sheets(
-        layout.boxes.map((box, i) => ({
-          element: (parts[i] as Part).element,
-          points: corners(box),
-        })),
+        parts.map(({ element }, i) => ({ element, points: corners(layout.boxes[i] as Box) })),
       ),
       wholeSheet(layout, this.tags),
     );
@@ -260,7 +257,7 @@ export class GraphView {
     const after = this.boxOf(anchor);
     if (before && after) this.viewport.replace(drawing, layout, before, after);
     else {
-      const selected = this.lens.numberOf(state.selection);
+      const selected = this.view.numberOf(state.selection);
       const focus = selected === undefined ? this.focus(state, moment) : this.boxesOf([selected]);
       this.viewport.show(drawing, layout, focus);
       this.followed = [moment.position, state.selection];

@@ -4,7 +4,7 @@ import { html, setText } from "../common/dom";
 import { shortened } from "../common/text";
 import type { Colour, State } from "../source/data";
 import { measureOf, sizeText } from "../source/measures";
-import type { Lens } from "./view-state";
+import type { ViewState } from "./view-state";
 
 const NAMES: Record<Colour, string> = {
   gradient: "‖∇‖",
@@ -23,25 +23,24 @@ const KERNEL = {
 export class Legend {
   private readonly loss = html("span");
   private readonly plain = html(
-    "span",
-    { class: "gl-keys" },
-    html("span", { class: "gl-value" }, "● value"),
-    html("span", { class: "gl-gradient" }, "● ∇ gradient of ", this.loss),
+    "span.gl-keys",
+    html("span.gl-value", "● value"),
+    html("span.gl-gradient", "● ∇ gradient of ", this.loss),
   );
   private readonly ends = [html("span"), html("span")] as const;
-  private readonly ramp = html("i", { class: "gl-ramp" });
+  private readonly ramp = html("i.gl-ramp");
   private readonly scale = html(
-    "span",
-    { class: "gl-quiet", "aria-label": "Colour scale" },
+    "span.gl-quiet",
+    { "aria-label": "Colour scale" },
     this.ends[0],
     this.ramp,
     this.ends[1],
-    html("span", { class: "gl-bad" }, "■ NaN or inf"),
+    html("span.gl-bad", "■ NaN or inf"),
   );
-  private readonly hint = html("span", { class: "gl-hint" });
-  readonly element = html("div", { class: "gl-legend" }, this.plain, this.scale, this.hint);
+  private readonly hint = html("span.gl-hint.gl-quiet.gl-clipped");
+  readonly element = html("div.gl-legend", this.plain, this.scale, this.hint);
 
-  paint({ structure, numbers, colour, kernel }: State, { scene }: Lens): void {
+  paint({ structure, numbers, colour, kernel }: State, { scene }: ViewState): void {
     const kind = colour ?? (scene.items.some((item) => item.kind === "scope") ? "gradient" : null);
     setText(this.loss, shortened(structure.loss));
     setText(this.hint, KERNEL[kernel]);
@@ -50,10 +49,8 @@ export class Legend {
     if (!kind) return;
     const { low, high } = measureOf(numbers, kind);
     const empty = kind === "change" && !numbers.swapped;
-    setText(
-      this.ends[0],
-      empty ? "No rule has been swapped." : `${NAMES[kind]} ${sizeText(10 ** low)}`,
-    );
+    const lowText = `${NAMES[kind]} ${sizeText(10 ** low)}`;
+    setText(this.ends[0], empty ? "No rule has been swapped." : lowText);
     setText(this.ends[1], empty ? "" : sizeText(10 ** high));
     this.ramp.hidden = empty;
     this.ramp.classList.toggle("gl-of-bars", colour === null);

@@ -1,5 +1,5 @@
 // The whole picture in small, with the part in view. Clicking or dragging in it moves the view.
-import { html, svg } from "../common/dom";
+import { html, setAttributes, svg } from "../common/dom";
 import type { Layout, Size } from "./dot";
 import type { Viewport } from "./viewport";
 
@@ -9,11 +9,7 @@ export class Minimap {
   private readonly boxes = svg("path");
   private readonly window = svg("rect");
   private readonly picture = svg("svg", { width: WIDTH, height: HEIGHT }, this.boxes, this.window);
-  readonly element = html(
-    "div",
-    { class: "gl-minimap", "aria-label": "Minimap", hidden: "" },
-    this.picture,
-  );
+  readonly element = html("div.gl-minimap", { "aria-label": "Minimap", hidden: "" }, this.picture);
   private content: Size = { width: 1, height: 1 };
 
   constructor(private readonly viewport: Viewport) {
@@ -42,13 +38,14 @@ export class Minimap {
 
   paint(): void {
     const { x, y, width, height } = this.viewport.inView();
-    const [left, right] = [x, x + width].map((at) => clamp(at / this.content.width) * WIDTH);
-    const [top, bottom] = [y, y + height].map((at) => clamp(at / this.content.height) * HEIGHT);
-    const [w, h] = [Number(right) - Number(left), Number(bottom) - Number(top)];
+    const [left, right] = [this.scaled(x, "width"), this.scaled(x + width, "width")];
+    const [top, bottom] = [this.scaled(y, "height"), this.scaled(y + height, "height")];
+    const [w, h] = [right - left, bottom - top];
     this.element.hidden = w >= WIDTH && h >= HEIGHT;
-    const box = { x: left, y: top, width: Math.max(w, 2), height: Math.max(h, 2) };
-    for (const [name, value] of Object.entries(box)) this.window.setAttribute(name, String(value));
+    setAttributes(this.window, { x: left, y: top, width: Math.max(w, 2), height: Math.max(h, 2) });
+  }
+
+  private scaled(at: number, side: keyof Size): number {
+    return Math.max(0, Math.min(1, at / this.content[side])) * (side === "width" ? WIDTH : HEIGHT);
   }
 }
-
-const clamp = (share: number) => Math.max(0, Math.min(1, share));

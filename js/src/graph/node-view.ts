@@ -1,12 +1,13 @@
 // One node's box: its size, and the text in it.
 
-import { setClasses, setText, svg } from "../common/dom";
+import { setAttributes, setClasses, setText, svg } from "../common/dom";
 import { type Ruler, shortened, within } from "../common/text";
 import type { GraphNode, State, Value } from "../source/data";
 import { problemOf } from "../source/problem";
 import { type Reading, valueText } from "../source/timeline";
 import type { Box, Size } from "./dot";
 import type { Paint, Part } from "./graph-view";
+import { placeBox } from "./scope-view";
 
 const HEADING = 27;
 const LINE = 17;
@@ -105,31 +106,27 @@ export class NodeView implements Part {
     return { width: Math.ceil(needed) + 2 * PADDING, height: HEADING + rows.length * LINE + 7 };
   }
 
-  place({ x, y, width, height }: Box, { structure }: State): void {
+  place(box: Box, { structure }: State): void {
+    const { width, height } = box;
     const { element, node } = this;
     const middle = width / 2;
-    element.setAttribute("data-node", node.name);
-    element.setAttribute("aria-label", node.name);
-    element.setAttribute("transform", `translate(${x} ${y})`);
+    placeBox(element, this.badge, node.name, box);
     element.append(svg("rect", { width, height, rx: node.leaf ? 13 : 6 }));
     if (this.heading) {
       const [title, label] = this.heading;
-      const heading = svg("text", { x: middle, y: 18 }, svg("tspan", { class: "gl-title" }, title));
-      if (label) heading.append(svg("tspan", { class: "gl-label" }, ` ${label}`));
+      const heading = svg("text", { x: middle, y: 18 }, svg("tspan.gl-title", title));
+      if (label) heading.append(svg("tspan.gl-label", ` ${label}`));
       const rule = { x1: PADDING, x2: width - PADDING, y1: HEADING - 1, y2: HEADING - 1 };
       element.append(heading, svg("line", rule));
     }
     this.rows.forEach((row, i) => {
-      row.text.setAttribute("x", String(middle));
-      row.text.setAttribute("y", String(this.heading ? HEADING + (i + 1) * LINE - 2 : 17.5));
+      setAttributes(row.text, { x: middle, y: this.heading ? HEADING + (i + 1) * LINE - 2 : 17.5 });
       if (row.kind === "leaf") {
         row.text.setAttribute("data-node", structure.nodes[row.leaf]?.name ?? "");
       }
       element.append(" ", row.text); // the spaces keep the numbers apart when it is read as text
     });
-    this.badge.setAttribute("x", String(middle));
-    this.badge.setAttribute("y", String(height + 13));
-    element.append(" ", this.badge, svg("circle", { class: "gl-breakpoint", cx: 2, cy: 2, r: 5 }));
+    element.append(" ", this.badge, svg("circle.gl-breakpoint", { cx: 2, cy: 2, r: 5 }));
   }
 
   private reading(row: Row, { moment }: Paint): Reading | { text: string; tone: "shape" } {

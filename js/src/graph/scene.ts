@@ -1,6 +1,6 @@
 // What is drawn: the nodes and closed scopes inside the open ones, and the links between them.
 import type { Structure } from "../source/data";
-import { type Child, isScope, type Scope, type Tree } from "./scopes";
+import { type Child, isScope, type Scope, type ScopeTree } from "./scopes";
 
 export type Item = { frame: Scope | null } & (
   | { kind: "node"; node: number; folded: number[] }
@@ -37,7 +37,12 @@ const MOST_TARGETS = 6;
 /** Up to this many items, every line is drawn. */
 const UNCROWDED = 30;
 
-export function sceneOf(structure: Structure, tree: Tree, open: Set<string>, fold: boolean): Scene {
+export function sceneOf(
+  structure: Structure,
+  tree: ScopeTree,
+  open: Set<string>,
+  fold: boolean,
+): Scene {
   const itemOf = new Int32Array(structure.nodes.length);
   const scene: Scene = { items: [], links: [], frames: [], itemOf };
   const visit = (children: Child[], frame: Scope | null) => {
@@ -100,7 +105,7 @@ function useStubs({ items, links }: Scene): void {
 }
 
 /** The scopes that start open: the largest, for as long as the picture stays small. */
-export function firstOpen(tree: Tree, budget: number): Set<string> {
+export function firstOpen(tree: ScopeTree, budget: number): Set<string> {
   const open = new Set<string>();
   const drawn = (at: Scope) =>
     at.children.filter((child) => isScope(child) || tree.hostOf[child] === undefined).length;

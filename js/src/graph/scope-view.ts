@@ -1,6 +1,6 @@
 // Scopes: a closed one as a block with its gradients' health, an open one as a frame. And stubs.
 
-import { setClasses, setText, svg } from "../common/dom";
+import { setAttributes, setClasses, setText, svg } from "../common/dom";
 import { counted, type Ruler, shortened } from "../common/text";
 import type { Numbers, State } from "../source/data";
 import { type Amount, measureOf, shade, sizeText, together } from "../source/measures";
@@ -15,13 +15,19 @@ const LONGEST_TITLE = 29;
 
 const at = ({ x, y }: Box) => `translate(${x} ${y})`;
 
+/** Names a node's or a scope's box and puts it in its place, with its badge under it. */
+export function placeBox(element: Element, badge: Element, name: string, box: Box): void {
+  setAttributes(element, { "data-node": name, "aria-label": name, transform: at(box) });
+  setAttributes(badge, { x: box.width / 2, y: box.height + 13 });
+}
+
 export class ScopeView implements Part {
   readonly element = svg("g", { role: "button", "aria-expanded": "false" });
   readonly size: Size;
   private readonly title: string;
   private readonly count: string;
   private readonly gradient = svg("text", { x: PADDING, y: 53 });
-  private readonly badge = svg("text", { class: "gl-badge gl-found" });
+  private readonly badge = svg("text.gl-badge.gl-found");
   private readonly bars: { nodes: number[]; element: SVGRectElement }[];
   private measured: { numbers: Numbers; bars: [Amount, Amount][]; all: Amount } | undefined;
 
@@ -44,25 +50,19 @@ export class ScopeView implements Part {
   place(box: Box): void {
     const { element, scope } = this;
     const step = (box.width - 2 * PADDING + 1) / this.bars.length;
-    element.setAttribute("data-node", scope.name);
-    element.setAttribute("aria-label", scope.name);
-    element.setAttribute("transform", at(box));
-    this.bars.forEach((bar, i) => {
-      bar.element.setAttribute("x", String(PADDING + i * step));
-      bar.element.setAttribute("width", String(step - 1));
-    });
-    this.badge.setAttribute("x", String(box.width / 2));
-    this.badge.setAttribute("y", String(box.height + 13));
+    placeBox(element, this.badge, scope.name, box);
+    for (const [i, bar] of this.bars.entries())
+      setAttributes(bar.element, { x: PADDING + i * step, width: step - 1 });
     element.append(
       svg("rect", { width: box.width, height: box.height, rx: 6 }),
-      svg("text", { class: "gl-title", x: PADDING, y: 19 }, this.title),
+      svg("text.gl-title", { x: PADDING, y: 19 }, this.title),
       " ",
-      svg("text", { class: "gl-shape", x: PADDING, y: 36 }, this.count),
+      svg("text.gl-shape", { x: PADDING, y: 36 }, this.count),
       " ",
       this.gradient,
       " ",
       this.badge,
-      svg("g", { class: "gl-bars" }, ...this.bars.map((bar) => bar.element)),
+      svg("g.gl-bars", ...this.bars.map((bar) => bar.element)),
     );
   }
 
@@ -81,7 +81,9 @@ export class ScopeView implements Part {
       const heat = shade(gradients, gradient, reached);
       const isBad = shade(bad, trouble, reached) !== null;
       const { element } = this.bars[i] ?? {};
-      if (element) tint(element, heat, isBad && "gl-non-finite");
+      if (!element) return;
+      setClasses(element, heat !== null && "gl-tinted", isBad && "gl-non-finite");
+      setHeat(element, heat);
     });
     const isBad = paint.isBad(this, this.scope.nodes);
     const { all } = this.measured;
@@ -100,11 +102,6 @@ export class ScopeView implements Part {
   }
 }
 
-function tint(element: SVGElement, heat: number | null, more: string | false): void {
-  setClasses(element, heat !== null && "gl-tinted", more);
-  setHeat(element, heat);
-}
-
 export function setHeat(element: SVGElement, heat: number | null): void {
   const text = heat?.toFixed(2) ?? "";
   if (element.style.getPropertyValue("--heat") !== text) element.style.setProperty("--heat", text);
@@ -113,10 +110,10 @@ export function setHeat(element: SVGElement, heat: number | null): void {
 export class FrameView {
   /** It goes under the edges, and the heading over them. */
   readonly backdrop = svg("rect", { rx: 10 });
-  readonly element = svg("g", { class: "gl-heading" });
+  readonly element = svg("g.gl-heading");
   readonly size: Size;
   private readonly title: string;
-  private readonly iteration = svg("tspan", { class: "gl-label" });
+  private readonly iteration = svg("tspan.gl-label");
 
   constructor(
     private readonly scope: Scope,
@@ -131,10 +128,10 @@ export class FrameView {
   place(box: Box): void {
     const { element, scope } = this;
     setClasses(this.backdrop, "gl-frame", scope.loop !== null && "gl-loop");
-    for (const [name, value] of Object.entries(box)) this.backdrop.setAttribute(name, `${value}`);
+    setAttributes(this.backdrop, { ...box });
     element.setAttribute("transform", at(box));
     if (scope.loop !== null) element.setAttribute("data-loop", scope.title);
-    const label = svg("tspan", { class: "gl-title" }, this.title);
+    const label = svg("tspan.gl-title", this.title);
     const button = { role: "button", "aria-expanded": "true", "aria-label": scope.name };
     element.append(
       svg("text", { x: 12, y: 19, "data-node": scope.name, ...button }, label, " ", this.iteration),
@@ -166,12 +163,12 @@ export class StubView implements Part {
     this.element.setAttribute("transform", at(box));
     this.element.append(
       svg("rect", { width: box.width, height: box.height, rx: 10 }),
-      svg("text", { class: "gl-shape", x: box.width / 2, y: 14 }, this.name),
+      svg("text.gl-shape", { x: box.width / 2, y: 14 }, this.name),
     );
   }
 
-  paint({ lens }: Paint): void {
-    const dimmed = lens.highlight?.nodes.has(this.node) === false;
+  paint({ view }: Paint): void {
+    const dimmed = view.highlight?.nodes.has(this.node) === false;
     setClasses(this.element, "gl-node", "gl-stub", dimmed && "gl-dimmed");
   }
 }

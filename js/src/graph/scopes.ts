@@ -12,7 +12,7 @@ export interface Scope {
   children: Child[];
   /** Every node beneath it. */
   nodes: number[];
-  /** How many of those are no leaves. */
+  /** How many of those are not leaves. */
   ops: number;
   loop: number | null;
 }
@@ -35,7 +35,7 @@ function scope(name: string, title: string, children: Child[] = []): Scope {
   return { name, title, parent: null, children, nodes: [], ops: 0, loop: null };
 }
 
-export class Tree {
+export class ScopeTree {
   readonly root: Scope;
   /** All but the root, outer ones first. */
   readonly scopes: Scope[] = [];

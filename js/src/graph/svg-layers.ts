@@ -16,7 +16,7 @@ export interface Placed {
 
 /** A sheet that covers the whole picture. */
 export function wholeSheet({ width, height }: Size, ...elements: Element[]): Element {
-  return html("div", { class: "gl-sheet" }, svg("svg", { width, height }, ...elements));
+  return html("div.gl-sheet", svg("svg", { width, height }, ...elements));
 }
 
 export function sheets(all: Placed[]): Element[] {
@@ -27,11 +27,7 @@ export function sheets(all: Placed[]): Element[] {
     const viewBox = `${x} ${y} ${width} ${height}`;
     const picture = svg("svg", { width, height, viewBox }, ...some.map(({ element }) => element));
     const style = `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
-    return html(
-      "div",
-      { class: count > FEW ? "gl-sheet gl-skippable" : "gl-sheet", style },
-      picture,
-    );
+    return html(count > FEW ? "div.gl-sheet.gl-skippable" : "div.gl-sheet", { style }, picture);
   });
 }
 

@@ -1,7 +1,7 @@
 // How one view looks at the graph: what is open, folded, found and highlighted.
 import type { FindingInfo, Structure } from "../source/data";
 import { firstOpen, type Scene, sceneOf } from "./scene";
-import { type Scope, SMALL, Tree } from "./scopes";
+import { type Scope, ScopeTree, SMALL } from "./scopes";
 
 /** About as many boxes as can be read side by side. */
 const FIRST_ITEMS = 11;
@@ -15,9 +15,9 @@ export interface Highlight {
   finding?: FindingInfo;
 }
 
-export class Lens {
+export class ViewState {
   structure!: Structure;
-  tree!: Tree;
+  tree!: ScopeTree;
   scene!: Scene;
   fold = false;
   /** The nodes that the search has found. */
@@ -35,7 +35,7 @@ export class Lens {
   use(structure: Structure): void {
     if (structure === this.structure) return;
     this.structure = structure;
-    this.tree = new Tree(structure);
+    this.tree = new ScopeTree(structure);
     this.numbers = new Map(structure.nodes.map(({ name }, index) => [name, index]));
     this.fold = structure.nodes.length > SMALL;
     this.open = firstOpen(this.tree, FIRST_ITEMS);
@@ -48,10 +48,6 @@ export class Lens {
     return this.numbers.get(name ?? "");
   }
 
-  isOpen(scope: Scope): boolean {
-    return this.open.has(scope.name);
-  }
-
   toggle(scope: Scope): void {
     if (!this.open.delete(scope.name)) this.open.add(scope.name);
     this.changed(scope);
@@ -59,7 +55,7 @@ export class Lens {
 
   /** Open the scopes around a node. */
   reveal(node: number): void {
-    const closed = this.tree.around(node).filter((scope) => !this.isOpen(scope));
+    const closed = this.tree.around(node).filter(({ name }) => !this.open.has(name));
     for (const { name } of closed) this.open.add(name);
     if (closed[0]) this.changed(closed[0]);
   }

@@ -1,5 +1,6 @@
-// Panning and zooming. The plain wheel is left to the notebook, so the page scrolls as usual.
+// Panning and zooming.
 import { button, html } from "../common/dom";
+import { followPointer, onWheel } from "../common/pointer";
 import type { Box, Size } from "./dot";
 
 type OnClick = (target: Element, event: PointerEvent) => void;
@@ -44,15 +45,15 @@ export function revealing(camera: Camera, box: Box, content: Size, view: Size): 
 }
 
 export class Viewport {
-  readonly element = html("div", { class: "gl-viewport" });
+  readonly element = html("div.gl-viewport");
   readonly controls: [HTMLElement, HTMLElement, HTMLElement];
-  private readonly canvas = html("div", { class: "gl-canvas" });
+  private readonly canvas = html("div.gl-canvas");
   private camera: Camera = { x: 0, y: 0, scale: 1 };
   private content: Size = { width: 1, height: 1 };
   /** Boxes to keep in view, the most wanted last. */
   private focus: Box[] = [];
   /** Asking the element would make the browser lay the page out in the middle of a step. */
-  private measured: Size = { width: 0, height: 0 };
+  private size: Size = { width: 0, height: 0 };
   private movedByUser = false;
   /** After Fit, until the next move, the picture goes on fitting. */
   private fitting = false;
@@ -67,11 +68,11 @@ export class Viewport {
     this.controls = [
       button("−", () => this.zoom(1 / 1.25), { "aria-label": "Zoom out", title: "Zoom out" }),
       button("+", () => this.zoom(1.25), { "aria-label": "Zoom in", title: "Zoom in" }),
-      button("Fit", () => this.fit(), {
-        title: "Show the whole graph",
-      }),
+      button("Fit", () => this.fit(), { title: "Show the whole graph" }),
     ];
-    this.element.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
+    const zoom = (delta: number, x: number, y: number) =>
+      this.zoom(Math.exp(-Math.max(-30, Math.min(30, delta)) / 150), x, y);
+    onWheel(this.element, zoom, (delta) => this.pan(-delta, 0));
     this.element.addEventListener("pointerdown", (event) => this.drag(event, onClick));
     // The browser scrolls even a clipped box to bring an element into view. Make that a pan.
     this.element.addEventListener("scroll", () => {
@@ -80,7 +81,7 @@ export class Viewport {
       if (scrollLeft || scrollTop) this.pan(-scrollLeft, -scrollTop);
     });
     const resizes = new ResizeObserver(() => {
-      this.measured = { width: this.element.clientWidth, height: this.element.clientHeight };
+      this.size = { width: this.element.clientWidth, height: this.element.clientHeight };
       if (this.fitting) this.fit();
       else if (this.movedByUser) onMove();
       else this.firstView();
@@ -120,20 +121,20 @@ export class Viewport {
   }
 
   fit(): void {
-    this.move(fitted(this.content, this.size(), this.typeSize), true);
+    this.move(fitted(this.content, this.size, this.typeSize), true);
     this.fitting = true;
   }
 
   /** The part of the picture that can be seen. */
   inView(): Box {
     const { x, y, scale } = this.camera;
-    const { width, height } = this.size();
+    const { width, height } = this.size;
     return { x: -x / scale, y: -y / scale, width: width / scale, height: height / scale };
   }
 
   centreOn(x: number, y: number): void {
     const { scale } = this.camera;
-    const { width, height } = this.size();
+    const { width, height } = this.size;
     this.move({ x: width / 2 - x * scale, y: height / 2 - y * scale, scale }, true);
   }
 
@@ -144,12 +145,11 @@ export class Viewport {
   }
 
   private withFocus(camera: Camera): Camera {
-    const size = this.size();
-    return this.focus.reduce((now, box) => revealing(now, box, this.content, size), camera);
+    return this.focus.reduce((now, box) => revealing(now, box, this.content, this.size), camera);
   }
 
   private firstView(): void {
-    const size = this.size();
+    const { size } = this;
     if (!size.width) return;
     const whole = fitted(this.content, size, this.typeSize);
     const scale = 0.85 * this.typeSize;
@@ -157,10 +157,6 @@ export class Viewport {
     const y = Math.max(MARGIN, (size.height - FOOT - this.content.height * scale) / 2);
     this.canvas.classList.remove("gl-gliding");
     this.move(whole.scale >= READABLE * this.typeSize ? whole : this.withFocus({ x, y, scale }));
-  }
-
-  private size(): Size {
-    return this.measured;
   }
 
   private move(camera: Camera, byUser = false): void {
@@ -179,31 +175,16 @@ export class Viewport {
     this.move({ ...this.camera, x: this.camera.x + dx, y: this.camera.y + dy }, true);
   }
 
-  zoom(factor: number, atX = this.size().width / 2, atY = this.size().height / 2): void {
+  zoom(factor: number, atX = this.size.width / 2, atY = this.size.height / 2): void {
     const { x, y, scale } = this.camera;
-    const smallest = Math.min(0.2, fitted(this.content, this.size()).scale);
+    const smallest = Math.min(0.2, fitted(this.content, this.size).scale);
     const change = Math.min(3, Math.max(smallest, scale * factor)) / scale;
     const moved = { x: atX - (atX - x) * change, y: atY - (atY - y) * change };
     this.move({ ...moved, scale: scale * change }, true);
   }
 
-  private onWheel(event: WheelEvent): void {
-    if (event.ctrlKey || event.metaKey) {
-      const { left, top } = this.element.getBoundingClientRect();
-      const notches = Math.max(-30, Math.min(30, event.deltaY));
-      this.zoom(Math.exp(-notches / 150), event.clientX - left, event.clientY - top);
-    } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-      this.pan(-event.deltaX, 0);
-    } else {
-      return;
-    }
-    event.preventDefault();
-  }
-
   private drag(down: PointerEvent, onClick: OnClick): void {
     if (down.button !== 0) return;
-    const done = new AbortController();
-    const { signal } = done;
     let last = down;
     const target = down.target as Element; // in a shadow root, as in marimo, it is cleared later
     let dragging = false;
@@ -213,12 +194,6 @@ export class Viewport {
       this.pan(event.clientX - last.clientX, event.clientY - last.clientY);
       last = event;
     };
-    const onEnd = (event: PointerEvent) => {
-      done.abort();
-      if (!dragging && event.type === "pointerup") onClick(target, event);
-    };
-    window.addEventListener("pointermove", onMove, { signal });
-    window.addEventListener("pointerup", onEnd, { signal });
-    window.addEventListener("pointercancel", onEnd, { signal });
+    followPointer(onMove, (event, released) => released && !dragging && onClick(target, event));
   }
 }

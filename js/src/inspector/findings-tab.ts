@@ -2,7 +2,7 @@
 
 import { button, html, setText } from "../common/dom";
 import { shortened } from "../common/text";
-import type { Lens } from "../graph/view-state";
+import type { ViewState } from "../graph/view-state";
 import type {
   Attempt,
   Diagnosis,
@@ -21,9 +21,9 @@ const QUIET = 700;
 const isSame = (a: FindingInfo, b: FindingInfo) => a.kind === b.kind && a.operation === b.operation;
 
 export class FindingsTab {
-  readonly element = html("div", { class: "gl-findings" });
+  readonly element = html("div.gl-findings");
   /** Beside the tab's name. */
-  readonly count = html("b", { class: "gl-bad" });
+  readonly count = html("b.gl-bad");
   private diagnosis: Diagnosis | null = null;
   private revision = -1;
   private asked = false;
@@ -32,7 +32,7 @@ export class FindingsTab {
 
   constructor(
     private readonly source: Source,
-    private readonly lens: Lens,
+    private readonly view: ViewState,
     private readonly tensors: TensorPanel,
     private readonly attempt: Attempt,
     signal: AbortSignal,
@@ -44,7 +44,7 @@ export class FindingsTab {
   settle({ numbers: { revision } }: State): void {
     if (revision === this.revision) return;
     [this.revision, this.diagnosis, this.asked] = [revision, null, false];
-    if (this.lens.highlight?.finding) this.lens.highlight = null;
+    if (this.view.highlight?.finding) this.view.highlight = null;
     this.draw();
     clearTimeout(this.timer);
     this.timer = window.setTimeout(() => this.asked || this.ask(true).catch(() => {}), QUIET);
@@ -69,14 +69,14 @@ export class FindingsTab {
     const faults = diagnosis?.findings.filter(({ severity }) => severity !== "note").length;
     setText(this.count, faults ? ` ${faults}` : "");
     if (!diagnosis) {
-      this.element.replaceChildren(html("section", { class: "gl-quiet" }, "Looking…"));
+      this.element.replaceChildren(html("section.gl-quiet", "Looking…"));
       return;
     }
-    const coverage = diagnosis.coverage.map((line) => html("small", { class: "gl-quiet" }, line));
+    const coverage = diagnosis.coverage.map((line) => html("small.gl-quiet", line));
     this.element.replaceChildren(
       ...this.outcome(diagnosis),
       ...diagnosis.findings.map((finding, i) => this.drawFinding(finding, i === 0)),
-      html("section", {}, html("p", {}, diagnosis.headline), ...coverage),
+      html("section", html("p", diagnosis.headline), ...coverage),
     );
   }
 
@@ -87,21 +87,20 @@ export class FindingsTab {
     const result = findings.some((other) => isSame(other, finding)) ? "is still there" : "is gone";
     const text = `With the rule “${finding.remedy?.rule}”, this finding ${result}: `;
     const undo = button("Undo", () => this.attempt(() => this.source.ask("undo", {})));
-    const said = html("p", { role: "status" }, html("b", {}, text), `${finding.title}.`);
-    return [html("section", {}, said, html("div", { class: "gl-buttons" }, undo))];
+    const said = html("p", { role: "status" }, html("b", text), `${finding.title}.`);
+    return [html("section", said, html("div.gl-buttons", undo))];
   }
 
   private drawFinding(finding: FindingInfo, open: boolean): HTMLElement {
     const { severity, element, remedy } = finding;
     const details = html(
-      "div",
-      { class: "gl-details" },
-      html("p", {}, finding.message),
-      ...finding.consequences.map((text) => html("p", { class: "gl-quiet" }, `→ ${text}`)),
+      "div.gl-details",
+      html("p", finding.message),
+      ...finding.consequences.map((text) => html("p.gl-quiet", `→ ${text}`)),
       ...(element ? [drawElement(element)] : []),
-      html("p", {}, html("b", {}, "Fix: "), finding.fix),
+      html("p", html("b", "Fix: "), finding.fix),
     );
-    const buttons = html("div", { class: "gl-buttons gl-live" });
+    const buttons = html("div.gl-buttons.gl-live");
     if (remedy) {
       const { op_type, rule, at } = remedy;
       const place = at === finding.operation ? "this node" : (at ?? op_type);
@@ -113,11 +112,11 @@ export class FindingsTab {
       );
     }
     if (element) {
-      const view = () => {
+      const show = () => {
         this.goTo(finding);
         this.tensors.openAt(element);
       };
-      buttons.append(button("Show in the tensor viewer", view));
+      buttons.append(button("Show in the tensor viewer", show));
     }
     details.append(buttons);
     details.hidden = !open;
@@ -129,21 +128,21 @@ export class FindingsTab {
     };
     const title = button(finding.title, choose, { class: "gl-finding", title: "Go there" });
     const link = new SourceLink().show(finding).element;
-    const where = html("span", { class: "gl-quiet" }, `${severity} · `, link, " ");
-    const line = html("p", {}, where, html("code", {}, finding.code));
+    const where = html("span.gl-quiet", `${severity} · `, link, " ");
+    const line = html("p", where, html("code", finding.code));
     return html("section", { "data-severity": severity }, title, line, details);
   }
 
   private goTo(finding: FindingInfo): void {
-    const { lens, source } = this;
-    const origin = lens.numberOf(finding.operation);
+    const { view, source } = this;
+    const origin = view.numberOf(finding.operation);
     if (finding.position !== null) source.seek(finding.position);
     if (origin === undefined) return;
-    const label = `${shortened(finding.operation)}, and what the fault reaches from there`;
-    lens.highlight = { label, nodes: new Set([origin, ...finding.reached]), finding };
-    lens.reveal(origin);
+    const label = `${shortened(finding.operation)} and the nodes that its fault affects`;
+    view.highlight = { label, nodes: new Set([origin, ...finding.reached]), finding };
+    view.reveal(origin);
     source.select(finding.operation);
-    lens.repaint();
+    view.repaint();
   }
 }
 
@@ -153,14 +152,12 @@ function drawElement({ node, index, first, values, gradients }: FaultyElement): 
   const cell = ({ text, role }: Term, i: number) =>
     html("td", { class: `gl-${role}`, "aria-current": String(isIt(i)) }, String(text));
   const place = (i: number) => (isIt(i) ? `[${index.join(", ")}]` : "");
-  const head = values.map((_, i) => html("td", { class: "gl-quiet" }, place(i)));
-  const row = (name: string, terms: Term[]) =>
-    html("tr", {}, html("th", {}, name), ...terms.map(cell));
+  const head = values.map((_, i) => html("td.gl-quiet", place(i)));
+  const row = (name: string, terms: Term[]) => html("tr", html("th", name), ...terms.map(cell));
   const body = [row("value", values), ...(gradients.length ? [row("∇", gradients)] : [])];
   const heading = html(
-    "caption",
-    { class: "gl-quiet" },
-    `${shortened(node, 30)}, at the element and beside it:`,
+    "caption.gl-quiet",
+    `${shortened(node, 30)}, at this element and its neighbours:`,
   );
-  return html("table", {}, heading, html("tr", {}, html("th"), ...head), ...body);
+  return html("table", heading, html("tr", html("th"), ...head), ...body);
 }

@@ -1,8 +1,9 @@
 // The gradient's norm by depth, on a log scale; and breakpoints on what the numbers do.
 
-import { button, html, setClasses, setText, svg } from "../common/dom";
+import { changeDetector } from "../common/changes";
+import { axisLabel, button, html, setClasses, setText, svg } from "../common/dom";
 import { counted } from "../common/text";
-import type { Attempt, Numbers, Source, State } from "../source/data";
+import type { Attempt, Source, State } from "../source/data";
 import { sizeText } from "../source/measures";
 import type { Moment } from "../source/timeline";
 import { type FlowPoint, flowOf, largestByColumn } from "./flow";
@@ -20,7 +21,7 @@ export class FlowTab {
   });
   private readonly stops: Stops;
   readonly element: HTMLElement;
-  private drawn: Numbers | null = null;
+  private readonly changed = changeDetector();
   private dots: [FlowPoint, SVGElement][] = [];
 
   constructor(
@@ -29,22 +30,16 @@ export class FlowTab {
   ) {
     this.stops = new Stops(source, attempt);
     const key = html(
-      "small",
-      { class: "gl-quiet" },
+      "small.gl-quiet",
       "The largest ‖∇‖ at each depth: ",
-      html("span", { class: "gl-gradient" }, "● computed tensors "),
-      html("span", { class: "gl-leaves" }, "◇ parameters and inputs"),
+      html("span.gl-gradient", "● computed tensors "),
+      html("span.gl-leaves", "◇ parameters and inputs"),
     );
-    this.element = html(
-      "div",
-      { class: "gl-flow" },
-      html("section", {}, this.plot, key),
-      this.stops.element,
-    );
+    this.element = html("div.gl-flow", html("section", this.plot, key), this.stops.element);
   }
 
   paint(state: State, moment: Moment, inspected: number): void {
-    if (state.numbers !== this.drawn) this.draw(state);
+    if (this.changed(state.numbers)) this.draw(state);
     for (const [{ leaf, size, from, node }, dot] of this.dots) {
       const colour = size === Infinity ? "gl-bad" : leaf ? "gl-leaves" : "gl-gradient";
       setClasses(dot, colour, from > moment.reached && "gl-later", node === inspected && "gl-here");
@@ -53,7 +48,6 @@ export class FlowTab {
   }
 
   private draw({ structure, numbers }: State): void {
-    this.drawn = numbers;
     const all = flowOf(structure, numbers);
     const deepest = all.reduce((most, { depth }) => Math.max(most, depth), 1);
     const [inner = [], leaves = []] = [false, true].map((leaf) =>
@@ -73,11 +67,9 @@ export class FlowTab {
       if (!Number.isFinite(log)) return log > 0 ? TOP - OFF_SCALE : BOTTOM + OFF_SCALE;
       return BOTTOM - ((log - low) / (ticks * every)) * (BOTTOM - TOP);
     };
-    const label = (text: string, x: number, y: number, anchor: string) =>
-      svg("text", { x, y, "text-anchor": anchor }, text);
     const row = (log: number, text: string) => [
       svg("line", { x1: LEFT, x2: RIGHT, y1: y(log), y2: y(log) }),
-      label(text, LEFT - 8, y(log) + 4, "end"),
+      axisLabel(text, LEFT - 8, y(log) + 4, "end"),
     ];
     const has = (size: number) => points.some((point) => point.size === size);
     const decades = Array.from({ length: ticks + 1 }, (_, i) => low + i * every);
@@ -87,7 +79,7 @@ export class FlowTab {
       const size = point.size === Infinity ? "NaN or inf" : sizeText(point.size);
       const d = point.leaf ? "M-4 0 0-4 4 0 0 4z" : "M-2.5 0a2.5 2.5 0 1 0 0-.01z";
       const at = { d, transform: `translate(${place(point)})`, "data-flow": name };
-      const dot = svg("path", at, svg("title", {}, `${name}: ${size}`));
+      const dot = svg("path", at, svg("title", `${name}: ${size}`));
       dot.addEventListener("click", () => this.source.select(name));
       return [point, dot];
     });
@@ -95,9 +87,9 @@ export class FlowTab {
       ...decades.flatMap((log) => row(log, log ? `1e${log}`.replace("-", "−") : "1")),
       ...(has(Infinity) ? row(Infinity, "NaN, inf") : []),
       ...(has(0) ? row(-Infinity, "0") : []),
-      label("inputs", LEFT, HEIGHT - 8, "start"),
-      label(all.length ? "depth" : "No gradients", (LEFT + RIGHT) / 2, HEIGHT - 8, "middle"),
-      label(`loss, ${deepest}`, RIGHT, HEIGHT - 8, "end"),
+      axisLabel("inputs", LEFT, HEIGHT - 8, "start"),
+      axisLabel(all.length ? "depth" : "No gradients", (LEFT + RIGHT) / 2, HEIGHT - 8, "middle"),
+      axisLabel(`loss, ${deepest}`, RIGHT, HEIGHT - 8, "end"),
       svg("polyline", { points: inner.map(place).join(" ") }),
       ...this.dots.map(([, dot]) => dot),
     );
@@ -108,10 +100,10 @@ class Stops {
   private readonly nonFinite = html("input", { type: "checkbox" });
   private readonly above = html("input", { type: "number", "aria-label": "Break above" });
   private readonly below = html("input", { type: "number", "aria-label": "Break below" });
-  private readonly found = html("span", { class: "gl-quiet" });
+  private readonly found = html("span.gl-quiet");
   private readonly next: HTMLButtonElement;
   readonly element: HTMLElement;
-  private shown: State["status"] | null = null;
+  private readonly changed = changeDetector();
 
   constructor(source: Source, attempt: Attempt) {
     const { nonFinite, above, below } = this;
@@ -121,11 +113,10 @@ class Stops {
       source.seek(stops.find((stop) => stop > position) ?? stops[0] ?? position);
     });
     this.element = html(
-      "section",
-      { class: "gl-live" },
-      html("label", {}, nonFinite, " Break where a NaN or an inf starts"),
-      html("p", {}, "Break where the ‖∇‖ sent is above ", above, " or below ", below),
-      html("p", {}, this.next, " ", this.found),
+      "section.gl-live",
+      html("label", nonFinite, " Break where a NaN or an inf starts"),
+      html("p", "Break where the ‖∇‖ sent is above ", above, " or below ", below),
+      html("p", this.next, " ", this.found),
     );
     const limit = ({ value }: HTMLInputElement) => (value ? Number(value) : null);
     for (const box of [above, below]) box.step = "any";
@@ -136,8 +127,7 @@ class Stops {
   }
 
   paint({ status }: State): void {
-    if (status === this.shown) return;
-    this.shown = status;
+    if (!this.changed(status)) return;
     const { limits, breakPositions } = status;
     this.nonFinite.checked = limits.nonFinite;
     for (const side of ["above", "below"] as const) {

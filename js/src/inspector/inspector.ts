@@ -3,7 +3,7 @@
 import { button, html, setText } from "../common/dom";
 import { shortened } from "../common/text";
 import { between, downstream, upstream } from "../graph/search";
-import type { Lens } from "../graph/view-state";
+import type { ViewState } from "../graph/view-state";
 import type { Attempt, Control, Source, State } from "../source/data";
 import type { Moment } from "../source/timeline";
 import { TryTab } from "../teaching/try-tab";
@@ -19,11 +19,12 @@ function remarkOn({ structure, numbers }: State, moment: Moment, index: number):
   const node = structure.nodes[index];
   if (!node) return "";
   const origin = structure.nodes[node.gradientOf ?? -1];
-  if (moment.isDead(index)) return "It is on a way that was not taken, so it does not run.";
+  if (moment.isDead(index))
+    return "This node is on a branch that was not taken, so it does not run.";
   if (node.opaque) return "graphlab cannot run this op. Feed its output, or use gl.define_op.";
-  if (origin) return `gl.gradients built it, for the gradient at ${origin.name}.`;
+  if (origin) return `gl.gradients built this node, for the gradient at ${origin.name}.`;
   if (node.outputs[0]?.fixed)
-    return "It was used as a count or a setting, so it is fixed and has no gradient.";
+    return "This input was used as a count or a setting, so it is fixed and has no gradient.";
   if (!node.leaf && numbers.ruleOf[index] === null)
     return "The backward pass does not go through this node.";
   return "";
@@ -34,10 +35,10 @@ class NodeTab {
   readonly rule: RulePanel;
   readonly tensors: TensorPanel;
   private readonly name = html("b");
-  private readonly kind = html("span", { class: "gl-quiet" });
+  private readonly kind = html("span.gl-quiet");
   private readonly where = new SourceLink();
   private readonly code = html("code");
-  private readonly remark = html("p", { class: "gl-quiet" });
+  private readonly remark = html("p.gl-quiet");
   private readonly picker = html("select", { "aria-label": "Output" });
   private readonly follow: HTMLButtonElement;
   private readonly breakHere: HTMLButtonElement;
@@ -48,13 +49,13 @@ class NodeTab {
 
   constructor(
     source: Source,
-    private readonly lens: Lens,
+    private readonly view: ViewState,
     attempt: Attempt,
     signal: AbortSignal,
   ) {
-    this.tensors = new TensorPanel(source, lens.repaint);
-    this.picker.addEventListener("change", lens.repaint);
-    this.rule = new RulePanel(source, attempt, lens.repaint, signal);
+    this.tensors = new TensorPanel(source, view.repaint);
+    this.picker.addEventListener("change", view.repaint);
+    this.rule = new RulePanel(source, attempt, view.repaint, signal);
     const toggle = () => attempt(() => source.ask("toggle_breakpoint", { node: this.node.name }));
     this.breakHere = button("Break here", toggle, {
       title: "Stop playing at this node",
@@ -66,33 +67,32 @@ class NodeTab {
     const lighting = (text: string, find: typeof upstream) =>
       button(text, () => {
         const label = `${text} of ${shortened(this.node.name)}`;
-        lens.highlight = { label, nodes: find(lens.structure.nodes, this.node.index) };
-        lens.repaint();
+        view.highlight = { label, nodes: find(view.structure.nodes, this.node.index) };
+        view.repaint();
       });
     const wait = () => {
       this.start = this.start === null ? this.node.index : null;
       source.select(this.node.name);
-      lens.repaint();
+      view.repaint();
     };
     this.paths = button("Paths to…", wait, { title: "Then select another node" });
-    const heading = html("div", { class: "gl-row" }, this.name, this.kind);
-    const line = html("p", {}, this.where.element, " ", this.code);
+    const heading = html("div.gl-row", this.name, this.kind);
+    const line = html("p", this.where.element, " ", this.code);
     const lights = [lighting("Upstream", upstream), lighting("Downstream", downstream), this.paths];
     this.element = html(
       "div",
-      {},
-      html("section", {}, heading, line, this.remark, this.picker),
+      html("section", heading, line, this.remark, this.picker),
       this.rule.element,
       this.tensors.element,
-      html("section", { class: "gl-buttons" }, this.breakHere, ...lights, this.follow),
+      html("section.gl-buttons", this.breakHere, ...lights, this.follow),
     );
   }
 
   /** Call before anything is painted, since it may change the highlight. */
   settle({ selection }: State): void {
-    const end = this.lens.numberOf(selection);
+    const end = this.view.numberOf(selection);
     if (this.start === null || end === undefined || end === this.start) return;
-    highlightPaths(this.lens, this.start, end);
+    highlightPaths(this.view, this.start, end);
     this.start = null;
   }
 
@@ -101,7 +101,7 @@ class NodeTab {
     if (!node) return;
     this.node = { name: node.name, index };
     if (this.picker.length !== node.outputs.length) {
-      this.picker.replaceChildren(...node.outputs.map((_, i) => html("option", {}, `output ${i}`)));
+      this.picker.replaceChildren(...node.outputs.map((_, i) => html("option", `output ${i}`)));
     }
     this.picker.hidden = node.outputs.length < 2 || node.routes;
     this.picker.selectedIndex = this.tensors.outputSought(node.name) ?? this.picker.selectedIndex;
@@ -126,20 +126,17 @@ class NodeTab {
     setText(this.code, node.code);
     setText(this.remark, remarkOn(state, moment, index));
     this.follow.hidden = state.selection !== node.name;
-    this.paths.setAttribute("aria-pressed", String(this.start !== null));
-    this.breakHere.setAttribute(
-      "aria-pressed",
-      String(state.status.breakNodes.includes(node.name)),
-    );
+    this.paths.ariaPressed = String(this.start !== null);
+    this.breakHere.ariaPressed = String(state.status.breakNodes.includes(node.name));
   }
 }
 
-export function highlightPaths(lens: Lens, a: number, b: number): void {
-  const { nodes } = lens.structure;
+export function highlightPaths(view: ViewState, a: number, b: number): void {
+  const { nodes } = view.structure;
   const found = between(nodes, a, b);
   const ends = [a, b].map((node) => shortened(nodes[node]?.name ?? "")).join(" and ");
   const label = `${found.size ? "The paths" : "There is no path"} between ${ends}`;
-  lens.highlight = { label, nodes: found };
+  view.highlight = { label, nodes: found };
 }
 
 interface Panel {
@@ -161,39 +158,35 @@ export class Inspector {
   private readonly tabs: { button: HTMLButtonElement; panel: Panel }[];
   private readonly findings: FindingsTab;
   private readonly trying: TryTab;
-  private readonly body = html("div", { class: "gl-panel", role: "tabpanel" });
+  private readonly body = html("div.gl-panel", { role: "tabpanel" });
   private chosen = 0;
 
-  constructor(source: Source, lens: Lens, attempt: Attempt, signal: AbortSignal) {
-    this.node = new NodeTab(source, lens, attempt, signal);
-    this.findings = new FindingsTab(source, lens, this.node.tensors, attempt, signal);
+  constructor(source: Source, view: ViewState, attempt: Attempt, signal: AbortSignal) {
+    this.node = new NodeTab(source, view, attempt, signal);
+    this.findings = new FindingsTab(source, view, this.node.tensors, attempt, signal);
     this.trying = new TryTab(source, attempt);
     const panels = {
       Node: this.node,
-      Rules: new RulesTab(source, attempt, lens.repaint),
+      Rules: new RulesTab(source, attempt, view.repaint),
       Try: this.trying,
       Findings: this.findings,
       Flow: new FlowTab(source, attempt),
-      Table: new TableTab(source, lens),
+      Table: new TableTab(source, view),
     };
     this.tabs = Object.entries(panels).map(([name, panel], i) => {
       const choose = () => {
         this.chosen = i;
-        lens.repaint();
+        view.repaint();
       };
       this.body.append(panel.element);
       const tab = button(name, choose, { role: "tab", name: name.toLowerCase() });
       if (panel === this.findings) tab.append(this.findings.count);
       return { button: tab, panel };
     });
-    const bar = html(
-      "div",
-      { class: "gl-tabs", role: "tablist" },
-      ...this.tabs.map((tab) => tab.button),
-    );
+    const bar = html("div.gl-tabs", { role: "tablist" }, ...this.tabs.map((tab) => tab.button));
     this.element = html(
-      "aside",
-      { class: "gl-inspector", "aria-label": "Inspector", "data-control": "inspector" },
+      "aside.gl-inspector",
+      { "aria-label": "Inspector", "data-control": "inspector" },
       bar,
       this.body,
     );
@@ -221,7 +214,7 @@ export class Inspector {
       button.hidden = !shows(button.name as Control, state);
     if (this.tabs[this.chosen]?.button.hidden) this.chosen = 0;
     this.tabs.forEach(({ button, panel }, i) => {
-      button.setAttribute("aria-selected", String(i === this.chosen));
+      button.ariaSelected = String(i === this.chosen);
       panel.element.hidden = i !== this.chosen;
       // The node's tab may have the tensor viewer open.
       if (i === this.chosen || panel === this.node) panel.paint(state, moment, index);

@@ -20,7 +20,7 @@ export class RuleCheck {
     signal: AbortSignal,
   ) {
     this.button = button("Check against finite differences", () => attempt(() => this.ask()));
-    this.element = html("p", { class: "gl-check gl-live" }, this.text, this.button);
+    this.element = html("p.gl-check.gl-live", this.text, this.button);
     signal.addEventListener("abort", () => clearTimeout(this.timer));
   }
 

@@ -1,26 +1,26 @@
 // The inspector's rule: which is in force, its code, and choosing or writing another.
 
 import type { EditorView } from "@codemirror/view";
-import { button, html, setText } from "../common/dom";
+import { button, html, option, setText } from "../common/dom";
 import { counted } from "../common/text";
 import type { Attempt, GraphNode, RuleInfo, Source, State } from "../source/data";
-import { awaited } from "../source/problem";
+import { nodeAwaitingRule } from "../source/problem";
 import { createEditor } from "./editor";
 import { RuleCheck } from "./rule-check";
 
 export class RulePanel {
   readonly element: HTMLElement;
   private readonly heading = html("span");
-  private readonly reach = html("span", { class: "gl-quiet" });
+  private readonly reach = html("span.gl-quiet");
   private readonly picker = html("select", {
     "aria-label": "Gradient rule",
     class: "gl-live",
     "data-control": "rules",
   });
   private readonly code = html("pre", { "aria-label": "Rule source" });
-  private readonly note = html("small", { class: "gl-quiet" });
-  private readonly editorBox = html("div", { class: "gl-editor" });
-  private readonly copied = html("div", { class: "gl-copied" });
+  private readonly note = html("small.gl-quiet");
+  private readonly editorBox = html("div.gl-editor");
+  private readonly copied = html("div.gl-copied");
   private readonly edit = button("Edit as new rule", () => this.openEditor());
   private readonly apply = button("Apply", () => this.applyCode(), {
     class: "gl-primary",
@@ -45,45 +45,28 @@ export class RulePanel {
     signal: AbortSignal,
   ) {
     this.check = new RuleCheck(source, attempt, signal);
-    this.pin = button(
-      "This node only",
-      () =>
-        this.change(({ name }) =>
-          source.ask("pin", { node: name, only_here: this.shown?.rule.at !== name }),
-        ),
-      { title: "Choose this node's rule apart from the others of its type" },
-    );
+    const pin = (node: string) =>
+      source.ask("pin", { node, only_here: this.shown?.rule.at !== node });
+    this.pin = button("This node only", () => this.change(pin), {
+      title: "Give this node its own rule, and leave the others of its type as they are",
+    });
     this.undo = button("Undo", () => attempt(() => source.ask("undo", {})), {
-      title: "Take back the last change of rules",
+      title: "Undo the last change of rules",
     });
     this.picker.addEventListener("change", () => {
       const { value } = this.picker;
-      this.change(({ name }) => source.ask("use", { node: name, name: value }));
+      this.change((node) => source.ask("use", { node, name: value }));
     });
-    const copy = button("Copy as Python", () => this.change(({ name }) => this.copyPython(name)));
+    const copy = button("Copy as Python", () => this.change((node) => this.copyPython(node)));
+    const buttons = [this.edit, this.apply, this.close, this.pin, this.undo, copy];
     this.element = html(
       "section",
-      {},
-      html(
-        "div",
-        { class: "gl-row gl-one-line" },
-        html("span", {}, this.heading, " ", this.reach),
-        this.picker,
-      ),
+      html("div.gl-row.gl-one-line", html("span", this.heading, " ", this.reach), this.picker),
       this.code,
       this.note,
       this.editorBox,
       this.check.element,
-      html(
-        "div",
-        { class: "gl-buttons gl-live", "data-control": "rules" },
-        this.edit,
-        this.apply,
-        this.close,
-        this.pin,
-        this.undo,
-        copy,
-      ),
+      html("div.gl-buttons.gl-live", { "data-control": "rules" }, ...buttons),
       this.copied,
     );
     signal.addEventListener("abort", () => this.editor?.destroy());
@@ -93,7 +76,7 @@ export class RulePanel {
     return this.editor !== null;
   }
 
-  /** Open the editor at the awaited node, and put the cursor there. */
+  /** Open the editor at the node that awaits a rule, and put the cursor there. */
   invite(): void {
     this.putAside.clear();
     this.wantsFocus = true;
@@ -115,7 +98,7 @@ export class RulePanel {
     this.element.hidden = !node || !rule;
     if (!node || !rule) return;
     if (rule !== this.shown?.rule) {
-      const choices = rule.choices.map((name) => html("option", { value: name }, name));
+      const choices = rule.choices.map((name) => option(name));
       if (`${rule.choices}` !== `${this.shown?.rule.choices}`)
         this.picker.replaceChildren(...choices);
       this.picker.value = rule.name ?? "";
@@ -123,7 +106,7 @@ export class RulePanel {
     }
     this.shown = { node, rule };
     const isReached = state.position > numbers.completed || state.selection === node.name;
-    const invited = status.editable && isReached && index === awaited(state);
+    const invited = status.editable && isReached && index === nodeAwaitingRule(state);
     if (invited && !this.editor && !this.putAside.has(node.type)) this.makeEditor();
     this.check.paint(state, node.name);
     this.check.element.hidden = this.picker.hidden = rule.isExercise && rule.name === null;
@@ -136,7 +119,7 @@ export class RulePanel {
       rule.source || (rule.name ? "# Its source is not available." : "# It has no rule yet."),
     );
     setText(this.note, this.editing ? "" : rule.note);
-    this.pin.setAttribute("aria-pressed", String(rule.at === node.name));
+    this.pin.ariaPressed = String(rule.at === node.name);
     this.pin.disabled = rule.name === null;
     this.undo.disabled = !status.canUndo;
     this.code.hidden = this.editing;
@@ -149,10 +132,10 @@ export class RulePanel {
   }
 
   /** Working on a node's rule selects the node, so that stepping does not take it away. */
-  private change(request: (node: GraphNode) => Promise<unknown>): void {
+  private change(request: (node: string) => Promise<unknown>): void {
     const node = this.shown?.node;
     if (!node) return;
-    this.attempt(() => request(node));
+    this.attempt(() => request(node.name));
     this.source.select(node.name);
   }
 
@@ -187,8 +170,8 @@ export class RulePanel {
 
   private applyCode(): void {
     const code = this.editor?.state.doc.toString() ?? "";
-    this.change(async ({ name }) => {
-      const { result: refusal } = await this.source.ask("apply", { node: name, code });
+    this.change(async (node) => {
+      const { result: refusal } = await this.source.ask("apply", { node, code });
       if (refusal === null) await this.check.ask();
     });
   }
@@ -199,10 +182,10 @@ export class RulePanel {
     try {
       await navigator.clipboard.writeText(code);
     } catch {
-      heading = "The browser did not allow copying. Take it from here:";
+      heading = "The browser did not allow copying. Copy it from here:";
     }
     const pre = html("pre", { "aria-label": "Python code" }, code);
-    this.copied.replaceChildren(html("small", { class: "gl-quiet" }, heading), pre);
+    this.copied.replaceChildren(html("small.gl-quiet", heading), pre);
     this.copied.scrollIntoView({ block: "nearest" });
   }
 }

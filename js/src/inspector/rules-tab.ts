@@ -1,24 +1,27 @@
 // Every op type that the backward pass goes through, with its rule, to swap for a part of the graph.
 
-import { html } from "../common/dom";
+import { changeDetector } from "../common/changes";
+import { html, option } from "../common/dom";
 import { shortened } from "../common/text";
-import type { Attempt, Numbers, Source, State } from "../source/data";
+import type { Attempt, Source, State } from "../source/data";
+
+interface RulesOfType {
+  count: number;
+  active: Set<string | null>;
+  choices: string[];
+}
 
 export class RulesTab {
   private readonly where = html("select", { "aria-label": "Where" });
   private readonly list = html("table");
   readonly element = html(
     "section",
-    {},
-    html("label", { class: "gl-row gl-one-line" }, "Swap for", this.where),
-    html(
-      "small",
-      { class: "gl-quiet" },
-      "Select a node to swap for it alone, or for a scope around it.",
-    ),
+    html("label.gl-row.gl-one-line", "Swap for", this.where),
+    html("small.gl-quiet", "To swap a rule for one node or one scope only, select a node first."),
     this.list,
   );
-  private shown: [Numbers, string | null, string] | null = null;
+  private readonly changed = changeDetector();
+  private readonly selectionChanged = changeDetector();
 
   constructor(
     private readonly source: Source,
@@ -30,22 +33,17 @@ export class RulesTab {
 
   paint({ structure, numbers, selection }: State): void {
     const { where } = this;
-    if (this.shown?.[1] !== selection) {
+    if (this.selectionChanged(selection)) {
       const parts = selection?.split("/") ?? [];
       const places = parts.map((_, i) => parts.slice(0, i + 1).join("/"));
-      const options = places.map((place) => html("option", { value: place }, shortened(place, 30)));
+      const options = places.map((place) => option(place, shortened(place, 30)));
       const chosen = where.value;
-      where.replaceChildren(html("option", { value: "" }, "the whole graph"), ...options);
+      where.replaceChildren(option("", "the whole graph"), ...options);
       where.value = places.includes(chosen) ? chosen : "";
     }
     const place = where.value;
-    const now: typeof this.shown = [numbers, selection, place];
-    if (now.every((part, i) => part === this.shown?.[i])) return;
-    this.shown = now;
-    const types = new Map<
-      string,
-      { count: number; active: Set<string | null>; choices: string[] }
-    >();
+    if (!this.changed(numbers, selection, place)) return;
+    const types = new Map<string, RulesOfType>();
     structure.nodes.forEach(({ name, type, leaf }, node) => {
       if (leaf || (place && name !== place && !name.startsWith(`${place}/`))) return;
       const rule = numbers.rules[numbers.ruleOf[node] ?? -1];
@@ -56,28 +54,18 @@ export class RulesTab {
     });
     const focused = document.activeElement?.getAttribute("aria-label");
     const rows = [...types].toSorted(([a], [b]) => a.localeCompare(b));
-    this.list.replaceChildren(
-      ...rows.map(([type, { count, active, choices }]) =>
-        html(
-          "tr",
-          {},
-          html("th", {}, type),
-          html("td", { class: "gl-quiet" }, String(count)),
-          html(
-            "td",
-            {},
-            active.size ? this.picker(type, [...active], choices, place) : "no gradient",
-          ),
-        ),
-      ),
-    );
+    const row = ([type, { count, active, choices }]: [string, RulesOfType]) => {
+      const rule = active.size ? this.picker(type, [...active], choices, place) : "no gradient";
+      return html("tr", html("th", type), html("td.gl-quiet", String(count)), html("td", rule));
+    };
+    this.list.replaceChildren(...rows.map(row));
     for (const picker of this.list.querySelectorAll("select")) {
       if (picker.getAttribute("aria-label") === focused) picker.focus();
     }
   }
 
   private picker(op_type: string, active: (string | null)[], choices: string[], place: string) {
-    const options = choices.map((name) => html("option", { value: name }, name));
+    const options = choices.map((name) => option(name));
     const picker = html("select", { "aria-label": `Rule for ${op_type}` }, ...options);
     const unclear = active.length > 1 ? "(several)" : active[0] === null ? "(none)" : "";
     if (unclear) picker.prepend(html("option", { value: "", disabled: "" }, unclear));

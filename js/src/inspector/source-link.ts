@@ -10,7 +10,7 @@ export class SourceLink {
     class: "gl-link",
     title: "Go to this line",
   });
-  readonly element = html("span", { class: "gl-quiet" });
+  readonly element = html("span.gl-quiet");
 
   show(place: Place): this {
     this.opener = (place.line > 0 && page.graphlabHost?.opener(place)) || null;

@@ -1,8 +1,9 @@
 // Every tensor's size, after the whole backward pass, in a table that sorts and follows the search.
 
+import { changeDetector } from "../common/changes";
 import { button, html, setText } from "../common/dom";
-import type { Lens } from "../graph/view-state";
-import type { ArraySummary, Numbers, Source, State, Value } from "../source/data";
+import type { ViewState } from "../graph/view-state";
+import type { ArraySummary, Source, State, Value } from "../source/data";
 import { sizeText, valuesOf } from "../source/measures";
 
 const MOST_ROWS = 200;
@@ -47,33 +48,31 @@ const COLUMNS: Column[] = [
 
 export class TableTab {
   private readonly body = html("tbody");
-  private readonly note = html("small", { class: "gl-quiet" });
+  private readonly note = html("small.gl-quiet");
   private readonly headings: HTMLElement[];
   readonly element: HTMLElement;
   private order = { column: 0, sign: -1 };
-  private shown: [Numbers, number[], object] | null = null;
+  private readonly changed = changeDetector();
 
   constructor(
     private readonly source: Source,
-    private readonly lens: Lens,
+    private readonly view: ViewState,
   ) {
     this.headings = COLUMNS.map(({ heading }, column) => {
       const sort = () => {
         this.order = { column, sign: this.order.column === column ? -this.order.sign : -1 };
-        lens.repaint();
+        view.repaint();
       };
-      return html("th", {}, button(heading, sort));
+      return html("th", button(heading, sort));
     });
-    const table = html("table", {}, html("thead", {}, html("tr", {}, ...this.headings)), this.body);
-    this.element = html("section", { class: "gl-table" }, this.note, table);
+    const table = html("table", html("thead", html("tr", ...this.headings)), this.body);
+    this.element = html("section.gl-table", this.note, table);
   }
 
   paint({ structure, numbers }: State): void {
-    const { lens, order } = this;
-    const now: typeof this.shown = [numbers, lens.hits, order];
-    if (now.every((part, i) => part === this.shown?.[i])) return;
-    this.shown = now;
-    const nodes = lens.hits.length ? lens.hits : structure.nodes.map((_, node) => node);
+    const { view, order } = this;
+    if (!this.changed(numbers, view.hits, order)) return;
+    const nodes = view.hits.length ? view.hits : structure.nodes.map((_, node) => node);
     const weight = ({ value, gradient }: Value) =>
       value?.size === null ? Infinity : sizeOf(gradient) + Number(!!value);
     const rows = nodes.map((node): Row => {
@@ -88,16 +87,17 @@ export class TableTab {
       else heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
     });
     const part = rows.length > MOST_ROWS ? `The first ${MOST_ROWS} of ` : "";
-    const what = lens.hits.length ? "nodes found" : "nodes";
+    const what = view.hits.length ? "nodes found" : "nodes";
     setText(this.note, `${part}${rows.length.toLocaleString("en")} ${what}, after the last step.`);
     this.body.replaceChildren(...rows.slice(0, MOST_ROWS).map((row) => this.draw(row)));
   }
 
   private draw(row: Row): HTMLElement {
     const { name } = row;
-    const go = button(html("bdi", {}, name), () => this.source.select(name), { title: name });
+    const go = button(html("bdi", name), () => this.source.select(name), { title: name });
+    go.className = "gl-clipped";
     const cell = ({ text, isBad }: Column) =>
       html("td", isBad?.(row) ? { class: "gl-bad" } : {}, text(row));
-    return html("tr", {}, html("th", {}, go), ...COLUMNS.slice(1).map(cell));
+    return html("tr", html("th", go), ...COLUMNS.slice(1).map(cell));
   }
 }

@@ -2,7 +2,7 @@
 import type { State } from "./data";
 
 /** The node at which backprop waits, if it does. */
-export function awaited({ numbers }: State): number | undefined {
+export function nodeAwaitingRule({ numbers }: State): number | undefined {
   const { steps, completed, forwardSteps, rules, ruleOf } = numbers;
   const node = completed < forwardSteps ? undefined : steps[completed]?.node;
   const rule = rules[ruleOf[node ?? -1] ?? -1];
@@ -12,5 +12,5 @@ export function awaited({ numbers }: State): number | undefined {
 /** What has gone wrong, if anything. Code that was refused is a problem even while backprop waits. */
 export function problemOf(state: State): State["status"]["problem"] {
   const { problem } = state.status;
-  return awaited(state) === undefined || problem?.restorable ? problem : null;
+  return nodeAwaitingRule(state) === undefined || problem?.restorable ? problem : null;
 }

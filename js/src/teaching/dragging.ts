@@ -1,4 +1,5 @@
 // Dragging a leaf's value sideways.
+import { followPointer } from "../common/pointer";
 import type { Attempt, Source } from "../source/data";
 
 /** Pixels, before a press counts as a drag. */
@@ -39,8 +40,6 @@ export function listenToDrags(
     const start = Number(text?.textContent?.replaceAll("−", "-"));
     if (down.button !== 0 || !node) return;
     down.stopPropagation(); // or the picture would pan
-    const done = new AbortController();
-    const { signal } = done;
     let value: number | null = null;
     const move = (dragging: boolean) => {
       if (value !== null) waiting = { node, value, dragging };
@@ -51,14 +50,10 @@ export function listenToDrags(
       value = dragged(Number.isFinite(start) ? start : 0, clientX - down.clientX);
       move(true);
     };
-    const onEnd = ({ type }: PointerEvent) => {
-      done.abort();
-      if (value === null && type === "pointerup") onClick(node);
+    followPointer(onMove, (_, released) => {
+      if (value === null && released) onClick(node);
       move(false);
-    };
-    window.addEventListener("pointermove", onMove, { signal });
-    window.addEventListener("pointerup", onEnd, { signal });
-    window.addEventListener("pointercancel", onEnd, { signal });
+    });
   }
   graph.addEventListener("pointerdown", onPress, { capture: true });
 }

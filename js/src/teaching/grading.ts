@@ -30,7 +30,7 @@ export function mark(given: number, { answer, earlier, parts, upstream }: Questi
     return "That is this step's part. Another path has already sent one: add the two.";
   }
   if (parts.length > 1 && parts.some((part) => near(part) || near(earlier + part))) {
-    return "It enters this node more than once, and each path sends a part: add them.";
+    return "This tensor enters the node more than once, and each path sends a part: add them.";
   }
   if (near(-answer) || (earlier && near(earlier - sent))) return "Check the sign.";
   if (upstream && (near(sent / upstream) || near(earlier + sent / upstream))) {

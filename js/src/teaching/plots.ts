@@ -1,6 +1,6 @@
 // The Try tab's two small plots.
 
-import { html, svg } from "../common/dom";
+import { axisLabel, html, svg } from "../common/dom";
 import type { Curve } from "../source/data";
 import { sizeText } from "../source/measures";
 
@@ -19,17 +19,15 @@ function frame(name: string, points: Point[], xLabels: [string, string, string])
     5 + ((high - y) / (high - low)) * (height - 10),
   ];
   const inside = svg("svg", { x: LEFT, y: TOP, width, height }, svg("rect", { width, height }));
-  const label = (text: string, x: number, y: number, anchor: string) =>
-    svg("text", { x, y, "text-anchor": anchor }, text);
   const signed = (y: number) => (y < 0 ? "−" : "") + sizeText(Math.abs(y));
   const element = svg(
-    "svg",
-    { class: "gl-plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": name },
+    "svg.gl-plot",
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": name },
     inside,
-    label(signed(high), LEFT - 4, TOP + 9, "end"),
-    label(signed(low), LEFT - 4, BOTTOM - 1, "end"),
+    axisLabel(signed(high), LEFT - 4, TOP + 9, "end"),
+    axisLabel(signed(low), LEFT - 4, BOTTOM - 1, "end"),
     ...["start", "middle", "end"].map((anchor, i) =>
-      label(xLabels[i] ?? "", LEFT + (i * width) / 2, HEIGHT - 5, anchor),
+      axisLabel(xLabels[i] ?? "", LEFT + (i * width) / 2, HEIGHT - 5, anchor),
     ),
   );
   const line = (through: Point[], className: string) => {
@@ -69,9 +67,8 @@ export function drawCurve({
   const real = tangent.value === null ? "no tangent here" : `tangent, slope ${tangent.text}`;
   const key = html(
     "small",
-    {},
-    html("span", { class: "gl-quiet" }, `— ${real} `),
-    html("span", { class: "gl-gradient" }, `╍ the rule's slope, ${claimed.text}`),
+    html("span.gl-quiet", `— ${real} `),
+    html("span.gl-gradient", `╍ the rule's slope, ${claimed.text}`),
   );
   return [plot.element, key];
 }

@@ -1,5 +1,6 @@
 // Predict mode. It asks about the step to come, so no view has the answer yet.
 
+import { changeDetector } from "../common/changes";
 import { button, html, setClasses, setText } from "../common/dom";
 import { shortened } from "../common/text";
 import type { Question, Source, State } from "../source/data";
@@ -14,7 +15,7 @@ export class Quiz {
   private readonly form: HTMLElement;
   private readonly onward: HTMLElement;
   readonly element: HTMLElement;
-  private shown: [State["explanations"], number] | null = null;
+  private readonly changed = changeDetector();
   private left: Question[] = [];
   private wasOn = false;
   /** The position to which an answer has moved, where its mark stays on show. */
@@ -27,10 +28,10 @@ export class Quiz {
       button("Check", () => this.check()),
       button("Show me", () => this.next(false)),
     ];
-    this.form = html("span", {}, this.asked, " ", this.box, " ", ...buttons);
+    this.form = html("span", this.asked, " ", this.box, " ", ...buttons);
     this.onward = button("Next question", () => source.seek(this.nextAsked() ?? 0));
-    const row = html("p", {}, this.lead, this.form, this.onward);
-    this.element = html("div", { class: "gl-quiz" }, row, this.verdict);
+    const row = html("p", this.lead, this.form, this.onward);
+    this.element = html("div.gl-quiz", row, this.verdict);
   }
 
   paint(state: State, moment: Moment): void {
@@ -41,8 +42,7 @@ export class Quiz {
     const begins = predict && !this.wasOn && position >= numbers.steps.length;
     this.wasOn = predict;
     if (begins) this.source.seek(numbers.forwardSteps);
-    if (!predict || (this.shown?.[0] === explanations && this.shown[1] === position)) return;
-    this.shown = [explanations, position];
+    if (!predict || !this.changed(explanations, position)) return;
     this.left = [...(explanations.questions[position - explanations.first] ?? [])];
     if (position !== this.marked) setText(this.verdict, "");
     const next = this.nextAsked();
@@ -93,6 +93,6 @@ export class Quiz {
 
   private say(text: string, right: boolean): void {
     setText(this.verdict, text);
-    setClasses(this.verdict, right && "gl-right");
+    setClasses(this.verdict, right && "gl-passed");
   }
 }

@@ -18,10 +18,10 @@ function numberIn({ value }: HTMLInputElement): number {
 
 export class TryTab {
   private readonly name = html("b");
-  private readonly values = html("div", { class: "gl-buttons" });
+  private readonly values = html("div.gl-buttons");
   private readonly nudged = html("p", { role: "status", "aria-label": "Nudge result" });
   private readonly nudging: HTMLElement;
-  private readonly picture = html("div", { class: "gl-details" });
+  private readonly picture = html("div.gl-details");
   private readonly leaves = html("p");
   private readonly losses = html("div");
   private readonly reset: HTMLButtonElement;
@@ -42,7 +42,6 @@ export class TryTab {
     const nudge = () => this.nudge(numberIn(step));
     this.nudging = html(
       "p",
-      {},
       button("Nudge", () => attempt(nudge)),
       " by ",
       step,
@@ -55,16 +54,14 @@ export class TryTab {
       );
     this.reset = button("Reset the values", () => attempt(() => source.ask("reset_values", {})));
     this.element = html(
-      "div",
-      { class: "gl-try" },
-      html("section", {}, this.name, this.values, this.nudging, this.nudged, this.picture),
+      "div.gl-try",
+      html("section", this.name, this.values, this.nudging, this.nudged, this.picture),
       html(
         "section",
-        {},
-        html("p", {}, descend("Descend", 1), descend("20 steps", 20), " at rate ", rate),
+        html("p", descend("Descend", 1), descend("20 steps", 20), " at rate ", rate),
         this.leaves,
         this.losses,
-        html("p", {}, this.reset),
+        html("p", this.reset),
       ),
     );
   }
@@ -97,26 +94,24 @@ export class TryTab {
     setText(this.name, node);
     this.drawValues(node, values ?? []);
     this.nudging.hidden = !found.canNudge;
-    const hint = "Select a leaf to move it, or an elementwise node to see its slope.";
+    const hint =
+      "Select an input or a parameter to change it, or an elementwise node to see its slope.";
     this.picture.replaceChildren(
       ...(paths ? drawPaths(paths) : []),
       ...(curve ? drawCurve(curve) : []),
-      values || curve ? "" : html("p", { class: "gl-quiet" }, hint),
+      values || curve ? "" : html("p.gl-quiet", hint),
     );
     const boxes = [...this.leaves.querySelectorAll("input")];
     if (boxes.map(({ value }) => value).join() !== found.leaves.map(({ name }) => name).join()) {
       const choices = found.leaves.map(({ name, trained }) => {
         const choice = html("input", { type: "checkbox", value: name });
         choice.checked = trained;
-        return html("label", {}, choice, `${name} `);
+        return html("label", choice, `${name} `);
       });
       this.leaves.replaceChildren(choices.length ? "Train " : "", ...choices);
     }
-    const last = html(
-      "small",
-      {},
-      `After ${counted(losses.length - 1, "step")} the loss is ${found.lossText}.`,
-    );
+    const steps = counted(losses.length - 1, "step");
+    const last = html("small", `After ${steps} the loss is ${found.lossText}.`);
     const grew = losses.length > this.plotted;
     this.plotted = losses.length;
     this.losses.replaceChildren(...(losses.length > 1 ? [drawLosses(losses), last] : []));
@@ -160,22 +155,21 @@ export class TryTab {
     this.nudgedAt = revision;
     this.nudged.replaceChildren(
       `${leaf} moved by ${step}, and the loss by `,
-      html("b", { class: "gl-value" }, change),
+      html("b.gl-value", change),
       `. Gradient × step = ${gradient} × ${step} = `,
-      html("b", { class: "gl-gradient" }, predicted),
+      html("b.gl-gradient", predicted),
       ".",
     );
   }
 }
 
 function drawPaths(paths: PathSum | string): HTMLElement[] {
-  if (typeof paths === "string") return [html("small", { class: "gl-quiet" }, paths)];
-  const result = (text: string) => html("b", { class: "gl-gradient" }, text);
+  if (typeof paths === "string") return [html("small.gl-quiet", paths)];
+  const result = (text: string) => html("b.gl-gradient", text);
   const rows = paths.rows.map(({ nodes, factors, product }) =>
     html(
       "p",
-      {},
-      html("span", { class: "gl-quiet" }, nodes.join(" → "), " "),
+      html("span.gl-quiet", nodes.join(" → "), " "),
       html("br"),
       `${factors.join(" × ") || 1} = `,
       result(product),
@@ -184,5 +178,5 @@ function drawPaths(paths: PathSum | string): HTMLElement[] {
   const same = paths.sum === paths.gradient;
   const lead = rows.length > 1 ? `The ${rows.length} paths add up to ` : "The one path gives ";
   const gradient = same ? ", the gradient." : `; the gradient is ${paths.gradient}.`;
-  return [...rows, html("p", {}, lead, result(paths.sum), gradient)];
+  return [...rows, html("p", lead, result(paths.sum), gradient)];
 }

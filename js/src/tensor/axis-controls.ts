@@ -1,14 +1,12 @@
 // The tensor viewer's pickers: the kind of view, the axes, and the picked element's index.
-import { html } from "../common/dom";
+import { html, option } from "../common/dom";
 import { type Axes, assigned, ROLES, type Role, views } from "./axes";
 import { clamp } from "./scene";
 
 const NAMES: Record<Role, string> = { rows: "Rows", columns: "Columns", facets: "Facets" };
 
-export const option = (value: string | number, text: string) => html("option", { value }, text);
-
 export class AxisControls {
-  readonly element = html("div", { class: "gl-axes" });
+  readonly element = html("div.gl-axes");
   private readonly view = html("select", { "aria-label": "View" });
   private readonly pickers = new Map<Role, HTMLSelectElement>();
   private inputs: HTMLInputElement[] = [];
@@ -28,9 +26,9 @@ export class AxisControls {
   /** Make the pickers for a new shape. */
   build(shape: number[]): void {
     this.shape = shape;
-    this.view.replaceChildren(...[...views(shape).keys()].map((name) => option(name, name)));
+    this.view.replaceChildren(...[...views(shape).keys()].map((name) => option(name)));
     this.pickers.clear();
-    const roles = shape.length > 1 ? ROLES.map((role) => this.picker(role)) : [];
+    const pickers = shape.length > 1 ? [this.view, ...ROLES.map((role) => this.picker(role))] : [];
     this.inputs = shape.map((size, axis) => {
       const name = `Index along axis ${axis}`;
       const input = html("input", { type: "number", min: 0, max: size - 1, "aria-label": name });
@@ -39,12 +37,8 @@ export class AxisControls {
       input.addEventListener("change", () => this.pick(this.typedIndex()));
       return input;
     });
-    const index = html("span", {}, html("span", { class: "gl-quiet" }, "Index"), ...this.inputs);
-    this.element.replaceChildren(
-      ...(shape.length > 1 ? [this.view] : []),
-      ...roles,
-      ...(shape.length ? [index] : []),
-    );
+    const index = html("span", html("span.gl-quiet", "Index"), ...this.inputs);
+    this.element.replaceChildren(...pickers, ...(shape.length ? [index] : []));
   }
 
   show(axes: Axes, index: number[]): void {
@@ -70,6 +64,6 @@ export class AxisControls {
       if (this.axes) this.arrange(assigned(this.axes, role, axis));
     });
     this.pickers.set(role, select);
-    return html("label", {}, html("span", { class: "gl-quiet" }, NAMES[role]), select);
+    return html("label", html("span.gl-quiet", NAMES[role]), select);
   }
 }

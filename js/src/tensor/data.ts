@@ -14,7 +14,7 @@ export const hueOf = (part: data.TensorPart) => (part === "value" ? part : "grad
 export type Range = [start: number, stop: number];
 
 /** The tensor on show. */
-export interface Wanted {
+export interface ShownTensor {
   /** It changes whenever the numbers do. */
   id: string;
   node: string;
@@ -55,7 +55,7 @@ export class RequestQueue {
 
   ask<K extends TensorRequest>(
     kind: K,
-    { node, output, position, compare = false }: Wanted,
+    { node, output, position, compare = false }: ShownTensor,
     details: Omit<data.Arguments<K>, "tensor">,
     use: (answer: data.Result<K>) => void,
   ): void {

@@ -12,13 +12,10 @@ export function inView({ ranges, block }: TileRequest, shape: number[]): string 
 }
 
 export function drawPicked(index: number[], { readings, lines }: ElementInfo): HTMLElement[] {
-  const place = index.length ? html("b", {}, `[${index.join(", ")}] `) : "";
+  const place = index.length ? html("b", `[${index.join(", ")}] `) : "";
   const numbers = readings.map(({ text, caption, role }) =>
-    html("span", {}, `${caption} `, html("b", { class: `gl-${role}` }, String(text)), " "),
+    html("span", `${caption} `, html("b", { class: `gl-${role}` }, String(text)), " "),
   );
-  const sums = lines.map((terms) => html("div", { class: "gl-sum" }, ...drawTerms(terms)));
-  return [
-    html("div", { class: "gl-readings" }, place, ...numbers),
-    html("div", { class: "gl-sums" }, ...sums),
-  ];
+  const sums = lines.map((terms) => html("div.gl-sum", ...drawTerms(terms)));
+  return [html("div.gl-readings.gl-quiet", place, ...numbers), html("div.gl-sums", ...sums)];
 }

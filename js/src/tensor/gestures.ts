@@ -1,4 +1,5 @@
-// The mouse and the keys on the tensor viewer's pictures. The plain wheel scrolls the notebook.
+// The mouse and the keys on the tensor viewer's pictures.
+import { onWheel } from "../common/pointer";
 import { both, clamp, type Pair } from "./scene";
 
 export interface Moves {
@@ -67,16 +68,7 @@ export function onPointer(element: HTMLElement, moves: Moves, click: (point: Pai
     drag = null;
   });
   element.addEventListener("dblclick", () => moves.toNumbers());
-  element.addEventListener(
-    "wheel",
-    (event) => {
-      const { deltaX, deltaY } = event;
-      if (event.ctrlKey || event.metaKey)
-        moves.zoom(Math.exp(-clamp(deltaY, -40, 40) / 100), pointOf(event));
-      else if (Math.abs(deltaX) > Math.abs(deltaY)) moves.pan([0, deltaX]);
-      else return;
-      event.preventDefault();
-    },
-    { passive: false },
-  );
+  const zoom = (delta: number, x: number, y: number) =>
+    moves.zoom(Math.exp(-clamp(delta, -40, 40) / 100), [y, x]);
+  onWheel(element, zoom, (delta) => moves.pan([0, delta]));
 }

@@ -5,24 +5,24 @@ import { hueOf } from "./data";
 
 export type Grid = HeatmapInfo & { cells: Float64Array };
 
-export type Colour = [red: number, green: number, blue: number, alpha: number];
+export type Rgba = [red: number, green: number, blue: number, alpha: number];
 
 const POSITIVE = { value: [42, 125, 210], gradient: [226, 108, 20] } as const;
 const NEGATIVE = { value: [150, 145, 135], gradient: [16, 150, 150] } as const;
-const NAN: Colour = [214, 24, 150, 1];
-const INFINITE: Colour = [250, 215, 40, 1];
+const NAN: Rgba = [214, 24, 150, 1];
+const INFINITE: Rgba = [250, 215, 40, 1];
 
 /** A matrix leaves room for its gradient beside it; a vector or a table of numbers does not. */
 export const isNarrow = (map: Grid) => map.rows > 1 && !map.texts;
 
-export function cellColour(value: number, largest: number, of: TensorPart): Colour {
+export function cellColour(value: number, largest: number, of: TensorPart): Rgba {
   if (Number.isNaN(value)) return NAN;
   if (!Number.isFinite(value)) return INFINITE;
   const [red, green, blue] = (value < 0 ? NEGATIVE : POSITIVE)[hueOf(of)];
   return [red, green, blue, Math.abs(value) / (largest || 1)];
 }
 
-export const css = ([red, green, blue, alpha]: Colour, strength = 1) =>
+export const css = ([red, green, blue, alpha]: Rgba, strength = 1) =>
   `rgb(${red} ${green} ${blue} / ${alpha * strength})`;
 
 /** The index of the element at a place in row-major order. */
@@ -35,10 +35,10 @@ export function unravelled(place: number, shape: number[]): number[] {
 type Open = (index?: number[]) => void;
 
 function printed(map: Grid, texts: string[], open: Open): HTMLElement {
-  const grid = html("div", { class: "gl-cells" });
+  const grid = html("div.gl-cells");
   grid.style.gridTemplateColumns = `repeat(${map.columns}, 1fr)`;
   map.cells.forEach((value, i) => {
-    const cell = html("span", {}, texts[i] ?? "", " ");
+    const cell = html("span", texts[i] ?? "", " ");
     const finite = Number.isFinite(value);
     cell.style.background = css(cellColour(value, map.largest, map.of), finite ? 0.55 : 1);
     if (!finite) cell.style.color = Number.isNaN(value) ? "#fff" : "#000";
@@ -75,16 +75,16 @@ function painted(map: Grid, open: Open): HTMLElement {
   return canvas;
 }
 
-function swatch(colour: Colour, text: string): HTMLElement {
+function swatch(colour: Rgba, text: string): HTMLElement {
   const chip = html("i");
   chip.style.background = css(colour);
-  return html("span", {}, chip, text, " ");
+  return html("span", chip, text, " ");
 }
 
 export function drawHeatmap(map: Grid, open: Open): HTMLElement {
   if (map.texts) return printed(map, map.texts, open);
   const { cells, of, largestText } = map;
-  const scale = html("small", { class: "gl-scale", title: "The ends of the colour scale" });
+  const scale = html("small.gl-scale.gl-quiet", { title: "The ends of the colour scale" });
   if (cells.some((value) => value < 0))
     scale.append(swatch(cellColour(-1, 1, of), `−${largestText}`));
   if (map.largest > 0) scale.append(swatch(cellColour(1, 1, of), largestText));
@@ -93,5 +93,5 @@ export function drawHeatmap(map: Grid, open: Open): HTMLElement {
   if (cells.some((value) => Math.abs(value) === Infinity)) scale.append(swatch(INFINITE, "inf"));
   if (map.block[0] * map.block[1] > 1)
     scale.append(`a cell: the largest of ${map.block.join(" × ")}`);
-  return html("div", {}, painted(map, open), scale);
+  return html("div", painted(map, open), scale);
 }

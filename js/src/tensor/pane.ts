@@ -1,22 +1,23 @@
 // One part of the viewer, such as the value's: its counts, picture, legend and histogram.
 import { button, html, setText, svg } from "../common/dom";
+import { counted } from "../common/text";
 import type { TensorPart, TensorStats } from "../source/data";
 import { hueOf, LEVEL, type PlacedTile } from "./data";
 import { css } from "./heatmap";
 import { levelColour, mark, Picture, strengthOf } from "./picture";
-import type { Scene } from "./scene";
+import type { PaneScene } from "./scene";
 
-const counted = (count: number) => count.toLocaleString("en");
+const digits = (count: number) => count.toLocaleString("en");
 
 const labels = (...texts: string[]) =>
-  html("small", {}, ...texts.map((text) => html("span", {}, text, " ")));
+  html("small", ...texts.map((text, i) => html(i === 1 ? "span.gl-clipped" : "span", text, " ")));
 
 function histogram({ bins, low, high }: TensorStats, of: TensorPart): Element[] {
   if (!bins.length) return [];
   const tallest = Math.log1p(Math.max(...bins));
   const bars = bins.map((count, x) => {
     const height = count && Math.max(Math.log1p(count) / tallest, 0.06);
-    const title = svg("title", {}, counted(count));
+    const title = svg("title", digits(count));
     return svg("rect", { x: x + 0.08, y: 1 - height, width: 0.84, height }, title);
   });
   const frame = { viewBox: `0 0 ${bins.length} 1`, preserveAspectRatio: "none", role: "img" };
@@ -42,11 +43,11 @@ function legend(tile: PlacedTile): Element[] {
 
 export class Pane {
   readonly picture = new Picture();
-  private readonly note = html("span", { class: "gl-quiet" });
-  private readonly counts = html("span", { class: "gl-counts" });
-  private readonly notice = html("p", { class: "gl-absent" });
-  private readonly legend = html("div", { class: "gl-colour-bar", title: "The colour scale" });
-  private readonly histogram = html("div", { class: "gl-histogram", title: "The whole tensor" });
+  private readonly note = html("span.gl-quiet");
+  private readonly counts = html("span.gl-counts.gl-quiet");
+  private readonly notice = html("p.gl-absent.gl-quiet");
+  private readonly legend = html("div.gl-colour-bar", { title: "The colour scale" });
+  private readonly histogram = html("div.gl-histogram", { title: "The whole tensor" });
   readonly element: HTMLElement;
 
   constructor(
@@ -57,11 +58,11 @@ export class Pane {
     const title = html("b", { class: `gl-${hueOf(of)}` }, of);
     if (of === "difference") title.title = "after − before";
     this.element = html(
-      "div",
-      { class: "gl-pane", role: "group", "aria-label": `The ${of}` },
-      html("header", {}, title, " ", this.note, " ", this.counts),
+      "div.gl-pane",
+      { role: "group", "aria-label": `The ${of}` },
+      html("header", title, " ", this.note, " ", this.counts),
       this.picture.element,
-      html("footer", {}, this.legend, this.histogram),
+      html("footer", this.legend, this.histogram),
     );
   }
 
@@ -74,22 +75,21 @@ export class Pane {
     if (!stats || absence) return;
     const { counts, places } = stats;
     if (stats.dtype.includes("float") && !places.NaN && !places.inf)
-      this.counts.append(html("span", {}, "all finite,"), " ");
+      this.counts.append(html("span", "all finite,"), " ");
     for (const kind of ["NaN", "inf"] as const) {
-      const [place, text] = [places[kind], `${counted(counts[kind] ?? 0)} ${kind}`];
+      const [place, text] = [places[kind], `${digits(counts[kind] ?? 0)} ${kind}`];
       if (!place) continue;
       const jump = button(text, () => this.goTo(place), { title: "Go to the first" });
       jump.prepend(svg("svg", { width: 13, height: 13 }, mark(kind === "NaN", [6.5, 6.5])));
       this.counts.append(jump, " ");
     }
-    const zeros = `${counted(counts.zero ?? 0)} ${counts.zero === 1 ? "zero" : "zeros"}`;
-    this.counts.append(html("span", {}, zeros), " ");
+    this.counts.append(html("span", counted(counts.zero ?? 0, "zero")), " ");
     const { largest } = places;
-    const title = "Go to the finite number that is farthest from 0";
+    const title = "Go to the finite element with the largest magnitude";
     if (largest) this.counts.append(button("Largest", () => this.goTo(largest), { title }));
   }
 
-  draw(scene: Scene | null, tile: PlacedTile | undefined): void {
+  draw(scene: PaneScene | null, tile: PlacedTile | undefined): void {
     this.picture.draw(this.notice.textContent ? null : scene, tile);
     this.legend.replaceChildren(...(tile ? legend(tile) : []));
   }

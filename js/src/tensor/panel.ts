@@ -2,40 +2,32 @@
 
 import { button, html, setClasses, setText } from "../common/dom";
 import type { Heatmap, Source } from "../source/data";
-import { type ElementRef, PARTS, RequestQueue, type Wanted } from "./data";
+import { type ElementRef, PARTS, RequestQueue, type ShownTensor } from "./data";
 import { drawHeatmap, isNarrow } from "./heatmap";
-import { TensorViewer } from "./viewer";
+import { compareButton, TensorViewer } from "./viewer";
 
 function part(name: string) {
-  const [reading, map] = [html("span"), html("div", { class: "gl-heatmap" })];
-  const heading = html(
-    "div",
-    { class: "gl-row" },
-    html("span", { class: "gl-quiet" }, name),
-    reading,
-  );
-  return { reading, map, element: html("div", {}, heading, map) };
+  const [reading, map] = [html("span"), html("div.gl-heatmap")];
+  const heading = html("div.gl-row", html("span.gl-quiet", name), reading);
+  return { reading, map, element: html("div", heading, map) };
 }
 
 export class TensorPanel {
   private readonly parts = { value: part("value"), gradient: part("gradient") };
-  private readonly message = html("small", { class: "gl-quiet" });
+  private readonly message = html("small.gl-quiet");
   private readonly opener = button("Open tensor viewer", () => this.openLatest(false));
-  private readonly comparer = button("Before and after", () => this.openLatest(true), {
-    title: "The gradient before and after the last swap of rules, and the difference",
-  });
+  private readonly comparer = compareButton(() => this.openLatest(true));
   readonly element = html(
     "section",
-    {},
-    html("p", { class: "gl-openers" }, this.opener, this.comparer),
+    html("p.gl-buttons.gl-live", this.opener, this.comparer),
     this.parts.value.element,
     this.parts.gradient.element,
     this.message,
   );
   private readonly requests: RequestQueue;
   private viewer: TensorViewer | null = null;
-  private latest: Wanted | null = null;
-  private asked: Wanted | null = null;
+  private latest: ShownTensor | null = null;
+  private asked: ShownTensor | null = null;
   private sought: ElementRef | null = null;
 
   constructor(
@@ -61,7 +53,7 @@ export class TensorPanel {
     return this.sought?.node === node ? this.sought.output : undefined;
   }
 
-  show(wanted: Wanted): void {
+  show(wanted: ShownTensor): void {
     [this.latest, this.sought] = [wanted, null];
     if (this.viewer) {
       this.viewer.show(wanted); // it covers this panel, which catches up when it closes
@@ -90,7 +82,7 @@ export class TensorPanel {
     });
   }
 
-  private draw({ node, output }: Wanted, found: Heatmap[]): void {
+  private draw({ node, output }: ShownTensor, found: Heatmap[]): void {
     const maps = found.map((map) => {
       const at = (_: unknown, cell: number) => map.cells.getFloat64(cell * 8, true);
       return { ...map, cells: Float64Array.from({ length: map.rows * map.columns }, at) };

@@ -3,14 +3,14 @@ import { html, svg } from "../common/dom";
 import type { TensorPart } from "../source/data";
 import { along } from "./axes";
 import { LEVEL, type PlacedTile } from "./data";
-import { type Colour, cellColour, css } from "./heatmap";
-import { both, type Pair, type Scene, ticks, tileRanges } from "./scene";
+import { cellColour, css, type Rgba } from "./heatmap";
+import { both, type Pair, type PaneScene, ticks, tileRanges } from "./scene";
 
 /** Too many cells for marks get dots. Past that many, their colour alone is plain to see. */
 const [MOST_MARKS, MOST_DOTS] = [120, 4000];
 const [MARK, DOT, LETTER] = [12, 4, 6.6]; // pixels
 
-export function levelColour(level: number, of: TensorPart, image: boolean): Colour {
+export function levelColour(level: number, of: TensorPart, image: boolean): Rgba {
   if (level > LEVEL.full) return cellColour(level === LEVEL.nan ? Number.NaN : Infinity, 1, of);
   const grey = 127.5 * (1 + level / LEVEL.full);
   return image ? [grey, grey, grey, 1] : cellColour(level, LEVEL.full, of);
@@ -80,20 +80,20 @@ export function mark(nan: boolean, [y, x]: Pair): SVGElement {
 export class Picture {
   private readonly canvas = html("canvas");
   private readonly overlay = svg("svg");
-  readonly element = html("div", { class: "gl-picture" }, this.canvas, this.overlay);
+  readonly element = html("div.gl-picture", this.canvas, this.overlay);
   private sheet: Sheet | null = null;
   /** Where the marks are in the pane, and what they mark. */
   private marks: { point: Pair; facet: number; place: Pair }[] = [];
 
   /** A mark is much larger than the cell that it marks, and a click on it means that cell. */
-  markAt(point: Pair, scene: Scene) {
+  markAt(point: Pair, scene: PaneScene) {
     if (Math.min(...scene.cell) >= MARK) return undefined;
     return this.marks.find(
       (one) => Math.hypot(...both((way) => one.point[way] - point[way])) <= MARK / 2 + 1,
     );
   }
 
-  draw(scene: Scene | null, tile: PlacedTile | undefined): void {
+  draw(scene: PaneScene | null, tile: PlacedTile | undefined): void {
     if (this.sheet?.tile !== tile) this.sheet = tile ? new Sheet(tile) : null;
     const [height, width] = scene?.pane ?? [0, 0];
     this.canvas.height = height * devicePixelRatio;
@@ -117,7 +117,7 @@ export class Picture {
     if (this.sheet && !(scene.printed && this.sheet.tile.texts)) this.markBad(scene, this.sheet);
   }
 
-  private paint(scene: Scene, sheet: Sheet, facet: number, [y, x]: Pair): void {
+  private paint(scene: PaneScene, sheet: Sheet, facet: number, [y, x]: Pair): void {
     const context = this.canvas.getContext("2d");
     if (!context) return;
     const [rows, columns] = sheet.cells;
@@ -141,7 +141,7 @@ export class Picture {
     context.restore();
   }
 
-  private numbers(scene: Scene, sheet: Sheet, facet: number): SVGElement[] {
+  private numbers(scene: PaneScene, sheet: Sheet, facet: number): SVGElement[] {
     const area = sheet.cells[0] * sheet.cells[1];
     const first = (facet - sheet.firstFacet) * area;
     return (sheet.tile.texts ?? []).slice(first, first + area).flatMap((text, cell) => {
@@ -159,7 +159,7 @@ export class Picture {
     });
   }
 
-  private ticks(scene: Scene, [top, left]: Pair): SVGElement[] {
+  private ticks(scene: PaneScene, [top, left]: Pair): SVGElement[] {
     const { start } = scene.camera;
     return ([0, 1] as const).flatMap((way) => {
       if ((way ? scene.axes.columns : scene.axes.rows) === null) return [];
@@ -173,17 +173,17 @@ export class Picture {
     });
   }
 
-  private cursor(scene: Scene, corner: Pair): void {
+  private cursor(scene: PaneScene, corner: Pair): void {
     const [row, column] = scene.plane(scene.index);
     const middle = scene.offset([row + 0.5, column + 0.5]);
     if (middle.some((x, way) => x < 0 || x > (scene.box[way] ?? 0))) return;
     const [height, width] = both((way) => Math.max(scene.cell[way], 7));
     const [y, x] = both((way) => corner[way] + middle[way]);
     const box = { x: x - width / 2, y: y - height / 2, width, height };
-    this.overlay.append(svg("g", { class: "gl-cursor" }, svg("rect", box), svg("rect", box)));
+    this.overlay.append(svg("g.gl-cursor", svg("rect", box), svg("rect", box)));
   }
 
-  private markBad(scene: Scene, sheet: Sheet): void {
+  private markBad(scene: PaneScene, sheet: Sheet): void {
     for (const nan of [false, true]) {
       const spots = new Map<string, Picture["marks"][number]>();
       for (const { facet, corner } of scene.facets) {

@@ -9,14 +9,14 @@ export type Pair = [number, number];
 export const both = (make: (way: 0 | 1) => number): Pair => [make(0), make(1)];
 export const clamp = (x: number, low: number, high: number) => Math.max(low, Math.min(high, x));
 
-export interface Camera {
+export interface PaneCamera {
   /** Pixels for an element, along an axis that is not stretched. At 0, everything fits. */
   size: number;
   /** The row and column at the top left corner. */
   start: Pair;
 }
 
-export const FITTED: Camera = { size: 0, start: [0, 0] };
+export const FITTED: PaneCamera = { size: 0, start: [0, 0] };
 const LARGEST_CELL: Pair = [26, 68];
 const PRINTED_CELL: Pair = [15, 52];
 const TICKS: Pair = [16, 42];
@@ -51,14 +51,14 @@ function fittedCell(room: Pair, extent: Pair, image: boolean): Pair {
   return both((way) => Math.min(square ? least : filling[way], LARGEST_CELL[way]));
 }
 
-export class Scene {
+export class PaneScene {
   /** How many rows and columns there are. */
   readonly extent: Pair;
   /** In pixels: an element, and the part of a facet that is drawn. */
   readonly cell: Pair;
   readonly box: Pair;
   /** The camera, kept within the tensor. */
-  readonly camera: Camera;
+  readonly camera: PaneCamera;
   /** The page of facets that holds the picked element. */
   readonly facets: { facet: number; corner: Pair }[];
   /** How many facets a full page has. */
@@ -69,7 +69,7 @@ export class Scene {
     readonly shape: number[],
     readonly axes: Axes,
     readonly index: number[],
-    camera: Camera,
+    camera: PaneCamera,
     readonly pane: Pair,
   ) {
     const extent = this.plane(shape, 1);
@@ -139,15 +139,21 @@ export class Scene {
   }
 
   /** The camera after a zoom that leaves one place where it is on the screen. */
-  zoomed(factor: number, fixed: Pair): Camera {
+  zoomed(factor: number, fixed: Pair): PaneCamera {
     const size = (this.camera.size || Math.min(...this.cell)) * factor;
-    const { cell } = new Scene(this.shape, this.axes, this.index, { ...FITTED, size }, this.pane);
+    const { cell } = new PaneScene(
+      this.shape,
+      this.axes,
+      this.index,
+      { ...FITTED, size },
+      this.pane,
+    );
     const offset = this.offset(fixed);
     return { size, start: both((way) => fixed[way] - offset[way] / cell[way]) };
   }
 
   /** The camera moved just enough to show the picked element; or centred on it, if that is far. */
-  revealing(): Camera {
+  revealing(): PaneCamera {
     const place = this.plane(this.index);
     const start = both((way) => {
       const [now, span] = [this.camera.start[way], this.span(way)];

@@ -1,22 +1,16 @@
 // The full view of one tensor, laid over the graph. Its value and gradient share one camera.
 
-import { button, html, setText } from "../common/dom";
+import { button, html, option, setText } from "../common/dom";
 import type { Outline, Source, TensorPart, TileRequest } from "../source/data";
 import { iterationText } from "../source/timeline";
 import { type Axes, along, views } from "./axes";
-import { AxisControls, option } from "./axis-controls";
-import {
-  COMPARED,
-  type ElementRef,
-  PARTS,
-  type PlacedTile,
-  RequestQueue,
-  type Wanted,
-} from "./data";
+import { AxisControls } from "./axis-controls";
+import type { ElementRef, PlacedTile, ShownTensor } from "./data";
+import { COMPARED, PARTS, RequestQueue } from "./data";
 import { drawPicked, inView } from "./element";
 import { type Moves, onKeys, onPointer } from "./gestures";
 import { Pane } from "./pane";
-import { both, type Camera, clamp, FITTED, type Pair, Scene } from "./scene";
+import { both, clamp, FITTED, type Pair, type PaneCamera, PaneScene } from "./scene";
 
 const HINT = "arrows pick · + − zoom · enter numbers · 0 whole · , . step · drag to pan";
 /** These keep the meaning that they have on the graph. */
@@ -32,20 +26,24 @@ function pictureKey({ ranges, axes, image }: TileRequest): string {
 }
 
 /** Why a pane has nothing to draw. */
-function absence(of: TensorPart, wanted: Wanted, { parts, shape }: Outline): string {
+function absence(of: TensorPart, wanted: ShownTensor, { parts, shape }: Outline): string {
   if (parts[of]) return shape?.includes(0) ? "It has no elements." : "";
-  if (wanted.value.state === "dead") return "It is on a way that was not taken.";
+  if (wanted.value.state === "dead") return "It is on a branch that was not taken.";
   if (of === "value") return "No value yet.";
-  if ((parts.before || parts.after) && !parts.difference)
-    return "It is not known, since a rule failed.";
+  if ((parts.before || parts.after) && !parts.difference) return "Unknown, because a rule failed.";
   if (wanted.gradient.state === "incomplete" && !parts.difference) return "No gradient yet.";
   return of === "before" ? "It had no gradient." : "It has no gradient.";
 }
 
+export const compareButton = (onClick: () => void) =>
+  button("Before and after", onClick, {
+    title: "The gradient before and after the last swap of rules, and the difference",
+  });
+
 export class TensorViewer implements Moves {
   readonly element: HTMLElement;
-  private readonly name = html("b");
-  private readonly kind = html("span", { class: "gl-quiet" });
+  private readonly name = html("b.gl-clipped");
+  private readonly kind = html("span.gl-quiet.gl-clipped");
   private readonly scale = html(
     "select",
     { "aria-label": "Colour scale" },
@@ -57,39 +55,35 @@ export class TensorViewer implements Moves {
     (axes) => this.arrange(axes),
     (index) => this.pick(index),
   );
-  private readonly comparer = button("Before and after", () => this.compare(!this.comparing), {
-    title: "The gradient before and after the last swap of rules, and the difference",
-  });
+  private readonly comparer = compareButton(() => this.compare(!this.comparing));
   private readonly allPanes = [...PARTS, ...COMPARED].map(
     (of) => new Pane(of, (index) => this.goTo(index)),
   );
   private panes: Pane[] = [];
-  private readonly stage = html("div", {
-    class: "gl-panes",
+  private readonly stage = html("div.gl-panes", {
     tabindex: 0,
     role: "application",
     "aria-label": `Elements: ${HINT}`,
   });
   private readonly range = html("span");
   private readonly pager = html(
-    "span",
-    { class: "gl-pager", hidden: "" },
+    "span.gl-pager",
+    { hidden: "" },
     button("‹", () => this.walk([0, 0], true, -1), { "aria-label": "Earlier facets" }),
     button("›", () => this.walk([0, 0], true, 1), { "aria-label": "Later facets" }),
   );
-  private readonly message = html("span", { class: "gl-message", role: "status" });
-  private readonly picked = html("div", {
-    class: "gl-picked",
+  private readonly message = html("span.gl-message", { role: "status" });
+  private readonly picked = html("div.gl-picked", {
     role: "status",
     "aria-label": "Picked element",
   });
   private readonly resizes = new ResizeObserver(() => this.update());
   private readonly requests: RequestQueue;
 
-  private latest: Wanted | null = null;
-  private wanted: Wanted | null = null;
+  private latest: ShownTensor | null = null;
+  private wanted: ShownTensor | null = null;
   /** What the pictures are of. It lags behind `wanted` until the kernel has answered. */
-  private shown: Wanted | null = null;
+  private shown: ShownTensor | null = null;
   private comparing = false;
   /** An element to pick as soon as its tensor is on show. */
   private awaited: ElementRef | null = null;
@@ -99,7 +93,7 @@ export class TensorViewer implements Moves {
   /** The axes as they were chosen. Zooming to numbers puts facets and colours aside. */
   private chosen: Axes | null = null;
   private index: number[] = [];
-  private camera: Camera = FITTED;
+  private camera: PaneCamera = FITTED;
   private tiles: PlacedTile[] = [];
   private asked = { tile: "", element: "" };
 
@@ -114,11 +108,9 @@ export class TensorViewer implements Moves {
     );
     const header = html(
       "header",
-      {},
-      html("span", { class: "gl-heading" }, this.name, " ", this.kind),
+      html("span.gl-heading", this.name, " ", this.kind),
       html(
-        "span",
-        { class: "gl-tools" },
+        "span.gl-tools",
         this.comparer,
         this.scale,
         button("−", () => this.zoom(1 / 2), { "aria-label": "Zoom out of the tensor" }),
@@ -128,14 +120,14 @@ export class TensorViewer implements Moves {
         button("Close", close, { "aria-label": "Close tensor viewer", title: "Close (escape)" }),
       ),
     );
-    const hint = html("span", { class: "gl-viewer-keys" }, HINT);
+    const hint = html("span.gl-viewer-keys.gl-clipped", HINT);
     this.element = html(
-      "div",
-      { class: "gl-viewer gl-blank", role: "dialog", "aria-label": "Tensor viewer", tabindex: -1 },
+      "div.gl-viewer.gl-blank",
+      { role: "dialog", "aria-label": "Tensor viewer", tabindex: -1 },
       header,
       this.controls.element,
       this.stage,
-      html("div", { class: "gl-caption" }, this.pager, this.range, this.message, hint),
+      html("div.gl-caption.gl-quiet", this.pager, this.range, this.message, hint),
       this.picked,
     );
     this.element.addEventListener("keydown", (event) => {
@@ -164,19 +156,15 @@ export class TensorViewer implements Moves {
     this.element.remove();
   }
 
-  show(next: Wanted): void {
+  show(next: ShownTensor): void {
     this.latest = next;
     const { swapped } = this.source.state().numbers;
     this.comparing &&= swapped;
     this.comparer.hidden = !swapped;
-    this.comparer.setAttribute("aria-pressed", String(this.comparing));
+    this.comparer.ariaPressed = String(this.comparing);
     // The id follows the present gradient. The one from before a swap can change at any step.
-    const id = [
-      next.id,
-      next.value.text,
-      next.gradient.text,
-      this.comparing && next.position,
-    ].join();
+    const { value, gradient, position } = next;
+    const id = [next.id, value.text, gradient.text, this.comparing && position].join();
     if (id === this.wanted?.id) {
       this.wanted.position = next.position; // the pictures hold, but the arithmetic may not
       if (this.shown === this.wanted) this.arrive();
@@ -184,7 +172,7 @@ export class TensorViewer implements Moves {
     }
     const wanted = { ...next, id, compare: this.comparing };
     this.wanted = wanted;
-    if (!this.shown) this.entitle(wanted);
+    if (!this.shown) this.setTitle(wanted);
     this.element.classList.add("gl-behind");
     this.requests.forget();
     this.requests.ask("outline", wanted, {}, (outline) => {
@@ -202,12 +190,12 @@ export class TensorViewer implements Moves {
     [this.awaited, this.comparing] = [spot, false];
   }
 
-  private entitle({ node, output }: Wanted): void {
+  private setTitle({ node, output }: ShownTensor): void {
     setText(this.name, output ? `${node}:${output}` : node);
     this.name.title = node;
   }
 
-  private describe(wanted: Wanted, outline: Outline): void {
+  private describe(wanted: ShownTensor, outline: Outline): void {
     const { shape } = outline;
     const { dtype } = outline.parts.value ?? outline.parts.after ?? outline.parts.before ?? {};
     const focused = this.element.contains(document.activeElement);
@@ -219,14 +207,11 @@ export class TensorViewer implements Moves {
     }
     this.drawable = !!shape && !shape.includes(0);
     this.controls.element.hidden = this.scale.hidden = !this.drawable || !shape?.length;
-    this.entitle(wanted);
+    this.setTitle(wanted);
     const kind = shape ? [dtype, shape.join(" × ") || "scalar"] : [];
     setText(this.kind, [...kind, iterationText(outline.iteration)].filter(Boolean).join(" · "));
-    const parts: readonly TensorPart[] = wanted.compare
-      ? COMPARED
-      : wanted.gradient.text
-        ? PARTS
-        : ["value"];
+    const usual = wanted.gradient.text ? PARTS : (["value"] as const);
+    const parts: readonly TensorPart[] = wanted.compare ? COMPARED : usual;
     if (this.panes.length !== parts.length) {
       this.panes = this.allPanes.filter(({ of }) => parts.includes(of));
       this.stage.replaceChildren(...this.panes.map((pane) => pane.element));
@@ -254,10 +239,13 @@ export class TensorViewer implements Moves {
     }
   }
 
-  private scene(): Scene | null {
+  private scene(): PaneScene | null {
     const { clientHeight = 0, clientWidth = 0 } = this.panes[0]?.picture.element ?? {};
     if (!this.drawable || !this.axes || !clientWidth) return null;
-    return new Scene(this.shape, this.axes, this.index, this.camera, [clientHeight, clientWidth]);
+    return new PaneScene(this.shape, this.axes, this.index, this.camera, [
+      clientHeight,
+      clientWidth,
+    ]);
   }
 
   /** Draw what is at hand, and ask for what is missing. */
@@ -294,7 +282,7 @@ export class TensorViewer implements Moves {
     });
   }
 
-  private look(camera: Camera | undefined): void {
+  private look(camera: PaneCamera | undefined): void {
     this.camera = camera ?? this.camera;
     this.update();
   }

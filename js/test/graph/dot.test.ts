@@ -2,14 +2,14 @@ import { Graphviz } from "@hpcc-js/wasm-graphviz";
 import { expect, test } from "vitest";
 import { type Box, fromGraphviz, toDot } from "../../src/graph/dot";
 import { plainLayout } from "../../src/graph/plain-layout";
-import { Lens } from "../../src/graph/view-state";
+import { ViewState } from "../../src/graph/view-state";
 import type { State, Structure } from "../../src/source/data";
 import { chain, graphOf, looping, node, structure } from "../fixture";
 
 async function layOut(graph: Structure, direction: State["direction"] = "right") {
-  const lens = new Lens(() => {});
-  lens.use(graph);
-  const { scene } = lens;
+  const view = new ViewState(() => {});
+  view.use(graph);
+  const { scene } = view;
   const sizes = scene.items.map(() => ({ width: 80, height: 60 }));
   const headings = scene.frames.map(() => ({ width: 200, height: 14 }));
   const dot = toDot({ structure: graph, direction }, scene, sizes, headings);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { stepOut, stepOver } from "../../src/controls/stepping";
 import { between, search } from "../../src/graph/search";
-import { Lens } from "../../src/graph/view-state";
+import { ViewState } from "../../src/graph/view-state";
 import type { Numbers, Structure } from "../../src/source/data";
 import { chain, graphOf, node, structure } from "../fixture";
 
@@ -9,50 +9,50 @@ const count = <T>(length: number, make: (i: number) => T) =>
   Array.from({ length }, (_, i) => make(i));
 const blocks = (many: number) => count(many, (i) => count(20, (j) => `net/h/${i}/op_${j}`)).flat();
 
-function lensOn(graph: Structure): Lens {
-  const lens = new Lens(() => {});
-  lens.use(graph);
-  return lens;
+function viewOf(graph: Structure): ViewState {
+  const view = new ViewState(() => {});
+  view.use(graph);
+  return view;
 }
-const boxes = ({ scene, structure }: Lens) =>
+const boxes = ({ scene, structure }: ViewState) =>
   scene.items.map((item) =>
     item.kind === "scope" ? item.scope.title : structure.nodes[item.node]?.name,
   );
 
 test("repeated blocks fold, and a scope around one thing is dissolved", () => {
-  const lens = lensOn(
+  const view = viewOf(
     chain(["net/embed/gather", ...blocks(12), "net/norm/a", "net/norm/b", "loss"]),
   );
-  expect(boxes(lens)).toEqual(["x", "net/embed/gather", "h × 12", "norm", "loss"]);
-  lens.reveal(2);
-  expect(boxes(lens)).toContain("net/h/0/op_0");
-  expect(boxes(lens)).toContain("h/11");
+  expect(boxes(view)).toEqual(["x", "net/embed/gather", "h × 12", "norm", "loss"]);
+  view.reveal(2);
+  expect(boxes(view)).toContain("net/h/0/op_0");
+  expect(boxes(view)).toContain("h/11");
 });
 
 test.each([151, 5000, 50_000])("%i nodes without scopes are grouped, each once", (length) => {
-  const lens = lensOn(chain(count(length, (i) => `op_${i}`)));
-  expect(boxes(lens).length).toBeLessThan(13);
-  expect(lens.tree.root.nodes).toEqual(count(length + 1, (i) => i));
-  expect(Math.max(...lens.tree.scopes.map(({ children }) => children.length))).toBeLessThan(41);
-  expect(new Set(lens.tree.scopes.map(({ name }) => name)).size).toBe(lens.tree.scopes.length);
+  const view = viewOf(chain(count(length, (i) => `op_${i}`)));
+  expect(boxes(view).length).toBeLessThan(13);
+  expect(view.tree.root.nodes).toEqual(count(length + 1, (i) => i));
+  expect(Math.max(...view.tree.scopes.map(({ children }) => children.length))).toBeLessThan(41);
+  expect(new Set(view.tree.scopes.map(({ name }) => name)).size).toBe(view.tree.scopes.length);
 });
 
 test("a tensor that goes everywhere becomes stubs, and a parameter folds into its op", () => {
   const users = count(40, (i) => node(`op_${i}`, [0, i + 1]));
-  const lens = lensOn(graphOf([node("x", []), node("w", []), ...users]));
-  expect(lens.scene.items.filter((item) => item.kind === "stub")).toHaveLength(40);
-  lens.setFold(true);
-  expect(lens.scene.items[1]).toMatchObject({ node: 2, folded: [1] });
+  const view = viewOf(graphOf([node("x", []), node("w", []), ...users]));
+  expect(view.scene.items.filter((item) => item.kind === "stub")).toHaveLength(40);
+  view.setFold(true);
+  expect(view.scene.items[1]).toMatchObject({ node: 2, folded: [1] });
 });
 
 test("stepping over does a closed scope whole, and stepping out closes the open one", () => {
-  const lens = lensOn(chain(["first", ...blocks(8), "loss"]));
+  const view = viewOf(chain(["first", ...blocks(8), "loss"]));
   const steps = count(162, (i) => ({ node: i + 1 }));
   const numbers = { steps, forwardSteps: 162 } as Numbers;
-  expect([0, 1].map((position) => stepOver(numbers, lens, position))).toEqual([1, 161]);
-  lens.reveal(2);
-  expect(stepOut(numbers, lens, 5)).toBe(21);
-  expect(boxes(lens)).toContain("h/0");
+  expect([0, 1].map((position) => stepOver(numbers, view, position))).toEqual([1, 161]);
+  view.reveal(2);
+  expect(stepOut(numbers, view, 5)).toBe(21);
+  expect(boxes(view)).toContain("h/0");
 });
 
 test("search takes text, wildcards and regular expressions", () => {

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import type { Source } from "../../src/source/data";
 import { type Axes, assigned, views } from "../../src/tensor/axes";
-import { MAX_CELLS, RequestQueue, type Wanted } from "../../src/tensor/data";
+import { MAX_CELLS, RequestQueue, type ShownTensor } from "../../src/tensor/data";
 import { unravelled } from "../../src/tensor/heatmap";
-import { both, FITTED, type Pair, Scene, ticks, tileRanges } from "../../src/tensor/scene";
+import { both, FITTED, type Pair, PaneScene, ticks, tileRanges } from "../../src/tensor/scene";
 
 const heatmap = (shape: number[]) => views(shape).get("Heatmap") as Axes;
 
@@ -19,7 +19,7 @@ function* scenes(count: number) {
     const shape = Array.from({ length: below(7) }, () => oneOf([1, 2, 3, 3, 17, 224, 50257]));
     const pane: Pair = [110 + below(1400), 170 + below(1800)];
     const camera = { size: oneOf([0, 0.01, 0.7, 5, 68]), start: both(() => below(300)) };
-    yield new Scene(shape, oneOf([...views(shape).values()]), shape.map(below), camera, pane);
+    yield new PaneScene(shape, oneOf([...views(shape).values()]), shape.map(below), camera, pane);
   }
 }
 
@@ -65,7 +65,7 @@ test("a tile lies in the tensor, covers the view, and has no cell under a pixel 
 test("the picked element can be brought into view, and a click there finds it", () => {
   for (const far of scenes(600)) {
     const { shape, axes, index, pane } = far;
-    const scene = new Scene(shape, axes, index, far.revealing(), pane);
+    const scene = new PaneScene(shape, axes, index, far.revealing(), pane);
     const own = scene.facets.find(({ facet }) => facet === (index[axes.facets ?? -1] ?? 0));
     const offset = scene.offset(both((way) => scene.plane(index)[way] + 0.5));
     const hit = scene.under(both((way) => (own?.corner[way] ?? Number.NaN) + offset[way]));
@@ -79,8 +79,8 @@ test("a zoom leaves its fixed place where it was", () => {
     [400, 400],
     [500, 400],
   ];
-  const whole = new Scene(shape, heatmap(shape), [0, 0], FITTED, pane);
-  const near = new Scene(shape, whole.axes, [0, 0], whole.zoomed(8, fixed), pane);
+  const whole = new PaneScene(shape, heatmap(shape), [0, 0], FITTED, pane);
+  const near = new PaneScene(shape, whole.axes, [0, 0], whole.zoomed(8, fixed), pane);
   expect(near.cell[0]).toBeCloseTo(8 * whole.cell[0]);
   expect(near.offset(fixed)[0]).toBeCloseTo(whole.offset(fixed)[0]);
   expect(near.offset(fixed)[1]).toBeCloseTo(whole.offset(fixed)[1]);
@@ -100,7 +100,7 @@ test("while the kernel is busy, only the newest request of a kind waits", async 
   const requests = new RequestQueue({ ask } as unknown as Source, () => {});
   await new Promise((done) => {
     for (const n of [1, 2, 3, 4])
-      requests.ask("element", {} as Wanted, { index: [n] }, () => n > 3 && done(n));
+      requests.ask("element", {} as ShownTensor, { index: [n] }, () => n > 3 && done(n));
   });
   expect(sent).toEqual([1, 4]);
 });

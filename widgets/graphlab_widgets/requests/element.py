@@ -48,26 +48,17 @@ def _line(
 ) -> list[Term]:
     """upstream × local = sent; or upstream → rule → sent, where it is no such product."""
     operation, values = visit.operation, recording.forward.values_at(visit)
-    rule, source, (gradient,) = (
-        recording.rules[operation],
-        operation.inputs[slot],
-        recording.upstream(visit),
-    )
+    rule, source = recording.rules[operation], operation.inputs[slot]
+    (gradient,) = recording.upstream(visit)
     assert rule and gradient is not None
-    symbols, place = (
-        Symbols(operation, values, [gradient], index),
-        index_in(values[source].shape, index),
-    )
+    symbols = Symbols(operation, values, [gradient], index)
+    place = index_in(values[source].shape, index)
     arrived = gradient[index].item()
     upstream = term(arrived, "upstream", "gradient")
     caption = f"sent to {plain(symbols.tensor(source, False))}{list(place) if place else ''}"
     formula = formula_for(operation, rule, slot, values)
-    through = [
-        upstream,
-        Term("→"),
-        Term(rule.name, symbols.rule(rule, formula), "local"),
-        Term("→"),
-    ]
+    by_rule = Term(rule.name, symbols.rule(rule, formula), "local")
+    through = [upstream, Term("→"), by_rule, Term("→")]
     if sent is None:
         return [*through, Term("nothing", caption, "note")]
     shared = gradient.size // sent.size  # the elements that this one was broadcast to

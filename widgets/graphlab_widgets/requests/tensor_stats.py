@@ -9,7 +9,7 @@ import numpy as np
 from graphlab.backends import Backend
 from graphlab.core.tensor_type import Array
 from graphlab.explain.summary import number
-from graphlab_widgets.wire.schema import TensorStats
+from graphlab_widgets.wire.schema import Counted, TensorStats
 
 BINS = 32
 _PIECE = 2**17  # elements
@@ -18,9 +18,7 @@ _NON_FINITE: dict[Literal["NaN", "inf"], str] = {"NaN": "isnan", "inf": "isinf"}
 
 @dataclass
 class Tally:
-    counts: dict[Literal["NaN", "inf", "zero"], int] = field(
-        default_factory=lambda: {"NaN": 0, "inf": 0, "zero": 0}
-    )
+    counts: dict[Counted, int] = field(default_factory=lambda: {"NaN": 0, "inf": 0, "zero": 0})
     places: dict[Literal["NaN", "inf", "largest"], list[int]] = field(default_factory=dict)
     """The index of the first "NaN", of the first "inf", and of the "largest" finite number."""
     low: float = 0

@@ -54,7 +54,9 @@ class ExperimentRequests:
 
     def set_value(self, node: str, element: int, value: float) -> None:
         self._losses = []
-        self._feed({node: self._with(node, element, value)})
+        array = self.debugger.recording().values[self.debugger.graph[node]].copy()
+        array.reshape(-1)[element] = value
+        self._feed({node: array})
 
     def nudge(self, node: str, step: float) -> Nudge:
         """Move the element that the loss depends on most, and see if the gradient predicted it."""
@@ -107,11 +109,6 @@ class ExperimentRequests:
             # 0 and 1 are valid as token ids, masks and classes alike.
             feeds[x] = rng.standard_normal(shape) if is_float(x) else rng.integers(2, size=shape)
         self.debugger.feed(feeds)
-
-    def _with(self, node: str, element: int, value: float) -> Array:
-        array = self.debugger.recording().values[self.debugger.graph[node]].copy()
-        array.reshape(-1)[element] = value
-        return array
 
     def _feed(self, feeds: dict[str, Array]) -> None:
         values, graph = self.debugger.recording().values, self.debugger.graph

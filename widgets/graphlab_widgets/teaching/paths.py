@@ -60,18 +60,10 @@ def paths(recording: Recording, leaf: Output) -> PathSum | str | None:
     for path in found[leaf]:
         product = math.prod((factor[hop] for hop in path), start=1.0)
         total += product
-        tensors = [(hop, tensor_of(result[hop])) for hop in path]
-        shown = [
-            (hop, y)
-            for hop, y in tensors
-            if factor[hop] != 1 or not y.operation.is_a(Trait.ROUTING)
-        ]
-        rows.append(
-            {
-                "nodes": [name_of(leaf), *(name_of(y) for _, y in shown)],
-                "factors": [number(factor[hop]) for hop, _ in shown],
-                "product": number(product),
-            }
-        )
+        results = {hop: tensor_of(result[hop]) for hop in path}
+        shown = [h for h in path if factor[h] != 1 or not results[h].operation.is_a(Trait.ROUTING)]
+        nodes = [name_of(leaf), *(name_of(results[hop]) for hop in shown)]
+        factors = [number(factor[hop]) for hop in shown]
+        rows.append({"nodes": nodes, "factors": factors, "product": number(product)})
     gradient = float(recording.gradients.get(leaf, 0))
     return {"rows": rows, "sum": number(total), "gradient": number(gradient)}

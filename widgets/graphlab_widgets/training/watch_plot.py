@@ -22,7 +22,7 @@ MAX_LEGEND = 12
 LOSS, FAULT = "#3b8fe0", "#e0409a"
 
 
-class Line(NamedTuple):
+class Series(NamedTuple):
     name: str
     colour: str
     values: Array
@@ -33,8 +33,8 @@ def plot(records: Sequence[Record], failed_at: int | None) -> str:
         return "Waiting for the first <code>watch.backward(…)</code>."
     layers = list(dict.fromkeys(chain.from_iterable(record.norms for record in records)))
     table = np.array([list(map(record.norms.get, layers)) for record in records], float)
-    norms = [Line(name, _colour(i, len(layers)), table[:, i]) for i, name in enumerate(layers)]
-    loss = Line("loss", LOSS, np.array([record.loss for record in records]))
+    norms = [Series(name, _colour(i, len(layers)), table[:, i]) for i, name in enumerate(layers)]
+    loss = Series("loss", LOSS, np.array([record.loss for record in records]))
     first, last = records[0].step, records[-1]
     status = f"Step {last.step:,} · loss {number(last.loss)}"
     if overflows := sum(record.overflowed for record in records):
@@ -60,7 +60,7 @@ def _colour(index: int, count: int) -> str:
     return f"oklch(0.66 0.15 {265 - 215 * index / max(count - 1, 1):.0f})"
 
 
-def _legend(lines: Sequence[Line]) -> str:
+def _legend(lines: Sequence[Series]) -> str:
     shown = np.linspace(0, len(lines) - 1, min(len(lines), MAX_LEGEND)).round().astype(int)
     items = [
         f'<span style="white-space:nowrap"><span style="color:{line.colour}">■</span> '
@@ -73,7 +73,9 @@ def _legend(lines: Sequence[Line]) -> str:
     return f'<div style="{style}">{"".join(items)}</div>'
 
 
-def _chart(title: str, lines: Sequence[Line], first: int, failed_at: int | None, log: bool) -> str:
+def _chart(
+    title: str, lines: Sequence[Series], first: int, failed_at: int | None, log: bool
+) -> str:
     title += " (log scale)" * log
     count = len(lines[0].values) if lines else 1
     with np.errstate(all="ignore"):

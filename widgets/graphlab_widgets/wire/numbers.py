@@ -154,7 +154,7 @@ class Encoder:
         self, index: int, row_of: dict[ValueKey, int], totals: dict[ValueKey, Array]
     ) -> schema.StepInfo:
         recording, visit = self.recording, self.recording.steps[index]
-        contributions: list[schema.Contribution] = []
+        parts: list[schema.Contribution] = []
         backward = recording.forward.length <= index < recording.completed
         for slot, sent in enumerate(recording.contributions(index) if backward else ()):
             if sent is None or (key := visit.inputs[slot]) is None:
@@ -165,13 +165,11 @@ class Encoder:
                 amount, total = self._measure(sent), self._measure(totals[key])
                 if senders[-1] == (index, slot):
                     del totals[key]
-            contributions.append(
-                {"slot": slot, "to": row_of[key], "amount": amount, "total": total}
-            )
+            parts.append({"slot": slot, "to": row_of[key], "amount": amount, "total": total})
         return {
             "node": self.number[visit.operation],
             "iteration": visit.iteration,
-            "contributions": contributions,
+            "contributions": parts,
             "skipped": [slot for slot, key in enumerate(visit.inputs) if key is None],
         }
 

@@ -18,6 +18,7 @@ Control = Literal[
 ]  # fmt: skip
 # The last three are a gradient on either side of the last swap of rules.
 TensorPart = Literal["value", "gradient", "before", "after", "difference"]
+Counted = Literal["NaN", "inf", "zero"]
 
 MAX_TILE_CELLS = 300_000  # at one byte a cell, three parts stay under 1 MB
 FULL_LEVEL, INF_LEVEL, NAN_LEVEL = 125, 126, 127  # see Tile.levels
@@ -335,7 +336,7 @@ class Heatmap(HeatmapInfo):
 
 class TensorStats(TypedDict):
     dtype: str
-    counts: dict[Literal["NaN", "inf", "zero"], int]
+    counts: dict[Counted, int]
     places: dict[Literal["NaN", "inf", "largest"], list[int]]
     low: str
     high: str

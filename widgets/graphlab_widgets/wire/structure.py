@@ -45,7 +45,7 @@ def structure(plan: RecordingPlan) -> Structure:
     elif not plan.route.operations and not plan.loss.operation.is_leaf:
         notes.append(f"{plan.loss.label} depends on no float input, so there is no backward pass.")
     frames = dict.fromkeys(frame for operation in number for frame in operation.frame.loops)
-    loops = {frame: index for index, frame in enumerate(frames)}
+    loops: dict[Frame | None, int] = {frame: index for index, frame in enumerate(frames)}
     kinds = _Kinds(plan, loops)
     sources = {source: i for i, source in enumerate(dict.fromkeys(op.source for op in number))}
 
@@ -64,16 +64,14 @@ def structure(plan: RecordingPlan) -> Structure:
         "nodes": list(map(node, number)),
         "kinds": kinds.listed,
         "places": [place(source) for source in sources],
-        "loops": [
-            {"name": f.name, "parent": loops.get(f.parent) if f.parent else None} for f in loops
-        ],
+        "loops": [{"name": f.name, "parent": loops.get(f.parent)} for f in frames],
         "loss": plan.loss.label,
         "notes": notes,
     }
 
 
 class _Kinds:
-    def __init__(self, plan: RecordingPlan, loops: dict[Frame, int]) -> None:
+    def __init__(self, plan: RecordingPlan, loops: dict[Frame | None, int]) -> None:
         self.plan, self.loops = plan, loops
         self.has_gradient = {*plan.wrt, *plan.route.tensors}
         self.given = {*plan.leaves, *plan.unfed}
