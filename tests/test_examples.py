@@ -8,7 +8,7 @@ nbformat = pytest.importorskip("nbformat")
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PRINTED = {
-    "01-one-neuron.ipynb": ["z: 0.2874", "w: None", "measured -0.28747, backprop -0.28747"],
+    "01-one-neuron.ipynb": ["w: None", "measured -0.28747, backprop -0.28747"],
     "02-fan-out.ipynb": ["by hand 3.2983, backprop 3.2983", "1,073,741,824 paths, 60 backward"],
     "03-tensors.ipynb": ["w: True", "b: True", "1: not yet", "2: not yet"],
     "04-write-a-rule.ipynb": ["✓ Rule 'square_rule'", "✕"],
@@ -30,6 +30,7 @@ PRINTED = {
 # The number after each text lies between these two. A layer of 64 weights of size s, before a
 # ReLU, multiplies the gradient by about s √32, and one before a sigmoid by under s √64 / 4.
 BETWEEN = {
+    "01-one-neuron.ipynb": {"z: ": (0.28746, 0.28748)},
     "05-vanishing-and-exploding.ipynb": {
         "sigmoid: × ": (1e-9, 0.25**12),
         "size 1: × ": (32**6 / 10, 32**6 * 10),
@@ -58,10 +59,8 @@ def test_the_notebook_runs_without_warnings(path, tmp_path):
     assert not [output for output in outputs if "Warning" in output.get("text", "")]
     printed = "".join(output.get("text", "") for output in outputs)
     for expected in PRINTED[path.name]:
-        # It must end where a number ends: "0.2" is not in "0.25".
-        assert re.search(re.escape(expected) + r"(?!\d)" * expected[-1].isdigit(), printed), (
-            expected
-        )
+        whole_number = r"(?!\d)" if expected[-1].isdigit() else ""  # "0.2" is not in "0.25"
+        assert re.search(re.escape(expected) + whole_number, printed), expected
     for text, (low, high) in BETWEEN.get(path.name, {}).items():
         (number,) = re.findall(re.escape(text) + r"([\d.]+(?:e[+-]\d+)?)", printed)
         assert low < float(number) < high, text

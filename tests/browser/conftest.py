@@ -5,7 +5,7 @@ import pytest
 def lab():
     from tests.browser.jupyterlab import jupyterlab
 
-    with jupyterlab() as running:
+    with jupyterlab(animated=False) as running:
         yield running
 
 

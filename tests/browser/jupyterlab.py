@@ -31,6 +31,12 @@ SHUT_DOWN_ALL_BUT = """async (paths) => {
     const others = [...sessions.running()].filter(({ path }) => !paths.includes(path));
     await Promise.all(others.map(({ id }) => sessions.shutdown(id)));
 }"""
+CLOSE_NOTEBOOK = """async () => {
+    const tab = jupyterapp.shell.currentWidget;
+    await tab.sessionContext.shutdown();
+    tab.dispose();
+    jupyterapp.shell.activateById([...jupyterapp.shell.widgets("main")].find((w) => w.context).id);
+}"""
 
 
 def install_wheel(folder):
@@ -40,7 +46,7 @@ def install_wheel(folder):
     built = subprocess.run(build, capture_output=True, text=True, env=without_npm)
     assert built.returncode == 0, built.stdout + built.stderr
     (wheel,) = (folder / "dist").glob("*.whl")
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     subprocess.run([*pip, "--target", folder / "site", wheel], check=True)
     return folder / "site"
 
@@ -83,8 +89,8 @@ def server(folder, site):
 
 
 @contextmanager
-def jupyterlab(site=None):
-    """A Lab, with copies of the examples in its folder."""
+def jupyterlab(site=None, animated=True):
+    """A Lab, with copies of the examples in its folder. A click waits for an animation to end."""
     expect.set_options(timeout=PATIENCE * 1000 / 3)
     executable = (
         os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
@@ -96,15 +102,15 @@ def jupyterlab(site=None):
         with server(folder, site) as (address, token):
             browser = playwright.chromium.launch(executable_path=executable)
             try:
-                yield Lab(browser, folder / "notebooks", site, address, token)
+                yield Lab(browser, folder / "notebooks", site, address, token, animated)
             finally:
                 browser.close()
 
 
 class Lab:
-    def __init__(self, browser, folder, site, address, token):
+    def __init__(self, browser, folder, site, address, token, animated):
         self.browser, self.folder, self.site = browser, folder, site
-        self.address, self.token = address, token
+        self.address, self.token, self.animated = address, token, animated
         self._open = []
 
     def new_notebook(self):
@@ -126,6 +132,7 @@ class Lab:
         context = self.browser.new_context(
             viewport={"width": 1400, "height": 1000},
             device_scale_factor=scale,
+            reduced_motion="no-preference" if self.animated else "reduce",
             permissions=["clipboard-read", "clipboard-write"],
         )
         notebook = Notebook(context.new_page())
@@ -166,6 +173,20 @@ class Notebook:
             "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }",
             [name, arguments],
         )
+
+    @contextmanager
+    def beside(self, name):
+        """Another notebook in this window, which is much quicker than another window."""
+        self.command("docmanager:open", path=name)
+        self.page.wait_for_function(
+            "name => jupyterapp.shell.currentWidget.context?.path === name", arg=name
+        )
+        self.wait_for_kernel()
+        try:
+            yield
+        finally:
+            self.page.evaluate(CLOSE_NOTEBOOK)
+            self.wait_for_kernel()
 
     def double_click(self, name):
         self.page.locator(".jp-DirListing-content").get_by_text(name, exact=True).dblclick()

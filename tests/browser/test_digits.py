@@ -15,8 +15,8 @@ def shows_gradient_norm(node, array):
     expect(node).to_contain_text(re.compile(rf"‖∇‖ {re.escape(digits)}(\s|$)"))
 
 
-def test_step_and_swap_relu_in_the_digits_notebook(lab):
-    with lab.notebook("11-digits.ipynb") as notebook:
+def test_step_and_swap_relu_in_the_digits_notebook(lab, notebook):
+    with notebook.beside("11-digits.ipynb"):
         notebook.run_all()
         assert notebook.run("print(gl.__file__)").startswith(str(lab.site))
         assert 0.85 < float(notebook.run("print(accuracy)")) < 1  # or it has learnt nothing

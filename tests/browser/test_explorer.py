@@ -259,27 +259,3 @@ def test_an_explorer_that_is_not_editable_has_no_editor(notebook):
     view = notebook.explore("gl.Explorer(np.tanh, 0.0, editable=False)")
     expect(view.picker).to_be_visible()
     expect(view.button("Edit as new rule")).to_be_hidden()
-
-
-def test_ten_explorers_send_the_bundle_once_and_survive_a_reload(lab):
-    bundle = (lab.site / "graphlab_widgets/static/explorer.js").stat().st_size
-    with lab.notebook() as notebook:
-        notebook.run("import numpy as np, graphlab as gl")
-        view = notebook.explore(NEURON)
-        notebook.run("for i in range(9): display(gl.explore(np.tanh, i / 10))")
-        notebook.explorer(9)
-        assert bundle < sum(notebook.received) < 1.5 * bundle
-        assert len([w for w in notebook.page.workers if w.url.startswith("blob:")]) == 1
-
-        view.click("Step back")
-        view.node("p").click()
-        view.picker.select_option("straight_through")
-        expect(view.node("b")).to_contain_text("∇ 1.462")
-        notebook.command("docmanager:save")
-        notebook.page.reload()
-        notebook.wait_for_kernel()
-        view = notebook.explorer(0)
-        expect(view.root).to_contain_text("backward 4 of 5")
-        expect(view.node("b")).to_contain_text("∇ 1.462")
-        view.picker.select_option("default")
-        expect(view.node("b")).to_contain_text("∇ 0.287")

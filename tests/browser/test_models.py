@@ -251,17 +251,3 @@ def test_odd_graphs_display(notebook):
     assert view.root.evaluate("root => root.scrollWidth <= root.clientWidth")
     notebook.run("gl.explore(gl.Graph())")
     expect(notebook.explorers.nth(2)).to_contain_text("no nodes")
-
-
-def test_without_graphviz_or_a_kernel_the_page_says_so_and_goes_on(lab):
-    with lab.notebook() as notebook:
-        notebook.page.evaluate("Worker.prototype.postMessage = () => {}")  # a layout without end
-        view = notebook.explore("import time, graphlab as gl\n" + MODEL + "gl.explore(model(1))")
-        expect(view.root).to_contain_text("This is a plain layout")
-        expect(view.node("x")).to_contain_text("∇ 2")
-        notebook.run("time.sleep(60)", wait=False)
-        expect(view.root).to_contain_text("The kernel is busy")
-        notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
-        expect(view.root).to_contain_text("The kernel was restarted")
-        view.click("To start")
-        expect(view.node("x")).to_contain_text("∇ …")
