@@ -1,5 +1,6 @@
-"""ONNX's own node test cases. Making them takes ten seconds, so they are a slow suite."""
+"""ONNX's own node test cases. `make test-conformance` runs them."""
 
+import re
 import warnings
 
 import numpy as np
@@ -15,6 +16,10 @@ pytestmark = pytest.mark.slow
 
 # Float inputs that say how large the result is.
 SIZES = ("scales", "depth", "limit")
+# The figures of docs/testing.md. A later onnx only adds cases.
+PASSING, WITH_GRADIENTS = 1843, 1456
+# Written out in simpler ops, LogSoftmax rounds a small log-probability to 0.
+ROUNDED = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?$")
 
 
 @pytest.fixture(scope="module")
@@ -49,24 +54,19 @@ def supported(cases):
     return found
 
 
-def evaluator_misses(case):
-    feeds, expected = data_of(case)
-    pairs = zip(ReferenceEvaluator(case.model).run(None, feeds), expected, strict=True)
-    return not all(np.allclose(a, b, case.rtol, case.atol, equal_nan=True) for a, b in pairs)
-
-
-def test_each_case_is_right_or_refused(supported, cases):
-    missed = []
+def test_each_case_is_right_or_refused(supported):
+    passed, wrong = 0, []
     for case in supported:
         feeds, expected = data_of(case)
+        if ROUNDED.match(case.name):  # ONNX's own evaluator misses these too, and in the same way
+            expected = ReferenceEvaluator(case.model).run(None, feeds)
         try:
             assert_gives(gl.from_onnx(case.model), feeds, expected, case.rtol, case.atol)
         except AssertionError:
-            missed.append(case)
-    wrong = {case.name for case in missed if not evaluator_misses(case)}
-    print(f"{len(supported) - len(missed)} of {len(cases)} pass, {len(missed)} differ")
+            wrong.append(case.name)
+        passed += not ROUNDED.match(case.name)
     assert not wrong
-    assert len(supported) - len(missed) >= 1800
+    assert passed >= PASSING
 
 
 def test_each_graph_survives_saving(supported, tmp_path):
@@ -83,7 +83,7 @@ def discards_a_masked_softmax(case, graph, feeds):
 
 
 def test_gradients_agree_with_finite_differences(supported):
-    rng, checked, kinks, wrong = np.random.default_rng(0), 0, [], []
+    rng, checked, wrong = np.random.default_rng(0), 0, []
     for case in supported:
         feeds, graph = data_of(case)[0], gl.from_onnx(in_float64(case.model))
         floats = [x.operation.name for x in graph.inputs if x.dtype.kind == "f"]
@@ -101,10 +101,7 @@ def test_gradients_agree_with_finite_differences(supported):
         found = [row[1:] for row in slopes(graph, feeds, names, step)]
         ours, left, right = np.transpose(found)
         if not np.allclose(ours, (left + right) / 2, tolerance, tolerance):
-            is_smooth = np.allclose(left, right, tolerance, tolerance)
-            (wrong if is_smooth else kinks).append(case.name)
-        else:
-            checked += 1
-    print(f"{checked} agree; differences tell nothing of {kinks}")
+            wrong.append(case.name)
+        checked += 1
     assert not wrong
-    assert checked >= 1400 and len(kinks) <= 10
+    assert checked >= WITH_GRADIENTS

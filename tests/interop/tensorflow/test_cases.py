@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 PUBLIC = HERE.parents[3] / "shared/cases/tensorflow-public"  # third-party, so not in the project
 FOLDERS = [HERE / "cases", zipfile.Path(HERE / "more_cases.zip"), *filter(Path.exists, [PUBLIC])]
 CASES = {case.name: case for folder in FOLDERS for case in folder.iterdir() if case.is_dir()}
+ABSENT = pytest.param("public", marks=pytest.mark.skip(f"Needs the public graphs in {PUBLIC}."))
 
 
 def load(name, tmp_path):
@@ -59,7 +60,7 @@ def check(case, graph, runs):
             assert_close(stepped, run[f"grad{k}"], f"Debugger by {wrt[k]}", short)
 
 
-@pytest.mark.parametrize("name", sorted(CASES))
+@pytest.mark.parametrize("name", sorted(CASES) + ([] if PUBLIC.exists() else [ABSENT]))
 def test_values_and_gradients_are_tensorflows_also_once_saved(name, tmp_path):
     case, graph = load(name, tmp_path)
     files = [file for file in CASES[name].iterdir() if file.name.endswith(".npz")]

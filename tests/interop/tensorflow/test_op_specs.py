@@ -225,16 +225,31 @@ def op_types_called(module):
     return sorted(called)
 
 
-def assert_well_typed(specs, tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT)  # for the project's settings and mypy's cache
-    report, _, status = mypy.run([str(written(tmp_path / "wrapped.py", render_wrappers(specs)))])
-    assert status == 0, report[:3000]
+# Wrappers use two modules of ours. Following those into PyTorch would take a minute.
+MYPY_SETTINGS = f"""
+[mypy]
+strict = True
+mypy_path = {ROOT}
+cache_dir = {ROOT}/.mypy_cache/wrappers
+[mypy-graphlab.*]
+follow_imports = skip
+[mypy-graphlab.core.tensor_type,graphlab.interop.tensorflow.wrappers]
+follow_imports = silent
+"""
 
 
-def test_any_names_and_words_stay_names_and_words(tmp_path, monkeypatch):
+def assert_well_typed(specs, tmp_path):
+    """But for a wrong call at the end, which shows that mypy knows what a wrapper calls."""
+    source = f"{render_wrappers(specs)}\n_call_wrapped(0, {{}}, {{}}, (), None)\n"
+    settings = written(tmp_path / "mypy.ini", MYPY_SETTINGS)
+    report, _, _ = mypy.run([f"--config-file={settings}", str(written(tmp_path / "w.py", source))])
+    assert 'Argument 1 to "call_wrapped"' in report and "Found 1 error " in report, report[:3000]
+
+
+def test_any_names_and_words_stay_names_and_words(tmp_path):
     specs = [*odd_specs(), *read_op_specs(OPS, API).values()]
     assert op_types_called(imported(specs)) == sorted(s.name for s in specs for _ in s.endpoints)
-    assert_well_typed(specs, tmp_path, monkeypatch)
+    assert_well_typed(specs, tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -269,9 +284,9 @@ def test_published_text_reads_as_its_binary_form():
 
 
 @published
-def test_every_op_of_the_registry_gets_typed_wrappers(registry, tmp_path, monkeypatch):
+def test_every_op_of_the_registry_gets_typed_wrappers(registry, tmp_path):
     module = imported(registry)
     parts = module.dynamic_partition([1.0, 2.0, 3.0], [1, 0, 1], 2)
     assert [part.tolist() for part in parts] == [[2], [1, 3]]
     assert op_types_called(module) == sorted(n for n, s in registry.items() for _ in s.endpoints)
-    assert_well_typed(registry, tmp_path, monkeypatch)
+    assert_well_typed(registry, tmp_path)

@@ -12,6 +12,7 @@ import graphlab as gl
 from tests.support.eager import assert_close, assert_like_eager, foreign_in, randn
 
 BUGS = sorted((Path(__file__).parents[2] / "cases/gradient_bugs").glob("*.py"))
+assert BUGS
 
 
 class Scored(nn.Module):

@@ -1,4 +1,4 @@
-"""Every differentiable entry of PyTorch's own op database. Run it with `pytest -m slow -s`."""
+"""Every differentiable entry of PyTorch's own op database. `make test-conformance` runs it."""
 
 import itertools
 import warnings
@@ -10,8 +10,16 @@ import torch
 import graphlab as gl
 from graphlab.interop.torch.arguments import map_tensors, tensors_in
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 SAMPLES = 40  # of each entry
+PARTS = 8
+TOLERANCES = {torch.float64: 1e-7, torch.bfloat16: 2**-8}  # the latter is its rounding error
+WARNINGS = {
+    "linalg.eig": "PyTorch's own backward pass failed",  # eigenvectors have an arbitrary phase
+    "sparse.mm.reduce": "cannot repeat PyTorch's run",
+    "as_strided.partial_views": "differs from PyTorch's",  # it reads outside its input
+}
+"""The entries whose import must warn for some samples. Every other sample must match."""
 
 
 def real(tensor):
@@ -30,25 +38,29 @@ def eager(function, arguments):
     return ys, weights, grads
 
 
-def same(found, wanted):
-    wanted = real(wanted).numpy(force=True)
-    tolerance = 1e-7 if wanted.dtype == np.float64 else 1e-3
+def same(found, wanted, least_tolerance):
+    wanted = real(wanted)
+    tolerance = max(TOLERANCES.get(wanted.dtype, 1e-3), least_tolerance)
+    wanted = (wanted.float() if wanted.dtype == torch.bfloat16 else wanted).numpy(force=True)
     size = np.abs(wanted[np.isfinite(wanted)].astype(float)).max(initial=1)
     return found.shape == wanted.shape and np.allclose(found, wanted, 0, tolerance * size, True)
 
 
 def matches(graph, ys, weights, grads):
-    if not all(map(same, gl.Session(graph).run(list(graph.outputs)), ys)):
+    # graphlab holds bfloat16 as float32, so a gradient that passes through one is rounded less.
+    least = TOLERANCES[torch.bfloat16] * any(y.dtype == torch.bfloat16 for y in ys)
+    results = zip(gl.Session(graph).run(list(graph.outputs)), ys, strict=True)
+    if not all(same(found, wanted, least) for found, wanted in results):
         return False
     pairs = zip(graph.outputs, weights, strict=True)
-    terms = [gl.ops.sum(y * w.numpy()) for y, w in pairs if w is not None]
+    terms = [gl.ops.sum(y * w.double().numpy()) for y, w in pairs if w is not None]
     if not terms:
         return True
     debugger = gl.Debugger(graph, sum(terms))
     for x, wanted in zip(debugger.wrt, grads, strict=True):
         found = debugger.grad(x)
         found = np.zeros(x.shape) if found is None else np.asarray(found)
-        if not same(found, torch.zeros(x.shape) if wanted is None else wanted):
+        if not same(found, torch.zeros(x.shape) if wanted is None else wanted, least):
             return False
     return True
 
@@ -69,27 +81,39 @@ def verdict(info, sample):
         except gl.GraphlabError as error:
             return f"refused: {error}"
     ours = [str(w.message) for w in said if issubclass(w.category, gl.GraphlabWarning)]
-    if ours and "was converted" not in ours[-1]:
-        return f"warned: {ours[-1]}"
-    return "ok" if ours or matches(graph, *eager(function, arguments)) else "wrong"
+    if differences := [message for message in ours if "was converted" not in message]:
+        return f"warned: {differences[0]}"
+    return "ok" if matches(graph, *eager(function, arguments)) else "wrong"
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_the_entries_match_or_warn():
-    pytest.importorskip("expecttest")
+@pytest.fixture(scope="module")
+def entries():
+    """Each with the dtype to test it in. Loading them takes seconds, so collection does not."""
     from torch.testing._internal.common_methods_invocations import op_db
 
-    entries, missed = 0, {}
+    found = []
     for info in op_db:
         dtypes = [d for d in (torch.float64, torch.float32) if info.supports_dtype(d, "cpu")]
         if info.supports_autograd and dtypes:
-            entries += 1
-            samples = info.sample_inputs("cpu", dtypes[0], requires_grad=True)
-            verdicts = {verdict(info, sample) for sample in itertools.islice(samples, SAMPLES)}
-            if verdicts - {"ok"}:
-                missed[info.full_name] = sorted(verdicts - {"ok"})
-    for name, verdicts in missed.items():
-        print(f"{name}: {verdicts[-1]:.200}")
-    print(f"{entries - len(missed)} of {entries} entries match.")
-    assert not [name for name, verdicts in missed.items() if "wrong" in verdicts]
-    assert entries - len(missed) >= 520
+            found.append((info, dtypes[0]))
+    assert len(found) >= 540 and {info.full_name for info, _ in found} >= WARNINGS.keys()
+    return found
+
+
+@pytest.mark.parametrize(
+    "part", [pytest.param(i, marks=pytest.mark.xdist_group(f"opinfo-{i}")) for i in range(PARTS)]
+)
+def test_each_entry_matches_or_is_known_to_warn(entries, part):
+    unexpected = {}
+    for info, dtype in entries[part::PARTS]:
+        torch.manual_seed(0)
+        samples = info.sample_inputs("cpu", dtype, requires_grad=True)
+        verdicts = {verdict(info, sample) for sample in itertools.islice(samples, SAMPLES)}
+        missed, warning = verdicts - {"ok"}, WARNINGS.get(info.full_name)
+        if warning:
+            is_right = missed and all(m.startswith("warned") and warning in m for m in missed)
+        else:
+            is_right = verdicts == {"ok"}
+        if not is_right:
+            unexpected[info.full_name] = sorted(verdicts)
+    assert not unexpected, unexpected
