@@ -20,7 +20,7 @@ from graphlab.interop.files import load
 from graphlab.interop.npz import read_inputs
 from graphlab.interop.torch import torch_options
 
-_MODULE = "__graphlab_script__"  # not "__main__", so that the script's training loop stays asleep
+_MODULE = "__graphlab_script__"  # not "__main__", so that the script's training loop does not run
 _NOT_CALLED = (Graph, Output, Debugger, str, Path)
 
 
@@ -54,7 +54,7 @@ class Model:
 
 @contextmanager
 def opened(text: str) -> Iterator[Model]:
-    """What has no line of its own is blamed on the model's file, or on the script's function."""
+    """Errors and nodes that have no source line get the model's file, or the script's function."""
     script, _, name = text.rpartition(":")
     with results_only(), torch_options(progress=sys.stderr.isatty()):
         if script.lower().endswith(".py"):
@@ -63,7 +63,7 @@ def opened(text: str) -> Iterator[Model]:
             code = getattr(function, "__code__", None)
             source = Source(code.co_filename, code.co_firstlineno) if code else _whole(path)
             with on_behalf_of(source):
-                with _blaming(path):
+                with _errors_located(path):
                     thing = _built_by(function, name)
                 yield Model(thing)
         elif text.lower().endswith(".py"):
@@ -95,7 +95,7 @@ def _function_in(path: Path, name: str) -> Callable[[], Any]:
     file = module.__file__ = str(path.resolve())
     sys.argv = [str(path)]  # as under `python script.py`, its arguments and its neighbours
     sys.path.insert(0, str(Path(file).parent))
-    with _blaming(path):
+    with _errors_located(path):
         exec(compile(code, file, "exec"), vars(module))
         functions: dict[str, Callable[[], Any]] = {
             key: value for key, value in vars(module).items() if callable(value)
@@ -106,7 +106,7 @@ def _function_in(path: Path, name: str) -> Callable[[], Any]:
 
 
 @contextmanager
-def _blaming(script: Path) -> Iterator[None]:
+def _errors_located(script: Path) -> Iterator[None]:
     """Put the script's last line in front of whatever goes wrong."""
     file = str(script.resolve())
     try:

@@ -15,6 +15,7 @@ import networkx as nx
 
 from graphlab.core.errors import DTypeError, GraphClosedError, GraphError, ShapeError, unknown_name
 from graphlab.core.frames import Frame
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import ClosedOperation, Operation
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.regions import current_region, region_of
@@ -67,8 +68,7 @@ class Graph:
         self._outputs = OutputSequence()
         self.stored: dict[Output, Array] = {}
         self.guards: dict[Output, Guard] = {}
-        self.aliases: dict[str, Output] = {}  # further names by which tensors are found
-        self.meta: dict[str, Any] = {}  # what other layers attach; the graph never reads it
+        self.meta: dict[str, Any] = {}  # what other layers attach, such as an import's record
         self.on_device = False  # whether a stored value came from CuPy, and so runs go there
         self.frames: dict[str, Frame] = {}
         self.sessions: weakref.WeakSet[Any] = weakref.WeakSet()  # sessions keep stored values
@@ -183,8 +183,8 @@ class Graph:
             raise GraphError(f"Expected an Output or a node's name, not {key!r}.")
         if key in self.operations_by_name:
             return self.operations_by_name[key].outputs[0]  # type: ignore[no-any-return]
-        if key in self.aliases:
-            return self.aliases[key]
+        if key in (aliases := import_record(self).aliases):
+            return aliases[key]
         name, _, index = key.rpartition(":")
         if name not in self.operations_by_name or not index.isdecimal():
             raise unknown_name("node", key, list(self.operations_by_name))

@@ -1,9 +1,13 @@
 """What an importer did to make a graph, kept beside the graph."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
 
-from graphlab.core.graph import Graph
-from graphlab.core.output import Output
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from graphlab.core.graph import Graph
+    from graphlab.core.output import Output
 
 
 @dataclass
@@ -14,6 +18,8 @@ class ImportRecord:
     """Integers that were built into the nodes that use them, and so cannot be fed."""
     fixed: set[Output] = field(default_factory=set)
     """Inputs that a traced function used as counts or indices, and so have no gradient."""
+    aliases: dict[str, Output] = field(default_factory=dict)
+    """The model's own names for tensors whose nodes have other names. `graph[name]` finds them."""
     notes: list[str] = field(default_factory=list)
     """What the user should know of the import."""
 

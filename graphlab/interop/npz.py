@@ -34,7 +34,7 @@ def read_inputs(path: Path, graph: Graph) -> dict[Output, Array]:
             feeds[tensor] = array
     if spare:
         surplus = f"{path} holds {_listed(spare)}, which the model does not take"
-        if missing := [x.label for x in graph.inputs if x not in feeds]:  # so a slip of the pen?
+        if missing := [x.label for x in graph.inputs if x not in feeds]:  # so a misspelt name?
             raise FeedError(f"{surplus}, and nothing for {_listed(missing)}.")
         warn(f"{surplus}.")
     return feeds

@@ -189,7 +189,7 @@ class _Reader(GraphBuilder):
         record.trained = tensors("trained") if "trained" in document else None
         record.notes = document.get("notes", [])
         self.place = "aliases: "
-        self.add_aliases({a: self.tensor(str(x)) for a, x in document.get("aliases", {}).items()})
+        record.aliases = {a: self.tensor(str(x)) for a, x in document.get("aliases", {}).items()}
         scopes = (re.match(r"gradients(?:_(\d{1,9}))?/", name) for name in self.names)
         taken = (int(scope[1] or 0) for scope in scopes if scope)
         self.reserve_gradient_scopes(max(taken, default=-1) + 1)

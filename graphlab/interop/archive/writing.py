@@ -87,7 +87,7 @@ class _Writer:
             "fixed": sorted(self.names(record.fixed)),
             "folded": sorted(self.names(record.folded)),
             **({} if record.trained is None else {"trained": self.names(record.trained)}),
-            "aliases": {alias: tensor.name for alias, tensor in graph.aliases.items()},
+            "aliases": {alias: tensor.name for alias, tensor in record.aliases.items()},
             "notes": list(record.notes),
             "guards": guards,
             "loops": loops,

@@ -30,9 +30,6 @@ class GraphBuilder:
         """Make the graph refuse feeds that give the tensor another value."""
         self.graph.guards[tensor] = Guard(expected, source)
 
-    def add_aliases(self, aliases: Mapping[str, Output]) -> None:
-        self.graph.aliases.update(aliases)
-
     def use_gpu(self) -> None:
         self.graph.on_device = True
 

@@ -10,9 +10,10 @@ RAISE_THE_LIMIT = "To raise that, pass max_bytes="
 
 
 @contextmanager
-def errors_prefixed(prefix: object) -> Iterator[None]:
-    """Make a whole sentence of a FormatError such as "it is empty"."""
+def errors_prefixed(prefix: object, *others: type[Exception]) -> Iterator[None]:
+    """Make a whole sentence of a FormatError such as "it is empty", or of one of these others."""
+    kinds: tuple[type[Exception], ...] = (FormatError, *others)
     try:
         yield
-    except FormatError as error:
+    except kinds as error:
         raise FormatError(f"{prefix}: {str(error).rstrip('.')}.") from error

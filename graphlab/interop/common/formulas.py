@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.core.output import Output
-from graphlab.core.tensor_type import Tensor
+from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.common.conversion import Node
 from graphlab.interop.common.converters import CannotRun
 
@@ -39,6 +39,23 @@ def reshaped(x: Tensor, sizes: Sequence[Tensor]) -> Tensor:
 def indices_along(x: Output, axis: int) -> Tensor:
     """0, 1, 2, ... for an axis of x."""
     return ops.dynamic_range(0, ops.count(x, axis), 1, (x.shape and x.shape[axis],))
+
+
+def diagonal_offsets(x: Output) -> Tensor:
+    """For each place in the last two axes, how far it lies above the main diagonal."""
+    return indices_along(x, -1) - ops.expand_dims(indices_along(x, -2), 1)
+
+
+def divide(a: Tensor, b: Tensor) -> Tensor:
+    """As in C: integers are rounded towards 0."""
+    return a / b if is_float(a) else a // b + (((a < 0) != (b < 0)) & (a % b != 0))
+
+
+def running_total(x: Output, axis: int, is_sum: bool, exclusive: bool, reverse: bool) -> Tensor:
+    y = ops.flip(x, axis) if reverse else x
+    y = ops.shift(y, axis, 0 if is_sum else 1) if exclusive else y
+    y = ops.to_dtype(ops.cumsum(y, axis) if is_sum else ops.cumprod(y, axis), x.dtype)
+    return ops.flip(y, axis) if reverse else y
 
 
 def tile(node: Node[Any], x: Output, repeats: Output) -> Tensor:

@@ -49,7 +49,7 @@ class OnnxConversion(Conversion):
         self.kept.update(x.operation for x in (*graph.inputs, *graph.outputs))
         self.finish(lambda node: node not in self.kept and not node.is_a("Exit"))
         self.keep_loops({operation.leads_to.name for operation in graph.operations})
-        self.add_aliases(self.names.aliases())
+        self.record.aliases = self.names.aliases()
         return graph
 
     def _input(self, value: ir.Value) -> Output:

@@ -3,8 +3,6 @@
 import math
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +11,13 @@ import numpy as np
 from graphlab.core.errors import FormatError
 from graphlab.core.extras import require_extra
 from graphlab.core.spec import Attribute, OpSpec, Port
+from graphlab.interop.common.file_errors import errors_prefixed
 from graphlab.interop.tensorflow.api_defs import files_in, override, own_api, read_ops
+from graphlab.interop.tensorflow.attrs import as_shape
 
 MAX_DEFAULT_SIZE = 10_000
-_FIELDS = {  # of an AttrValue, by the attribute's type
-    "string": "s",
-    "int": "i",
-    "float": "f",
-    "bool": "b",
-    "type": "type",
-    "shape": "shape",
-    "tensor": "tensor",
-    "func": "func",
-}
+_FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}  # of an AttrValue, by type
+_FIELDS |= {kind: kind for kind in ("type", "shape", "tensor", "func")}
 _NUMPY_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
 
 
@@ -44,7 +36,7 @@ def read_op_specs(
 
     ops, apis, specs = {}, {}, {}
     for op in read_ops(Path(op_list_path), op_def_pb2.OpList()):
-        with _blaming(op_list_path, op.name):
+        with errors_prefixed(f"{op_list_path}: op {op.name!r}", ValueError, TypeError):
             if not op.name or op.name in ops:
                 raise FormatError("every op needs a name of its own")
             ops[op.name], apis[op.name] = op, own_api(op, api_def_pb2.ApiDef())
@@ -52,21 +44,13 @@ def read_op_specs(
     for file in (file for path in api_def_paths for file in files_in(Path(path))):
         for later in read_ops(file, api_def_pb2.ApiDefs()):
             name = later.graph_op_name
-            with _blaming(file, name):
+            with errors_prefixed(f"{file}: op {name!r}", ValueError, TypeError):
                 if not name:
                     raise FormatError("it has no graph_op_name")
                 if name in ops:  # an API also covers ops that a build of TensorFlow leaves out
                     override(apis[name], later)
                     specs[name] = _spec(ops[name], apis[name])
     return specs
-
-
-@contextmanager
-def _blaming(path: str | os.PathLike[str], op_type: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        raise FormatError(f"{path}: op {op_type!r}: {error}.") from error
 
 
 def _spec(op: Any, api: Any) -> OpSpec:
@@ -148,8 +132,7 @@ def _plain(value: Any, kind: str) -> Any:
         case "func":
             return value.name
         case "shape":
-            sizes = (None if dim.size < 0 else dim.size for dim in value.dim)
-            return None if value.unknown_rank else tuple(sizes)
+            return as_shape(value)
         case "tensor":
             from tensorboard.util.tensor_util import make_ndarray
 

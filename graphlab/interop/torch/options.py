@@ -32,12 +32,13 @@ def torch_options(
     """Settings for the PyTorch imports in a `with` block. What is left out stays as it is.
 
     Args:
-        check: Whether to compare the graph's values and gradients with PyTorch's. At first True.
-        memory_budget: How many bytes the graph and a debugger's recording of it may need. At
-            first 8 GiB.
-        progress: Whether an import that takes over two seconds says how far it is. At first True.
+        check: Whether to compare the graph's values and gradients with PyTorch's. By default
+            True.
+        memory_budget: How many bytes the graph and a debugger's recording of it may need. By
+            default 8 GiB.
+        progress: Whether to show a progress bar after two seconds. By default True.
         backend: Where the graph keeps its values, and so runs. With "cupy", tensors on the GPU
-            stay there. At first "numpy".
+            stay there. By default "numpy".
     """
     if backend is not None:
         get_backend(backend)  # which says if it is missing

@@ -53,8 +53,8 @@ def value_and_grad(
 
     Args:
         fn: A NumPy or `gl.ops` function.
-        argnums: The position of the argument to differentiate by, or several for a tuple of
-            gradients. A gradient is nested in lists and dicts as its argument is.
+        argnums: The position of the argument to differentiate with respect to, or several for a
+            tuple of gradients. A gradient is nested in lists and dicts as its argument is.
         rules: The rules to use; by default `gl.rules`.
         cache: Trace once per shape, dtype and rule set, and again when a guard fails, in place
             of running `fn` on every call. What `fn` closes over is then frozen.

@@ -11,7 +11,7 @@ from graphlab.core.output import Output
 from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.common.converters import CannotRun, one_of
-from graphlab.interop.common.formulas import rank
+from graphlab.interop.common.formulas import divide, rank
 from graphlab.interop.onnx.node import OnnxNode, converts, scalar
 from graphlab.ops.array.shaping import check_broadcasts_to
 from graphlab.ops.nn.rectifiers import SELU_ALPHA, SELU_SCALE
@@ -41,8 +41,8 @@ _WITH_ATTRIBUTES = {  # which our function of the same name takes in this order
 }
 
 
-def _direct(theirs: str, ours: str) -> None:
-    function = getattr(ops, built_in[ours].spec.endpoints[0])
+def _direct(theirs: str, ours: str, function: Any = None) -> None:
+    function = function or getattr(ops, built_in[ours].spec.endpoints[0])
     names = _WITH_ATTRIBUTES.get(theirs, "")
 
     @converts(theirs, ours, attributes=names)
@@ -52,19 +52,13 @@ def _direct(theirs: str, ours: str) -> None:
 
 for _name in (*_SAME_NAME.split(), *_WITH_ATTRIBUTES, *_OTHER_NAME):
     _direct(_name, _OTHER_NAME.get(_name, _name))
+_direct("Div", "Div", divide)
+_direct("Size", "Size", ops.count)
 
 
 @converts("Erf", "Erf")
 def erf(node: OnnxNode, x: Output) -> Tensor:
     return ops.to_dtype(ops.erf(x), x.dtype)
-
-
-@converts("Div", "Div")
-def divide(node: OnnxNode, a: Output, b: Output) -> Tensor:
-    """Integers are rounded towards 0."""
-    if is_float(a):
-        return a / b
-    return a // b + (((a < 0) != (b < 0)) & (a % b != 0))
 
 
 @converts("Mod", "Mod")

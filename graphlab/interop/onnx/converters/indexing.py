@@ -1,6 +1,5 @@
 """Reading and writing at indices."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,11 +36,19 @@ def _multiplied(node: OnnxNode, x: Output, places: Tensor, updates: Output) -> T
     return repeat(node, step, first, stops_early=True)[0][1]
 
 
-def _scatter(
-    node: OnnxNode, x: Output, find: Callable[[Tensor], Tensor], updates: Output, reduction: str
+@converts("Scatter ScatterElements ScatterND", "Scatter")
+def scatter(
+    node: OnnxNode,
+    x: Output,
+    at: Output,
+    updates: Output,
+    *,
+    axis: int = 0,
+    reduction: str = "none",
 ) -> Any:
     one_of("reduction", reduction, "none", "add", "mul", "max", "min", "mean")
-    places = find(ops.positions(x))
+    flat, is_nd = ops.positions(x), node.type == "ScatterND"
+    places = ops.gather_nd(flat, at) if is_nd else ops.gather_elements(flat, at, axis)
     if reduction == "mul":
         return _multiplied(node, x, places, updates)
     if reduction != "mean":
@@ -53,26 +60,6 @@ def _scatter(
         return ops.to_dtype(total // ops.to_dtype(counts, dtype), x.dtype)
     total = ops.scatter(ops.to_dtype(x, "float64"), places, widened(updates), "add")
     return ops.to_dtype(total / counts, x.dtype)
-
-
-@converts("Scatter ScatterElements", "Scatter")
-def scatter_elements(
-    node: OnnxNode,
-    x: Output,
-    indices: Output,
-    updates: Output,
-    *,
-    axis: int,
-    reduction: str = "none",
-) -> Tensor:
-    return _scatter(node, x, lambda p: ops.gather_elements(p, indices, axis), updates, reduction)
-
-
-@converts("ScatterND", "Scatter")
-def scatter_nd(
-    node: OnnxNode, x: Output, indices: Output, updates: Output, *, reduction: str = "none"
-) -> Tensor:
-    return _scatter(node, x, lambda p: ops.gather_nd(p, indices), updates, reduction)
 
 
 @converts("TensorScatter")

@@ -77,29 +77,17 @@ def local_response(
 
 
 @converts("NegativeLogLikelihoodLoss", "NllLoss")
-def negative_log_likelihood(
-    node: OnnxNode,
-    log_p: Output,
-    labels: Output,
-    weights: Any = None,
-    *,
-    reduction: str,
-    ignore_index: int | None = None,
-) -> Tensor:
-    one_of("reduction", reduction, "mean", "sum", "none")
-    return nll_loss(log_p, labels, weights, reduction, ignore_index)
-
-
 @converts("SoftmaxCrossEntropyLoss", "LogSoftmax NllLoss")
-def softmax_cross_entropy(
+def class_loss(
     node: OnnxNode,
-    scores: Output,
+    x: Output,
     labels: Output,
     weights: Any = None,
     *,
     reduction: str,
     ignore_index: int | None = None,
 ) -> Any:
-    log_p = ops.log_softmax(scores, 1, precise=True)
+    """Only the second op takes logits, and may be asked for the log-probabilities."""
+    log_p = ops.log_softmax(x, 1, precise=True) if node.type.startswith("Softmax") else x
     one_of("reduction", reduction, "mean", "sum", "none")
     return nll_loss(log_p, labels, weights, reduction, ignore_index), log_p

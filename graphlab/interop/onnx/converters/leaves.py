@@ -10,7 +10,7 @@ from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.common.converters import CannotRun
-from graphlab.interop.common.formulas import indices_along
+from graphlab.interop.common.formulas import diagonal_offsets, indices_along
 from graphlab.interop.onnx.node import OnnxNode, converts, scalar
 from graphlab.ops.array.dynamic import range_length
 
@@ -63,20 +63,15 @@ def range_(
     return ops.to_dtype(steps, start.dtype)
 
 
-def _diagonals(x: Output) -> Tensor:
-    """For each place in the last two axes, how far it lies above the main diagonal."""
-    return indices_along(x, -1) - ops.expand_dims(indices_along(x, -2), 1)
-
-
 @converts("EyeLike")
 def eye_like(node: OnnxNode, x: Output, *, k: int, dtype: int | None = None) -> Tensor:
-    return ops.cast(_diagonals(x) == k, x.dtype if dtype is None else node.dtype(dtype))
+    return ops.cast(diagonal_offsets(x) == k, x.dtype if dtype is None else node.dtype(dtype))
 
 
 @converts("Trilu")
 def trilu(node: OnnxNode, x: Output, k: Any = None, *, upper: int) -> Tensor:
-    k = 0 if k is None else scalar(k)
-    return ops.where(_diagonals(x) >= k if upper else _diagonals(x) <= k, x, np.zeros((), x.dtype))
+    k, offsets = 0 if k is None else scalar(k), diagonal_offsets(x)
+    return ops.where(offsets >= k if upper else offsets <= k, x, np.zeros((), x.dtype))
 
 
 @converts("OneHot", "OneHot")

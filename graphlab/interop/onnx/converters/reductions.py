@@ -9,7 +9,7 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import DType, Tensor
 from graphlab.interop.common.converters import one_of
-from graphlab.interop.common.formulas import indices_along, rank, safe_softmax, size
+from graphlab.interop.common.formulas import indices_along, rank, running_total, safe_softmax, size
 from graphlab.interop.onnx.node import OnnxNode, converts, scalar, widened
 from graphlab.ops.array.joining import with_size
 
@@ -82,12 +82,8 @@ def arg_extreme(
 @converts("CumSum", "Cumsum")
 @converts("CumProd", "Cumprod")
 def running(node: OnnxNode, x: Output, axis: Output, *, exclusive: int, reverse: int) -> Tensor:
-    function, start = (ops.cumsum, 0) if node.type == "CumSum" else (ops.cumprod, 1)
-
     def along(x: Output, axis: int) -> Tensor:
-        y = ops.flip(x, axis) if reverse else x
-        y = ops.to_dtype(function(ops.shift(y, axis, start) if exclusive else y, axis), x.dtype)
-        return ops.flip(y, axis) if reverse else y
+        return running_total(x, axis, node.type == "CumSum", bool(exclusive), bool(reverse))
 
     if (known := node.numbers(axis)) is not None:
         return along(x, *known)

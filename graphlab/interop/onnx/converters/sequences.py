@@ -1,7 +1,6 @@
 """Sequences whose length is known before the graph runs are lists, and add no nodes. Of the
 others there is one kind: a list that a loop appends to, and that is then joined."""
 
-import itertools
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
@@ -12,6 +11,7 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
 from graphlab.interop.common.converters import CannotRun
 from graphlab.interop.common.formulas import dims, rank, reshaped, size
+from graphlab.interop.onnx.converters.shapes import split_points
 from graphlab.interop.onnx.node import OnnxNode, converts
 
 
@@ -101,10 +101,8 @@ def split(node: OnnxNode, x: Output, split: Any = None, *, axis: int, keepdims: 
         if not isinstance(total, int) or not 0 < total <= 10_000 * sizes[0]:
             raise CannotRun("the number of its parts is unknown, or more than 10,000")
         cuts = list(range(sizes[0], total, sizes[0]))
-    elif min(sizes) < 0 or total not in (None, sum(sizes)):
-        raise FormatError(f"parts of {sizes} do not make up an axis of {total}")
     else:
-        cuts = list(itertools.accumulate(sizes[:-1]))
+        cuts = split_points(sizes, total)
     parts = ops.split(x, cuts, axis)
     return Sequence(
         parts if keepdims or split is not None else (ops.squeeze(p, axis) for p in parts)

@@ -26,11 +26,6 @@ def shape_of(node: OnnxNode, x: Output, *, start: int = 0, end: int | None = Non
     return ops.shape(x) if (start, end) == (0, None) else ops.shape(x)[start:end]
 
 
-@converts("Size", "Size")
-def size_of(node: OnnxNode, x: Output) -> Tensor:
-    return ops.count(x)
-
-
 @converts("Reshape", "Reshape DynamicReshape")
 def reshape(node: OnnxNode, x: Output, shape: Output, *, allowzero: int = 0) -> Tensor:
     """A 0 stands for x's own size, unless allowzero is set."""
@@ -114,11 +109,16 @@ def split(
         return ops.split(x, ends[:-1], axis) if total is not None else _parts(x, ends, axis)
     if (known := node.numbers(split)) is None:
         return _parts(x, list(ops.cumsum(split)), axis)
-    if min(known) < 0 or total not in (None, sum(known)):
-        raise FormatError(f"parts of {known} do not make up an axis of {total}")
+    cuts = split_points(known, total)
     if total is None and x.shape:
         x = ops.ensure_shape(x, with_size(x.shape, axis, sum(known)))
-    return ops.split(x, list(itertools.accumulate(known[:-1])), axis)
+    return ops.split(x, cuts, axis)
+
+
+def split_points(sizes: list[int], total: Any) -> list[int]:
+    if min(sizes) < 0 or total not in (None, sum(sizes)):
+        raise FormatError(f"parts of {sizes} do not make up an axis of {total}")
+    return list(itertools.accumulate(sizes[:-1]))
 
 
 def _parts(x: Output, ends: list[Tensor], axis: int) -> list[Tensor]:

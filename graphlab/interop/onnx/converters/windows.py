@@ -121,18 +121,11 @@ def lp_pool(node: OnnxNode, x: Output, *, p: int, **window: Any) -> Tensor:
     return ops.to_dtype(total ** (1 / p), x.dtype)
 
 
-def _space(x: Output) -> tuple[int, ...]:
-    return tuple(range(2, rank(x)))
-
-
 @converts("GlobalAveragePool", "Mean")
-def global_average_pool(node: OnnxNode, x: Output) -> Tensor:
-    return ops.mean(x, _space(x), keepdims=True)
-
-
 @converts("GlobalMaxPool", "Max")
-def global_max_pool(node: OnnxNode, x: Output) -> Tensor:
-    return ops.max(x, _space(x), keepdims=True)
+def global_pool(node: OnnxNode, x: Output) -> Tensor:
+    function = ops.max if node.type == "GlobalMaxPool" else ops.mean
+    return function(x, tuple(range(2, rank(x))), keepdims=True)
 
 
 @converts("GlobalLpPool")

@@ -10,6 +10,7 @@ from graphlab.core.output import Output
 from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.interop.common.converters import CannotRun
+from graphlab.interop.common.formulas import divide, running_total
 from graphlab.interop.tensorflow.node import TfNode, converts
 from graphlab.ops.framework.attributes import CONVENTION
 from graphlab.ops.framework.define import functions
@@ -72,14 +73,9 @@ def cast(node: TfNode, x: Output) -> Tensor:
     return ops.cast(x, dtype)
 
 
-def _truncated(a: Tensor, b: Tensor) -> Tensor:
-    """Integer division that rounds towards 0."""
-    return a // b + ((a % b != 0) & ((a < 0) != (b < 0)))
-
-
 @converts("RealDiv Div", "Div")
-def divide(node: TfNode, a: Output, b: Output) -> Tensor:
-    return ops.divide(*same_dtype(a, b)) if is_float(a) else _truncated(a, b)
+def div(node: TfNode, a: Output, b: Output) -> Tensor:
+    return divide(*same_dtype(a, b)) if is_float(a) else divide(a, b)
 
 
 @converts("FloorDiv", "FloorDiv")
@@ -90,7 +86,7 @@ def floor_divide(node: TfNode, a: Output, b: Output) -> Tensor:
 
 @converts("TruncateDiv")
 def truncate_divide(node: TfNode, a: Output, b: Output) -> Tensor:
-    return ops.stop_gradient(ops.trunc(a / b)) if is_float(a) else _truncated(a, b)
+    return ops.stop_gradient(ops.trunc(a / b)) if is_float(a) else divide(a, b)
 
 
 @converts("Mod TruncateMod")
@@ -190,7 +186,7 @@ def _is_every_axis(node: TfNode, axes: Output, x: Output) -> bool:
 def _mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     if is_float(x):
         return ops.mean(x, axis, keepdims)
-    return _truncated(ops.cast(ops.sum(x, axis, keepdims), "int64"), ops.count(x, axis))
+    return divide(ops.cast(ops.sum(x, axis, keepdims), "int64"), ops.count(x, axis))
 
 
 def _reduction(theirs: str, ours: str, function: Callable[..., Tensor]) -> None:
@@ -238,9 +234,5 @@ def arg_extreme(node: TfNode, x: Output, axis: Output) -> Tensor:
 @converts("Cumsum", "Cumsum")
 @converts("Cumprod", "Cumprod")
 def cumulative(node: TfNode, x: Output, axis: Output) -> Tensor:
-    along, is_sum = node.integer(axis, "axis"), node.type == "Cumsum"
-    reverse = node.attr("reverse", "b", False)
-    y = ops.flip(x, along) if reverse else x
-    y = ops.shift(y, along, 0 if is_sum else 1) if node.attr("exclusive", "b", False) else y
-    y = ops.cumsum(y, along) if is_sum else ops.cumprod(y, along)
-    return ops.to_dtype(ops.flip(y, along) if reverse else y, x.dtype)
+    exclusive, reverse = (node.attr(name, "b", False) for name in ("exclusive", "reverse"))
+    return running_total(x, node.integer(axis, "axis"), node.type == "Cumsum", exclusive, reverse)

@@ -8,9 +8,10 @@ from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_known
 from graphlab.interop.common.converters import CannotRun
-from graphlab.interop.common.formulas import indices_along, rank
-from graphlab.interop.tensorflow.converters.shapes import INT32, broadcast_to, with_size
+from graphlab.interop.common.formulas import diagonal_offsets, indices_along, rank
+from graphlab.interop.tensorflow.converters.shapes import INT32, broadcast_to
 from graphlab.interop.tensorflow.node import TfNode, converts, frozen
+from graphlab.ops.array.joining import with_size
 
 FAR = 2**62  # past either end of any axis
 
@@ -213,14 +214,9 @@ def reverse_sequence(node: TfNode, x: Output, lengths: Output) -> Tensor:
     return ops.moveaxis(moved, (0, 1), (batch, time))
 
 
-def _offsets(x: Output) -> Tensor:
-    """For each element of a matrix, how far it lies above the diagonal."""
-    return indices_along(x, -1) - indices_along(x, -2)[:, None]
-
-
 @converts("MatrixBandPart BatchMatrixBandPart")
 def band_part(node: TfNode, x: Output, below: Output, above: Output) -> Tensor:
-    offsets = _offsets(x)
+    offsets = diagonal_offsets(x)
     inside = ((below < 0) | (-offsets <= below)) & ((above < 0) | (offsets <= above))
     return ops.where(inside, x, np.zeros((), x.dtype))
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.core.output import Output
-from graphlab.core.tensor_type import Shape, Tensor, is_known
+from graphlab.core.tensor_type import Tensor, is_known
 from graphlab.interop.common.formulas import tile
 from graphlab.interop.tensorflow.converters.arithmetic import same_dtype
 from graphlab.interop.tensorflow.node import TfNode, converts, frozen
 from graphlab.ops.array.dynamic import range_length
 from graphlab.ops.array.indexing import along
+from graphlab.ops.array.joining import with_size
 
 INT32 = 3
 
@@ -171,10 +172,6 @@ def split_v(node: TfNode, x: Output, lengths: Output, axis: Output) -> Tensor:
             ops.dynamic_slice(x, stops[i] - wide[i], stops[i], 1, [at], with_size(x.shape, at, n))
             for i, n in enumerate(hints)
         ]
-
-
-def with_size(shape: Shape, axis: int, size: int | None) -> Any:
-    return shape and [size if i == axis % len(shape) else n for i, n in enumerate(shape)]
 
 
 converts("Tile", "Tile")(tile)

@@ -20,27 +20,28 @@ _COMPARISONS = "eq:equal ne:not_equal lt:less le:less_equal gt:greater ge:greate
 _REDUCTIONS = """sum mean prod logsumexp argmax argmin amax:max amin:min max.default:max
 min.default:min any.default:any any.dim:any all.default:all all.dim:all _is_all_true:all
 _is_any_true:any"""
-_TESTS = "isnan isinf logical_not logical_and logical_or logical_xor"
 
 
-def _in_result_dtype(function: Any) -> Any:
-    return lambda y, *operands: function(*map(y.cast, operands))
+@aten_family("isnan isinf logical_not logical_and logical_or logical_xor")
+@aten_family("sign sgn:sign round leaky_relu gelu")
+@aten_family("mm.default:matmul bmm.default:matmul mv:matmul dot:matmul")
+@aten_family("permute:transpose flip diagonal.default:diagonal tril triu")
+def same_arguments(function: Any, y: Result, *args: Any, **kwargs: Any) -> Tensor:
+    return function(*args, **kwargs)
 
 
-def _comparing(function: Any) -> Any:
-    def compare(y: Result, a: Output, b: Any) -> Tensor:
-        if isinstance(b, Output) and (is_float(a) or is_float(b)):
-            # A tensor with axes decides over a scalar one, as a float does over an integer.
-            dtype = max(a, b, key=lambda x: (is_float(x), x.ndim > 0, x.dtype.itemsize)).dtype
-            a, b = ops.to_dtype(a, dtype), ops.to_dtype(b, dtype)
-        return function(a, b)
-
-    return compare
+@aten_family(f"{_UNARY} {_BINARY}")
+def in_result_dtype(function: Any, y: Result, *operands: Any) -> Tensor:
+    return function(*map(y.cast, operands))
 
 
-aten_family(f"{_UNARY} {_BINARY}", _in_result_dtype)
-aten_family(_COMPARISONS, _comparing)
-aten_family(f"{_TESTS} sign sgn:sign round leaky_relu gelu")
+@aten_family(_COMPARISONS)
+def compare(function: Any, y: Result, a: Output, b: Any) -> Tensor:
+    if isinstance(b, Output) and (is_float(a) or is_float(b)):
+        # A tensor with axes decides over a scalar one, as a float does over an integer.
+        dtype = max(a, b, key=lambda x: (is_float(x), x.ndim > 0, x.dtype.itemsize)).dtype
+        a, b = ops.to_dtype(a, dtype), ops.to_dtype(b, dtype)
+    return function(a, b)
 
 
 def _factor(y: Result, x: Any) -> Any:
@@ -50,19 +51,14 @@ def _factor(y: Result, x: Any) -> Any:
     return y.cast(x)
 
 
-@aten("add")
-def add(y: Result, a: Any, b: Any, alpha: Any = 1) -> Tensor:
-    return ops.add(y.cast(a), y.cast(b) if alpha == 1 else y.cast(b) * alpha)
-
-
-@aten("sub")
-def sub(y: Result, a: Any, b: Any, alpha: Any = 1) -> Tensor:
-    return ops.subtract(y.cast(a), y.cast(b) if alpha == 1 else y.cast(b) * alpha)
+@aten_family("add sub:subtract")
+def combine(function: Any, y: Result, a: Any, b: Any, alpha: Any = 1) -> Tensor:
+    return function(y.cast(a), y.cast(b) if alpha == 1 else y.cast(b) * alpha)
 
 
 @aten("rsub")
 def rsub(y: Result, a: Any, b: Any, alpha: Any = 1) -> Tensor:
-    return sub(y, b, a, alpha)
+    return combine(ops.subtract, y, b, a, alpha)
 
 
 @aten("mul")
@@ -86,12 +82,12 @@ def power(y: Result, a: Any, b: Any) -> Tensor:
 
 @aten("addcmul")
 def addcmul(y: Result, x: Output, a: Output, b: Output, value: Any = 1) -> Tensor:
-    return add(y, x, mul(y, a, b), value)
+    return combine(ops.add, y, x, mul(y, a, b), value)
 
 
 @aten("addcdiv")
 def addcdiv(y: Result, x: Output, a: Output, b: Output, value: Any = 1) -> Tensor:
-    return add(y, x, div(y, a, b), value)
+    return combine(ops.add, y, x, div(y, a, b), value)
 
 
 @aten("clamp clamp_min")
@@ -158,47 +154,32 @@ def axes(x: Output, dim: Any) -> Any:
     return dim if isinstance(dim, int) else dim[0] if len(dim) == 1 else tuple(dim)
 
 
-def _reducing(function: Any) -> Any:
-    def reduce(
-        y: Result, x: Output, dim: Any = None, keepdim: Any = False, dtype: Any = None
-    ) -> Any:
-        return function(y.cast(x) if y.dtype.kind == "f" else x, axes(x, dim), keepdim)
-
-    return reduce
+@aten_family(_REDUCTIONS)
+def reduce(
+    function: Any, y: Result, x: Output, dim: Any = None, keepdim: Any = False, dtype: Any = None
+) -> Any:
+    return function(y.cast(x) if y.dtype.kind == "f" else x, axes(x, dim), keepdim)
 
 
-aten_family(_REDUCTIONS, _reducing)
+@aten_family("max.dim:argmax min.dim:argmin")
+def extreme(choose: Any, y: Result, x: Output, dim: int, keepdim: bool = False) -> Any:
+    """Of a tie, the first takes all of the gradient."""
+    index = choose(x, dim, keepdims=True)
+    found = [ops.gather_elements(x, index, dim), index]
+    return found if keepdim else [ops.squeeze(part, dim) for part in found]
 
 
-def _with_index(choose: Any) -> Any:
-    def extreme(y: Result, x: Output, dim: int, keepdim: bool = False) -> Any:
-        """Of a tie, the first takes all of the gradient."""
-        index = choose(x, dim, keepdims=True)
-        found = [ops.gather_elements(x, index, dim), index]
-        return found if keepdim else [ops.squeeze(part, dim) for part in found]
-
-    return extreme
-
-
-aten_family("max.dim:argmax min.dim:argmin", _with_index)
-
-
-def _spread(function: Any) -> Any:
-    def spread(
-        y: Result, x: Output, dim: Any = None, correction: Any = None, keepdim: Any = False
-    ) -> Any:
-        return function(x, axes(x, dim), 1 if correction is None else correction, keepdim)
-
-    return spread
-
-
-aten_family("var.correction:var std.correction:std", _spread)
+@aten_family("var.correction:var std.correction:std")
+def spread(
+    function: Any, y: Result, x: Any, dim: Any = None, correction: Any = None, keepdim: Any = False
+) -> Any:
+    return function(x, axes(x, dim), 1 if correction is None else correction, keepdim)
 
 
 @aten("var_mean.correction")
 def var_mean(y: Result, x: Output, dim: Any = None, **settings: Any) -> Any:
     mean = ops.mean(x, axes(x, dim), settings.get("keepdim", False))
-    return _spread(ops.var)(y, x, dim, **settings), mean
+    return spread(ops.var, y, x, dim, **settings), mean
 
 
 @aten("norm.Scalar norm.ScalarOpt_dim linalg_vector_norm")
@@ -208,9 +189,7 @@ def vector_norm(
     return call("Norm", y.cast(x), ord=float(order), axis=axes(x, dim), keepdims=keepdim)
 
 
-def _along_dim(function: Any) -> Any:
+@aten_family("cumsum cumprod _softmax:softmax _log_softmax:log_softmax")
+def along_dim(function: Any, y: Result, x: Output, dim: int, dtype: Any = None) -> Tensor:
     """The last argument only says what the result's dtype is."""
-    return lambda y, x, dim, dtype=None: function(y.cast(x), dim)
-
-
-aten_family("cumsum cumprod _softmax:softmax _log_softmax:log_softmax", _along_dim)
+    return function(y.cast(x), dim)

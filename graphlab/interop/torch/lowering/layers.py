@@ -11,11 +11,9 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor
 from graphlab.interop.common import formulas
 from graphlab.interop.torch.lowering.shapes import reshape
-from graphlab.interop.torch.lowering.table import Result, aten, aten_family
+from graphlab.interop.torch.lowering.table import Result, aten
 
 _REDUCTIONS = ("none", "mean", "sum")
-
-aten_family("mm.default:matmul bmm.default:matmul mv:matmul dot:matmul")
 
 
 @aten("addmm.default baddbmm.default addmv")

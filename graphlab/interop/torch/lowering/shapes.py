@@ -1,6 +1,7 @@
 """Ops that rearrange, select and join. Every shape is known, so sizes come from the result."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,8 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, shapes_fit
-from graphlab.interop.torch.lowering.table import Result, aten, aten_family
+from graphlab.interop.torch.lowering.table import Result, aten
 from graphlab.ops.array.indexing import along
-
-aten_family("permute:transpose flip diagonal.default:diagonal tril triu")
 
 
 @aten("alias detach clone _to_copy")
@@ -162,15 +161,11 @@ def index_add(y: Result, x: Output, dim: int, indices: Any, source: Any, alpha: 
     return ops.add_at(x, along(dim, indices), source if alpha == 1 else source * alpha)
 
 
-@aten("scatter.src scatter.value")
-def scatter(y: Result, x: Output, dim: int, indices: Output, source: Any) -> Tensor:
+def scatter(how: str, y: Result, x: Output, dim: int, indices: Output, source: Any) -> Tensor:
     if isinstance(source, Output) and source.shape != indices.shape:
         return None
-    return ops.scatter_elements(x, indices, source, dim)
+    return ops.scatter_elements(x, indices, source, dim, how)
 
 
-@aten("scatter_add.default")
-def scatter_add(y: Result, x: Output, dim: int, indices: Output, source: Output) -> Tensor:
-    if source.shape != indices.shape:
-        return None
-    return ops.scatter_elements(x, indices, source, dim, "add")
+aten("scatter.src scatter.value")(partial(scatter, "set"))
+aten("scatter_add.default")(partial(scatter, "add"))

@@ -1,6 +1,7 @@
 """The tables of lowerings, and trying one."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from graphlab import ops
@@ -55,14 +56,16 @@ def whole_call(*functions: Any) -> Callable[[Function], Function]:
     return _entering(CALLS, functions)
 
 
-def _same_arguments(function: Any) -> Lowering:
-    return lambda y, *args, **kwargs: function(*args, **kwargs)
+def aten_family(names: str) -> Callable[[Function], Function]:
+    """Like `aten`, for a lowering whose first argument is the function of ours that does the work.
+    A name is "theirs:ours", or one name for both."""
 
+    def enter(lowering: Function) -> Function:
+        for name in names.split():
+            ATEN[name.split(":")[0]] = partial(lowering, getattr(ops, name.split(":")[-1]))
+        return lowering
 
-def aten_family(names: str, adapt: Callable[[Any], Lowering] = _same_arguments) -> None:
-    """Lower each op to a function of ours. A name is "theirs:ours", or one name for both."""
-    for name in names.split():
-        ATEN[name.split(":")[0]] = adapt(getattr(ops, name.split(":")[-1]))
+    return enter
 
 
 def lowering_for(name: str, overload: str) -> Lowering | None:

@@ -157,8 +157,7 @@ class FunctionMode(TorchFunctionMode):
         if recorder.is_constant(tensors) or any(x.is_complex() or x is y for x in tensors):
             return
         if name in _FROM_LISTS and y.requires_grad:  # a new leaf, which only has their numbers
-            for tensor in tensors:
-                recorder.guard(tensor)
+            recorder.guard(*tensors)
             return
         with recorder.raw.at(recorder.site):
             args, kwargs = map_tensors(lambda _, x: recorder.operand(x), (args, kwargs))
@@ -167,8 +166,7 @@ class FunctionMode(TorchFunctionMode):
             recorder.bindings.redefine(y, outputs[0])
             del recorder.guards[guards:]
         elif name in _FROM_LISTS:
-            for tensor in tensors:
-                recorder.guard(tensor)
+            recorder.guard(*tensors)
 
     def _set_data(self, tensor: torch.Tensor, data: torch.Tensor) -> None:
         recorder, bindings = self.recorder, self.recorder.bindings
@@ -270,10 +268,8 @@ class FunctionMode(TorchFunctionMode):
             with torch.set_grad_enabled(required and torch.is_grad_enabled()):
                 return args[0](*args[2:])
         with internals.not_recording():
-            inputs, random_state = (
-                list(map(recorder.operand, tensors)),
-                torch_op.RandomState.now(tensors),
-            )
+            inputs = list(map(recorder.operand, tensors))
+            random_state = torch_op.RandomState.now(tensors)
             custom = CustomForward({id(tensor): tensor for tensor in tensors})
         recorder.custom = custom
         try:
@@ -296,24 +292,18 @@ class FunctionMode(TorchFunctionMode):
         return returned
 
 
-def _cond(predicate: Any, if_true: Any, if_false: Any, operands: Any) -> Any:
-    return (if_true if predicate else if_false)(*operands)
-
-
-def _while_loop(goes_on: Any, body: Any, state: Any, others: Any) -> Any:
-    while goes_on(*state, *others):
-        state = body(*state, *others)
-    return tuple(state)
-
-
-_PLAIN = {"cond": _cond, "while_loop": _while_loop, "flex_attention": internals.flex_attention}
-
-
 def _run_higher_order(name: str, args: Any, kwargs: Any) -> Any:
     """Run an op that takes functions as the plain code that it stands for."""
-    if name not in _PLAIN:
-        raise UnsupportedOpError(
-            f"graphlab cannot follow PyTorch's higher-order op {name}. Write it as plain Python."
-        )
-    plain: Any = _PLAIN[name]
-    return plain(*args, **kwargs)
+    if name == "cond":
+        predicate, if_true, if_false, operands = args
+        return (if_true if predicate else if_false)(*operands)
+    if name == "while_loop":
+        goes_on, body, state, others = args
+        while goes_on(*state, *others):
+            state = body(*state, *others)
+        return tuple(state)
+    if name == "flex_attention":
+        return internals.flex_attention(*args, **kwargs)
+    raise UnsupportedOpError(
+        f"graphlab cannot follow PyTorch's higher-order op {name}. Write it as plain Python."
+    )

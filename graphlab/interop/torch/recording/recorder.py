@@ -168,11 +168,12 @@ class Recorder:
     def is_constant(self, tensors: Sequence[torch.Tensor]) -> bool:
         return all(self.bindings.find(tensor).memory.constant for tensor in tensors)
 
-    def guard(self, tensor: torch.Tensor) -> None:
-        """Python has this tensor's numbers, and may do anything with them."""
-        if not self.is_constant([tensor]):
-            output = self.bindings.value(tensor)
-            self.guards.append((output, as_array(tensor).copy(), self.site.source))
+    def guard(self, *tensors: torch.Tensor) -> None:
+        """Python has these tensors' numbers, and may do anything with them."""
+        for tensor in tensors:
+            if not self.is_constant([tensor]):
+                output = self.bindings.value(tensor)
+                self.guards.append((output, as_array(tensor).copy(), self.site.source))
 
     def _guard_masks(self, call: AtenCall, inputs: list[Output]) -> None:
         """The shapes of the later nodes rely on how many elements a mask selects."""
