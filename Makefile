@@ -5,7 +5,7 @@ BUNDLE := widgets/graphlab_widgets/static/explorer.js
 SOURCES := $(wildcard js/src/* js/src/*/* js/extension/package.json js/extension/s*/*)
 TUTORIAL := $(patsubst examples/%,$(dir $(BUNDLE))tutorial/%,$(wildcard examples/*.ipynb))
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
-CONFORMANCE_TESTS := tests/interop/torch/test_opinfo.py tests/interop/onnx/test_onnx_suite.py
+CONFORMANCE_TESTS := tests/interop/onnx/test_onnx_suite.py tests/interop/torch/test_opinfo.py
 CUPY_TESTS := tests/backends/test_real_cupy.py
 
 .PHONY: lab test test-js test-conformance test-slow lint lint-python lint-js build bench screenshots docs site prerequisites test-tools
