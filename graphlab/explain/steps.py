@@ -163,10 +163,8 @@ class _Explainer:
             formula = formula_for(operation, rule, slot, self.values)
             product = self.as_product(rule, slot, formula, sent) if formula else None
         if product is None:
-            middle = self.rule_term(rule, slot, formula, sent)
-            return Line(
-                self.labels[source], [Term(":"), *upstream, Term("→"), middle, Term("→"), result]
-            )
+            steps = [*upstream, Term("→"), self.rule_term(rule, slot, formula, sent), Term("→")]
+            return Line(self.labels[source], [Term(":"), *steps, result])
         # With several senders, this is only one part of the gradient.
         relation = Term("+=" if len(self.senders_to(slot)) > 1 else "=")
         return Line(self.labels[source], [relation, *upstream, Term("×"), *product, result])

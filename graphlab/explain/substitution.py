@@ -139,10 +139,8 @@ class Symbols:
 
     def letters(self, formula: Formula) -> list[Tree]:
         """A caption's parts: where n = 6, σ = …"""
-        lines = [
-            maths(self.in_names(ast.Name(name)), " = ", self.in_names(x))
-            for name, x in formula.definitions
-        ]
+        named = self.in_names
+        lines = [maths(named(ast.Name(name)), " = ", named(x)) for name, x in formula.definitions]
         return [node("", "where ", joined(", ", lines, ""))] if lines else []
 
     def factor(self, formula: Formula, rule: Rule, value: float) -> Tree:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ipywidgets.widgets import widget as widgets
 
-_open_widgets = widgets._instances  # ipywidgets has deprecated its only public name
+_open_widgets = widgets._instances  # noqa: SLF001 - ipywidgets has deprecated its only public name
 _made: list[tuple[str, int, weakref.ref[Any]]] = []
 """Each explorer, with its cell and the number of that cell's run."""
 

@@ -96,9 +96,8 @@ class Flow:
             return overwritten or operation.is_a("StopGradient", Trait.PIECEWISE_CONSTANT)
         if rule.name == "default" and operation.definition.foreign and operation.type in DRAWS:
             return True
-        if step in evidence.backward and any(g is not None for g in evidence.upstream(step)):
-            return evidence.sent_norms(step)[slot] is None
-        return False
+        ran = step in evidence.backward and any(g is not None for g in evidence.upstream(step))
+        return ran and evidence.sent_norms(step)[slot] is None
 
     def _escapes(self) -> Iterator[Cut]:
         """Where Python got a value's numbers, and the leaves as which they seem to come back."""

@@ -44,9 +44,8 @@ def check_gradients(thing: Any, /, *args: Any, **kwargs: Any) -> RuleChecks:
 def check_rules(debugger: Debugger, operations: Iterable[Operation | TensorRef]) -> list[RuleCheck]:
     """Like `check_gradients`, for these nodes only. One with no backward step is "unchecked"."""
     checker, graph = _Checker(debugger.recording()), debugger.graph
-    return [
-        checker.check(n if isinstance(n, Operation) else graph.operation(n)) for n in operations
-    ]
+    nodes = (n if isinstance(n, Operation) else graph.operation(n) for n in operations)
+    return list(map(checker.check, nodes))
 
 
 class _Checker:

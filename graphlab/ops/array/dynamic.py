@@ -22,7 +22,7 @@ from graphlab.core.tensor_type import (
     shapes_fit,
 )
 from graphlab.core.traits import Trait
-from graphlab.ops.array.gathering import check_integers, copied_grad
+from graphlab.ops.array.gathering import copied_grad
 from graphlab.ops.array.like import broadcast_like_grad, reshape_like_grad
 from graphlab.ops.array.shaping import infer_broadcast_to, infer_reshape
 from graphlab.ops.framework.define import Function, builtin, endpoint_names, helper, no_gradient
@@ -81,7 +81,6 @@ def as_ints(tensor: Array) -> tuple[int, ...]:
 
 def one_size_each(**vector: TensorType) -> Shape:
     """The shape with an unknown size for each element of a vector of integers."""
-    check_integers(**vector)
     ((what, (_, shape, _)),) = vector.items()
     if len(shape or ()) > 1:
         raise ShapeError(f"{what} must be a vector")

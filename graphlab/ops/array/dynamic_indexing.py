@@ -12,7 +12,7 @@ from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.core.traits import Trait
 from graphlab.ops.array.dynamic import as_ints, dynamic, one_size_each, refined_shape, same_rank
-from graphlab.ops.array.gathering import added_at, check_integers, copied_grad
+from graphlab.ops.array.gathering import added_at, copied_grad
 from graphlab.ops.array.indexing import along
 from graphlab.ops.array.joining import with_size
 from graphlab.ops.array.shaping import with_new_axis
@@ -30,7 +30,6 @@ def _slice(x: Array, starts: Array, stops: Array, steps: Array, axes: Any) -> Ar
 
 
 def _infer_slice(x: TensorType, starts: Any, stops: Any, steps: Any, axes: Any) -> Any:
-    check_integers(starts=starts, stops=stops, steps=steps)
     if x.shape is None or axes is None:
         return x.dtype, same_rank(x)
     cut = normalize_axis_tuple(axes, len(x.shape))
@@ -90,7 +89,6 @@ def _pad(x: Array, widths: Array, fill: Array, mode: str) -> Array:
 def _infer_pad(x: TensorType, widths: TensorType, fill: TensorType, mode: str) -> Any:
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
         raise GraphError(f"{mode!r} is not one of the modes of gl.ops.pad")
-    check_integers(widths=widths)
     return x.dtype, same_rank(x)
 
 
@@ -121,17 +119,12 @@ def _one_hot(indices: Array, depth: Array, axis: int) -> Array:
     return xp.moveaxis(xp.expand_dims(indices, -1) == xp.arange(depth.item()), -1, axis)
 
 
-def _infer_one_hot(indices: TensorType, depth: TensorType, axis: int) -> Any:
-    check_integers(indices=indices, depth=depth)
-    return np.dtype(bool), with_new_axis(indices.shape, axis, None)
-
-
 dynamic(
     "OneHot",
     "Along a new axis of size depth, true at each index. One outside [0, depth) marks nothing.",
     inputs=(Port("indices", "integer"), Port("depth", "integer")),
     forward=_one_hot,
-    infer=_infer_one_hot,
+    infer=lambda indices, depth, axis: (np.dtype(bool), with_new_axis(indices.shape, axis, None)),
     optional=(Attribute("axis", "int", -1),),
     samples=[sample([2, -1], 3, -1, (2, 3)), sample([[0, 3]], 3, 1, (1, 3, 2))],
 )(no_gradient)
@@ -150,7 +143,6 @@ def _top_k(x: Array, k: Array, axis: int, largest: bool) -> list[Array]:
 
 
 def _infer_top_k(x: TensorType, k: TensorType, axis: int, largest: bool) -> Any:
-    check_integers(k=k)
     return [(dtype, with_size(x.shape, axis, None)) for dtype in (x.dtype, np.dtype(np.int64))]
 
 

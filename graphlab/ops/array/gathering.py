@@ -32,12 +32,6 @@ INDICES = Port("indices", "integer")
 _gathering = functools.partial(builtin, inputs=("x", INDICES), formula=(ROUTED, None))
 
 
-def check_integers(**tensors: TensorType) -> None:
-    for what, tensor in tensors.items():
-        if tensor.dtype.kind not in "iu":
-            raise DTypeError(f"{what} must be integers, not {tensor.dtype}")
-
-
 def check_range(ids: Array, count: int, what: str, among: str) -> None:
     if (outside := ids[(ids < 0) | (ids >= count)]).size:
         raise IndexRangeError(f"{what} {int(outside[0])} is not one of the {count} {among}.")
@@ -97,7 +91,6 @@ def _shared_batch(x: Any, indices: Any, batch_dims: int) -> tuple[int | None, ..
 
 
 def _infer_gather(x: TensorType, indices: TensorType, axis: int, batch_dims: int, **_: Any) -> Any:
-    check_integers(indices=indices)
     if x.shape is None or indices.shape is None:
         return x.dtype, None
     axis = normalize_axis_index(axis, len(x.shape))
@@ -132,7 +125,6 @@ def _gather_nd(x: Array, indices: Array, batch_dims: int, from_end: bool) -> Arr
 
 
 def _infer_gather_nd(x: TensorType, indices: TensorType, batch_dims: int, **_: Any) -> Any:
-    check_integers(indices=indices)
     if indices.shape == ():
         raise ShapeError("indices needs a last axis that holds the coordinates")
     if x.shape is None or indices.shape is None or indices.shape[-1] is None:
@@ -164,7 +156,6 @@ def _gather_elements(x: Array, indices: Array, axis: int) -> Array:
 
 
 def _infer_gather_elements(x: TensorType, indices: TensorType, axis: int) -> Any:
-    check_integers(indices=indices)
     if x.shape is not None and indices.shape is not None:
         axis = normalize_axis_index(axis, len(x.shape))
         pairs = [p for i, p in enumerate(zip(indices.shape, x.shape, strict=False)) if i != axis]
@@ -202,7 +193,6 @@ def _infer_scatter(
 ) -> Any:
     if reduction not in ("set", "add", "max", "min"):
         raise GraphError(f"reduction is 'set', 'add', 'max' or 'min', not {reduction!r}")
-    check_integers(positions=positions)
     check_broadcasts_to(updates.shape, positions.shape)
     if not np.can_cast(updates.dtype, x.dtype, "same_kind"):
         raise DTypeError(f"{updates.dtype} cannot be written into {x.dtype}; cast it first")

@@ -23,7 +23,7 @@ from graphlab.core.tensor_type import (
     shapes_fit,
 )
 from graphlab.core.traits import Trait
-from graphlab.ops.array.shaping import check_axes, check_broadcasts_to, flat_shape
+from graphlab.ops.array.shaping import check_axes, flat_shape, infer_broadcast_to
 from graphlab.ops.framework.attributes import ints
 from graphlab.ops.framework.define import Op, builtin, endpoint, helper, no_gradient
 from graphlab.ops.framework.dispatch import as_tensor, tracing, type_of
@@ -31,17 +31,12 @@ from graphlab.ops.framework.formulas import broadcast_axes, summed
 from graphlab.ops.framework.samples import floats, sample
 
 
-def _infer_broadcast_like(x: TensorType, like: TensorType) -> TensorType:
-    check_broadcasts_to(x.shape, like.shape)
-    return TensorType(x.dtype, like.shape)
-
-
 @builtin(
     "BroadcastLike",
     "x, broadcast to the shape of `like`.",
     inputs=("x", "like"),
     forward=lambda x, like: xp.broadcast_to(x, like.shape),
-    infer=_infer_broadcast_like,
+    infer=lambda x, like: infer_broadcast_to(x, like.shape),
     formula=lambda op: (summed("grad", op.y, op.x), None),
     samples=[sample(floats(3), floats(2, 3)), sample(floats(), floats(0, 2))],
 )
@@ -71,7 +66,7 @@ def _sum_like_formula(op: Op) -> Formulas:
     return f"copied(sum(grad, {spread}))" if spread else "copied(grad)", None
 
 
-@builtin(
+builtin(
     "SumLike",
     "x, summed over the axes along which `like` would be broadcast, so that it has like's shape.",
     inputs=("x", "like"),
@@ -83,9 +78,7 @@ def _sum_like_formula(op: Op) -> Formulas:
         sample(floats(2, 1, 3), floats(4, 1)),
         sample(floats(0, 2), floats()),
     ],
-)
-def sum_like_grad(op: Op, grad: Tensor) -> Tensor:
-    return ops.sum_like(grad, op.x), None
+)(broadcast_like_grad)
 
 
 def _infer_reshape_like(x: TensorType, like: TensorType) -> TensorType:

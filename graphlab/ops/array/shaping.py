@@ -50,12 +50,9 @@ def infer_reshape(x: TensorType, shape: tuple[int, ...]) -> TensorType:
 
 
 def _infer_expand_dims(x: TensorType, axis: Any) -> TensorType:
-    if x.shape is None:
-        return TensorType(x.dtype, None)
-    shape = list(x.shape)
-    for position in sorted(normalize_axis_tuple(axis, len(shape) + len(ints(axis)))):
-        shape.insert(position, 1)
-    return TensorType(x.dtype, tuple(shape))
+    axes = () if x.shape is None else normalize_axis_tuple(axis, len(x.shape) + len(ints(axis)))
+    shape = functools.reduce(lambda s, new: with_new_axis(s, new, 1), sorted(axes), x.shape)
+    return TensorType(x.dtype, shape)
 
 
 def _infer_squeeze(x: TensorType, axis: Any) -> TensorType:
@@ -173,7 +170,7 @@ def check_broadcasts_to(shape: Shape, target: Shape) -> None:
         raise ShapeError(f"shape {shape} does not broadcast to {target}")
 
 
-def infer_broadcast_to(x: TensorType, shape: tuple[int, ...]) -> TensorType:
+def infer_broadcast_to(x: TensorType, shape: Shape) -> TensorType:
     check_broadcasts_to(x.shape, as_shape(shape))
     return TensorType(x.dtype, shape)
 

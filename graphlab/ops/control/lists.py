@@ -7,7 +7,6 @@ from graphlab.backends import xp
 from graphlab.core.errors import IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType
-from graphlab.ops.array.gathering import check_integers
 from graphlab.ops.framework.define import Op, helper
 from graphlab.ops.framework.formulas import ROUTED
 from graphlab.ops.framework.samples import floats, sample
@@ -47,7 +46,6 @@ def _list_set(x: Array, index: Array, item: Array, grow: bool) -> Array:
 
 
 def _infer_list_set(x: TensorType, index: TensorType, item: TensorType, grow: bool) -> Any:
-    check_integers(index=index)
     length = None if grow or not x.shape else x.shape[0]
     return x.dtype, None if item.shape is None else (length, *item.shape)
 

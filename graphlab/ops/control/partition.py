@@ -11,7 +11,6 @@ from graphlab.backends import current_backend, xp
 from graphlab.core.errors import IndexRangeError, ShapeError
 from graphlab.core.spec import Attribute, Port
 from graphlab.core.tensor_type import Array, Dims, Shape, Tensor, TensorType, shapes_fit
-from graphlab.ops.array.gathering import check_integers
 from graphlab.ops.array.indexing import last_writes_kernel
 from graphlab.ops.array.joining import same_shape
 from graphlab.ops.framework.define import Op, builtin
@@ -24,7 +23,6 @@ NONE = np.zeros(0, int)
 
 def _row_shape(data: TensorType, ids: TensorType, what: str) -> Shape:
     """The shape of the part of `data` that one id stands for."""
-    check_integers(**{what: ids})
     if data.shape is None or ids.shape is None:
         return None
     if not shapes_fit(data.shape[: len(ids.shape)], ids.shape):
@@ -111,7 +109,6 @@ def _after_first_axis(tensor: TensorType) -> Shape:
 
 
 def _infer_unpartition(parts: list[TensorType], partitions: TensorType) -> TensorType:
-    check_integers(partitions=partitions)
     row = same_shape([_after_first_axis(part) for part in parts], ", except along axis 0")
     return TensorType(np.result_type(*(p.dtype for p in parts)), _joined(partitions.shape, row))
 
@@ -198,8 +195,6 @@ def _unstitch(merged: Array, indices: list[Array]) -> list[Array]:
 def _infer_unstitch(merged: TensorType, indices: list[TensorType]) -> list[TensorType]:
     if not indices:
         raise ShapeError("there are no indices")
-    for ids in indices:
-        check_integers(indices=ids)
     row = _after_first_axis(merged)
     return [TensorType(merged.dtype, _joined(ids.shape, row)) for ids in indices]
 

@@ -29,7 +29,7 @@ from graphlab.ops.framework.samples import floats, sample
 INDEX = TensorType(np.dtype("int32"), ())
 
 
-def check_predicate(predicate: TensorType | Array) -> None:
+def check_predicate(predicate: TensorType | Array) -> Any:
     if predicate.dtype != bool:
         raise DTypeError(f"the predicate must be a bool, not {predicate.dtype}")
     if predicate.shape not in (None, ()):
@@ -37,6 +37,7 @@ def check_predicate(predicate: TensorType | Array) -> None:
             f"the predicate must be a scalar, not of shape {predicate.shape}. "
             "To choose element by element, use gl.ops.where"
         )
+    return predicate
 
 
 def route(op_type: str, data: Any, *rest: Any, name: str | None = None, **attrs: Any) -> Tensor:
@@ -46,8 +47,7 @@ def route(op_type: str, data: Any, *rest: Any, name: str | None = None, **attrs:
 
 
 def _switch(data: Array, predicate: Array) -> list[Array | None]:
-    check_predicate(predicate)
-    return [None, data] if predicate else [data, None]
+    return [None, data] if check_predicate(predicate) else [data, None]
 
 
 def _infer_switch(data: TensorType, predicate: TensorType) -> list[TensorType]:
@@ -165,16 +165,11 @@ def passing_grad(op: Op, grad: Tensor) -> Tensor:
     return grad
 
 
-def _loop_cond(x: Any) -> Any:
-    check_predicate(x)
-    return x
-
-
 _passing(
     "LoopCond",
     "x, marked as the predicate that keeps a loop going.",
-    forward=_loop_cond,
-    infer=_loop_cond,
+    forward=check_predicate,
+    infer=check_predicate,
     traits=[Trait.ROUTING],
 )(no_gradient)
 

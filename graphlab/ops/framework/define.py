@@ -119,6 +119,9 @@ def builtin(
         description,
     )
 
+    if any(port.dtype == "integer" for port in spec.inputs):
+        behaviour["infer"] = functools.partial(_infer_with_integers, spec, behaviour["infer"])
+
     def define(gradient: Function) -> Function:
         kernel = forward or numpy_kernel(names[0])
         function = _install(OpDefinition(spec, kernel, gradient=gradient, **behaviour))
@@ -131,6 +134,15 @@ def builtin(
 
 helper = functools.partial(builtin, hidden=True)
 """Define an op that only rules and importers need. It is not listed in `gl.ops`."""
+
+
+def _infer_with_integers(spec: OpSpec, infer: Callable[..., Any], *ports: Any, **attrs: Any) -> Any:
+    for port, held in zip(spec.inputs, ports, strict=True):
+        for i, tensor in enumerate(held if port.iterable else [held]):
+            if port.dtype == "integer" and tensor.dtype.kind not in "iu":
+                what = f"{port.name}[{i}]" if port.iterable else port.name
+                raise DTypeError(f"{what} must be integers, not {tensor.dtype}")
+    return infer(*ports, **attrs)
 
 
 def endpoint_names(op_type: str, endpoints: str = "") -> tuple[str, ...]:

@@ -4,13 +4,12 @@ import functools
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from graphlab import ops
 from graphlab.backends import xp
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor, TensorType
-from graphlab.ops.array.shaping import flat_shape
+from graphlab.ops.array.shaping import check_axes, flat_shape
 from graphlab.ops.framework.define import Op, builtin, helper, no_gradient
 from graphlab.ops.framework.samples import floats, sample
 
@@ -24,9 +23,7 @@ SAMPLES = [
 
 
 def _along(x: TensorType, axis: int | None, dtype: Any = None) -> TensorType:
-    if axis is not None and x.shape is not None:
-        normalize_axis_index(axis, len(x.shape))
-    shape = flat_shape(x.shape) if axis is None else x.shape
+    shape = flat_shape(x.shape) if axis is None else check_axes(x, axis).shape
     return TensorType(x.dtype if dtype is None else np.dtype(dtype), shape)
 
 

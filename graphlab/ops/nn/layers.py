@@ -9,7 +9,7 @@ from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute, Formulas, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, shapes_fit
 from graphlab.core.traits import Trait
-from graphlab.ops.array.gathering import check_integers, check_range
+from graphlab.ops.array.gathering import check_range
 from graphlab.ops.array.shaping import reshape_grad
 from graphlab.ops.framework.define import Op, builtin, helper
 from graphlab.ops.framework.elementwise import float_dtype
@@ -90,7 +90,6 @@ def _embedding(weight: Array, ids: Array, padding_id: int | None) -> Array:
 
 
 def _infer_embedding(weight: TensorType, ids: TensorType, padding_id: int | None) -> TensorType:
-    check_integers(ids=ids)
     _, width = _matrix(weight)
     return TensorType(weight.dtype, None if ids.shape is None else (*ids.shape, width))
 

@@ -19,7 +19,7 @@ from graphlab.core.tensor_type import (
     shapes_fit,
 )
 from graphlab.core.traits import Trait
-from graphlab.ops.array.gathering import check_integers, check_range
+from graphlab.ops.array.gathering import check_range
 from graphlab.ops.framework.attributes import check_convention
 from graphlab.ops.framework.define import Op, builtin
 from graphlab.ops.framework.elementwise import float_dtype, in_floats
@@ -126,7 +126,6 @@ def _nll_loss(log_p: Array, labels: Array, reduction: str, ignored: int | None) 
 
 def _infer_nll_loss(log_p: TensorType, labels: TensorType, reduction: str, **_: Any) -> TensorType:
     rows = _rows_of(log_p, reduction)
-    check_integers(labels=labels)
     if not shapes_fit(labels.shape, rows):
         raise ShapeError(f"labels must have shape {rows}")
     return TensorType(float_dtype(log_p.dtype), rows if reduction == "none" else ())

@@ -201,15 +201,11 @@ def _share(pooled: Array, x: Array, axes: Sequence[Slide], count_padding: bool) 
     return fold(xp.broadcast_to(shares, (*lead, *(a.window for a in axes), *stops(axes))), axes)
 
 
-def _infer_avg_pool(x: TensorType, count_padding: bool, **attrs: Any) -> TensorType:
-    return TensorType(float_dtype(x.dtype), _infer_pool(x, **attrs).shape)
-
-
 @_pool(
     "AvgPool",
     "The mean of each window.",
     forward=_over_windows(_avg_pool),
-    infer=_infer_avg_pool,
+    infer=lambda x, count_padding, **attrs: (float_dtype(x.dtype), _infer_pool(x, **attrs).shape),
     optional=[*SETTINGS, COUNT_PADDING],
     traits=[Trait.GAIN_NEUTRAL],
     formula=("shared(grad)",),

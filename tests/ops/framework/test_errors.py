@@ -85,3 +85,18 @@ def test_a_label_that_is_no_class(label, backend):
 def test_tensors_of_two_graphs_do_not_mix():
     with pytest.raises(gl.GraphError, match="different graphs"):
         gl.Graph().constant(1.0) + gl.Graph().constant(1.0)
+
+
+@pytest.mark.parametrize(
+    ("port", "call"),
+    [
+        ("indices", lambda x: gl.ops.gather(x, x)),
+        ("stops", lambda x: gl.ops.dynamic_slice(x, [0], [1.0], [1])),
+        ("ids", lambda x: gl.ops.embedding(x[None], x)),
+        (r"indices\[1\]", lambda x: gl.ops.dynamic_stitch([[0, 1], [2.0, 3.0]], [x, x])),
+    ],
+)
+def test_an_integer_port_refuses_floats(port, call):
+    for x in (np.ones(2), gl.Graph().placeholder("x", "float64", (2,))):
+        with pytest.raises(gl.DTypeError, match=f"{port} must be integers, not float64"):
+            call(x)
