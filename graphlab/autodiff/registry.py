@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from graphlab.autodiff.rule import Rule
-from graphlab.autodiff.rule_set import Layer, Place, RuleSet
+from graphlab.autodiff.rule_set import Examples, Layer, Place, RuleSet
 from graphlab.core.errors import MissingGradientError, RuleError, unknown_name
 from graphlab.core.listeners import Listeners
 from graphlab.core.operation import Operation
@@ -40,7 +40,7 @@ class GradientRegistry:
     def __init__(self, parent: GradientRegistry | None = None) -> None:
         self.parent = self.process_wide if parent is None else as_registry(parent)
         self.layer = Layer()
-        self.withheld: frozenset[str] = frozenset()  # not in the Layer, so no undo brings it back
+        self.withheld: Mapping[str, Examples | None] = {}  # not in the Layer, which undo restores
         self.overrides = _Overrides()
         self.listeners = Listeners()  # told the Place that was chosen for, or None
 
@@ -97,22 +97,28 @@ class GradientRegistry:
             self.layer = replace(self.layer, choices=kept)
         self.listeners.notify(None)
 
-    def withhold(self, *op_types: str) -> None:
+    def withhold(self, *op_types: str, examples: Iterable[Sequence[Any]] | None = None) -> None:
         """Take away the built-in rules of these op types, for a student to write.
 
         Here and in every registry that inherits from this one, backprop stops at such a node
         until a rule is registered, and that rule cannot call `op.default_rule`.
+        With `examples`, tuples of arguments for one op type, the rule is marked on these alone.
         """
         names = _known_types(op_types)
+        if examples is not None and len(names) != 1:
+            raise RuleError("examples= are for one op type. Call withhold once for each.")
+        added = dict.fromkeys(names, None if examples is None else Examples(examples))
         with self._lock:
-            self.withheld |= names
+            self.withheld = {**self.withheld, **added}
         self.listeners.notify(None)
 
     def release(self, *op_types: str) -> None:
         """Restore the built-in rules that `withhold` removed: of these op types, or of all."""
         names = _known_types(op_types)
         with self._lock:
-            self.withheld -= names or self.withheld
+            self.withheld = {
+                n: kept for n, kept in self.withheld.items() if names and n not in names
+            }
         self.listeners.notify(None)
 
     def names(self, op_type: str) -> list[str]:
@@ -161,7 +167,7 @@ class GradientRegistry:
             for registry in self.lineage():
                 layer, more = registry.layer, registry.overrides.choices
                 layers.append(replace(layer, choices={**layer.choices, **more}) if more else layer)
-                withheld |= registry.withheld
+                withheld = {**registry.withheld, **withheld}
         return RuleSet(tuple(layers), withheld)
 
     def layers(self) -> list[Layer]:

@@ -1,16 +1,20 @@
 """Which rule is in force for a node, at one moment."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from graphlab.autodiff.library import library
 from graphlab.autodiff.rule import Rule
-from graphlab.core.errors import unknown_name
+from graphlab.core.errors import RuleError, unknown_name
 from graphlab.core.operation import Operation
 from graphlab.core.source import warn
 from graphlab.core.spec import OpDefinition
+from graphlab.core.tensor_type import is_device_array, on_host
 
 
 class Place(NamedTuple):
@@ -26,6 +30,25 @@ class Layer:
 
     registered: Mapping[str, Mapping[str, Rule]] = field(default_factory=dict)
     choices: Mapping[Place, str] = field(default_factory=dict)
+
+
+class Examples:
+    """Tuples of arguments for an op's function. They are copied, and equal only to themselves."""
+
+    def __init__(self, examples: Iterable[Any]) -> None:
+        given = list(examples) if isinstance(examples, Iterable) else []
+        if not given or not all(isinstance(example, tuple) for example in given):
+            raise RuleError(
+                "examples= is a list, and each example is a tuple of the op's arguments, such as "
+                "(x,) or (a, b)."
+            )
+        self.arguments = [tuple(map(_own_copy, example)) for example in given]
+
+
+def _own_copy(argument: Any) -> Any:
+    if isinstance(argument, float) or is_device_array(argument):
+        return np.array(on_host(argument))
+    return copy.deepcopy(argument)
 
 
 def enclosing(name: str | None) -> Iterator[str | None]:
@@ -56,8 +79,8 @@ class RuleSet:
     """A registry and its ancestors, nearest first. A backward pass uses one from start to end."""
 
     layers: tuple[Layer, ...]
-    withheld: frozenset[str] = frozenset()
-    """The op types whose built-in rules are left for a student to write."""
+    withheld: Mapping[str, Examples | None] = field(default_factory=dict)
+    """The op types whose built-in rules are left for a student to write, and what to mark on."""
 
     def _library(self, definition: OpDefinition) -> Mapping[str, Rule]:
         rules = library(definition)
