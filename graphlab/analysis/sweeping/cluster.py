@@ -118,8 +118,9 @@ class _Window:
             outcome = future.result()
         except distributed.KilledWorker:
             # Dask blames every task that was on a worker as it ended. So try this one alone.
-            others = [other for _, other in self.pending if other]
-            distributed.wait(others)  # type: ignore[no-untyped-call]
+            for _, other in self.pending:
+                if other:
+                    other.exception()  # waits; distributed.wait would need a default client
             try:
                 outcome = self._start(batch).result()
             except distributed.KilledWorker:

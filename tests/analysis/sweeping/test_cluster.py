@@ -33,7 +33,7 @@ def local_cluster(**options):
 
 @pytest.fixture(scope="module")
 def client():
-    with local_cluster() as workers, distributed.Client(workers) as client:
+    with local_cluster() as workers, distributed.Client(workers, set_as_default=False) as client:
         yield client
         assert not any("graphlab" in name for name in workers.scheduler.worker_plugins)
 
@@ -199,7 +199,10 @@ op = gl.define_op(
     "Fatal", lambda x: os._exit(1) if x == 3 else x, inputs=["x"], gradient=lambda op, grad: grad
 )
 """)["op"]
-    with local_cluster(n_workers=1) as workers, distributed.Client(workers) as client:
+    with (
+        local_cluster(n_workers=1) as workers,
+        distributed.Client(workers, set_as_default=False) as client,
+    ):
         workers.scheduler.allowed_failures = 0
         result = gl.sweep(gl.trace(op, 1.0), [1.0, 2.0, 3.0, 4.0, 5.0], client)
     assert (result.count, list(result.failures)) == (5, [2])
