@@ -161,9 +161,9 @@ __all__ = [
 def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
     """Open an explorer: the widget that steps through a forward and backward pass. Give it a
     function or a PyTorch module and its arguments; or a debugger, a graph, an output or a path."""
-    from graphlab.debug.as_debugger import as_debugger
+    from graphlab.debug.as_debugger import as_viewable
 
-    explorer: Explorer = __getattr__("Explorer")(as_debugger(thing, *args, **kwargs))
+    explorer: Explorer = __getattr__("Explorer")(as_viewable(thing, *args, **kwargs))
     return explorer
 
 

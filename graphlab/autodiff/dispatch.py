@@ -118,7 +118,7 @@ class _Call:
                 "a Debugger, but here the rule builds a graph, which has no values yet. Choose "
                 f"with gl.ops.where instead. ({error})"
             ) from error
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise RuleError(f"{self.blame()} raised {type(error).__name__}: {error}") from error
 
     def one_per_input(self, returned: Any) -> list[Any]:

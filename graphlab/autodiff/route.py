@@ -19,11 +19,15 @@ class Route(NamedTuple):
     tensors: set[Output]
 
 
+def require_float(loss: Output) -> None:
+    if not is_float(loss):
+        raise DTypeError(f"{loss.label!r} is {loss.dtype}. Only a float can be differentiated.")
+
+
 def find_route(loss: Output, wrt: Iterable[Output], fed: Container[Output] = ()) -> Route:
     """Where gradients can flow, whatever the rules. Only floats carry them, and a fed tensor
     does not depend on its node's inputs."""
-    if not is_float(loss):
-        raise DTypeError(f"{loss.label!r} is {loss.dtype}. Only a float can be differentiated.")
+    require_float(loss)
     # Back from the loss, then forward from what it is differentiated by. Loops make cycles.
     feeds_into: dict[Output, list[Output]] = {loss: []}
     stack = [loss]

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import graphlab
-from graphlab.cli.console import CommandGroup, UnusableError, echo, echo_json
+from graphlab.cli.console import CommandGroup, UnusableError, echo, echo_json, with_flags
 
 _PATH = click.Path(path_type=Path, readable=False)  # whoever opens it says what is wrong
 _MODEL = (
@@ -13,7 +13,15 @@ _MODEL = (
     "function that returns a model and its example inputs."
 )
 _model = click.argument("model")
-_inputs = click.option("--inputs", type=_PATH, metavar="FILE.npz", help="Arrays, by input name.")
+_inputs = click.option(
+    "--inputs",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="An .npz, .npy, .pt or .csv file with inputs. It may be given several times.",
+)
+_max_bytes = click.option(
+    "--max-bytes", type=click.IntRange(1), metavar="N", help="The largest model to read [2 GiB]."
+)
 _loss = click.option("--loss", metavar="NAME", help="What to differentiate [the first output].")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 
@@ -50,25 +58,32 @@ def lab(words: tuple[str, ...], port: int | None, ip: str | None, no_browser: bo
 
 @main.command(epilog=_MODEL)
 @_model
+@_max_bytes
 @_json
-def inspect(model: str, as_json: bool) -> None:
+def inspect(model: str, max_bytes: int | None, as_json: bool) -> None:
     """List a model's inputs, outputs and ops, and what cannot run."""
     from graphlab.cli.inspection import as_text, describe
     from graphlab.cli.models import opened
 
-    with opened(model) as found:
+    with opened(model, max_bytes) as found:
         facts = describe(found.graph)
     echo_json(facts) if as_json else echo(as_text(facts))
 
 
 @main.command(epilog=_MODEL)
 @_model
+@_max_bytes
 @_inputs
 @_loss
 @_json
 @click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
 def diagnose(
-    model: str, inputs: Path | None, loss: str | None, as_json: bool, strict: bool
+    model: str,
+    max_bytes: int | None,
+    inputs: tuple[str, ...],
+    loss: str | None,
+    as_json: bool,
+    strict: bool,
 ) -> None:
     """Say where and why a gradient goes wrong.
 
@@ -76,7 +91,7 @@ def diagnose(
     """
     from graphlab.cli.models import opened, require_inputs
 
-    with opened(model) as found:
+    with opened(model, max_bytes) as found:
         debugger = found.debugger(inputs, loss)
         require_inputs(debugger, inputs)
         report = graphlab.diagnose(debugger)
@@ -84,17 +99,20 @@ def diagnose(
         faulty = "error" in severities or isinstance(report.error, graphlab.RuleError)
         if report.error and not faulty:  # nothing was judged, so it is neither clean nor faulty
             raise report.error
-    echo_json(report.to_dict()) if as_json else echo(str(report))
+    echo_json(report.to_dict()) if as_json else echo(with_flags(str(report)))
     if faulty or (strict and "warning" in severities):
         raise click.exceptions.Exit(1)
 
 
 @main.command(epilog=_MODEL)
 @_model
+@_max_bytes
 @click.option("-o", "--output", type=_PATH, metavar="OUT", required=True, help="The file to write.")
 @_inputs
 @_loss
-def export(model: str, output: Path, inputs: Path | None, loss: str | None) -> None:
+def export(
+    model: str, max_bytes: int | None, output: Path, inputs: tuple[str, ...], loss: str | None
+) -> None:
     """Write a model as .html, .svg, .dot or .graphlab.
 
     OUT's extension chooses: a page that steps without a kernel, a picture (which needs Graphviz),
@@ -105,7 +123,7 @@ def export(model: str, output: Path, inputs: Path | None, loss: str | None) -> N
     from graphlab.cli.models import opened
 
     write = writer_for(output)
-    with opened(model) as found:
+    with opened(model, max_bytes) as found:
         write(found.debugger(inputs, loss) if inputs or loss else found.thing, output)
 
 

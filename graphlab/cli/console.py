@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import os
+import re
 import sys
 import traceback
 import warnings
@@ -17,6 +18,16 @@ import click
 from graphlab.core.errors import GraphlabError
 
 _INTERRUPTED = 130  # as a shell has it; click's own 1 would read as "errors found"
+
+_AS_FLAGS = {
+    r"Pass loss=, or set graph\.outputs": "Pass --loss NAME",
+    r"pass (max_bytes=|gl\.load a larger max_bytes)": "pass a larger --max-bytes",
+    r"Pass feeds=\{.*\}": "Give --inputs FILE",
+    r"Feed the outputs of those nodes, or supply a kernel with": (
+        "Give those nodes' outputs with --inputs, or load the model in a script that calls"
+    ),
+}
+"""The library's advice names Python's arguments, which the command has as flags."""
 
 
 class UnusableError(click.ClickException):
@@ -66,8 +77,14 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, GraphlabError):
-        return str(error)
+        return with_flags(str(error))
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def with_flags(message: str) -> str:
+    for pattern, advice in _AS_FLAGS.items():
+        message = re.sub(pattern, advice, message)
+    return message
 
 
 class _AsWarnings(logging.Handler):
@@ -93,7 +110,7 @@ def results_only() -> Iterator[None]:
         os.dup2(stdout, 1)
         os.close(stdout)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
-        echo(f"graphlab: warning: {_one_line(message)}", err=True)
+        echo(f"graphlab: warning: {_one_line(with_flags(message))}", err=True)
 
 
 def echo(text: str, err: bool = False) -> None:

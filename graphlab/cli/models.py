@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +16,9 @@ from graphlab.core.output import Output
 from graphlab.core.source import Source, on_behalf_of
 from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger, WaitingDebugger
+from graphlab.interop.common.file_errors import MAX_BYTES
 from graphlab.interop.files import load
-from graphlab.interop.npz import read_inputs
+from graphlab.interop.inputs import read_inputs
 from graphlab.interop.torch import torch_options
 
 _MODULE = "__graphlab_script__"  # not "__main__", so that the script's training loop does not run
@@ -34,10 +35,10 @@ class Model:
     def graph(self) -> Graph:
         return self.thing.graph if isinstance(self.thing, Debugger) else self.thing
 
-    def debugger(self, inputs: Path | None, loss: str | None) -> Debugger:
-        """With the arrays of an .npz file in place of the examples."""
+    def debugger(self, inputs: Sequence[str], loss: str | None) -> Debugger:
+        """With the arrays of these files in place of the examples."""
         thing, graph = self.thing, self.graph
-        feeds = read_inputs(inputs, graph) if inputs else {}
+        feeds = read_inputs(list(map(_named_file, inputs)), graph)
         if isinstance(thing, Graph):
             debugger: Debugger = WaitingDebugger(graph, loss, feeds)
         else:
@@ -53,7 +54,7 @@ class Model:
 
 
 @contextmanager
-def opened(text: str) -> Iterator[Model]:
+def opened(text: str, max_bytes: int | None) -> Iterator[Model]:
     """Errors and nodes that have no source line get the model's file, or the script's function."""
     script, _, name = text.rpartition(":")
     with results_only(), torch_options(progress=sys.stderr.isatty()):
@@ -70,19 +71,27 @@ def opened(text: str) -> Iterator[Model]:
             raise GraphError(f"Name the function that returns the model, as in {text}:build.")
         else:
             with on_behalf_of(_whole(Path(text))):
-                yield Model(load(text))
+                yield Model(load(text, max_bytes=max_bytes or MAX_BYTES))
 
 
-def require_inputs(debugger: Debugger, inputs: Path | None) -> None:
+def require_inputs(debugger: Debugger, inputs: Sequence[str]) -> None:
     if unfed := debugger.latest.plan.unfed:
         wanted = ", ".join(
             f"{x.label!r} ({x.dtype}, shape {x.shape})" for node in unfed for x in node.outputs
         )
         raise FeedError(
-            f"{inputs} has no array for {wanted}."
+            f"{' with '.join(inputs)} has no array for {wanted}."
             if inputs
-            else f"The model has no example for {wanted}. Give --inputs FILE.npz."
+            else f"The model has no example for {wanted}. Give --inputs FILE."
         )
+
+
+def _named_file(text: str) -> tuple[str | None, Path]:
+    """FILE or NAME=FILE. A file's own name may have an equals sign too."""
+    name, sign, file = text.partition("=")
+    if not sign or Path(text).expanduser().exists():
+        return None, Path(text).expanduser()
+    return name, Path(file).expanduser()
 
 
 def _whole(file: Path) -> Source:

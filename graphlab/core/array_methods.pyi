@@ -88,9 +88,17 @@ class ArrayMethods:
     def astype(self, dtype: DTypeLike, *, name: str | None = None, **numpy_options: Any) -> Output:
         """x in another dtype. No gradient passes through integers or bools."""
     def clip(
-        self, min: Any = None, max: Any = None, *, name: str | None = None, **numpy_options: Any
+        self,
+        min: Any = None,
+        max: Any = None,
+        *,
+        strict: bool = False,
+        name: str | None = None,
+        **numpy_options: Any,
     ) -> Output:
-        """x, limited to the range from min to max. Either may be left out."""
+        """x, limited to the range from min to max. Either may be left out. With `strict`, x gets no
+        gradient where it lies on a bound.
+        """
     def cumprod(
         self, axis: SupportsIndex | None = None, *, name: str | None = None, **numpy_options: Any
     ) -> Output:
@@ -109,6 +117,7 @@ class ArrayMethods:
         self,
         axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
         keepdims: bool = False,
+        convention: str = "pytorch",
         *,
         name: str | None = None,
         **numpy_options: Any,
@@ -127,6 +136,7 @@ class ArrayMethods:
         self,
         axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
         keepdims: bool = False,
+        convention: str = "pytorch",
         *,
         name: str | None = None,
         **numpy_options: Any,

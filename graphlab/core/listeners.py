@@ -3,6 +3,7 @@
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 
@@ -19,6 +20,8 @@ class Listeners:
             self._methods = [*alive, weakref.WeakMethod(method)]
 
     def notify(self, *args: Any) -> None:
-        for reference in self._methods:
-            if method := reference():
-                method(*args)
+        """In order, and all of them, even if one is interrupted."""
+        with ExitStack() as calls:
+            for reference in reversed(self._methods):
+                if method := reference():
+                    calls.callback(method, *args)

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import linecache
-import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +13,11 @@ from types import FrameType
 from typing import Any
 
 from graphlab.core.errors import GraphlabWarning
+from graphlab.core.shell import cell_number
 
 _LIBRARIES = ("graphlab", "graphlab_widgets", "numpy", "contextlib")
+_HELPERS = ("scipy", "sklearn", "pandas", "xarray")
+"""Tracing follows their code as it does the user's, but a line in them says nothing to the user."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,16 @@ class Source:
             return self._saved_text
         return linecache.getline(self.file, self.line).strip()
 
+    @property
+    def file_text(self) -> str:
+        """The whole file or cell, or "" if it cannot be read."""
+        return "".join(linecache.getlines(self.file)) if self._saved_text is None else ""
+
     def __str__(self) -> str:
         if self._saved_place:
             return self._saved_place
-        # A notebook cell is compiled under a temporary file name that means nothing to people.
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        if shell and (cell := shell.compile.format_code_name(self.file)):
-            return f"cell {cell[1].removeprefix('In[').removesuffix(']')}, line {self.line}"
+        if (cell := cell_number(self.file)) is not None:
+            return f"cell {cell}, line {self.line}"
         return f"{PurePath(self.file).name}:{self.line}"
 
 
@@ -53,10 +59,15 @@ def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
+@functools.cache
+def _has_no_user_lines(module: str | None) -> bool:
+    return is_library(module) or (module or "").partition(".")[0] in _HELPERS
+
+
 def _user_frame() -> tuple[FrameType, int]:
     frame: Any = inspect.currentframe()
     frame, depth = frame.f_back, 0
-    while frame.f_back and is_library(frame.f_globals.get("__name__")):
+    while frame.f_back and _has_no_user_lines(frame.f_globals.get("__name__")):
         frame, depth = frame.f_back, depth + 1
     return frame, depth
 
@@ -65,6 +76,14 @@ def user_source() -> Source:
     """The innermost line of the user's code that is running now."""
     frame, _ = _user_frame()
     return _overrides.get(frame) or _shared_source(frame.f_code.co_filename, frame.f_lineno)
+
+
+def source_of(error: BaseException) -> Source:
+    """The innermost line of the user's code that an exception has come through."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if not _has_no_user_lines(frame.f_globals.get("__name__")):
+            return Source(frame.f_code.co_filename, line)
+    return user_source()
 
 
 _overrides: dict[FrameType, Source] = {}

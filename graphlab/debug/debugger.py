@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from graphlab.autodiff.registry import GradientRegistry, frozen
+from graphlab.autodiff.route import require_float
 from graphlab.autodiff.rule_set import Place, warn_if_unmatched
 from graphlab.backends import backend_for, backend_of
 from graphlab.core.errors import (
@@ -18,7 +19,7 @@ from graphlab.core.errors import (
     GraphlabError,
     GuardError,
 )
-from graphlab.core.graph import Graph, TensorRef, upstream
+from graphlab.core.graph import Graph, TensorRef
 from graphlab.core.import_record import import_record
 from graphlab.core.listeners import Listeners
 from graphlab.core.output import Output, OutputSequence
@@ -26,8 +27,9 @@ from graphlab.core.source import warn
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.debug.breakpoints import Breakpoint, Condition, make_breakpoint
 from graphlab.debug.forward_recording import ForwardPass
+from graphlab.debug.loss import LossPart, default_loss
 from graphlab.debug.plan import RecordingPlan
-from graphlab.debug.recording import Recording
+from graphlab.debug.recording import Recording, RuleInterruptedError
 from graphlab.debug.step import Step, for_user
 from graphlab.runtime.feeds import Feeds, checked_feeds, converted
 from graphlab.runtime.needs import refuse_unfed
@@ -51,6 +53,7 @@ class Debugger:
     """
 
     _waits_for_inputs = False
+    _needs_a_float_loss = True
 
     def __init__(
         self,
@@ -80,8 +83,10 @@ class Debugger:
         self.listeners = Listeners()
         self.lock = threading.RLock()
         self._steps: tuple[Recording, tuple[Step, ...]] | None = None
-        loss = _default_loss(graph) if loss is None else graph[loss]
-        self.latest = self._record(loss, self._own_copies(graph, feeds), None)
+        loss = default_loss(graph) if loss is None else graph[loss]
+        if self._needs_a_float_loss:
+            require_float(loss)
+        self.latest = self._record(loss, None, self._own_copies(graph, feeds), None)
         self._position = len(self.latest.steps)
         self._rules.listeners.add(self._rules_changed)
         for place in self.latest.rule_set.places():
@@ -199,15 +204,32 @@ class Debugger:
             before = self.recording()
             try:
                 merged = {**before.forward.feeds, **self._own_copies(self.graph, feeds)}
-                self.latest = self._record(self.loss, merged, before)
+                self.latest = self._record(self.loss, before.plan.part, merged, before)
             except (GuardError, FeedError):
                 if not self.retrace or not isinstance(feeds, Mapping):
                     raise
                 self.latest = self._traced_again(self.retrace, feeds)
-            count = len(self.latest.steps)
-            at_end = self._position == len(before.steps)
-            self._position = count if at_end else min(self._position, count)
+            self._keep_position(before)
         self.listeners.notify()
+
+    def set_loss(self, tensor: TensorRef, index: Any = None) -> None:
+        """Differentiate another tensor. The forward pass is not repeated.
+
+        `index` picks a part of it: a class, counted along its last axis that is longer than 1;
+        or a tuple of integers and whole axes, such as `np.s_[0, :, 3]`.
+        """
+        with self.lock:
+            before, loss = self.recording(), self.graph[tensor]
+            require_float(loss)
+            part = None if index is None else LossPart.of(loss, before.values.get(loss), index)
+            self.latest = self._record(loss, part, before.forward.feeds, before)
+            self._keep_position(before)
+        self.listeners.notify()
+
+    def _keep_position(self, before: Recording) -> None:
+        count = len(self.latest.steps)
+        at_end = self._position == len(before.steps)
+        self._position = count if at_end else min(self._position, count)
 
     def __repr__(self) -> str:
         loss, steps = self.loss.operation.label, len(self.latest.steps)
@@ -234,10 +256,16 @@ class Debugger:
             latest.plan.graph.check_open()
             if latest.rule_set != (rule_set := self._rules.snapshot()):
                 self.latest = Recording(latest.forward, rule_set, self._memory_budget, latest)
+                if isinstance(self.latest.error, RuleInterruptedError):
+                    raise KeyboardInterrupt  # only now, so that the rule is not run again
             return self.latest
 
     def _record(
-        self, loss: Output, feeds: Mapping[Output, Array], previous: Recording | None
+        self,
+        loss: Output,
+        part: LossPart | None,
+        feeds: Mapping[Output, Array],
+        previous: Recording | None,
     ) -> Recording:
         graph = loss.graph
         backend = backend_for(self.chosen_backend, graph, feeds.values())
@@ -247,16 +275,22 @@ class Debugger:
         previous = previous if previous and previous.backend is backend else None
         fed = {output for output in feeds if not output.operation.is_leaf}
         newly_given = previous and any(y not in previous.values for y in feeds)
-        if previous and previous.plan.fed == fed and not newly_given:
+        same_loss = previous and previous.plan.loss is loss and previous.plan.part == part
+        if previous and same_loss and previous.plan.fed == fed and not newly_given:
             plan = previous.plan
         else:
             wrt = _default_wrt(graph, fed) if self.chosen_wrt is None else self.chosen_wrt
-            plan = RecordingPlan.make(loss, wrt, feeds)
+            plan = RecordingPlan.make(loss, wrt, feeds, part)
         if not self._waits_for_inputs:
             refuse_unfed(plan.unfed, feeds)
         earlier = previous.forward if previous else None
         forward = ForwardPass(plan, feeds, backend, self.max_steps, earlier)
-        return Recording(forward, self._rules.snapshot(), self._memory_budget, previous)
+        if part and loss in forward.values:
+            part.check(loss, forward.values[loss].shape)
+        recording = Recording(forward, self._rules.snapshot(), self._memory_budget, previous)
+        if isinstance(recording.error, RuleInterruptedError):
+            raise KeyboardInterrupt
+        return recording
 
     def _traced_again(
         self, retrace: Callable[[Mapping[str, Array]], Graph], feeds: Feeds
@@ -273,7 +307,12 @@ class Debugger:
         kept = {y.label: value for y, value in values.items() if is_also_in(graph, y)}
         if lost := [y.label for y in values if y.label not in kept]:
             warn(f"The function now takes a path without {lost[0]!r}, so its feed is dropped.")
-        return self._record(_default_loss(graph), self._own_copies(graph, kept), None)
+        loss, part = old.plan.loss, old.plan.part
+        if loss is not self.graph.outputs[0] and is_also_in(graph, loss):
+            loss = graph[loss.label]
+        else:
+            loss, part = default_loss(graph), part if loss is self.graph.outputs[0] else None
+        return self._record(loss, part, self._own_copies(graph, kept), None)
 
     def _own_copies(self, graph: Graph, feeds: Feeds | None) -> dict[Output, Array]:
         given = feeds.values() if isinstance(feeds, Mapping) else ()
@@ -314,6 +353,12 @@ class WaitingDebugger(Debugger):
     _waits_for_inputs = True
 
 
+class ViewingDebugger(WaitingDebugger):
+    """For drawing a graph that has no floats. It has no backward pass."""
+
+    _needs_a_float_loss = False
+
+
 def _default_wrt(graph: Graph, fed: Iterable[Output]) -> list[Output]:
     leaves = import_record(graph).trained
     if leaves is None:
@@ -331,33 +376,6 @@ def is_also_in(graph: Graph, output: Output) -> bool:
         return False
     old, new = output.operation, graph.operation(output.label)
     return (old.type, old.source) == (new.type, new.source)
-
-
-def _default_loss(graph: Graph) -> Output:
-    if graph.outputs:
-        first = graph[graph.outputs[0]]
-        return first if is_float(first) else _nearest_float(graph, first)
-    forward = [operation for operation in graph.operations if not operation.gradient_of]
-    if len(forward) == 1:
-        return graph[forward[0].outputs[0]]
-    used = {source for operation in forward for source in operation.inputs}
-    computed = [op for op in forward if not (op.is_leaf or op.home.depth or op.is_a("Switch"))]
-    ends = [y for op in computed for y in op.outputs[: 1 if op.is_a("Merge") else None]]
-    ends = [y for y in ends if y not in used and (is_float(y) or not y.operation.is_a("Exit"))]
-    if len(ends) != 1:
-        names = "".join(f" {end.label!r}?" for end in ends[:5])
-        raise GraphError(f"Which tensor is the loss?{names} Pass loss=, or set graph.outputs.")
-    return graph[ends[0]]
-
-
-def _nearest_float(graph: Graph, first: Output) -> Output:
-    """For a model that ends in a label: another output, or else the scores before it."""
-    before = reversed(upstream([first.operation]))
-    others = [*graph.outputs, *(y for op in before if not op.home.depth for y in op.outputs)]
-    loss = next((y for y in others if is_float(y)), first)
-    if loss is not first:
-        warn(f"{first.label!r} is {first.dtype}, so {loss.label!r} is the loss.")
-    return graph[loss]
 
 
 def _differentiable(graph: Graph, wrt: Iterable[TensorRef] | TensorRef) -> list[Output]:

@@ -13,8 +13,9 @@ from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.spec import LEAVES, PLACEHOLDER
-from graphlab.core.tensor_type import Array
+from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.traits import Trait
+from graphlab.debug.loss import LossPart
 from graphlab.runtime.needs import is_unfed, needed_for, refuse_in_loop
 from graphlab.runtime.opaque import lacks_kernel
 from graphlab.runtime.schedule import Block, schedule
@@ -37,10 +38,16 @@ class RecordingPlan:
     unfed: Sequence[Operation]
     """Inputs that the loss needs, and that have no value."""
     route: Route
+    part: LossPart | None
+    """The part of the loss that is differentiated, if it is not all of it."""
 
     @classmethod
     def make(
-        cls, loss: Output, wrt: Sequence[Output], feeds: Mapping[Output, Array]
+        cls,
+        loss: Output,
+        wrt: Sequence[Output],
+        feeds: Mapping[Output, Array],
+        part: LossPart | None,
     ) -> RecordingPlan:
         graph, everything = loss.graph, loss.graph.operations
         refuse_in_loop(loss, "the loss")
@@ -51,8 +58,12 @@ class RecordingPlan:
         leaves.difference_update(missing)
         leaves.update(shown & _given(feeds))
         fed = frozenset(output for output in feeds if not output.operation.is_leaf)
-        route = find_route(loss, wrt, fed)
-        return cls(graph, loss, wrt, fed, ordered, frozenset(leaves), missing, route)
+        route = find_route(loss, wrt, fed) if is_float(loss) else Route([], set())
+        return cls(graph, loss, wrt, fed, ordered, frozenset(leaves), missing, route, part)
+
+    @property
+    def loss_label(self) -> str:
+        return f"{self.loss.label}{self.part or ''}"
 
     @cached_property
     def shown(self) -> frozenset[Operation]:

@@ -12,13 +12,17 @@ from typing import Any
 from graphlab.autodiff.backward import Gradients, accumulate, walk_backward
 from graphlab.autodiff.dispatch import send_back
 from graphlab.autodiff.rule_set import RuleSet
-from graphlab.core.errors import GraphlabError
+from graphlab.core.errors import GraphlabError, RuleError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.tensor_type import Array
+from graphlab.core.tensor_type import Array, is_float
 from graphlab.debug.forward_recording import ForwardPass
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.visits import ValueKey, Visit, tensor_of
+
+
+class RuleInterruptedError(RuleError):
+    """A user's rule was stopped, and may never end if it is run again."""
 
 
 class Recording:
@@ -51,6 +55,12 @@ class Recording:
                     self._run(previous if same_steps else None, memory_budget)
             except GraphlabError as error:
                 self.error = error
+            except KeyboardInterrupt:
+                node = self.steps[min(self.completed, len(self.steps) - 1)].operation
+                if (rule := self.rules.get(node)) is None or rule.name == "default" or rule.builtin:
+                    raise
+                blame = f"Rule {rule.name!r} for {node.describe()}"
+                self.error = RuleInterruptedError(f"{blame} was interrupted.")
 
     @property
     def failed(self) -> Operation | None:
@@ -62,7 +72,8 @@ class Recording:
 
     def _run(self, previous: Recording | None, memory_budget: int) -> None:
         loss, visits = self.plan.loss, self.steps[self.completed :]
-        self.gradients[loss] = self.backend.library.ones_like(self.values[loss])
+        if is_float(loss):
+            self.gradients[loss] = self._seed()
         uses = Counter([key for visit in visits for key in visit.inputs])
         apply_rule = partial(self._reused_or_timed, previous, set()) if previous else self._timed
         for visit, sent in walk_backward(visits, self.gradients, apply_rule):
@@ -75,6 +86,15 @@ class Recording:
                 memory_budget -= extra
                 self._sent[self.completed] = sent
             self.completed += 1
+
+    def _seed(self) -> Array:
+        """The loss's own gradient: 1 for each element that counts."""
+        xp, value, part = self.backend.library, self.values[self.plan.loss], self.plan.part
+        if part is None:
+            return xp.ones_like(value)
+        seed = xp.zeros_like(value)
+        seed[part.key] = 1
+        return seed
 
     def _reused_or_timed(
         self, previous: Recording, changed: set[ValueKey | None], visit: Visit, upstream: Gradients
@@ -149,7 +169,7 @@ class Recording:
             if position < min(forward.length + 1, len(self.steps)):
                 return None
             self.require(forward.length - 1)
-            return self.gradients[key]
+            return self.gradients.get(key)
         if position == self.completed == len(self.steps):
             return self.gradients.get(key)
         senders = forward.senders.get(key, [])

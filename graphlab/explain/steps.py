@@ -127,7 +127,7 @@ class _Explainer:
         for output in operation.outputs[:MOST_TERMS]:
             caption = f"value of {self.labels[output]}"
             terms.append(self.tensor_term(self.values[output], caption, "value"))
-        return Explanation([Line(None, terms)])
+        return Explanation([Line(None, terms + _left_out(len(operation.outputs) - MOST_TERMS))])
 
     def backward(self, index: int) -> Explanation:
         recording = self.recording
@@ -140,15 +140,17 @@ class _Explainer:
         slots = [i for i, key in enumerate(self.visit.inputs) if key in self.senders]
         lines = [self.chain_rule(operation, rule, i, contributions[i]) for i in slots[:MOST_LINES]]
         if len(slots) > MOST_LINES:
-            lines.append(Line(None, [Term(f"and {len(slots) - MOST_LINES} more", role="note")]))
+            lines.append(Line(None, _left_out(len(slots) - MOST_LINES)))
         receivers = {}
         for slot, grad in enumerate(contributions):
             if grad is not None and self.senders_to(slot)[1:]:
                 self.catch_up(slot, index)
                 self.add(self.visit, slot, grad)
                 receivers[self.visit.inputs[slot]] = slot
-        shown = list(receivers.items())[:MOST_LINES]
-        lines += [self.sum_line(slot, index) for key, slot in shown if self.parts[key][1:]]
+        summed = [slot for key, slot in receivers.items() if self.parts[key][1:]]
+        lines += [self.sum_line(slot, index) for slot in summed[:MOST_LINES]]
+        if len(summed) > MOST_LINES:
+            lines.append(Line(None, _left_out(len(summed) - MOST_LINES)))
         return Explanation(lines)
 
     def chain_rule(self, operation: Operation, rule: Rule, slot: int, sent: Array | None) -> Line:
@@ -177,7 +179,7 @@ class _Explainer:
         terms, arrived = [], self.recording.upstream(self.visit)
         for output, grad in zip(operation.outputs, arrived, strict=True):
             if grad is not None and grad.ndim == 0:
-                name = self.recording.plan.loss.label
+                name = self.recording.plan.loss_label
                 loss = "loss" if len(name) > LONG_NAME else name
                 caption = f"upstream, ∂{loss}/∂{self.labels[output]}"
                 terms.append(self.tensor_term(grad, caption, "gradient"))
@@ -185,7 +187,7 @@ class _Explainer:
                 whole = self.tensor_term(grad, "upstream", "gradient")
                 symbol = maths("∇", ["v", self.labels[output]])
                 terms.append(Term(symbol, f"{whole.caption}, {whole.text}", whole.role))
-        return terms[:MOST_TERMS]
+        return terms[:MOST_TERMS] + _left_out(len(terms) - MOST_TERMS)
 
     def as_product(self, rule: Rule, slot: int, formula: Formula, sent: Array) -> list[Term] | None:
         """The local factor, and the sign that leads to the result."""
@@ -282,6 +284,10 @@ class _Explainer:
         terms = [item for part in self.parts[source] for item in (Term("+"), part)][1:]
         total = self.tensor_term(self.totals[source], caption, "gradient")
         return Line(label, [Term("=" if complete else ":"), *terms, Term(last_sign), total])
+
+
+def _left_out(count: int) -> list[Term]:
+    return [Term(f"and {count} more", role="note")] if count > 0 else []
 
 
 def _call(operation: Operation, typeset: Typesetter) -> Tree:

@@ -892,23 +892,29 @@ def check_contribution(
     name: str | None = None,
 ) -> Any: ...
 @overload
-def clip(x: Output, min: Any = None, max: Any = None, *, name: str | None = None) -> Output:
-    """x, limited to the range from min to max. Either may be left out.
+def clip(
+    x: Output, min: Any = None, max: Any = None, *, strict: bool = False, name: str | None = None
+) -> Output:
+    """x, limited to the range from min to max. Either may be left out. With `strict`, x gets no
+    gradient where it lies on a bound.
 
     Args:
         x: A tensor.
         min: A tensor.
         max: A tensor.
+        strict: (bool) No gradient at a bound.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: At a bound, the gradient goes to x.
+    Gradient: At a bound, the gradient goes to x; if strict, as from PyTorch 2.14, nowhere.
     """
 
 @overload
-def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -> Any: ...
+def clip(
+    x: Any, min: Any = None, max: Any = None, *, strict: bool = False, name: str | None = None
+) -> Any: ...
 def column_stack(values: Any) -> Any:
     """As np.column_stack, made of other ops."""
 
@@ -1386,6 +1392,42 @@ def dynamic_group_axes(
     x: ArrayLike,
     axes: ArrayLike,
     keepdims: bool = False,
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Any: ...
+@overload
+def dynamic_noise(
+    shape: Output,
+    distribution: str = "normal",
+    seed: SupportsIndex = 0,
+    dtype: DTypeLike = "float64",
+    sizes: Any = None,
+    *,
+    name: str | None = None,
+) -> Output:
+    """Standard normal numbers, or uniform ones from 0 to 1. They depend only on seed and shape.
+
+    Args:
+        shape: A tensor (integer).
+        distribution: (string) By default 'normal'.
+        seed: (int) By default 0.
+        dtype: (dtype) By default 'float64'.
+        sizes: The result's shape, as far as it is known. By default None.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Sends nothing.
+    """
+
+@overload
+def dynamic_noise(
+    shape: ArrayLike,
+    distribution: str = "normal",
+    seed: SupportsIndex = 0,
+    dtype: DTypeLike = "float64",
     sizes: Any = None,
     *,
     name: str | None = None,
@@ -2802,6 +2844,7 @@ def max(
     x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
+    convention: str = "pytorch",
     *,
     name: str | None = None,
 ) -> Output:
@@ -2811,12 +2854,13 @@ def max(
         x: A tensor.
         axis: (int or ints) The axes to reduce; None for all. By default None.
         keepdims: (bool) Keep them, with size 1. By default False.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: A tie is split evenly.
+    Gradient: A tie is split evenly. It selects, since inf × 0 would be NaN.
     """
 
 @overload
@@ -2824,6 +2868,7 @@ def max(
     x: ArrayLike,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
+    convention: str = "pytorch",
     *,
     name: str | None = None,
 ) -> Any: ...
@@ -3074,6 +3119,7 @@ def min(
     x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
+    convention: str = "pytorch",
     *,
     name: str | None = None,
 ) -> Output:
@@ -3083,12 +3129,13 @@ def min(
         x: A tensor.
         axis: (int or ints) The axes to reduce; None for all. By default None.
         keepdims: (bool) Keep them, with size 1. By default False.
+        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
         name: A name for the node.
 
     Returns:
         y: A tensor.
 
-    Gradient: A tie is split evenly.
+    Gradient: A tie is split evenly. It selects, since inf × 0 would be NaN.
     """
 
 @overload
@@ -3096,6 +3143,7 @@ def min(
     x: ArrayLike,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = None,
     keepdims: bool = False,
+    convention: str = "pytorch",
     *,
     name: str | None = None,
 ) -> Any: ...

@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 import graphlab as gl
-from graphlab.interop import npz
+from graphlab.interop.inputs import array_files, read_inputs
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ from graphlab.interop import npz
         ("inspect gone.py:build", "gone.py: No such file"),
         ("diagnose root.onnx", "'x' (float32, shape (None, 2)). Give --inputs"),
         ("diagnose root.onnx --inputs gone.npz", "gone.npz: No such file"),
-        ("diagnose root.onnx --inputs odd.pbtxt", "odd.pbtxt is not a whole .npz file"),
+        ("diagnose root.onnx --inputs odd.pbtxt", "odd.pbtxt: inputs are read from .npz, .npy"),
         ("diagnose root.onnx --inputs good.npz --loss q", "no node named 'q'"),
         ("export root.onnx -o a.png", ".html, .svg, .dot, .graphlab"),
         ("export root.onnx -o gone/a.dot", "there is no folder gone"),
@@ -116,7 +116,7 @@ def test_a_spare_array_is_a_warning_and_is_not_fed(command):
 def test_unnamed_compressed_and_big_endian_arrays_and_weights(command):
     np.savez_compressed("in.npz", np.array([[1, 2]], ">f4"), w=[3, 3])
     graph = gl.load("root.onnx")
-    assert gl.Session(graph).run("y", npz.read_inputs(Path("in.npz"), graph)).tolist() == [3]
+    assert gl.Session(graph).run("y", read_inputs([(None, Path("in.npz"))], graph)).tolist() == [3]
 
 
 def test_inputs_that_are_too_large_foreign_or_damaged(command, monkeypatch):
@@ -129,8 +129,8 @@ def test_inputs_that_are_too_large_foreign_or_damaged(command, monkeypatch):
     for place in rng.sample(range(60, len(whole) - 90), 30):  # inside the packed data
         Path("in.npz").write_bytes(whole[:place] + bytes([whole[place] ^ 255]) + whole[place + 1 :])
         with pytest.raises(gl.FormatError, match=r"in\.npz: "):
-            npz.read_inputs(Path("in.npz"), graph)
-    monkeypatch.setattr(npz, "MAX_BYTES", 1000)
+            read_inputs([(None, Path("in.npz"))], graph)
+    monkeypatch.setattr(array_files, "MAX_BYTES", 1000)
     assert "more than 1,000 bytes" in command.refusal(*words)
 
 

@@ -29,10 +29,11 @@ def matching(a: Recording, b: Recording) -> dict[Operation, Operation]:
     else:
         raise GraphError(f"These debuggers hold different graphs: {_first_mismatch(ours, theirs)}.")
     loss, other = a.plan.loss, b.plan.loss
-    if twins.get(loss.operation) is not other.operation or loss.index != other.index:
+    same_part = (loss.index, a.plan.part) == (other.index, b.plan.part)
+    if twins.get(loss.operation) is not other.operation or not same_part:
         raise GraphError(
-            f"These debuggers differentiate different losses, {loss.label!r} and "
-            f"{other.label!r}. Give both the same loss=."
+            f"These debuggers differentiate different losses, {a.plan.loss_label!r} and "
+            f"{b.plan.loss_label!r}. Give both the same loss=."
         )
     return twins
 

@@ -183,8 +183,10 @@ class Judge:
 
     def _how_wrong(self, group: Sequence[Output], against: Sequence[Trial]) -> str:
         name, (upstream, sent) = self._name(group), self._rounds[0]
-        if not any(term.any() for x in group for term in sent[x]):
+        if not any(sent[x] for x in group):
             return f"sends {name} nothing, though the result depends on it"
+        if not any(term.any() for x in group for term in sent[x]):
+            return f"gives {name} a gradient of 0 here, where the slope is not 0"
         again = self.point.backward(-2 * upstream)
         if all(
             xp.array_equal(a, b) for x in group for a, b in zip(sent[x], again[x], strict=False)

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphlab.analysis.gradcheck import draws
 from graphlab.analysis.gradcheck.examiner import Examiner
+from graphlab.analysis.gradcheck.hints import mended
 from graphlab.analysis.gradcheck.nodes import check_rules
 from graphlab.analysis.gradcheck.results import RuleCheck
 from graphlab.autodiff.registry import GradientRegistry
@@ -99,18 +100,19 @@ def _mark(
     op_type = definition.spec.name
     if rule is None or rule.builtin or rule.name == "default":
         return RuleMark(False, f"No rule has been written for {op_type} yet.")
-    agreed = 0
-    for check in in_graph:
-        if check.verdict == "wrong":
-            return RuleMark(False, _with_hint(check.message))
-        agreed += check.verdict == "ok"
-    lucky = "It is right in this graph, but not everywhere. " if agreed else ""
-    elsewhere = 0
-    with not_tracing(), get_backend("numpy").computing():
-        for verdict, message in Examiner(definition, rule).answers(examples, like):
-            if verdict == "wrong":
-                return RuleMark(False, _with_hint(lucky + message))
-            elsewhere += verdict == "ok"
+    in_graph = list(in_graph)
+    fault = next((check.message for check in in_graph if check.verdict == "wrong"), None)
+    agreed, elsewhere = sum(check.verdict == "ok" for check in in_graph), 0
+    if fault is None:
+        elsewhere, fault = _examined(definition, rule, examples, like)
+        if fault and agreed:
+            fault = f"It is right in this graph, but not everywhere. {fault}"
+    if fault:
+        for other, hint in mended(definition, rule):
+            passes, still_wrong = _examined(definition, other, examples, like)
+            if passes and not still_wrong:
+                return RuleMark(False, f"{hint} {fault}")
+        return RuleMark(False, _with_hint(fault))
     if not elsewhere:  # the graph's own point is not enough: a constant would pass there
         raise RuleError(
             f"There are no inputs on which to mark a rule for {op_type}. Pass examples=, a list "
@@ -119,6 +121,19 @@ def _mark(
     agreed += elsewhere
     count = f"{agreed} {'sets' if agreed > 1 else 'set'} of inputs"
     return RuleMark(True, f"Rule {rule.name!r} agrees with finite differences on {count}.")
+
+
+def _examined(
+    definition: OpDefinition, rule: Rule, examples: Examples | None, like: Sample | None
+) -> tuple[int, str | None]:
+    """On how many sets of inputs it is right, and what is wrong on the first where it is not."""
+    passes = 0
+    with not_tracing(), get_backend("numpy").computing():
+        for verdict, message in Examiner(definition, rule).answers(examples, like):
+            if verdict == "wrong":
+                return passes, message
+            passes += verdict == "ok"
+    return passes, None
 
 
 def _with_hint(message: str) -> str:

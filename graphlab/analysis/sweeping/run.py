@@ -123,6 +123,8 @@ def _job(
     if isinstance(source, Debugger):
         recording = source.recording()
         graph, feeds = recording.plan.graph, recording.forward.feeds
+        if loss is None and recording.plan.part:
+            raise GraphError("A sweep differentiates all of a tensor, not one class. Pass loss=.")
         # A function that is traced again has only its first output for a loss.
         retrace = source.retrace if loss is None and wrt is None else None
         loss = recording.plan.loss if loss is None else loss

@@ -8,6 +8,7 @@ from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source
+from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, Shape
 
 
@@ -21,6 +22,10 @@ class GraphBuilder:
     def set_value(self, leaf: Output, value: Array) -> None:
         """The leaf holds this very array, and not a copy."""
         self.graph.stored[leaf] = value
+
+    def make_variable(self, constant: Output) -> None:
+        constant.operation.definition = VARIABLE
+        self.graph.list_leaves(self.graph.inputs, [*self.graph.variables.values(), constant])
 
     def set_shape(self, tensor: Output, shape: Shape) -> None:
         """For a shape that the importer knows better than the op does."""

@@ -6,13 +6,15 @@ import numpy as np
 import onnx_ir as ir
 
 from graphlab import ops
+from graphlab.autodiff.route import find_route
 from graphlab.core.errors import FormatError, GraphError, UnsupportedOpError
 from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.progress import Progress
 from graphlab.core.source import user_source
-from graphlab.core.tensor_type import TensorType
+from graphlab.core.spec import CONST
+from graphlab.core.tensor_type import TensorType, is_float
 from graphlab.interop.common.conversion import Conversion
 from graphlab.interop.common.converters import CannotRun
 from graphlab.interop.onnx import dtypes
@@ -49,8 +51,26 @@ class OnnxConversion(Conversion):
         self.kept.update(x.operation for x in (*graph.inputs, *graph.outputs))
         self.finish(lambda node: node not in self.kept and not node.is_a("Exit"))
         self.keep_loops({operation.leads_to.name for operation in graph.operations})
+        for weight in self._weights_in_constants():
+            self.make_variable(weight)
         self.record.aliases = self.names.aliases()
         return graph
+
+    def _weights_in_constants(self) -> list[Output]:
+        """Some exporters, such as Paddle's, write no initializers. A weight is an array of finite
+        floats that a gradient can reach, and that has not been read as a setting."""
+        graph = self.graph
+        candidates = [
+            x
+            for x, value in graph.stored.items()
+            if x.operation.definition is CONST and x.operation in self.kept and value.ndim
+            if is_float(x) and np.isfinite(value).all() and not x.operation.frame.depth
+            if x not in self.record.folded and x not in self.unsupported
+        ]
+        routes = [find_route(y, candidates) for y in graph.outputs if candidates and is_float(y)]
+        if candidates and not routes:  # the model ends in a label
+            return candidates
+        return [x for x in candidates if any(x in route.tensors for route in routes)]
 
     def _input(self, value: ir.Value) -> Output:
         if kind := unsupported_type(value):

@@ -31,6 +31,8 @@ def schema_of(node: ir.Node, opsets: Mapping[str, int]) -> OpSchema:
             raise FormatError("the model does not say which opset of ONNX it is written in")
         raise CannotRun(f"it is of the domain {node.domain!r}")
     opset, installed = opsets[node.domain], onnx.defs.onnx_opset_version()
+    if node.op_type == "LayerNormalization" and not node.domain:
+        opset = max(opset, 17)  # ONNX Runtime had it before ONNX did, and its optimiser writes it
     schema = _defined(node.op_type, opset, node.domain)
     if node.domain:
         if schema is None:

@@ -166,8 +166,6 @@ class OnnxWalk(Walk["OnnxConversion"]):
             function = state.model.functions[source.op_identifier()]
             return self._call(function, inputs, {**function.attributes, **attributes}, "function")
         schema = schemas.schema_of(source, self.opsets)
-        if node.type.startswith(("Random", "Bernoulli", "Multinomial")):
-            raise CannotRun("it draws random numbers")
         schemas.check_node(schema, inputs, node.count, attributes)
         node.version, defaults = schema.since_version, schemas.defaults(schema)
         converter = None if source.domain else TABLE.get(node.type)

@@ -145,6 +145,19 @@ def reachable(function: Any) -> list[tuple[str, Any]]:
     return [found for item in referred_to(function).items() for found in within(*item)]
 
 
+def stateful_helpers(function: Any, args: Any, kwargs: Any) -> list[Any]:
+    """What a step is given or closes over that has a state to checkpoint, and is no module."""
+    found = [*args, *kwargs.values(), *referred_to(function).values()]
+    few = (value for value in found if not _parts_are_many(value))
+    found += [item for value in few for _, item in _parts(value) or _attributes(value)]
+    return [
+        value
+        for value in found
+        if hasattr(type(value), "load_state_dict") and hasattr(value, "__dict__")
+        if not isinstance(value, torch.nn.Module)
+    ]
+
+
 def uses_torch(thing: Any, args: Any, kwargs: Any) -> bool:
     if isinstance(getattr(thing, "__self__", thing), torch.nn.Module) or tensors_in((args, kwargs)):
         return True

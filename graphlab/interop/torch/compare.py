@@ -13,7 +13,7 @@ import numpy as np
 
 from graphlab.autodiff.backward import Gradients, walk_backward
 from graphlab.autodiff.dispatch import send_back
-from graphlab.autodiff.library import library
+from graphlab.autodiff.rule_set import RuleSet
 from graphlab.backends import get_backend
 from graphlab.core.graph import Graph
 from graphlab.core.import_record import import_record
@@ -146,9 +146,7 @@ class Check:
             node = visit.operation
             if varying.isdisjoint(node.inputs):
                 return [None] * len(node.inputs)
-            return send_back(
-                library(node.definition).get("default"), node, upstream, varying, values
-            )
+            return send_back(RuleSet(()).rule_for(node), node, upstream, varying, values)
 
         gradients, visits = dict(seeds), plain_visits(reversed(operations))
         for done, (visit, _) in enumerate(walk_backward(visits, gradients, apply_rule)):

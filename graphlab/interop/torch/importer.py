@@ -5,11 +5,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from graphlab.core.errors import GraphError
-from graphlab.core.extras import require_extra
+from graphlab.core.extras import MissingExtraError, require_extra
 from graphlab.core.graph import Graph
 
 if TYPE_CHECKING:
     from graphlab.interop.torch.model_call import ModelCall
+
+OLDEST_TORCH = (2, 9)
 
 
 def from_torch(model_or_fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
@@ -23,8 +25,23 @@ def from_torch(model_or_fn: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     return model_call(model_or_fn, args, kwargs).record({})
 
 
-def model_call(model_or_fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "ModelCall":
+def torch_version() -> tuple[int, ...]:
+    import torch
+
+    return tuple(map(int, torch.__version__.split(".")[:2]))
+
+
+def require_torch() -> None:
     require_extra("torch", "torch")
+    if torch_version() < OLDEST_TORCH:
+        raise MissingExtraError(
+            f"graphlab needs PyTorch {'.'.join(map(str, OLDEST_TORCH))} or newer, and this is "
+            f"{sys.modules['torch'].__version__}. Run `pip install --upgrade torch`."
+        )
+
+
+def model_call(model_or_fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "ModelCall":
+    require_torch()
     from graphlab.interop.torch.model_call import ModelCall
 
     if not callable(model_or_fn) or isinstance(model_or_fn, type):

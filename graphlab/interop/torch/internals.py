@@ -1,7 +1,9 @@
-"""Every use of PyTorch's private APIs. Tested with torch 2.13."""
+"""Every use of PyTorch's private APIs. `make test-versions` tries them on the oldest and newest."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 from unittest.mock import patch
 
@@ -90,15 +92,55 @@ def no_fused_rnns() -> Iterator[None]:
         _C._set_cudnn_enabled(cudnn)
 
 
+def redispatch(function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
+    """Run the body of one of torch.nn.functional's functions, though a function mode is on."""
+    if hasattr(torch.overrides, "redispatch_function"):  # from PyTorch 2.13
+        return torch.overrides.redispatch_function(function, types, args, kwargs)  # type: ignore[no-untyped-call]
+    skips = {threading.get_ident(): True}
+
+    def skipping_once(check: Callable[..., bool]) -> Callable[..., bool]:
+        return lambda *tensors: not skips.pop(threading.get_ident(), False) and check(*tensors)
+
+    names = ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic")
+    checks: Any = {name: skipping_once(getattr(torch.nn.functional, name)) for name in names}
+    with patch.multiple(torch.nn.functional, **checks):
+        return function(*args, **kwargs)
+
+
 @contextmanager
 def catching_functions(handle: Callable[..., Any]) -> Iterator[None]:
-    """Call `handle(cls, real apply, args, kwargs)` for each custom autograd.Function applied."""
-    base: Any = torch.autograd.function._SingleLevelFunction
+    """Call `handle(cls, real forward, args, kwargs, whether the caller had grad mode on)` in
+    place of the forward of each custom autograd.Function that is applied.
 
-    def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
-        return handle(cls, super(base, cls).apply, args, kwargs)
+    `apply` itself cannot be patched: it is compiled, and may have been bound to another name. But
+    it asks the class first for its backward node, and then, without grad mode, for its forward.
+    """
+    grad_mode: dict[tuple[int, type], bool] = {}
 
-    with patch.object(base, "apply", classmethod(apply)):
+    def attribute(cls: type, name: str) -> Any:
+        value, key = type.__getattribute__(cls, name), (threading.get_ident(), cls)
+        if name == "_backward_cls":
+            grad_mode[key] = torch.is_grad_enabled()
+        elif name == "forward" and key in grad_mode and not torch.is_grad_enabled():
+            enabled = grad_mode.pop(key)
+            return wraps(value)(lambda *args, **kwargs: handle(cls, value, args, kwargs, enabled))
+        return value
+
+    metaclass = torch.autograd.function.FunctionMeta
+    with patch.object(metaclass, "__getattribute__", attribute):
+        yield
+
+
+@contextmanager
+def catching_use(kind: type, handle: Callable[[Any], None]) -> Iterator[None]:
+    """Call `handle(instance)` whenever a public attribute of one is read, as for a method call."""
+
+    def attribute(instance: Any, name: str) -> Any:
+        if not name.startswith("_"):
+            handle(instance)
+        return object.__getattribute__(instance, name)
+
+    with patch.object(kind, "__getattribute__", attribute):
         yield
 
 
@@ -139,9 +181,15 @@ def module_hooks(hook: Any) -> tuple[torch.nn.Module, list[Any], list[Any]]:
 
 def old_style_hooks(module: Any) -> list[Any]:
     """Those of `register_backward_hook`."""
-    return list(module._get_backward_hooks()[1])
+    is_scripted = isinstance(module, torch.jit.ScriptModule)
+    return [] if is_scripted else list(module._get_backward_hooks()[1])
 
 
 def is_hook_marker(function: type) -> bool:
     """Whether this is the identity Function that carries a module's backward hooks."""
     return function is torch.nn.modules._functions.BackwardHookFunction
+
+
+def only_saves_inputs(function: type) -> bool:
+    """Whether this is the Function with which older versions of `checkpoint` keep their inputs."""
+    return function.__name__ == "_NoopSaveInputs"

@@ -25,9 +25,11 @@ from graphlab.interop.torch.arguments import (
     model_arguments,
     reachable,
     results_in,
+    stateful_helpers,
     within,
 )
 from graphlab.interop.torch.options import current_options
+from graphlab.interop.torch.owner import Owner
 from graphlab.interop.torch.recording.budget import Budget
 from graphlab.interop.torch.recording.function_mode import FunctionMode
 from graphlab.interop.torch.recording.raw_graph import FinalGraph
@@ -46,11 +48,18 @@ class ModelCall:
         self._numbers: list[tuple[torch.Tensor, Array]] = []
         self._arguments: dict[str, str] = {}  # by the names of their inputs
         self._modes: list[tuple[torch.nn.Module, bool]] = []
+        self._owner = Owner()
 
     def record(self, replacements: Mapping[str, Array]) -> Graph:
         """The graph of a run with these values for the inputs of these names. A second run
         gets the weights of the first, whatever has become of the model since."""
-        with one_at_a_time, not_tracing(), get_backend("numpy").computing(), State() as state:
+        with (
+            one_at_a_time,
+            self._owner.held_back(),
+            not_tracing(),
+            get_backend("numpy").computing(),
+            State() as state,
+        ):
             state.callback(current_options.reset, current_options.set(self.options))
             state.enter_context(torch.inference_mode(False))
             state.enter_context(torch.enable_grad())
@@ -81,6 +90,8 @@ class ModelCall:
         mode = FunctionMode(recorder)
         model = self._with_parameters(recorder)
         self._find_modules(model, mode)
+        for helper in stateful_helpers(model, self.args, self.kwargs):
+            recorder.state.keep_object(helper)
         args, kwargs = self._inputs(model, recorder, replacements)
         with _suggesting_a_loss_function(model), mode.watching():
             returned = model(*args, **kwargs)

@@ -48,7 +48,18 @@ class State(ExitStack):
     def keep_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
         if self._is_new(id(optimizer), optimizer):
             self._keep_contents([optimizer.state, *optimizer.state.values()])
-            self._keep_contents(optimizer.param_groups)
+            self._keep_contents([vars(optimizer), *optimizer.param_groups])
+
+    def keep_object(self, helper: Any) -> None:
+        """A scheduler, a gradient scaler or the like: its attributes, and its optimizer's rates."""
+        if isinstance(helper, torch.optim.Optimizer):
+            self.keep_optimizer(helper)
+        elif self._is_new(id(helper), helper):
+            held = [vars(helper), *vars(helper).values()]
+            self._keep_contents(held)
+            for value in held:
+                if isinstance(value, torch.optim.Optimizer):
+                    self.keep_optimizer(value)
 
     def _keep_contents(self, values: list[Any]) -> None:
         containers = [value for value in values if isinstance(value, list | dict | set)]

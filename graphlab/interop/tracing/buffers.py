@@ -2,8 +2,10 @@
 
 Such an array's memory cannot hold a graph tensor. So an array that the function makes is a
 Buffer, which the tracer can take over: from then on, it and every view of it stand for a Traced.
-Until the trace ends, the memory holds a marked NaN, so that code which reads it behind the
-tracer's back gets an error and not a number that has silently lost its gradient.
+
+Compiled code could still read the memory behind the tracer's back, and get numbers that have
+silently lost their gradient. So until the trace ends, the Buffers have a dtype that nothing can
+compute with. For the sake of plain views, the memory also holds a marked NaN.
 
 What is done to any other array cannot be seen. `a += x` still works on one, since it binds the
 name to a Traced, but only if nothing else holds on to the old array.
@@ -11,7 +13,10 @@ name to a Traced, but only if nothing else holds on to the old array.
 
 from __future__ import annotations
 
+import re
+import warnings
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +27,7 @@ from graphlab.core.errors import GraphError, SymbolicValueError
 from graphlab.core.nested import flatten, map_nested
 from graphlab.core.output import Output
 from graphlab.core.regions import region_of
-from graphlab.core.source import Source, user_source
+from graphlab.core.source import Source, source_of, user_source
 from graphlab.core.tensor_type import Array, is_float, on_host
 from graphlab.interop.tracing.memory import is_array, key_of, owner_of
 from graphlab.interop.tracing.traced import Traced
@@ -32,6 +37,7 @@ from graphlab.ops.framework.dispatch import has_output, tracing
 if TYPE_CHECKING:
     from graphlab.interop.tracing.tracer import Tracer
 
+_SEAL = "traced_by_graphlab"
 _MARK = 0x7F55  # a float16 NaN; its payload survives casts and arithmetic
 
 
@@ -41,11 +47,16 @@ class Buffers:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._taken: dict[int, tuple[Array, Traced]] = {}
+        self._views: dict[int, list[weakref.ref[Buffer]]] = defaultdict(list)
+        self._sealed: list[tuple[Buffer, Any]] = []
         self._missed_writes: list[tuple[weakref.ref[Array], Source]] = []
 
     def watch(self, value: Any) -> Any:
         """`as_buffer`, for traced.py, which this module imports."""
         return as_buffer(value)
+
+    def note_view(self, view: Buffer, owner: Array) -> None:
+        self._views[id(owner)].append(weakref.ref(view))
 
     def note_missed_write(self, array: Array) -> None:
         """Note a plain array that has missed a write."""
@@ -74,7 +85,21 @@ class Buffers:
             traced = Traced(self._tracer, start, is_array=True)
             self._taken[id(owner_of(array))] = owner_of(array), traced
             owner[...] = np.uint16(_MARK).view(np.float16)
+            self._seal(owner_of(array))
         return self.follow(array)
+
+    def _seal(self, owner: Array) -> None:
+        for view in (owner, *(reference() for reference in self._views.pop(id(owner), ()))):
+            if type(view) is Buffer and owner_of(view) is owner and view.dtype == owner.dtype:
+                self._sealed.append((view, dtype := view.dtype))
+                fields = [(_SEAL, "V1"), ("_", f"V{dtype.itemsize - 1}")]
+                _set_dtype(view, np.dtype(fields, metadata={_SEAL: dtype}))
+
+    def explain(self, error: Exception) -> None:
+        """Raise our own error in the place of one that a sealed array has caused."""
+        signs = f"{_SEAL}|[Vv]oid|dtype|data type|sequence|'tuple'"  # an element reads as a tuple
+        if self._sealed and re.search(signs, str(error)):
+            raise _unseen_read(source_of(error)) from error
 
     def whole(self, value: Any) -> Traced | None:
         """The Traced for an array that shows all of a memory that was taken over."""
@@ -100,17 +125,28 @@ class Buffers:
         if self._taken and is_array(array) and is_float(array):
             bits = array[np.isnan(array)].astype(np.float16).view(np.uint16)
             if ((bits & 0x7FFF) == _MARK).any():
-                raise SymbolicValueError(
-                    f"{user_source()} uses numbers read from a NumPy array after a traced value "
-                    "was written into it, in a way that tracing cannot follow. Make that array "
-                    "with np.zeros_like(a traced array), or write a = a + b in place of a += b."
-                )
+                raise _unseen_read(user_source())
 
     def restore(self) -> None:
         """Leave each array as the function would have, untraced."""
+        while self._sealed:
+            _set_dtype(*self._sealed.pop())
         for owner, traced in self._taken.values():
             np.asarray(owner)[...] = on_host(self._tracer.value(traced))
         self._taken.clear()
+
+
+def _set_dtype(array: Array, dtype: Any) -> None:
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        array.dtype = dtype
+
+
+def _unseen_read(source: Source) -> SymbolicValueError:
+    return SymbolicValueError(
+        f"{source} uses numbers read from a NumPy array after a traced value was written into it, "
+        "in a way that tracing cannot follow. Make that array with np.zeros_like(a traced array), "
+        f"and write x @ w for x.dot(w), and a = a + b for a += b.\n    {source.text}"
+    )
 
 
 def _followed(value: Any) -> Any:
@@ -148,6 +184,11 @@ def _traced_among(values: Any) -> Traced | None:
 class Buffer(np.ndarray[Any, Any]):
     """An ordinary array that, unlike NumPy's own, lets the tracer see what is done to it."""
 
+    def __array_finalize__(self, original: Any) -> None:
+        tracer: Any = tracing.get()
+        if tracer and original is not None:
+            tracer.buffers.note_view(self, owner_of(original))
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         if (traced := _traced_among((args, kwargs))) is not None:
             return Traced.__array_ufunc__(traced, ufunc, method, *args, **kwargs)
@@ -182,7 +223,10 @@ class Buffer(np.ndarray[Any, Any]):
         return np.dot(self, other, out=out)
 
     def __getattribute__(self, name: str) -> Any:
-        if name.startswith("_") or name in ("base", "dtype", "shape", "ndim", "size", "flags"):
+        if name == "dtype":
+            dtype = super().__getattribute__(name)
+            return (dtype.metadata or {}).get(_SEAL, dtype)
+        if name.startswith("_") or name in ("base", "shape", "ndim", "size", "flags"):
             return super().__getattribute__(name)
         followed = _followed(self)
         if isinstance(followed, Output):

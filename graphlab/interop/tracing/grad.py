@@ -22,6 +22,7 @@ from graphlab.core.regions import region_of
 from graphlab.core.spec import definition_of
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.tracing.buffers import as_buffer
+from graphlab.interop.tracing.fingerprint import fingerprint
 from graphlab.interop.tracing.trace import function_name, is_traceable, map_arguments, results_of
 from graphlab.interop.tracing.tracer import Tracer
 from graphlab.ops.framework.dispatch import apply, has_output, tracing, type_of
@@ -56,8 +57,9 @@ def value_and_grad(
         argnums: The position of the argument to differentiate with respect to, or several for a
             tuple of gradients. A gradient is nested in lists and dicts as its argument is.
         rules: The rules to use; by default `gl.rules`.
-        cache: Trace once per shape, dtype and rule set, and again when a guard fails, in place
-            of running `fn` on every call. What `fn` closes over is then frozen.
+        cache: Trace once per shape, dtype and rule set, in place of running `fn` on every call;
+            and again when a guard fails, or another argument's contents have changed. What `fn`
+            closes over is then frozen.
     """
     if not callable(fn):
         raise GraphError(f"Only a function can be differentiated, not a {type(fn).__name__}.")
@@ -135,7 +137,7 @@ class _Derivative:
             kwargs = {name: _watched(value) for name, value in kwargs.items()}
             fetches = self.differentiate(tracer, _watched(args), kwargs)
             warn_of_unmatched_nodes(self.rules.snapshot(), tracer.graph)
-            tracer.compute([tensor for tensor in flatten(fetches) if tensor is not None])
+            tracer.compute([y for y in flatten(fetches) if y is not None], is_last=True)
             backend = backend_for(None, tracer.graph, ())  # a rule may have brought a GPU's array
 
             def result(_: Any, tensor: Output | None) -> Any:
@@ -156,7 +158,7 @@ class _Derivative:
             if isinstance(value, Output):
                 return None  # which is in no trace's key
             if not is_traceable(value):
-                return _Same(value)
+                return fingerprint(value)
             values.append(value)
             return len(values), (type(value), *type_of(value))
 
@@ -236,21 +238,6 @@ class _Derivative:
         )
         grads = map_nested(lambda _, x: None if x is None else found[x], wrt)
         return y, tuple(grads) if isinstance(self.argnums, Sequence) else grads[0]
-
-
-class _Same:
-    """Compares an argument that is passed through: by value if it is plain, else by identity."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, _Same) or type(other.value) is not type(self.value):
-            return False
-        hashable = type(self.value).__hash__ is not None
-        return other.value is self.value or (hashable and bool(other.value == self.value))
-
-    __hash__ = None  # type: ignore[assignment]
 
 
 def _watched(value: Any) -> Any:

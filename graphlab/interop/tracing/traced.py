@@ -7,7 +7,6 @@ NumPy, a view shares its parent's elements: a write to either shows in the other
 
 from __future__ import annotations
 
-import inspect
 import math
 import opcode
 import operator
@@ -39,10 +38,15 @@ from graphlab.core.tensor_type import (
     is_known,
     on_host,
 )
+from graphlab.interop.common.user_code import is_users, running_frames
+from graphlab.interop.tracing import labelled
 from graphlab.interop.tracing.memory import is_array, laid_out
 from graphlab.ops.array.index_key import join_key, split_key
 from graphlab.ops.array.numpy_protocol import (
     BINARY_OPERATORS,
+    COMPARISONS,
+    METHODS,
+    UNARY,
     call_function,
     call_like_numpy,
     call_ufunc,
@@ -72,7 +76,10 @@ class _OnlyOnTheClass:
 
 
 class Traced(Output):
-    __slots__ = ("_root", "is_array", "latest", "original", "owner_seen", "parent", "tracer")
+    __slots__ = (
+        "_root", "is_array", "latest", "original", "owner_seen", "parent", "real_object", "tracer",
+    )  # fmt: skip
+    __pandas_priority__ = 10_000  # so that `series - x` is left to x
 
     def __init__(
         self, tracer: Tracer, output: Output, parent: Traced | None = None, is_array: bool = False
@@ -82,6 +89,7 @@ class Traced(Output):
         self.tensor_type = output.tensor_type
         self.latest = self.original = output  # since its last write, and when it was made
         self.parent = parent
+        self.real_object: Any = None  # the Series or the like that it would be, untraced
         # The array that owns the elements, and its tensor when this view last looked.
         self._root: Traced | None = None if parent is None else parent.owner()
         self.owner_seen = None if parent is None else parent.owner().latest
@@ -103,7 +111,8 @@ class Traced(Output):
             with not_tracing(), self.tracer.outside():
                 again = apply(made.definition, [view.latest, *made.inputs[1:]], made.attrs)
                 child.latest = again[child.original.index] if type(again) is list else again
-                self.tracer.lay_out(child.latest, self.tracer.value(child.original))
+                if child.original not in self.tracer.compacted:
+                    self.tracer.lay_out(child.latest, self.tracer.value(child.original))
             child.owner_seen, view = self._root.latest, child
         return self.latest
 
@@ -115,7 +124,8 @@ class Traced(Output):
             key, view = view.key_in(view.parent), view.parent
             tensor = ops.setitem(view, key, tensor)
         self.tracer.lay_out(tensor.current(), like=self.tracer.value(root))
-        root.latest = tensor.current()  # its views are taken again when they are next read
+        overwritten, root.latest = root.latest, tensor.current()  # its views follow when read
+        self.tracer.release(overwritten)
 
     def key_in(self, parent: Traced) -> Any:
         """Which of its parent's elements a view shows."""
@@ -171,7 +181,7 @@ class Traced(Output):
         if type(value) is Traced and value.parent is self and value.is_view_at(key):
             return  # the end of y[i] += v: the view has already written through
         if type(value) is Traced and value.parent is self:
-            _refuse_shuffle(inspect.currentframe())
+            _refuse_shuffle()
         self.tracer.assign(self, key, value)
 
     def is_view_at(self, key: Any) -> bool:
@@ -281,12 +291,15 @@ class Traced(Output):
             return self * other
         return Output.__rmul__(self, other)
 
-    @_OnlyOnTheClass
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+    def _ufunc(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         try:
             return call_ufunc(ufunc, method, *args, **kwargs)
         except UnsupportedOpError as error:
             return self._on_numbers(error, getattr(ufunc, method), args, kwargs)
+
+    __array_ufunc__: Any = _OnlyOnTheClass(
+        labelled.checked(_ufunc, lambda _, ufunc, name, *a, **k: getattr(ufunc, name)(*a, **k))
+    )
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         args = tuple(map(self.tracer.follow, args))
@@ -369,10 +382,10 @@ class Traced(Output):
         return f"Traced({on_host(self.tracer.value(self))})"
 
 
-def _refuse_shuffle(setitem: Any) -> None:
+def _refuse_shuffle() -> None:
     """NumPy's shuffle swaps the rows of anything but its own array as views, and so loses some.
     It is compiled, so all that shows of it is a write that comes from a call."""
-    caller = setitem.f_back
+    caller = next(filter(is_users, running_frames()))
     code = caller.f_code
     if "shuffle" in code.co_names and "CALL" in opcode.opname[code.co_code[caller.f_lasti]]:
         raise GraphError(
@@ -390,5 +403,17 @@ def _in_place(name: str) -> Callable[[Traced, Any], Tensor]:
     return method
 
 
+def _check_against(name: str, untraced: Callable[..., Any]) -> None:
+    setattr(Traced, name, labelled.checked(getattr(Traced, name), untraced))
+
+
 for _name in BINARY_OPERATORS:
     setattr(Traced, f"__i{_name}__", _in_place(_name))
+    _check_against(f"__i{_name}__", getattr(operator, f"__i{_name}__"))
+    _check_against(f"__r{_name}__", lambda b, a, name=_name: getattr(operator, f"__{name}__")(a, b))
+for _name in (*BINARY_OPERATORS, *COMPARISONS, *UNARY, "getitem", "setitem"):
+    _check_against(f"__{_name}__", getattr(operator, f"__{_name}__"))
+for _name in (*METHODS.split(), "transpose"):
+    _check_against(_name, lambda x, *a, name=_name, **k: getattr(x, name)(*a, **k))
+_check_against("__array_function__", lambda _, function, __, a, k: function(*a, **k))
+Traced.T = property(lambda x: x.transpose())  # type: ignore[method-assign, assignment]

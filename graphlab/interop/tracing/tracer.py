@@ -21,9 +21,10 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.regions import building_in, region_of
 from graphlab.core.source import user_source, warn
-from graphlab.core.spec import CONST, PLACEHOLDER
+from graphlab.core.spec import PLACEHOLDER
 from graphlab.core.tensor_type import (
     Array,
+    DType,
     Tensor,
     TensorType,
     is_device_array,
@@ -35,10 +36,11 @@ from graphlab.core.tensor_type import (
 )
 from graphlab.interop.common.builder import GraphBuilder
 from graphlab.interop.tracing.buffers import Buffer, Buffers
-from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int, stays_int
+from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int, in_integers, stays_int
 from graphlab.interop.tracing.memory import laid_out, owner_of, place_in_memory
 from graphlab.interop.tracing.naming import Namer
 from graphlab.interop.tracing.proxies import proxies_installed
+from graphlab.interop.tracing.sources import GradientSources
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops.framework.dispatch import as_tensor, not_tracing, tracing, type_of
 from graphlab.runtime.forward import run_forward
@@ -67,6 +69,10 @@ class Tracer(GraphBuilder):
         self.ints: set[Output] = set()  # floats that stand for Python ints
         self.fixable: set[Output] = set()  # arguments whose gradient may be given up for a guard
         self.differentiated: set[Output] = set()  # gl.grad wants these gradients: never fix them
+        self.gradient_sources = GradientSources(self.differentiated)
+        self.int_arrays: dict[Output, DType] = {}  # floats that stand for NumPy's integers
+        self.has_labels = False  # whether a pandas object or the like has taken part
+        self.compacted: set[Output] = set()  # views whose values were copied out by `release`
         self.lent: set[Output] = set()  # arrays that NumPy holds a view of, which would go stale
         self.refusal: GraphlabError | None = None  # the last thing that we could not follow
         self._arrays: dict[Output, Array] = {}  # the caller's own, by the input made of each
@@ -90,9 +96,12 @@ class Tracer(GraphBuilder):
         try:
             with proxies_installed(function), self.namer.watching(inspect.currentframe()):
                 returned = function(*args, **kwargs)
-        except ValueError as error:
-            if isinstance(error.__cause__, GraphlabError) and not isinstance(error, GraphlabError):
+        except GraphlabError:
+            raise
+        except Exception as error:
+            if isinstance(error, ValueError) and isinstance(error.__cause__, GraphlabError):
                 raise error.__cause__ from None  # NumPy hides our reason behind its own
+            self.buffers.explain(error)
             raise
         self.buffers.check_missed_writes()
         refusal, self.refusal = self.refusal, None
@@ -166,15 +175,31 @@ class Tracer(GraphBuilder):
                 raise dead(output)
         return self._values[output]
 
-    def compute(self, outputs: Sequence[Output]) -> None:
+    def compute(self, outputs: Sequence[Output], is_last: bool = False) -> None:
         """Find several values at one go, so that a loop that they share runs once."""
         wanted = [output.operation for output in outputs if output not in self._values]
         operations = upstream(wanted, self._values.__contains__)
-        # Only a loop's values are let go: the function may still use any of the others.
-        in_loops = any(operation.frame.depth for operation in operations)
-        block = schedule(operations, _OUTSIDE if in_loops else None)
+        # While the function runs, only a loop's values are let go: it may use any of the others.
+        keep = _OUTSIDE if any(operation.frame.depth for operation in operations) else None
+        block = schedule(operations, {*outputs, *self._values} if is_last else keep)
         with self.backend.computing(), not_tracing():
             run_forward(block, self._values, self.backend)
+
+    def release(self, overwritten: Output) -> None:
+        """Forget an array's old value if only parts of it were read. Otherwise filling n rows
+        would keep n copies. If the value is needed after all, it is computed again."""
+        whole, users = self._values.get(overwritten), self.graph.users(overwritten.operation)
+        if whole is None or not overwritten.operation.is_a("SetItem", "AddAt"):
+            return
+        if not all(user.is_a("GetItem", "SetItem", "AddAt") for user in users):
+            return
+        for user in users:
+            for view in user.outputs if user.definition.view else ():
+                if view in self._values and np.may_share_memory(self._values[view], whole):
+                    self._values[view] = self._values[view].copy()
+                    self.compacted.add(view)
+                    users += self.graph.users(user)
+        del self._values[overwritten]
 
     def handles(self, outputs: Sequence[Output]) -> list[Tensor]:
         """Inside a branch or a loop there are no numbers yet, so tensors stay plain Outputs."""
@@ -214,6 +239,8 @@ class Tracer(GraphBuilder):
             return self.handles(operation.outputs)
         if gives_int(operation, self.ints, self.value):
             self.ints.add(operation.outputs[0])
+        elif self.ints and (exact := in_integers(self, operation)) is not None:
+            return [exact]
         parent, results = operands[0], []
         # CuPy has no scalars: what comes of an array is an array, also if it has no axes.
         stays_array = self.backend.on_device and any(map(_is_array_in_a_trace, operands))
@@ -223,10 +250,10 @@ class Tracer(GraphBuilder):
                 operation.definition.view
                 and type(parent) is Traced
                 and parent.is_array
-                and (value.ndim > 0 or stays_array)
+                and (value.ndim > 0 or stays_array or _keeps_array(operation))
                 and np.may_share_memory(value, self.value(parent))
             )
-            is_array = stays_array and not output.tensor_type.weak
+            is_array = is_view or (stays_array and not output.tensor_type.weak)
             results.append(Traced(self, output, parent if is_view else None, is_array))
         return results
 
@@ -309,21 +336,6 @@ class Tracer(GraphBuilder):
             self.add_guard(tensor.current(), value, user_source())
         return value
 
-    def gradient_sources(self, tensor: Output) -> list[Output]:
-        """The arguments that a gradient could reach from here."""
-
-        def blocks(output: Output) -> bool:
-            return not is_float(output) or output.operation.type == "StopGradient"
-
-        output = tensor.current()
-        before = [] if blocks(output) else upstream([output.operation], stop_at=blocks)
-        return [
-            operation.outputs[0]
-            for operation in before
-            if (operation.is_leaf and operation.definition is not CONST)
-            or operation.outputs[0] in self.differentiated
-        ]
-
     def integer(self, value: Output) -> Any:
         if not (is_float(value) and region_of(self.graph)):
             return self.whole_numbers(value)
@@ -360,6 +372,11 @@ class Tracer(GraphBuilder):
         if type(value) is not Traced:
             value = self.buffers.whole(value)
         return value.latest if value is not None and value.tracer is self else None
+
+
+def _keeps_array(operation: Operation) -> bool:
+    """Whether NumPy gives a result with no axes as an array, as x[..., 0], and not as a scalar."""
+    return not operation.is_a("GetItem") or any(part is ... for part in operation.attrs["key"])
 
 
 def _is_array_in_a_trace(operand: Tensor) -> bool:

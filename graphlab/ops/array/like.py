@@ -29,6 +29,10 @@ from graphlab.ops.framework.define import Op, builtin, endpoint, helper, no_grad
 from graphlab.ops.framework.dispatch import as_tensor, tracing, type_of
 from graphlab.ops.framework.formulas import broadcast_axes, summed
 from graphlab.ops.framework.samples import floats, sample
+from graphlab.ops.framework.summing import drifts
+
+_MOST_STORED = 1024
+"""A backward graph has zeros for every read of an array. Larger ones are not kept in full."""
 
 
 @builtin(
@@ -52,7 +56,8 @@ def sum_to_shape(x: Array, shape: tuple[int, ...]) -> Array:
     padded = (1,) * (len(wide) - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(wide) if size != padded[axis])
     dtype = np.float32 if x.dtype == np.float16 else x.dtype
-    total = xp.sum(xp.broadcast_to(x, wide), axis=axes, dtype=dtype, keepdims=True)
+    terms = x if x.shape == wide else xp.broadcast_to(x, wide)
+    total = xp.sum(terms, axes, dtype=np.float64 if drifts(terms, axes) else dtype, keepdims=True)
     return xp.asarray(total).astype(x.dtype, copy=False).reshape(shape)
 
 
@@ -149,8 +154,10 @@ def full_like(x: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> 
     if not isinstance(x, Output):
         backend = backend_of([x])
         return backend.library.broadcast_to(backend.asarray(fill, dtype), shape).copy()
-    constant = x.graph.constant(np.full(shape, fill, dtype))
     tracer = tracing.get()
+    if not tracer and math.prod(shape) > _MOST_STORED:
+        return ops.broadcast_to(x.graph.constant(fill.astype(dtype)), shape)
+    constant = x.graph.constant(np.full(shape, fill, dtype))
     return tracer.wrap(constant.operation, [x])[0] if tracer else constant
 
 

@@ -256,7 +256,7 @@ def _len(x: Output) -> int:
 
 
 def _iterate(x: Tensor) -> Iterator[Tensor]:
-    return (x[i] for i in range(len(x)))
+    return (ops.getitem(x, i) for i in range(len(x)))
 
 
 def _setitem(x: Output, key: Any, value: Any) -> None:

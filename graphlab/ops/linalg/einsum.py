@@ -19,6 +19,7 @@ from graphlab.ops.framework.attributes import setting
 from graphlab.ops.framework.define import Op, builtin, endpoint
 from graphlab.ops.framework.dispatch import as_tensor, call, type_of
 from graphlab.ops.framework.samples import floats, sample
+from graphlab.ops.framework.summing import LONG_SUM
 
 
 def spelled_out(subscripts: str, shapes: Sequence[Shape]) -> tuple[list[str], str]:
@@ -64,9 +65,10 @@ def _infer_einsum(operands: list[TensorType], subscripts: str) -> TensorType:
 
 def _einsum(operands: list[Array], subscripts: str) -> Array:
     dtype = np.result_type(*(operand.dtype for operand in operands))
-    operands = [operand.astype(dtype, copy=False) for operand in operands]
     worth_planning = len(operands) > 1 and min(operand.size for operand in operands) > 64
-    return xp.einsum(subscripts, *operands, optimize=worth_planning)
+    is_long = dtype.kind == "f" and max(max(x.shape, default=0) for x in operands) > LONG_SUM
+    operands = [operand.astype(float if is_long else dtype, copy=False) for operand in operands]
+    return xp.einsum(subscripts, *operands, optimize=worth_planning).astype(dtype, copy=False)
 
 
 def _einsum_formula(op: Op) -> Formulas:

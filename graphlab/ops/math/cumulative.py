@@ -12,6 +12,7 @@ from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.ops.array.shaping import check_axes, flat_shape
 from graphlab.ops.framework.define import Op, builtin, helper, no_gradient
 from graphlab.ops.framework.samples import floats, sample
+from graphlab.ops.framework.summing import LONG_SUM
 
 AXIS = Attribute("axis", "int", description="The axis to run along; None flattens first.")
 SAMPLES = [
@@ -34,7 +35,13 @@ def _infer_total(x: TensorType, axis: int | None) -> TensorType:
 _running = functools.partial(builtin, infer=_infer_total, optional=[AXIS], samples=SAMPLES)
 
 
-@_running("Cumsum", "The running sum.", formula=("sums_to_end(grad)",))
+def _cumsum(x: Array, axis: int | None) -> Array:
+    if x.dtype.kind == "f" and (x.size if axis is None else x.shape[axis]) > LONG_SUM:
+        return xp.cumsum(x, axis, dtype=float).astype(x.dtype, copy=False)
+    return xp.cumsum(x, axis)
+
+
+@_running("Cumsum", "The running sum.", forward=_cumsum, formula=("sums_to_end(grad)",))
 def cumsum_grad(op: Op, grad: Tensor) -> Tensor:
     axis = op.axis or 0
     return ops.reshape_like(ops.flip(ops.cumsum(ops.flip(grad, axis), axis), axis), op.x)

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphlab import ops
 from graphlab.backends import xp
-from graphlab.core.spec import Formulas
+from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Tensor, is_float
 from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, endpoint, no_gradient
@@ -85,12 +85,28 @@ def tensorflow_maximum_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.where(op.a >= op.b, grad, 0), ops.where(op.a >= op.b, 0, grad)
 
 
+def guided_maximum(op: Op, grad: Tensor) -> Tensor:
+    """Surrogate, where the other input is 0: only positive gradients, only through active units."""
+    to_a, to_b = op.default_rule(grad)
+    return (
+        ops.where((op.b == 0) & ((op.a <= 0) | (grad <= 0)), 0, to_a),
+        ops.where((op.a == 0) & ((op.b <= 0) | (grad <= 0)), 0, to_b),
+    )
+
+
+def deconvnet_maximum(op: Op, grad: Tensor) -> Tensor:
+    """Surrogate, where the other input is 0: only positive gradients, whatever the input was."""
+    positive, (to_a, to_b) = ops.where(grad <= 0, 0, grad), op.default_rule(grad)
+    return ops.where(op.b == 0, positive, to_a), ops.where(op.a == 0, positive, to_b)
+
+
 @elementwise(
     "Maximum",
     "The larger of a and b.",
     inputs=AB,
     traits=[Trait.PAIRWISE_SCORE, Trait.CLAMPING],
     tensorflow_rule=tensorflow_maximum_grad,
+    surrogates={"guided": guided_maximum, "deconvnet": deconvnet_maximum},
     formula=lambda op: _winner_formula(op, ">"),
 )
 def maximum_grad(op: Op, grad: Tensor) -> Tensor:
@@ -118,7 +134,7 @@ def minimum_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.where(op.a > op.b, 0, share), ops.where(op.b > op.a, 0, share)
 
 
-def _clip(x: Array, low: Array, high: Array) -> Array:
+def _clip(x: Array, low: Array, high: Array, strict: bool = False) -> Array:
     x = xp.asarray(x)
     # Promoting pair by pair could widen more than NumPy, which takes all three at once.
     dtype = np.result_type(*(getattr(value, "dtype", value) for value in (x, low, high)))
@@ -127,7 +143,7 @@ def _clip(x: Array, low: Array, high: Array) -> Array:
 
 
 def _clip_formula(op: Op) -> Formulas:
-    inside = "grad if min <= x <= max else 0"
+    inside = f"grad if min {'< x <' if op.strict else '<= x <='} max else 0"
     if (op.min > op.max).any():
         return inside, "grad if x < min <= max else 0", "grad if x > max or min > max else 0"
     return inside, "grad if x < min else 0", "grad if x > max else 0"
@@ -138,13 +154,30 @@ def straight_through_clip(op: Op, grad: Tensor) -> Tensor:
     return grad, None, None
 
 
+def guided_clip(op: Op, grad: Tensor) -> Tensor:
+    """Surrogate, where min is 0: only positive gradients, only through active units."""
+    to_x, to_min, to_max = op.default_rule(grad)
+    return ops.where((op.min == 0) & ((op.x <= 0) | (grad <= 0)), 0, to_x), to_min, to_max
+
+
+def deconvnet_clip(op: Op, grad: Tensor) -> Tensor:
+    """Surrogate, where min is 0: only positive gradients, whatever the input was."""
+    to_x, to_min, to_max = op.default_rule(grad)
+    return ops.where(op.min == 0, ops.where(grad <= 0, 0, grad), to_x), to_min, to_max
+
+
 @elementwise(
     "Clip",
     "x, limited to the range from min to max.",
     inputs=("x", "min", "max"),
     forward=_clip,
+    optional=[Attribute("strict", "bool", False, description="No gradient at a bound.")],
     traits=[Trait.CLAMPING],
-    surrogates={"straight_through": straight_through_clip},
+    surrogates={
+        "straight_through": straight_through_clip,
+        "guided": guided_clip,
+        "deconvnet": deconvnet_clip,
+    },
     formula=_clip_formula,
     samples=[
         sample(floats(2, 3), -1.0, 1.0),
@@ -155,17 +188,21 @@ def straight_through_clip(op: Op, grad: Tensor) -> Tensor:
     ],
 )
 def clip_grad(op: Op, grad: Tensor) -> Tensor:
-    """At a bound, the gradient goes to x."""
+    """At a bound, the gradient goes to x; if strict, as from PyTorch 2.14, nowhere."""
+    inside = (op.min < op.x) & (op.x < op.max) if op.strict else (op.min <= op.x) & (op.x <= op.max)
     return (
-        ops.where((op.min <= op.x) & (op.x <= op.max), grad, 0),
+        ops.where(inside, grad, 0),
         ops.where((op.x < op.min) & (op.min <= op.max), grad, 0),
         ops.where((op.x > op.max) | (op.min > op.max), grad, 0),
     )
 
 
 @endpoint("clip")
-def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -> Tensor:
-    """x, limited to the range from min to max. Either may be left out."""
+def clip(
+    x: Any, min: Any = None, max: Any = None, *, strict: bool = False, name: str | None = None
+) -> Tensor:
+    """x, limited to the range from min to max. Either may be left out. With `strict`, x gets no
+    gradient where it lies on a bound."""
     x = as_operand(x)
     bounds = [type_of(as_operand(bound)) for bound in (min, max) if bound is not None]
     dtype = promoted(type_of(x)._replace(weak=False), *bounds)
@@ -175,6 +212,5 @@ def clip(x: Any, min: Any = None, max: Any = None, *, name: str | None = None) -
         lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
         min = lowest if type(min) is int and min < lowest else min
         max = highest if type(max) is int and max > highest else max
-    return call(
-        "Clip", x, lowest if min is None else min, highest if max is None else max, name=name
-    )
+    min, max = lowest if min is None else min, highest if max is None else max
+    return call("Clip", x, min, max, strict=bool(strict), name=name)

@@ -15,7 +15,7 @@ from graphlab.core.source import user_source
 from graphlab.core.spec import Attribute, Formulas
 from graphlab.core.tensor_type import Array, Shape, Tensor, TensorType, is_float, is_known
 from graphlab.core.traits import Trait
-from graphlab.ops.framework.attributes import attribute_value, ints, setting
+from graphlab.ops.framework.attributes import attribute_value, check_convention, ints, setting
 from graphlab.ops.framework.define import (
     Function,
     Op,
@@ -27,6 +27,7 @@ from graphlab.ops.framework.define import (
 )
 from graphlab.ops.framework.dispatch import as_tensor, call, type_of
 from graphlab.ops.framework.samples import Sample, floats, sample
+from graphlab.ops.framework.summing import summing_kernel
 from graphlab.ops.math.arithmetic import slope_of_abs
 
 AXIS = Attribute("axis", "int or ints", description="The axes to reduce; None for all.")
@@ -67,6 +68,7 @@ def reduction(
     kernel = forward or numpy_kernel(endpoint_names(name, rest.get("endpoints", ""))[0])
 
     def infer(x: TensorType, axis: Any, keepdims: bool, **others: Any) -> TensorType:
+        check_convention(others.get("convention", "pytorch"))
         shape = reduced_shape(x.shape, axis, keepdims)
         if needs_elements and x.shape is not None:
             sizes = x.shape if axis is None else [x.shape[a] for a in ints(axis)]
@@ -105,6 +107,7 @@ def count(x: Tensor, axis: Any) -> Tensor:
 @reduction(
     "Sum",
     "The sum.",
+    forward=summing_kernel("sum"),
     traits=[Trait.ADDITIVE, Trait.GAIN_NEUTRAL],
     formula=("copied(grad)",),
     samples=[*SAMPLES, EMPTY_AXIS],
@@ -116,6 +119,7 @@ def sum_grad(op: Op, grad: Tensor) -> Tensor:
 @reduction(
     "Mean",
     "The mean.",
+    forward=summing_kernel("mean"),
     traits=[Trait.ADDITIVE, Trait.GAIN_NEUTRAL],
     formula=lambda op: (f"copied(grad / n); n = {count(op.x, op.axis):.0f}",),
 )
@@ -129,15 +133,32 @@ def _extreme_formula(op: Op) -> Formulas:
     return ("grad if x == y else 0",)
 
 
-_extreme = functools.partial(reduction, needs_elements=True, formula=_extreme_formula)
-
-
-@_extreme("Max", "The largest element.", endpoints="max amax")
-@_extreme("Min", "The smallest element.", endpoints="min amin")
-def extreme_grad(op: Op, grad: Tensor) -> Tensor:
-    """A tie is split evenly."""
+def multiplying_extreme_grad(op: Op, grad: Tensor) -> Tensor:
+    """TensorFlow and PyTorch's amax and amin multiply, so inf is NaN at the other elements."""
     chosen = ops.cast(op.x == unreduce(op, op.y), np.result_type(grad.dtype, np.float32))
     return unreduce(op, grad) / ops.sum(chosen, op.axis, keepdims=True) * chosen
+
+
+def _extreme(name: str, description: str) -> Callable[[Function], Function]:
+    kernel = numpy_kernel(name.lower())
+    return reduction(
+        name,
+        description,
+        endpoints=f"{name.lower()} a{name.lower()}",
+        forward=lambda x, convention="pytorch", **attrs: kernel(x, **attrs),
+        needs_elements=True,
+        formula=_extreme_formula,
+        tensorflow_rule=multiplying_extreme_grad,
+    )
+
+
+@_extreme("Max", "The largest element.")
+@_extreme("Min", "The smallest element.")
+def extreme_grad(op: Op, grad: Tensor) -> Tensor:
+    """A tie is split evenly. It selects, since inf × 0 would be NaN."""
+    chosen = (op.x == unreduce(op, op.y)) | ops.isnan(op.x)
+    ties = ops.sum(ops.cast(chosen, np.result_type(grad.dtype, np.float32)), op.axis, keepdims=True)
+    return ops.where(chosen, unreduce(op, grad) / ties, 0)
 
 
 @reduction(
@@ -170,6 +191,7 @@ def _spread_formula(op: Op, formula: str) -> str:
 @reduction(
     "Var",
     "The variance.",
+    forward=summing_kernel("var"),
     optional=(AXIS, DDOF, KEEPDIMS),
     fix=_SPREAD_FIX,
     formula=lambda op: (_spread_formula(op, "grad * 2 * (x - mean(x, axis)) / {}"),),
@@ -188,6 +210,7 @@ def _std_formula(op: Op) -> Formulas:
 @reduction(
     "Std",
     "The standard deviation.",
+    forward=summing_kernel("std"),
     optional=(AXIS, DDOF, KEEPDIMS),
     singular=True,
     fix=_SPREAD_FIX,
@@ -215,7 +238,7 @@ def _norm(x: Array, ord: float, axis: Any, keepdims: bool) -> Array:
     elif ord == 0:
         result = xp.sum(size != 0, axis=axis, keepdims=keepdims)
     else:
-        result = xp.sum(size**ord, axis=axis, keepdims=keepdims) ** (1 / ord)
+        result = summing_kernel("sum")(size**ord, axis, keepdims=keepdims) ** (1 / ord)
     return xp.asarray(result).astype(dtype)
 
 

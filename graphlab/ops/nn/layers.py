@@ -15,6 +15,7 @@ from graphlab.ops.framework.define import Op, builtin, helper
 from graphlab.ops.framework.elementwise import float_dtype
 from graphlab.ops.framework.formulas import summed
 from graphlab.ops.framework.samples import floats, sample
+from graphlab.ops.framework.summing import LONG_SUM
 from graphlab.ops.math.reductions import reduced_shape
 from graphlab.ops.nn.channels import check_per_channel, layer_dtype, widened
 
@@ -120,9 +121,9 @@ def embedding_grad(op: Op, grad: Tensor) -> Tensor:
 
 def _add_rows(rows: Array, ids: Array, like: Array) -> Array:
     (rows,) = widened(rows)
-    total = xp.zeros(like.shape, rows.dtype)
-    xp.add.at(total, ids.ravel(), _rows(rows))
-    return total
+    total = xp.zeros(like.shape, float if ids.size > LONG_SUM else rows.dtype)
+    xp.add.at(total, ids.ravel(), _rows(rows).astype(total.dtype, copy=False))
+    return total.astype(rows.dtype, copy=False)
 
 
 @helper(

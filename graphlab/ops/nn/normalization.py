@@ -15,6 +15,7 @@ from graphlab.ops.array.shaping import check_axes, check_broadcasts_to
 from graphlab.ops.framework.define import Op, builtin, endpoint, functions
 from graphlab.ops.framework.formulas import by_channel
 from graphlab.ops.framework.samples import floats, sample
+from graphlab.ops.framework.summing import summing_kernel
 from graphlab.ops.math.reductions import count
 from graphlab.ops.nn.channels import check_per_channel, layer_dtype, on_axis, widened
 
@@ -25,8 +26,9 @@ _UNIT = "u = (x - mean(x, {0})) / σ; σ = sqrt(var(x, {0}) + epsilon)"
 def _normalized(x: Array, scale: Array, bias: Array, axis: Any, epsilon: float) -> Array:
     if x.size == 0:
         return x
-    centred = x - xp.mean(x, axis=axis, keepdims=True)
-    variance = xp.mean(xp.square(centred), axis=axis, keepdims=True)
+    mean = summing_kernel("mean")
+    centred = x - mean(x, axis, keepdims=True)
+    variance = mean(xp.square(centred), axis, keepdims=True)
     return centred * (1 / xp.sqrt(variance + epsilon)) * scale + bias
 
 

@@ -58,6 +58,11 @@ def tensorflow_relu6_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ((op.x > 0) & (op.x < 6))
 
 
+def guided_relu6(op: Op, grad: Tensor) -> Tensor:
+    """Surrogate: only positive gradients, only through active units."""
+    return ops.where(grad <= 0, 0, op.default_rule(grad))
+
+
 @elementwise(
     "Relu6",
     "x, limited to the range from 0 to 6.",
@@ -65,6 +70,7 @@ def tensorflow_relu6_grad(op: Op, grad: Tensor) -> Tensor:
     sample_range=(-8.0, 8.0),
     traits=[Trait.CLAMPING],
     tensorflow_rule=tensorflow_relu6_grad,
+    surrogates={"guided": guided_relu6, "deconvnet": deconvnet},
     formula=("grad if 0 < x < 6 else 0",),
 )
 def relu6_grad(op: Op, grad: Tensor) -> Tensor:

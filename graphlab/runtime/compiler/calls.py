@@ -14,6 +14,7 @@ from graphlab.core.frames import ROOT
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array, DType, Shape, is_known, on_host
 from graphlab.ops.framework.kernel import compute, infer
+from graphlab.ops.framework.summing import LONG_SUM
 from graphlab.runtime.compiler.ir import Kind, Value
 
 FOLDED_BYTES = 2**24  # how much one program may spend on values worked out beforehand
@@ -118,6 +119,8 @@ class Calls:
             return None
         if operation.is_a("MatMul") and inputs[1].dtype == dtype:
             return statement(self.backend.library.matmul, inputs, Kind.FRESH)
+        if dtype.itemsize == 4 and size > LONG_SUM * math.prod(shape):
+            return None  # the kernel may add up in float64
         if operation.is_a("Sum"):
             return statement(methodcaller("sum", **attrs), [x], Kind.FRESH)
         if operation.is_a("Mean") and 0 < size <= 2**24:  # so the count is exact

@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+import torch
 
 import graphlab as gl
 
@@ -17,11 +18,17 @@ def serious(build):
     return [finding for finding in gl.diagnose(fn, *inputs).findings if finding.severity != "note"]
 
 
+def clamp_passes_at_its_bound():
+    """From PyTorch 2.14 it does not, and so stops the infinite gradient of that case."""
+    one = torch.ones((), requires_grad=True)
+    return torch.autograd.grad(one.clamp(-1, 1), one)[0] == 1
+
+
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_one_finding_at_the_culprit_and_none_once_it_is_fixed(path):
     case = runpy.run_path(str(path))
     found = serious(case["build"])
-    if case["KIND"] is None:
+    if case["KIND"] is None or (path.stem == "acos_at_one" and not clamp_passes_at_its_bound()):
         assert found == []
         return
     assert [finding.kind for finding in found] == [case["KIND"]]

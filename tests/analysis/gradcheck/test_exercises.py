@@ -218,3 +218,20 @@ QUICK = ("Sigmoid", "Mul", "MatMul", "Sum", "Max", "Split", "Concat", "Softmax")
 def test_a_copy_of_the_built_in_rule_passes(op_type):
     mark = gl.mark_rule(op_type, lambda op, grad: built_in[op_type].gradient(op, grad))
     assert mark, mark.message
+
+
+@pytest.mark.parametrize(
+    ("op_type", "rule", "hint"),
+    [
+        ("Tanh", lambda op, grad: grad * (1 - op.x**2), "It uses op.x where the formula needs"),
+        ("Log", lambda op, grad: grad / op.y, "needs the op's input, op.x"),
+        ("Mul", lambda op, grad: (grad * op.a, grad * op.b), "The two gradients are swapped"),
+        ("Tanh", lambda op, grad: grad * (1 - op.x), "a gradient of 0 here"),
+        ("Tanh", lambda op, grad: None, "nothing, though"),
+    ],
+)
+def test_a_common_slip_is_named(op_type, rule, hint):
+    debugger = gl.Debugger(gl.trace(lambda w, x: np.log(np.tanh(w * x)), 0.5, 2.0))
+    debugger.rules.register(op_type, rule)
+    mark = gl.mark_rule(op_type, debugger)
+    assert not mark and hint in mark.message

@@ -276,8 +276,6 @@ def test_an_unknown_op_stops_only_what_needs_it(tmp_path, monkeypatch):
         ("y = Add <broadcast = 1, axis = 0> (x, x)", 6, "in opset 6"),
         ("y = Relu(x)", 999, "knows opsets up to"),
         ("y = Gelu(x)", 17, "opset 17 has no such op"),
-        ("y = RandomNormalLike(x)", 18, "random numbers"),
-        ("on = Constant <value = bool {1}> ()\ny = Dropout(x, , on)", 18, "training mode"),
         ("h = Cast <to = 16> (x)\ny = Cast <to = 1> (h)", 18, "no bfloat16"),
         ("y = SequenceConstruct(x)", 18, "a sequence"),
         ("y = local.Merge(x)", 18, "domain 'local'"),

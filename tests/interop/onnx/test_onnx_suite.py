@@ -60,6 +60,10 @@ def test_each_case_is_right_or_refused(supported):
         feeds, expected = data_of(case)
         if ROUNDED.match(case.name):  # ONNX's own evaluator misses these too, and in the same way
             expected = ReferenceEvaluator(case.model).run(None, feeds)
+        if case.name.startswith("test_bernoulli"):  # the recorded draws are those of no seed
+            (drawn,) = run(gl.from_onnx(case.model), feeds)
+            assert drawn.dtype == expected[0].dtype and set(drawn) == {0, 1}
+            continue
         try:
             assert_gives(gl.from_onnx(case.model), feeds, expected, case.rtol, case.atol)
         except AssertionError:

@@ -1,6 +1,7 @@
 """What programs do besides arithmetic: write, detach, hook, branch, draw random numbers."""
 
 import copy
+import functools
 
 import numpy as np
 import pytest
@@ -389,7 +390,11 @@ def test_flex_attention():
 def test_scripted_compiled_and_lazy_models():
     model, x = mlp(), randn(3, 4)
     expected = model(x)
-    for wrapped in (torch.jit.trace(model, x), torch.compile(model, backend="eager")):
+    for wrapped in (
+        torch.jit.trace(model, x),
+        torch.jit.script(model),
+        torch.compile(model, backend="eager"),
+    ):
         graph = gl.from_torch(wrapped, x)
         assert_close(gl.Session(graph).run(graph.outputs[0]), expected, 1e-5)
         assert types_in(graph).count("Relu") == 2
@@ -491,3 +496,60 @@ def test_printing_a_tensor_sets_no_guard(capsys):
     graph = gl.from_torch(function, torch.ones(2))
     assert capsys.readouterr().out == "tensor([1., 1.]) 2.0\n"
     assert gl.Session(graph).run(graph.outputs[0], {"x": [3, 4]}).tolist() == [6, 8]
+
+
+class Ste(torch.autograd.Function):
+    @staticmethod
+    def forward(x, slope=3.0):
+        return x.round()
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        ctx.slope = inputs[1]
+
+    @staticmethod
+    def backward(ctx, grad):
+        return ctx.slope * grad, None
+
+
+class Unchanged(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, label):
+        ctx.mark_non_differentiable(label)
+        return x, label
+
+    @staticmethod
+    def backward(ctx, grad, _):
+        return -2 * grad, None
+
+
+ste, unchanged = Ste.apply, Unchanged.apply
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: ste(x), 3),
+        (lambda x: functools.partial(ste, x)(5.0), 5),
+        (lambda x: sum(unchanged(x, 7 * x)) + x, -1),
+        (lambda x: x + torch.no_grad()(ste)(x), 1),
+    ],
+)
+def test_a_function_is_seen_under_any_name(function, expected):
+    x = torch.tensor(0.4, requires_grad=True)
+    assert torch.autograd.grad(function(x), x) == (expected,)
+    assert gl.Debugger(gl.from_torch(function, x)).grad("x") == expected
+
+
+@pytest.mark.parametrize(
+    "clamp",
+    [
+        lambda x, low, high: x.clamp(-1, 1) + 0 * (low + high),
+        lambda x, low, high: x.clamp(min=0) + x.clamp_max(1) + 0 * (low + high),
+        lambda x, low, high: x.clamp(min=low) + 3 * x.clamp_max(high),
+        lambda x, low, high: x.clamp(low, high),
+    ],
+)
+def test_a_clamp_at_its_bound_is_as_in_this_version_of_pytorch(clamp):
+    rows = [[1.0, -1, 0, 3, 2], [-1.0, -1, 0, 2, 2], [1.0, 1, 0, 1, 1]]
+    assert_like_eager(clamp, *(torch.tensor(row, requires_grad=True) for row in rows))

@@ -9,7 +9,6 @@ from graphlab import ops
 from graphlab.core.errors import FormatError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
-from graphlab.interop.common.converters import CannotRun
 from graphlab.interop.common.formulas import diagonal_offsets, indices_along
 from graphlab.interop.onnx.node import OnnxNode, converts, scalar
 from graphlab.ops.array.dynamic import range_length
@@ -86,13 +85,3 @@ def one_hot(node: OnnxNode, indices: Output, depth: Output, values: Output, *, a
         at = range(len(indices.shape) + 1)[axis]
         sizes = (*indices.shape[:at], count, *indices.shape[at:])
     return ops.where(ops.dynamic_one_hot(places, count, axis, sizes), values[1], values[0])
-
-
-@converts("Dropout", "Identity")
-def dropout(
-    node: OnnxNode, x: Output, ratio: Any = None, training: Any = None, seed: int = 0
-) -> Any:
-    is_off = training is None or node.numbers(training) == [False]
-    if not is_off and (ratio is None or node.numbers(ratio) != [0]):
-        raise CannotRun("in training mode it draws random numbers")
-    return ops.identity(x), ops.ones_like(x, bool if node.version >= 10 else x.dtype)

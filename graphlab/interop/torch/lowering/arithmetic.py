@@ -8,6 +8,7 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
+from graphlab.interop.torch.importer import torch_version
 from graphlab.interop.torch.lowering.table import Result, aten, aten_family
 from graphlab.ops.framework.dispatch import call
 
@@ -17,7 +18,7 @@ hardsigmoid:hard_sigmoid hardswish:hard_swish bitwise_not:invert"""
 _BINARY = """atan2 maximum minimum hypot logaddexp bitwise_and bitwise_or bitwise_xor
 floor_divide remainder max.other:maximum min.other:minimum"""
 _COMPARISONS = "eq:equal ne:not_equal lt:less le:less_equal gt:greater ge:greater_equal"
-_REDUCTIONS = """sum mean prod logsumexp argmax argmin amax:max amin:min max.default:max
+_REDUCTIONS = """sum mean prod logsumexp argmax argmin max.default:max
 min.default:min any.default:any any.dim:any all.default:all all.dim:all _is_all_true:all
 _is_any_true:any"""
 
@@ -92,7 +93,13 @@ def addcdiv(y: Result, x: Output, a: Output, b: Output, value: Any = 1) -> Tenso
 
 @aten("clamp clamp_min")
 def clamp(y: Result, x: Output, low: Any = None, high: Any = None) -> Tensor:
-    return ops.clip(y.cast(x), y.cast(low), y.cast(high))
+    """From PyTorch 2.14, a number as a bound takes no gradient at a tie, and a tensor half."""
+    is_newer = torch_version() >= (2, 14)
+    if not (is_newer and (isinstance(low, Output) or isinstance(high, Output))):
+        return ops.clip(y.cast(x), y.cast(low), y.cast(high), strict=is_newer)
+    if low is None:
+        return ops.minimum(y.cast(x), y.cast(high))
+    return ops.maximum(y.cast(x), y.cast(low)) if high is None else None
 
 
 @aten("clamp_max")
@@ -159,6 +166,14 @@ def reduce(
     function: Any, y: Result, x: Output, dim: Any = None, keepdim: Any = False, dtype: Any = None
 ) -> Any:
     return function(y.cast(x) if y.dtype.kind == "f" else x, axes(x, dim), keepdim)
+
+
+@aten_family("amax:max amin:min")
+def extreme_over_axes(
+    function: Any, y: Result, x: Output, dim: Any = None, keepdim: Any = False
+) -> Any:
+    """Unlike max(), these have TensorFlow's gradient."""
+    return function(x, axes(x, dim), keepdim, convention="tensorflow")
 
 
 @aten_family("max.dim:argmax min.dim:argmin")

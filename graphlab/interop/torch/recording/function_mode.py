@@ -6,12 +6,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.nn.modules import module as every_module
 from torch.nn.parameter import is_lazy
 from torch.optim.optimizer import register_optimizer_step_pre_hook
-from torch.overrides import TorchFunctionMode, redispatch_function
+from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import CheckpointFunction
 
 from graphlab.core.errors import GraphError, UnsupportedOpError
@@ -20,7 +21,7 @@ from graphlab.interop.torch import internals, torch_op
 from graphlab.interop.torch.arguments import map_tensors, reachable, tensors_in
 from graphlab.interop.torch.lowering import CALLS, lower
 from graphlab.interop.torch.recording import hooks
-from graphlab.interop.torch.recording.custom_function import function_node
+from graphlab.interop.torch.recording.custom_function import function_node, split_context, unaliased
 from graphlab.interop.torch.recording.modules import Root
 from graphlab.interop.torch.recording.raw_graph import CallSite
 from graphlab.interop.torch.recording.recorder import CustomForward, Recorder
@@ -33,6 +34,7 @@ _RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
 _READING_SIZES = {*_RECURRENT, "ctc_loss", "tensor_split", "_pad_packed_sequence"}
 """These read integer tensors straight from memory."""
 _BACKWARD = {torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad}
+_apply_checkpoint = CheckpointFunction.apply
 _FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
@@ -54,6 +56,9 @@ class FunctionMode(TorchFunctionMode):
             stack.enter_context(leaving)
             stack.enter_context(register_optimizer_step_pre_hook(self._before_step))
             stack.enter_context(internals.catching_functions(self._on_function))
+            stack.enter_context(patch.object(CheckpointFunction, "apply", self._on_checkpoint))
+            for kind in (torch.optim.lr_scheduler.LRScheduler, torch.amp.GradScaler):
+                stack.enter_context(internals.catching_use(kind, self._before_use))
             stack.enter_context(internals.catching_module_hooks(self._on_module_hook))
             stack.enter_context(internals.catching_parameters(self._on_parameter))
             stack.enter_context(warnings.catch_warnings())
@@ -79,6 +84,10 @@ class FunctionMode(TorchFunctionMode):
     def _before_step(self, optimizer: torch.optim.Optimizer, args: Any, kwargs: Any) -> None:
         if threading.get_ident() == self._thread:
             self.recorder.state.keep_optimizer(optimizer)
+
+    def _before_use(self, helper: Any) -> None:
+        if threading.get_ident() == self._thread:
+            self.recorder.state.keep_object(helper)
 
     def _enter(self, module: torch.nn.Module, args: Any) -> None:
         if threading.get_ident() == self._thread:
@@ -138,7 +147,7 @@ class FunctionMode(TorchFunctionMode):
             recorder.state.enter_context(internals.no_fused_rnns())
         if inspect.isfunction(func) and func.__module__ == "torch.nn.functional":
             with self:  # written in Python, with calls inside that we want to see
-                return redispatch_function(func, types, args, kwargs)  # type: ignore[no-untyped-call]
+                return internals.redispatch(func, types, args, kwargs)
         guards, recorder.noise = len(recorder.guards), None
         returned = func(*args, **kwargs)
         if func in CALLS and not recorder.budget.is_exceeded:
@@ -256,24 +265,35 @@ class FunctionMode(TorchFunctionMode):
         around = CallSite(module, site.source)
         raw.inserts += hooks.module_hooks(module, calls, [], given, made, around)
 
-    def _on_function(self, function: Any, apply: Any, args: Any, kwargs: Any) -> Any:
-        """A custom autograd.Function is one node, whatever it does inside."""
+    def _on_checkpoint(self, function: Any, keeps_random_state: bool, *args: Any) -> Any:
+        """It only saves memory, so the code inside is recorded as any other."""
         if self._is_idle:
-            return apply(*args, **kwargs)
-        recorder = self.recorder
+            return _apply_checkpoint(function, keeps_random_state, *args)  # type: ignore[no-untyped-call]
         with internals.not_recording():
+            required = any(isinstance(x, torch.Tensor) and x.requires_grad for x in args)
+        with torch.set_grad_enabled(required and torch.is_grad_enabled()):
+            return function(*args)
+
+    def _on_function(
+        self, function: Any, forward: Any, given: Any, kwargs: Any, grad_mode: bool
+    ) -> Any:
+        """A custom autograd.Function is one node, whatever its forward does."""
+        if self._is_idle:
+            return forward(*given, **kwargs)
+        if internals.only_saves_inputs(function):
+            with internals.not_recording():
+                return forward(*given, **kwargs)
+        recorder, (context, args) = self.recorder, split_context(function, given)
+        with internals.not_recording(), torch.set_grad_enabled(grad_mode):
             tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
             required = any(tensor.requires_grad for tensor in tensors)
-        if function is CheckpointFunction:  # it only saves memory
-            with torch.set_grad_enabled(required and torch.is_grad_enabled()):
-                return args[0](*args[2:])
-        with internals.not_recording():
             inputs = list(map(recorder.operand, tensors))
             random_state = torch_op.RandomState.now(tensors)
             custom = CustomForward({id(tensor): tensor for tensor in tensors})
+            versions = list(map(internals.version, tensors))
         recorder.custom = custom
         try:
-            returned = apply(*args, **kwargs)
+            returned = unaliased(forward(*given, **kwargs), tensors, versions, context)
         finally:
             recorder.custom = None
         with internals.not_recording(), recorder.calling(""), recorder.raw.at(recorder.site):
@@ -287,7 +307,8 @@ class FunctionMode(TorchFunctionMode):
                     function, (args, kwargs), inputs, custom, results, random_state
                 )
             dirty = [x for x in tensors if any(x is y for y in results)]
-            recorder.bind(results, outputs, dirty, required)
+            with torch.set_grad_enabled(grad_mode):
+                recorder.bind(results, outputs, dirty, required)
             self.kept += outputs if required else []
         return returned
 
