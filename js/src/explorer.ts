@@ -3,6 +3,7 @@
 import { button, html } from "./common/dom";
 import { STEP_EVENT } from "./common/host";
 import { exportMenu } from "./controls/exporting";
+import { keepFocus } from "./controls/focus";
 import { listenToKeys } from "./controls/keys";
 import { Messages } from "./controls/messages";
 import { Strip } from "./controls/strip";
@@ -83,10 +84,9 @@ export function mountExplorer(
   const inspector = new Inspector(source, view, messages.attempt, signal);
   const invitation = exerciseBanner(source, () => inspector.writeRule());
   const strip = new Strip(view);
-  // Without these two attributes, JupyterLab takes the arrow keys to move between cells.
   const root = html(
     "div.graphlab-explorer",
-    { tabindex: 0, "data-lm-suppress-shortcuts": "true" },
+    { tabindex: 0 },
     toolbar.element,
     html("div.gl-body", graph.element, inspector.element, help),
     messages.element,
@@ -122,6 +122,7 @@ export function mountExplorer(
     for (const part of parts) part.paint(state, moment, inspected);
   }
 
+  keepFocus(root, signal);
   listenToKeys(root, [source, view, toolbar, graph.viewport], () => inspected, actions);
   listenToDrags(graph.element, source, messages.attempt, (node) => {
     inspector.typeValue();

@@ -15,10 +15,18 @@ async function evaluate(code: string): Promise<Bundle> {
 
 export default {
   async render(props: RenderProps) {
-    const code: string = (await props.host.getModel(props.model.get("_bundle"))).get("code");
+    const { model } = props;
+    const reference: string = model.get("_bundle");
+    // Before 0.11, as on Colab, anywidget gives neither a host nor a signal.
+    const { host, signal }: Partial<RenderProps> = props;
+    const id = reference.slice("anywidget:".length);
+    const holder = await (host?.getModel(reference) ?? model.widget_manager.get_model(id));
+    const code: string = holder.get("code");
     page.graphlabBundles ??= new Map();
     const bundle = page.graphlabBundles.get(code) ?? evaluate(code);
     page.graphlabBundles.set(code, bundle);
-    (await bundle).render(props);
+    const removed = new AbortController();
+    (await bundle).render({ ...props, signal: signal ?? removed.signal });
+    return () => removed.abort();
   },
 };

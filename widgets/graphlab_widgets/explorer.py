@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,21 +9,23 @@ from typing import Any, cast, get_args
 
 import anywidget
 import traitlets
+from IPython.display import display
 
 from graphlab.autodiff.registry import GradientRegistry
 from graphlab.core.errors import GraphlabError, RuleError
 from graphlab.core.operation import Operation
-from graphlab.debug.as_debugger import as_debugger
+from graphlab.debug.as_debugger import as_viewable
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
 from graphlab.interop.files import replacing
 from graphlab_widgets import reruns
-from graphlab_widgets.bundle import Bundle, read_static
+from graphlab_widgets.bundle import Bundle, bundle_trait, read_static
 from graphlab_widgets.exported_page import RuleSets, exported_page
 from graphlab_widgets.fallback import static_views
+from graphlab_widgets.hosts import is_unattended, serves_visitors
+from graphlab_widgets.printing import catching_prints
 from graphlab_widgets.requests.breakpoints import BreakpointRequests
 from graphlab_widgets.requests.findings import DiagnosisRequests
-from graphlab_widgets.requests.rule_editing import notebook_namespace
 from graphlab_widgets.requests.rules import RuleRequests
 from graphlab_widgets.requests.tensors import TensorRequests
 from graphlab_widgets.teaching.experiments import ExperimentRequests
@@ -60,6 +61,7 @@ class Explorer(anywidget.AnyWidget):
     """
 
     _esm = read_static("loader.js")
+    _ipython_display_ = None  # ipywidgets 7 would use it, and leave out the static views
 
     # Not synced, so that the page cannot change it.
     editable = traitlets.Bool()
@@ -75,7 +77,7 @@ class Explorer(anywidget.AnyWidget):
 
     # These hold enough to redraw any step, since only traits survive a page reload. The large
     # ones are JSON text, which ipywidgets need not walk through.
-    _bundle = traitlets.Unicode().tag(sync=True)
+    _bundle = bundle_trait()
     _structure = traitlets.Unicode().tag(sync=True)
     _numbers = traitlets.Unicode().tag(sync=True)
     _explanations = traitlets.Unicode().tag(sync=True)
@@ -95,23 +97,29 @@ class Explorer(anywidget.AnyWidget):
         controls: Iterable[str] = _CONTROLS,
         **kwargs: Any,
     ) -> None:
-        self._debugger = debugger = as_debugger(thing, *args, **kwargs)
+        self._debugger = debugger = as_viewable(thing, *args, **kwargs)
         self._rules, self._breakpoints = RuleRequests(debugger), BreakpointRequests(debugger)
         self._tensors = TensorRequests(debugger)
-        self._others = DiagnosisRequests(debugger), ExperimentRequests(debugger)
+        self._findings, self._experiments = (
+            DiagnosisRequests(debugger),
+            ExperimentRequests(debugger),
+        )
+        self._noted = debugger.recording()
+        self._before_swap: Recording | None = None
+        self._printed = ""
         self._encoder: Encoder | None = None
         self._explained = range(0)
         self._updates = Throttle(self._update)
         self._busy = self._updating = self._dragging = False
         super().__init__(
-            editable=not _served_to_visitors() if editable is None else editable,
+            editable=not serves_visitors() if editable is None else editable,
             height=height,
             direction=direction,
             colour=colour,
             predict=predict,
             lecture=lecture,
             controls=list(controls),
-            _bundle=Bundle.reference(),
+            _bundle=Bundle.shared(),
         )
         self._updates.flush()
         self.on_msg(self._answer)
@@ -141,8 +149,8 @@ class Explorer(anywidget.AnyWidget):
         """Write one file that steps, plays, inspects and quizzes with no kernel and no network.
 
         It opens as the explorer is now. `rules` gives it rule sets to switch between, by title:
-        `{"true": {}, "guided": {"Relu": "guided"}}`. Each is a `GradientRegistry`, or choices
-        on top of this explorer's rules.
+        `{"true": gl.GradientRegistry(), "guided": {"Relu": "guided"}}`. Each is a registry, or
+        choices on top of the rules that are in force in this explorer.
         """
         text = _html(self, rules)
         with replacing(Path(path).expanduser()) as file:
@@ -152,6 +160,7 @@ class Explorer(anywidget.AnyWidget):
         """Take it off the page, and free what it held for the page."""
         super().close()
         self._encoder, self._tensors = None, TensorRequests(self._debugger)
+        self._before_swap = None
         self._structure = self._numbers = self._explanations = ""
 
     @traitlets.validate("selection")
@@ -172,13 +181,26 @@ class Explorer(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        if not self._debugger.graph.closed:
-            data |= static_views(self._debugger)
-        return data, metadata
+        views = {} if self._debugger.graph.closed else static_views(self._debugger)
+        if not is_unattended():
+            return data | views, metadata
+        # nbconvert prefers a widget to its static views, though its page may not be able to run it.
+        display(views, raw=True)  # type: ignore[no-untyped-call]
+        return data | {"text/plain": ""}, metadata
 
     def _changed(self, *details: object) -> None:
-        if not self._busy:
+        if not self._busy and self.comm and not self._debugger.graph.closed:
+            self._note_recording()
             self._updates.request()
+
+    def _note_recording(self) -> Recording:
+        """The page does not see every change, and must still compare with the very last."""
+        before, self._noted = self._noted, self._debugger.recording()
+        if before.forward is not self._noted.forward:
+            self._before_swap, self._printed = None, ""
+        elif before is not self._noted and before.rules != self._noted.rules:
+            self._before_swap, self._printed = before, ""
+        return self._noted
 
     def _update(self) -> None:
         debugger = self._debugger
@@ -187,7 +209,7 @@ class Explorer(anywidget.AnyWidget):
         with debugger.lock, _no_collecting():
             with self.hold_sync():
                 is_first = self._encoder is None  # and so not on the page yet
-                encoder = self._send_numbers(debugger.recording())
+                encoder = self._send_numbers(self._note_recording())
                 # The page paints this step while the arithmetic of the others is worked out.
                 self._explain(encoder, ahead=self.predict or is_first)
                 self._status = dict(self._current_status(encoder.recording))
@@ -203,7 +225,7 @@ class Explorer(anywidget.AnyWidget):
         if encoder is None or encoder.recording.plan is not recording.plan:
             self._structure = as_columns(structure(recording.plan))
         if encoder is None or encoder.recording is not recording:
-            encoder = Encoder(recording, encoder)
+            encoder = Encoder(recording, encoder, self._before_swap)
             self._numbers = as_columns(encoder.numbers())
             self._encoder, self._explained = encoder, range(0)
             self._tensors.before_swap = encoder.before_swap
@@ -224,7 +246,10 @@ class Explorer(anywidget.AnyWidget):
         return {
             **status,
             "editable": self.editable,
-            "canUndo": self._rules.can_undo,
+            "canUndo": bool(self._rules.history.past),
+            "canRedo": bool(self._rules.history.undone),
+            "printed": self._printed,
+            "lossChanged": self._experiments.loss_changed,
             "problem": self._rules.rejected or status["problem"],
             "breakNodes": self._breakpoints.nodes(),
             "breakPositions": self._breakpoints.positions(),
@@ -237,14 +262,21 @@ class Explorer(anywidget.AnyWidget):
         buffers: list[bytes] = []
         self._busy = True  # one update at the end, not one per change on the way
         self._dragging = bool(request.get("dragging"))
-        try:
-            result = self._perform(request.get("kind"), request.get("arguments", {}))
-            reply["result"] = as_message(result, buffers)
-        except Exception as error:
-            ours = isinstance(error, GraphlabError)
-            reply["error"] = str(error) if ours else f"{type(error).__name__}: {error}"
-        finally:
-            self._busy = False
+        before = self._noted
+        with catching_prints() as printed:
+            try:
+                result = self._perform(request.get("kind"), request.get("arguments", {}))
+                reply["result"] = as_message(result, buffers)
+            except KeyboardInterrupt:
+                reply["error"] = "The kernel was interrupted."
+            except (Exception, SystemExit) as error:
+                ours = isinstance(error, GraphlabError)
+                reply["error"] = str(error) if ours else f"{type(error).__name__}: {error}"
+            finally:
+                self._busy = False
+        is_open = not self._debugger.graph.closed
+        if is_open and (self._note_recording() is not before or request.get("kind") == "apply"):
+            self._printed = printed.text
         self._updates.flush()
         self._dragging = False
         self.send({**reply, "revision": self._encoder and self._encoder.revision}, buffers)
@@ -252,8 +284,8 @@ class Explorer(anywidget.AnyWidget):
     def _perform(self, kind: str, arguments: dict[str, Any]) -> Any:
         if kind == "apply" and not self.editable:
             raise RuleError("This explorer is not editable: it runs no code from the page.")
-        exports = ExportRequests(self, self._rules)
-        for handler in (self._rules, self._breakpoints, self._tensors, *self._others, exports):
+        others = self._findings, self._experiments, ExportRequests(self, self._rules)
+        for handler in (self._rules, self._breakpoints, self._tensors, *others):
             if kind in handler.REQUESTS:
                 return getattr(handler, kind)(**arguments)
         raise GraphlabError(f"The explorer has no request called {kind!r}.")
@@ -268,10 +300,9 @@ class ExportRequests:
     def page(self) -> bytes:
         return _html(self.explorer, None)
 
-    def python(self, node: str) -> str:
-        """Code that chooses this node's rule, on the explorer by its name in the notebook."""
-        names = [name for name, value in notebook_namespace().items() if value is self.explorer]
-        return self.rules.as_code(node, next((n for n in names if not n.startswith("_")), "lab"))
+    def python(self, node: str) -> schema.RuleCode:
+        """Code that chooses this node's rule."""
+        return self.rules.as_code(node, self.explorer)
 
 
 def _html(explorer: Explorer, rules: RuleSets | None) -> bytes:
@@ -290,11 +321,3 @@ def _no_collecting() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
-
-
-def _served_to_visitors() -> bool:
-    if (marimo := sys.modules.get("marimo")) and marimo.app_meta().mode == "run":
-        return True
-    markers = ("VOILA_REQUEST_URL", "VOILA_KERNEL_ID", "VOILA_PREHEAT")
-    served_by = os.environ.get("SERVER_SOFTWARE", "")
-    return served_by.startswith("voila") or any(marker in os.environ for marker in markers)

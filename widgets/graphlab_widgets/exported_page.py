@@ -69,13 +69,13 @@ def exported_page(
     saved, first = [], None
     for title, rules in wanted.items():
         twin = debugger.twin(_registry(rules, debugger))
-        encoder = Encoder(twin.recording(), first)
+        encoder = Encoder(twin.recording(), first, first.recording if first else None)
         first = first or encoder
         saved.append(_saved(str(title), twin, encoder, notes, _HEATMAP_BYTES // len(wanted)))
     data: ExportedPage = {"structure": structure(live.plan), "ruleSets": saved, "options": options}
     _forget_folders(data)
     return _PAGE.format(
-        title=html.escape(f"Backpropagation from {debugger.loss.label}"),
+        title=html.escape(f"Backpropagation from {live.plan.loss_label}"),
         code=_packed(read_static("exported.js")),
         worker=_packed(read_static("layout-worker.js")),
         data=_packed(as_columns(data)),
@@ -87,7 +87,7 @@ def _forget_folders(data: ExportedPage) -> None:
     """A page is handed to others, and the paths on its author's machine are not theirs to see."""
     findings = [finding for one in data["ruleSets"] for finding in one["diagnosis"]["findings"]]
     for place in (*data["structure"]["places"], *findings):
-        place["file"] = ""
+        place["file"] = place["cellText"] = ""
 
 
 def _registry(rules: Any, debugger: Debugger) -> GradientRegistry:

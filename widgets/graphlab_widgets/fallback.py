@@ -18,7 +18,7 @@ def static_views(debugger: Debugger) -> dict[str, str]:
     """A table as text, and a picture too if the graph is small and Graphviz is installed."""
     recording = debugger.recording()
     operations = recording.plan.operations
-    rows = [("node", "op", "value", f"gradient of {debugger.loss.label}")]
+    rows = [("node", "op", "value", f"gradient of {recording.plan.loss_label}")]
     for output in (y for operation in operations[:_MOST_ROWS] for y in operation.outputs):
         value, grad = recording.value_and_gradient(output, debugger.position)
         rows.append(

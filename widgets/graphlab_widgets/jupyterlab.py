@@ -1,16 +1,17 @@
 """The kernel's side of the JupyterLab extension. js/extension/src/kernel.ts asks."""
 
 import functools
-import sys
 import warnings
 from pathlib import Path
 
 from graphlab.core.errors import GraphlabError, GraphlabWarning
+from graphlab.core.shell import ipython_shell
 from graphlab.core.source import Source, user_source
-from graphlab.debug.debugger import Debugger, WaitingDebugger
+from graphlab.debug.as_debugger import as_viewable
 from graphlab.interop.files import load
-from graphlab.interop.npz import read_inputs
+from graphlab.interop.inputs import read_inputs
 from graphlab_widgets.explorer import Explorer
+from graphlab_widgets.hosts import current_request
 from graphlab_widgets.tutorial import copy_tutorial
 
 _ANSWER = "application/vnd.graphlab.answer+json"
@@ -18,8 +19,7 @@ _ANSWER = "application/vnd.graphlab.answer+json"
 
 def answer() -> None:
     """Answer the request in the metadata of the message being run. Paths start at its folder."""
-    shell = sys.modules["IPython"].get_ipython()
-    request = shell.parent_header["metadata"]["graphlab"]
+    shell, request = ipython_shell(), current_request()["metadata"]["graphlab"]
     try:
         if "tutorial" in request:
             reply = {"result": copy_tutorial(Path(request["tutorial"])).as_posix()}
@@ -43,16 +43,15 @@ def open_model(path: Path) -> Explorer:
         for operation in graph.operations:
             if operation.source == caller:  # here no line of the user's loaded it
                 operation.made_at = in_file
-        debugger: Debugger | None = None
+        debugger = as_viewable(graph)
         if inputs.exists():
             try:
-                feeds = read_inputs(inputs, graph)
-                debugger = WaitingDebugger(graph, None, feeds)
+                debugger.feed(read_inputs([(None, inputs)], graph))
             except (GraphlabError, OSError) as error:
                 notes.append(f"{inputs.name} was not used. {_cause(error)}")
             else:
                 notes.append(f"The inputs are from {inputs.name}.")
-        explorer = Explorer(debugger or graph)
+        explorer = Explorer(debugger)
     if explorer.debugger.latest.plan.unfed and not inputs.exists():
         notes.append(
             f"For inputs of your own, save them by name as {inputs.name} beside the model, and "

@@ -5,22 +5,24 @@ recording in each, rerunning a cell would fill the memory.
 """
 
 import gc
-import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 from ipywidgets.widgets import widget as widgets
 
-_open_widgets = widgets._instances  # noqa: SLF001 - ipywidgets has deprecated its only public name
+from graphlab.core.shell import ipython_shell
+from graphlab_widgets.hosts import current_request
+
+# ipywidgets 8 has deprecated the public name that it had in 7.
+_open_widgets = vars(widgets).get("_instances", vars(widgets.Widget).get("widgets"))
 _made: list[tuple[str, int, weakref.ref[Any]]] = []
 """Each explorer, with its cell and the number of that cell's run."""
 
 
 def track(explorer: Any, on_message: Callable[[Any], None]) -> None:
     """Call with each new explorer. Those of its cell's earlier runs go, unless still in use."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    cell = getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")
+    shell, cell = ipython_shell(), current_request().get("metadata", {}).get("cellId")
     if shell is None or not cell:
         return
     handler = weakref.WeakMethod(on_message)  # or its comm would keep it alive

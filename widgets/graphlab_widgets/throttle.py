@@ -25,7 +25,10 @@ class Throttle:
             elif self._timer is None:
                 self._timer = threading.Timer(wait, self.flush)
                 self._timer.daemon = True
-                self._timer.start()
+                try:
+                    self._timer.start()
+                except RuntimeError:  # there are no threads, as in a browser's own Python
+                    self.flush()
 
     def flush(self) -> None:
         """Call the action now."""

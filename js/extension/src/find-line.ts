@@ -11,14 +11,28 @@ export function findLine(text: string, { line, code }: Place): number | undefine
     .sort((a, b) => distance(a) - distance(b))[0];
 }
 
-/** The cell of that run if it still has the line, or else a cell that has. A rerun renumbers it. */
+/** From 0 to 1: the share of their lines that two texts have in common. */
+function likeness(a: string, b: string): number {
+  const lines = (text: string) => text.split("\n").flatMap((line) => line.trim() || []);
+  const [ours, theirs] = [new Set(lines(a)), new Set(lines(b))];
+  const shared = [...ours].filter((line) => theirs.has(line)).length;
+  return shared / (ours.size + theirs.size - shared || 1);
+}
+
+/** The line, in the cell that is most like the one that ran. A rerun gives a cell another count,
+ * a restart lets two cells have the same one, and other cells may have the same line. */
 export function findCell(cells: { text: string; count: number | null }[], place: Place) {
-  const found = cells.flatMap(({ text, count }, cell) => {
-    const [line, ran] = [findLine(text, place), count === place.cell];
-    if (line === undefined || !(ran || place.code)) return [];
-    return { cell, line, doubt: ran ? -1 : Math.abs(line - (place.line - 1)) };
+  const holders = cells.filter(({ text }) => place.code && findLine(text, place) !== undefined);
+  const scores = cells.map((cell) => {
+    // A saved graph has only the line.
+    const isOnlyHolder = holders.length === 1 && holders[0] === cell;
+    const like = place.cellText ? likeness(cell.text, place.cellText) : isOnlyHolder ? 0.6 : 0;
+    return like + (cell.count === place.cell ? 0.5 : 0);
   });
-  return found.sort((a, b) => a.doubt - b.doubt)[0];
+  const best = Math.max(...scores);
+  const cell = scores.indexOf(best);
+  const line = best >= 0.4 ? findLine(cells[cell]?.text ?? "", place) : undefined;
+  return line === undefined ? undefined : { cell, line };
 }
 
 /** A kernel's absolute path as the server's relative one, if it is under the server's root. */

@@ -10,7 +10,8 @@ import { INotebookTracker } from "@jupyterlab/notebook";
 import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import { page } from "../../src/common/host";
 import { addModelFiles } from "./model-files";
-import { dock } from "./notebooks";
+import { dock, reviveDocked } from "./notebooks";
+import { cellWriter } from "./rule-cells";
 import { opener } from "./source-lines";
 import { addSteppingCommands } from "./stepping";
 import { addTutorial } from "./tutorial";
@@ -30,6 +31,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
     launcher: ILauncher | null,
   ) {
     addModelFiles(app, rendermime, restorer);
+    void reviveDocked(app, notebooks);
     for (const command of [...addSteppingCommands(app), addTutorial(app, launcher)]) {
       palette?.addItem({ command, category: "graphlab" });
     }
@@ -37,6 +39,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
       opener: (place) => opener(app, notebooks, place),
       canDock: () => app.commands.hasCommand("notebook:create-output-view"),
       dock: (explorer) => dock(app, notebooks, explorer),
+      cellWriter: (explorer) => cellWriter(app, notebooks, explorer),
     };
   },
 };

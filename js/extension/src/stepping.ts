@@ -17,7 +17,9 @@ const LABELS: Record<StepCommand, string> = {
 
 function isInView(element: Element): boolean {
   const { top, bottom, height } = element.getBoundingClientRect();
-  return height > 0 && bottom > 0 && top < window.innerHeight;
+  // In a hidden tab an element still has its rectangle.
+  const shown = element.checkVisibility() && !element.closest(".lm-mod-hidden");
+  return shown && height > 0 && bottom > 0 && top < window.innerHeight;
 }
 
 /** Returns the commands' ids. */

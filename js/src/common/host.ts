@@ -12,6 +12,8 @@ interface Host {
   opener(place: Place): Opener | null;
   canDock(): boolean;
   dock(explorer: Element): unknown;
+  /** Null outside a notebook. `key` names the choice: a cell that was written for it is reused. */
+  cellWriter(explorer: Element): ((code: string, key: string) => void) | null;
 }
 
 export const page = globalThis as { graphlabHost?: Host };

@@ -68,10 +68,14 @@ export function listenToKeys(
   root.addEventListener("keydown", (event) => {
     const { key } = event;
     const target = event.target as Element;
-    const typing = target.closest(".cm-editor, select, input:not([type=range], [type=checkbox])");
-    const pressing = (key === " " || key === "Enter") && target.closest("button, summary, input");
+    const typing = target.closest(".cm-editor, input:not([type=range], [type=checkbox])");
+    const inList = target.closest("select");
+    const pressing =
+      ([" ", "Enter"].includes(key) && target.closest("button, summary, input, select")) ||
+      (["ArrowUp", "ArrowDown"].includes(key) && inList);
     if (key === "Escape" && target.matches("input[type=search]")) root.focus();
     if (event.ctrlKey || event.metaKey || event.altKey || typing || pressing) return;
+    if (inList && key.length === 1) event.preventDefault(); // or a letter would choose a rule
     const act = keys[key.length === 1 ? key.toLowerCase() : key];
     if (!act || (key === "Escape" ? !act(event) : void act(event))) return;
     event.preventDefault();

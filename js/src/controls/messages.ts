@@ -12,7 +12,10 @@ const GONE = "The kernel was restarted. Stepping still works; run the cell again
 export class Messages {
   private readonly notes = html("p.gl-note");
   private readonly request = html("p.gl-note", { role: "status" });
+  private readonly printed = html("pre.gl-printed", { "aria-label": "Printed by the rules" });
   private readonly problem: Banner;
+  private readonly constant: Banner;
+  private readonly otherLoss: Banner;
   private readonly unfed: Banner;
   private readonly highlight: Banner;
   readonly element: HTMLElement;
@@ -35,8 +38,19 @@ export class Messages {
     this.problem = banner("gl-problem", restore, { role: "alert" });
     this.unfed = banner("gl-offer", random);
     this.highlight = banner("gl-offer", button("Show all", end));
-    const banners = [this.problem, this.unfed, this.highlight].map(({ element }) => element);
-    this.element = html("div", ...banners, this.request, this.notes);
+    const likeliest = button("Use the likeliest class", () => {
+      const { structure, numbers } = source.state();
+      const loss = structure.nodes.find(({ outputs }) => outputs.some(({ isLoss }) => isLoss));
+      const output = loss?.outputs.findIndex(({ isLoss }) => isLoss) ?? 0;
+      const choice = { node: loss?.name ?? "", output, index: String(numbers.likeliestClass) };
+      this.attempt(() => source.ask("set_loss", choice));
+    });
+    const back = button("Restore the loss", () => this.attempt(() => source.ask("reset_loss", {})));
+    for (const live of [likeliest, back]) live.classList.add("gl-live");
+    [this.constant, this.otherLoss] = [banner("gl-offer", likeliest), banner("gl-offer", back)];
+    const banners = [this.problem, this.unfed, this.constant, this.otherLoss, this.highlight];
+    const texts = [this.printed, this.request, this.notes];
+    this.element = html("div", ...banners.map(({ element }) => element), ...texts);
   }
 
   paint(state: State): void {
@@ -46,6 +60,10 @@ export class Messages {
     setText(this.notes, (kernel === "gone" ? [...notes, GONE] : notes).join("\n"));
     this.highlight.say(lit ? `${lit.label}: ${counted(lit.nodes.size, "node")}.` : "");
     this.unfed.say(status.unfed);
+    const constant = `${structure.loss} adds up to 1 whatever the input, so the gradients of its sum are 0.`;
+    this.constant.say(numbers.likeliestClass === null ? "" : constant);
+    this.otherLoss.say(status.lossChanged ? `The loss is now ${structure.loss}.` : "");
+    setText(this.printed, status.printed.trimEnd());
     this.problem.say(problem?.message ?? "", problem?.restorable);
   }
 

@@ -1,5 +1,5 @@
 // To Graphviz and back. It is told only sizes and numbers, never a name.
-import type { State } from "../source/data";
+import type { GraphNode, State } from "../source/data";
 import type { Item, Scene } from "./scene";
 import type { Scope } from "./scopes";
 
@@ -31,6 +31,9 @@ function ports(prefix: string, count: number): string {
 /** Past this many, a node's edges share one port. */
 const MOST_PORTS = 4;
 const portCount = (count: number) => (count > MOST_PORTS ? 1 : Math.max(count, 1));
+/** The edges of a partition say how many rows take them, so each needs a port of its own. */
+export const countsRows = ({ type, outputs }: GraphNode) =>
+  type === "DynamicPartition" && outputs.length <= 64;
 
 /** Where the order of inputs does not matter, Graphviz may pick the one with fewer crossings. */
 const ANY_ORDER = new Set(["Add", "Mul", "Maximum", "Minimum"]);
@@ -54,7 +57,9 @@ export function toDot(
   const portsOf = (item?: Item): [ins: number, outs: number] => {
     const node = item?.kind === "node" ? nodes[item.node] : undefined;
     const fixed = node && item?.kind === "node" && !item.folded.length && !ANY_ORDER.has(node.type);
-    return [fixed ? portCount(node.inputs.length) : 1, portCount(node?.outputs.length ?? 1)];
+    const outs =
+      node && countsRows(node) ? node.outputs.length : portCount(node?.outputs.length ?? 1);
+    return [fixed ? portCount(node.inputs.length) : 1, outs];
   };
   const inside = new Map<Scope | null, string[]>([null, ...frames].map((frame) => [frame, []]));
   items.forEach((item, i) => {

@@ -3,7 +3,7 @@
 import { setClasses, setText, svg } from "../common/dom";
 import { counted, type Ruler } from "../common/text";
 import type { State } from "../source/data";
-import type { Point } from "./dot";
+import { countsRows, type Point } from "./dot";
 import type { Paint } from "./graph-view";
 import type { Link, Scene } from "./scene";
 
@@ -47,7 +47,8 @@ export function drawTag(text: string, [x, y]: Point, bad: boolean, measure: Rule
 
 export class EdgeView {
   readonly element: SVGGElement;
-  private readonly label: SVGTextElement | null = null;
+  /** It is drawn over all the edges. */
+  readonly label: SVGTextElement | null = null;
   private readonly port: string = "";
   private readonly down: boolean;
   private readonly fromNode: boolean;
@@ -72,11 +73,10 @@ export class EdgeView {
     );
     const source = structure.nodes[link.source];
     const isSwitch = source?.routes && source.type === "Switch";
-    if (this.fromNode && !link.control && (isSwitch || source?.type === "DynamicPartition")) {
+    if (this.fromNode && !link.control && (isSwitch || (source && countsRows(source)))) {
       this.port = isSwitch ? String(link.output === 1) : "";
       const [dx, dy] = this.down ? [4, 20] : [9, isSwitch && link.output ? 13 : -5];
       this.label = svg("text.gl-port", { x: start[0] + dx, y: start[1] + dy });
-      this.element.append(this.label);
     }
   }
 

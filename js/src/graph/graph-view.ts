@@ -89,8 +89,8 @@ export class GraphView {
     };
     this.viewport = new Viewport(onClick, () => this.minimap.paint(), signal);
     this.minimap = new Minimap(this.viewport);
-    const parts = [this.viewport.element, this.notice, this.minimap.element, this.legend.element];
-    this.element = html("div.gl-graph", ...parts);
+    const foot = html("div.gl-foot", this.legend.element, this.minimap.element);
+    this.element = html("div.gl-graph", this.viewport.element, this.notice, foot);
   }
 
   paint(state: State, moment: Moment, inspected: number): void {
@@ -247,7 +247,11 @@ export class GraphView {
       { role: "group", "aria-label": "Graph", style: `width:${width}px;height:${height}px` },
       wholeSheet(layout, ...frames.map(({ backdrop }) => backdrop)),
       ...sheets(edges.map(({ element }, i) => ({ element, points: layout.edges[i] ?? [] }))),
-      wholeSheet(layout, ...frames.map(({ element }) => element)),
+      wholeSheet(
+        layout,
+        ...frames.map(({ element }) => element),
+        ...edges.flatMap(({ label }) => label ?? []),
+      ),
       ...sheets(
         parts.map(({ element }, i) => ({ element, points: corners(layout.boxes[i] as Box) })),
       ),

@@ -48,7 +48,7 @@ export class Legend {
     this.scale.hidden = kind === null;
     if (!kind) return;
     const { low, high } = measureOf(numbers, kind);
-    const empty = kind === "change" && !numbers.swapped;
+    const empty = kind === "change" && !numbers.swap;
     const lowText = `${NAMES[kind]} ${sizeText(10 ** low)}`;
     setText(this.ends[0], empty ? "No rule has been swapped." : lowText);
     setText(this.ends[1], empty ? "" : sizeText(10 ** high));

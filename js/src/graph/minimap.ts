@@ -3,7 +3,7 @@ import { html, setAttributes, svg } from "../common/dom";
 import type { Layout, Size } from "./dot";
 import type { Viewport } from "./viewport";
 
-const [WIDTH, HEIGHT] = [132, 52];
+const [WIDTH, HEIGHT] = [150, 24];
 
 export class Minimap {
   private readonly boxes = svg("path");

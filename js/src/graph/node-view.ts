@@ -5,7 +5,7 @@ import { type Ruler, shortened, within } from "../common/text";
 import type { GraphNode, State, Value } from "../source/data";
 import { problemOf } from "../source/problem";
 import { type Reading, valueText } from "../source/timeline";
-import type { Box, Size } from "./dot";
+import { type Box, countsRows, type Size } from "./dot";
 import type { Paint, Part } from "./graph-view";
 import { placeBox } from "./scope-view";
 
@@ -16,6 +16,7 @@ const MOST_OUTPUTS = 3;
 const MOST_FOLDED = 3;
 /** Of a loop's values, how many are measured for the size of the box. */
 const MOST_MEASURED = 12;
+const ROOM_FOR_A_COUNT = { right: ["height", 18], down: ["width", 54] } as const;
 
 type Row =
   | { kind: "shape" | "value" | "gradient"; output: number }
@@ -82,6 +83,10 @@ export class NodeView implements Part {
     this.heading = [shortened(node.title ?? name), shortened(label)];
     if (node.literal && rows.length === 1) this.heading = null;
     this.size = this.needed(outputs);
+    if (countsRows(node)) {
+      const [side, each] = ROOM_FOR_A_COUNT[state.direction];
+      this.size[side] = Math.max(this.size[side], (node.outputs.length + 2) * each);
+    }
   }
 
   private needed(outputs: Record<string, Value>[]): Size {

@@ -27,9 +27,11 @@ export class ScopeView implements Part {
   private readonly title: string;
   private readonly count: string;
   private readonly gradient = svg("text", { x: PADDING, y: 53 });
-  private readonly badge = svg("text.gl-badge.gl-found");
+  private readonly badge = svg("text");
   private readonly bars: { nodes: number[]; element: SVGRectElement }[];
-  private measured: { numbers: Numbers; bars: [Amount, Amount][]; all: Amount } | undefined;
+  private measured:
+    | { numbers: Numbers; bars: [Amount, Amount][]; all: Amount; rules: string }
+    | undefined;
 
   constructor(
     private readonly scope: Scope,
@@ -75,7 +77,12 @@ export class ScopeView implements Part {
         together(gradients, nodes),
         together(bad, nodes),
       ]);
-      this.measured = { numbers, bars, all: together(gradients, this.scope.nodes) };
+      this.measured = {
+        numbers,
+        bars,
+        all: together(gradients, this.scope.nodes),
+        rules: rulesIn(numbers, this.scope.nodes),
+      };
     }
     this.measured.bars.forEach(([gradient, trouble], i) => {
       const heat = shade(gradients, gradient, reached);
@@ -96,10 +103,19 @@ export class ScopeView implements Part {
       isBad ? "gl-bad" : arrived ? "gl-gradient" : "gl-pending",
     );
     const hits = paint.hitsIn(this);
-    setText(this.badge, hits ? `${hits} found` : "");
+    setText(this.badge, [hits && `${hits} found`, this.measured.rules].filter(Boolean).join(" · "));
+    setClasses(this.badge, "gl-badge", hits > 0 && "gl-found");
     const marks = paint.marks(this, this.scope.nodes);
     setClasses(this.element, "gl-node", "gl-scope", ...marks, isBad && "gl-non-finite");
   }
+}
+
+/** The rules among these nodes that are not the default. */
+function rulesIn({ rules, ruleOf }: Numbers, nodes: number[]): string {
+  const names = new Set(nodes.map((node) => rules[ruleOf[node] ?? -1]?.name));
+  const [first, ...others] = [...names].filter((name) => name && name !== "default");
+  if (!first) return "";
+  return others.length ? `${others.length + 1} swapped rules` : `rule: ${shortened(first)}`;
 }
 
 export function setHeat(element: SVGElement, heat: number | null): void {

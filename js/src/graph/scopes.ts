@@ -109,7 +109,12 @@ export class ScopeTree {
     child.children = child.children.map((inner) => this.tidied(inner, child));
     parent.ops += child.ops;
     const [only, ...others] = child.children;
-    return only === undefined || others.length || child.loop !== null ? child : only;
+    if (only === undefined || others.length || child.loop !== null) return child;
+    // Its number must not go with it, or twenty blocks would all be called "mlp".
+    if (isScope(only) && /\d/.test(child.title) && only.name.startsWith(`${child.name}/`)) {
+      only.title = child.title + only.name.slice(child.name.length);
+    }
+    return only;
   }
 
   /** Leaves that no node reads, such as batch norm's running statistics, in a scope of their own. */
@@ -139,7 +144,7 @@ export class ScopeTree {
   }
 
   private groupRepeats(at: Scope): void {
-    const stem = ({ title }: Scope) => title.replace(/[/._]?\d+$/, "");
+    const stem = ({ title }: Scope) => title.replace(/ × \d+$|[/._]?\d+(?=$|[/ ])/g, "");
     const alike = (a: Child, b: Child) =>
       isScope(a) && isScope(b) && stem(a) === stem(b) && Math.abs(a.ops - b.ops) <= 0.2 * a.ops;
     const found = runs(at.children, alike);

@@ -18,7 +18,11 @@ export function search(nodes: GraphNode[], query: string): number[] {
       return found !== null;
     });
   };
-  return nodes.flatMap(({ name, type }, node) => (matches(name) || matches(type) ? [node] : []));
+  // A scope is "h/3/mlp" here and "h.3.mlp" in PyTorch, and a parameter keeps PyTorch's name.
+  const spellings = (name: string) => [name, name.replaceAll("/", "."), name.replaceAll(".", "/")];
+  return nodes.flatMap(({ name, type }, node) =>
+    [type, ...spellings(name)].some(matches) ? [node] : [],
+  );
 }
 
 const sourcesOf = ({ inputs, controls }: GraphNode) => [...inputs.map((x) => x.node), ...controls];

@@ -34,8 +34,16 @@ export class ViewState {
 
   use(structure: Structure): void {
     if (structure === this.structure) return;
+    // As after a change of the loss.
+    const sameNodes =
+      structure.nodes.length === this.structure?.nodes.length &&
+      structure.nodes.every(({ name }, index) => this.numbers.get(name) === index);
     this.structure = structure;
     this.tree = new ScopeTree(structure);
+    if (sameNodes) {
+      this.scene = sceneOf(structure, this.tree, this.open, this.fold);
+      return;
+    }
     this.numbers = new Map(structure.nodes.map(({ name }, index) => [name, index]));
     this.fold = structure.nodes.length > SMALL;
     this.open = firstOpen(this.tree, FIRST_ITEMS);

@@ -12,17 +12,15 @@ export interface Camera {
 }
 
 const MARGIN = 14;
-/** Kept free at the bottom, for the legend. */
-const FOOT = 24;
 /** A graph that would have to be smaller than this to fit opens in part. */
 const READABLE = 0.68;
 
 export function fitted(content: Size, view: Size, largest = 1): Camera {
-  const [width, height] = [view.width - 2 * MARGIN, view.height - 2 * MARGIN - FOOT];
+  const [width, height] = [view.width - 2 * MARGIN, view.height - 2 * MARGIN];
   const scale = Math.min(largest, width / content.width, height / content.height);
   return {
     x: (view.width - content.width * scale) / 2,
-    y: (view.height - FOOT - content.height * scale) / 2,
+    y: (view.height - content.height * scale) / 2,
     scale,
   };
 }
@@ -39,7 +37,7 @@ export function revealing(camera: Camera, box: Box, content: Size, view: Size): 
   };
   return {
     x: along(camera.x, box.x, box.width, content.width, view.width),
-    y: along(camera.y, box.y, box.height, content.height, view.height - FOOT),
+    y: along(camera.y, box.y, box.height, content.height, view.height),
     scale,
   };
 }
@@ -154,7 +152,7 @@ export class Viewport {
     const whole = fitted(this.content, size, this.typeSize);
     const scale = 0.85 * this.typeSize;
     const x = Math.max(MARGIN, (size.width - this.content.width * scale) / 2);
-    const y = Math.max(MARGIN, (size.height - FOOT - this.content.height * scale) / 2);
+    const y = Math.max(MARGIN, (size.height - this.content.height * scale) / 2);
     this.canvas.classList.remove("gl-gliding");
     this.move(whole.scale >= READABLE * this.typeSize ? whole : this.withFocus({ x, y, scale }));
   }

@@ -24,7 +24,12 @@ const highlighting = HighlightStyle.define([
   { tag: tags.function(tags.definition(tags.variableName)), color: colour("def", "#00f") },
 ]);
 
-export function createEditor(parent: HTMLElement, code: string, onApply: () => void): EditorView {
+export function createEditor(
+  parent: HTMLElement,
+  code: string,
+  onApply: () => void,
+  onEdit: () => void,
+): EditorView {
   const run = () => {
     onApply();
     return true;
@@ -36,6 +41,7 @@ export function createEditor(parent: HTMLElement, code: string, onApply: () => v
     extensions: [
       keymap.of([...applyKeys, indentWithTab, ...defaultKeymap, ...historyKeymap]),
       history(),
+      EditorView.updateListener.of(({ docChanged }) => docChanged && onEdit()),
       lineNumbers(),
       pythonLanguage,
       indentUnit.of("    "),

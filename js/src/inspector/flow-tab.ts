@@ -6,7 +6,7 @@ import { counted } from "../common/text";
 import type { Attempt, Source, State } from "../source/data";
 import { sizeText } from "../source/measures";
 import type { Moment } from "../source/timeline";
-import { type FlowPoint, flowOf, largestByColumn } from "./flow";
+import { type FlowPoint, flowOf, rangeByColumn } from "./flow";
 
 const [WIDTH, HEIGHT] = [440, 220];
 const [LEFT, RIGHT, TOP, BOTTOM] = [64, WIDTH - 14, 28, HEIGHT - 48];
@@ -31,7 +31,7 @@ export class FlowTab {
     this.stops = new Stops(source, attempt);
     const key = html(
       "small.gl-quiet",
-      "The largest ‖∇‖ at each depth: ",
+      "The range of ‖∇‖ at each depth: ",
       html("span.gl-gradient", "● computed tensors "),
       html("span.gl-leaves", "◇ parameters and inputs"),
     );
@@ -51,13 +51,14 @@ export class FlowTab {
     const all = flowOf(structure, numbers);
     const deepest = all.reduce((most, { depth }) => Math.max(most, depth), 1);
     const [inner = [], leaves = []] = [false, true].map((leaf) =>
-      largestByColumn(
+      rangeByColumn(
         all.filter((point) => point.leaf === leaf),
         deepest,
         COLUMNS,
       ),
     );
-    const points = [...inner, ...leaves];
+    const ranges = [...inner, ...leaves];
+    const points = [...new Set(ranges.flatMap(({ low, high }) => [low, high]))];
     const logs = points.map(({ size }) => Math.log10(size)).filter(Number.isFinite);
     const low = logs.length ? Math.floor(Math.min(...logs)) : 0;
     const every = Math.max(1, Math.ceil((Math.ceil(Math.max(low, ...logs)) - low) / 5));
@@ -90,7 +91,13 @@ export class FlowTab {
       axisLabel("inputs", LEFT, HEIGHT - 8, "start"),
       axisLabel(all.length ? "depth" : "No gradients", (LEFT + RIGHT) / 2, HEIGHT - 8, "middle"),
       axisLabel(`loss, ${deepest}`, RIGHT, HEIGHT - 8, "end"),
-      svg("polyline", { points: inner.map(place).join(" ") }),
+      svg("polyline", { points: inner.map(({ high }) => place(high)).join(" ") }),
+      ...ranges.map(({ low, high }) =>
+        svg("polyline", {
+          class: low.leaf ? "gl-leaves" : "",
+          points: `${place(low)} ${place(high)}`,
+        }),
+      ),
       ...this.dots.map(([, dot]) => dot),
     );
   }

@@ -38,12 +38,15 @@ export function flowOf({ nodes }: Structure, numbers: Numbers): FlowPoint[] {
   return points;
 }
 
-/** Of the points in each of some columns, the largest. */
-export function largestByColumn(points: FlowPoint[], deepest: number, columns: number) {
-  const largest: FlowPoint[] = [];
+/** Of the points in each of some columns, the smallest and the largest. */
+export function rangeByColumn(points: FlowPoint[], deepest: number, columns: number) {
+  const ranges: { low: FlowPoint; high: FlowPoint }[] = [];
   for (const point of points) {
     const column = Math.round((point.depth / deepest) * columns);
-    if (point.size > (largest[column]?.size ?? -1)) largest[column] = point;
+    const range = ranges[column] ?? { low: point, high: point };
+    if (point.size < range.low.size) range.low = point;
+    if (point.size > range.high.size) range.high = point;
+    ranges[column] = range;
   }
-  return largest.filter(Boolean);
+  return ranges.filter(Boolean);
 }

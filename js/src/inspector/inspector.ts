@@ -10,6 +10,7 @@ import { TryTab } from "../teaching/try-tab";
 import { TensorPanel } from "../tensor/panel";
 import { FindingsTab } from "./findings-tab";
 import { FlowTab } from "./flow-tab";
+import { LossChoice } from "./loss-choice";
 import { RulePanel } from "./rule-panel";
 import { RulesTab } from "./rules-tab";
 import { SourceLink } from "./source-link";
@@ -40,6 +41,7 @@ class NodeTab {
   private readonly code = html("code");
   private readonly remark = html("p.gl-quiet");
   private readonly picker = html("select", { "aria-label": "Output" });
+  private readonly loss: LossChoice;
   private readonly follow: HTMLButtonElement;
   private readonly breakHere: HTMLButtonElement;
   private readonly paths: HTMLButtonElement;
@@ -56,6 +58,7 @@ class NodeTab {
     this.tensors = new TensorPanel(source, view.repaint);
     this.picker.addEventListener("change", view.repaint);
     this.rule = new RulePanel(source, attempt, view.repaint, signal);
+    this.loss = new LossChoice(source, attempt);
     const toggle = () => attempt(() => source.ask("toggle_breakpoint", { node: this.node.name }));
     this.breakHere = button("Break here", toggle, {
       title: "Stop playing at this node",
@@ -84,7 +87,7 @@ class NodeTab {
       html("section", heading, line, this.remark, this.picker),
       this.rule.element,
       this.tensors.element,
-      html("section.gl-buttons", this.breakHere, ...lights, this.follow),
+      html("section.gl-buttons", this.breakHere, ...lights, this.follow, this.loss.element),
     );
   }
 
@@ -120,6 +123,7 @@ class NodeTab {
       ...shown,
     });
     this.rule.paint(state, index);
+    this.loss.paint(state, node, output, scalar);
     setText(this.name, node.name);
     setText(this.kind, `${node.type} · ${node.outputs[output]?.dtype} · ${shape}`);
     this.where.show(node);

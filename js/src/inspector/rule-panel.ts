@@ -1,12 +1,12 @@
 // The inspector's rule: which is in force, its code, and choosing or writing another.
 
-import type { EditorView } from "@codemirror/view";
 import { button, html, option, setText } from "../common/dom";
+import { page } from "../common/host";
 import { counted } from "../common/text";
 import type { Attempt, GraphNode, RuleInfo, Source, State } from "../source/data";
 import { nodeAwaitingRule } from "../source/problem";
-import { createEditor } from "./editor";
 import { RuleCheck } from "./rule-check";
+import { RuleEditor } from "./rule-editor";
 
 export class RulePanel {
   readonly element: HTMLElement;
@@ -19,20 +19,23 @@ export class RulePanel {
   });
   private readonly code = html("pre", { "aria-label": "Rule source" });
   private readonly note = html("small.gl-quiet");
-  private readonly editorBox = html("div.gl-editor");
-  private readonly copied = html("div.gl-copied");
+  private readonly standing = html("small", { role: "status", "aria-label": "Editor" });
+  private readonly saved = html("div.gl-copied");
+  private readonly editor: RuleEditor;
   private readonly edit = button("Edit as new rule", () => this.openEditor());
   private readonly apply = button("Apply", () => this.applyCode(), {
     class: "gl-primary",
     title: "Apply (shift + enter)",
   });
+  private readonly discard = button("Discard draft", () => this.editor.discard());
   private readonly close = button("Close editor", () => this.closeEditor());
+  private readonly toCell = button("Put in a cell", () => this.change((n) => this.writeCell(n)), {
+    title: "A rule from the editor ends with the kernel. In a cell, it is saved with the notebook",
+  });
   private readonly pin: HTMLButtonElement;
   private readonly undo: HTMLButtonElement;
+  private readonly redo: HTMLButtonElement;
   private readonly check: RuleCheck;
-  private editor: EditorView | null = null;
-  /** Code that was typed and not yet thrown away, by op type: looking elsewhere loses nothing. */
-  private readonly drafts = new Map<string, string>();
   /** The op types whose exercise the student has put aside, by closing the editor. */
   private readonly putAside = new Set<string>();
   private wantsFocus = false;
@@ -45,35 +48,41 @@ export class RulePanel {
     signal: AbortSignal,
   ) {
     this.check = new RuleCheck(source, attempt, signal);
+    this.editor = new RuleEditor(() => this.applyCode(), repaint);
     const pin = (node: string) =>
       source.ask("pin", { node, only_here: this.shown?.rule.at !== node });
     this.pin = button("This node only", () => this.change(pin), {
       title: "Give this node its own rule, and leave the others of its type as they are",
     });
-    this.undo = button("Undo", () => attempt(() => source.ask("undo", {})), {
-      title: "Undo the last change of rules",
-    });
+    const history = (text: string, request: "undo" | "redo") =>
+      button(text, () => attempt(() => source.ask(request, {})), {
+        title: `${text} the last change of rules`,
+      });
+    [this.undo, this.redo] = [history("Undo", "undo"), history("Redo", "redo")];
     this.picker.addEventListener("change", () => {
       const { value } = this.picker;
+      this.picker.value = this.shown?.rule.name ?? ""; // until the kernel says that it is in force
       this.change((node) => source.ask("use", { node, name: value }));
     });
     const copy = button("Copy as Python", () => this.change((node) => this.copyPython(node)));
-    const buttons = [this.edit, this.apply, this.close, this.pin, this.undo, copy];
+    const writing = [this.edit, this.apply, this.discard, this.close];
+    const buttons = [...writing, this.pin, this.undo, this.redo, copy, this.toCell];
     this.element = html(
       "section",
       html("div.gl-row.gl-one-line", html("span", this.heading, " ", this.reach), this.picker),
       this.code,
       this.note,
-      this.editorBox,
+      this.editor.element,
+      this.standing,
       this.check.element,
       html("div.gl-buttons.gl-live", { "data-control": "rules" }, ...buttons),
-      this.copied,
+      this.saved,
     );
-    signal.addEventListener("abort", () => this.editor?.destroy());
+    signal.addEventListener("abort", () => this.editor.close());
   }
 
   get editing(): boolean {
-    return this.editor !== null;
+    return this.editor.isOpen;
   }
 
   /** Open the editor at the node that awaits a rule, and put the cursor there. */
@@ -84,32 +93,31 @@ export class RulePanel {
   }
 
   paint(state: State, index: number): void {
+    const { editor } = this;
     const { structure, numbers, status } = state;
     const node = structure.nodes[index];
     const rule = numbers.rules[numbers.ruleOf[index] ?? -1];
-    if (
-      this.editor &&
-      this.shown &&
-      (node?.type !== this.shown.node.type || !rule || !status.editable)
-    ) {
-      this.drafts.set(this.shown.node.type, this.editor.state.doc.toString());
-      this.removeEditor();
-    }
+    if (!rule || !status.editable) editor.close();
     this.element.hidden = !node || !rule;
     if (!node || !rule) return;
     if (rule !== this.shown?.rule) {
-      const choices = rule.choices.map((name) => option(name));
       if (`${rule.choices}` !== `${this.shown?.rule.choices}`)
-        this.picker.replaceChildren(...choices);
+        this.picker.replaceChildren(...rule.choices.map((name) => option(name)));
       this.picker.value = rule.name ?? "";
-      this.copied.replaceChildren();
+      this.saved.replaceChildren();
     }
     this.shown = { node, rule };
+    const { steps, completed, ruleOf } = numbers;
+    const fails = rule.typed && ruleOf[steps[completed]?.node ?? -1] === ruleOf[index];
+    editor.follow(node.type, rule.startingCode, fails);
     const isReached = state.position > numbers.completed || state.selection === node.name;
     const invited = status.editable && isReached && index === nodeAwaitingRule(state);
-    if (invited && !this.editor && !this.putAside.has(node.type)) this.makeEditor();
+    if (invited && !editor.isOpen && !this.putAside.has(node.type)) editor.open();
+    const { isOpen, isDraft } = editor;
+    const awaited = rule.isExercise && rule.name === null;
     this.check.paint(state, node.name);
-    this.check.element.hidden = this.picker.hidden = rule.isExercise && rule.name === null;
+    this.picker.hidden = awaited;
+    this.check.element.hidden = awaited || isDraft;
     const count = counted(rule.nodesOfType, "node");
     const place = rule.at === node.name ? "this node" : `in ${rule.at}`;
     setText(this.heading, `Rule for ${node.type}`);
@@ -118,16 +126,22 @@ export class RulePanel {
       this.code,
       rule.source || (rule.name ? "# Its source is not available." : "# It has no rule yet."),
     );
-    setText(this.note, this.editing ? "" : rule.note);
+    setText(this.note, isOpen ? "" : rule.note);
+    setText(this.standing, isOpen ? standingOf(rule, isDraft) : "");
+    this.standing.className = isDraft ? "gl-draft" : "gl-quiet";
+    editor.element.classList.toggle("gl-draft", isDraft);
     this.pin.ariaPressed = String(rule.at === node.name);
     this.pin.disabled = rule.name === null;
-    this.undo.disabled = !status.canUndo;
-    this.code.hidden = this.editing;
-    this.edit.hidden = this.editing || !status.editable;
-    this.editorBox.hidden = this.apply.hidden = this.close.hidden = !this.editing;
+    [this.undo.disabled, this.redo.disabled] = [!status.canUndo, !status.canRedo];
+    this.code.hidden = isOpen && (!isDraft || awaited);
+    this.code.classList.toggle("gl-last", isOpen);
+    this.edit.hidden = isOpen || !status.editable;
+    editor.element.hidden = this.apply.hidden = this.close.hidden = !isOpen;
+    this.discard.hidden = !isDraft;
+    this.toCell.hidden = !rule.typed || !page.graphlabHost?.cellWriter(this.element);
     if (invited && this.wantsFocus) {
       this.wantsFocus = false;
-      queueMicrotask(() => this.editor?.focus()); // once its tab shows
+      queueMicrotask(() => editor.focus()); // once its tab shows
     }
   }
 
@@ -139,45 +153,44 @@ export class RulePanel {
     this.source.select(node.name);
   }
 
-  private makeEditor(): void {
-    if (!this.shown) return;
-    const code = this.drafts.get(this.shown.node.type) ?? this.shown.rule.startingCode;
-    this.editor = createEditor(this.editorBox, code, () => this.applyCode());
-    this.editor.dispatch({ selection: { anchor: code.length } });
-  }
-
   private openEditor(): void {
-    this.makeEditor();
+    this.editor.open();
     this.source.select(this.shown?.node.name ?? null);
-    this.editorBox.hidden = false; // at once, or it could not take the focus
+    this.editor.element.hidden = false; // at once, or it could not take the focus
     this.repaint();
-    this.editor?.focus();
+    this.editor.focus();
   }
 
   private closeEditor(): void {
-    this.drafts.delete(this.shown?.node.type ?? "");
     this.putAside.add(this.shown?.node.type ?? "");
-    this.removeEditor();
-    this.repaint();
     this.edit.hidden = false;
     this.edit.focus();
-  }
-
-  private removeEditor(): void {
-    this.editor?.destroy();
-    this.editor = null;
+    this.editor.close();
+    this.repaint();
   }
 
   private applyCode(): void {
-    const code = this.editor?.state.doc.toString() ?? "";
+    const code = this.editor.take();
+    const isExercise = this.shown?.rule.isExercise;
     this.change(async (node) => {
       const { result: refusal } = await this.source.ask("apply", { node, code });
-      if (refusal === null) await this.check.ask();
+      if (refusal !== null) return;
+      if (isExercise) await this.writeCell(node); // so that the notebook holds the answer
+      await this.check.ask();
     });
   }
 
+  private async writeCell(node: string): Promise<void> {
+    const write = page.graphlabHost?.cellWriter(this.element);
+    if (!write) return;
+    const { result } = await this.source.ask("python", { node });
+    write(result.code, result.place);
+    const text = "This rule is now in a cell below, and is saved with the notebook.";
+    this.saved.replaceChildren(html("small.gl-quiet", text));
+  }
+
   private async copyPython(node: string): Promise<void> {
-    const { result: code } = await this.source.ask("python", { node });
+    const { code } = (await this.source.ask("python", { node })).result;
     let heading = "Copied:";
     try {
       await navigator.clipboard.writeText(code);
@@ -185,7 +198,14 @@ export class RulePanel {
       heading = "The browser did not allow copying. Copy it from here:";
     }
     const pre = html("pre", { "aria-label": "Python code" }, code);
-    this.copied.replaceChildren(html("small.gl-quiet", heading), pre);
-    this.copied.scrollIntoView({ block: "nearest" });
+    this.saved.replaceChildren(html("small.gl-quiet", heading), pre);
+    this.saved.scrollIntoView({ block: "nearest" });
   }
+}
+
+function standingOf({ name, typed }: RuleInfo, isDraft: boolean): string {
+  if (isDraft)
+    return `Draft, not applied. ${name ? `In force: ${name}, shown below.` : "No rule is in force."}`;
+  if (name === null) return "";
+  return typed ? `In force: ${name}.` : `In force: ${name}, which this code starts from.`;
 }

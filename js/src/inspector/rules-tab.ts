@@ -52,7 +52,7 @@ export class RulesTab {
       entry.count++;
       if (rule) [entry.choices] = [rule.choices, entry.active.add(rule.name)];
     });
-    const focused = document.activeElement?.getAttribute("aria-label");
+    const focused = this.list.querySelector(":focus")?.getAttribute("aria-label");
     const rows = [...types].toSorted(([a], [b]) => a.localeCompare(b));
     const row = ([type, { count, active, choices }]: [string, RulesOfType]) => {
       const rule = active.size ? this.picker(type, [...active], choices, place) : "no gradient";
@@ -70,11 +70,12 @@ export class RulesTab {
     const unclear = active.length > 1 ? "(several)" : active[0] === null ? "(none)" : "";
     if (unclear) picker.prepend(html("option", { value: "", disabled: "" }, unclear));
     picker.value = unclear ? "" : (active[0] ?? "");
-    picker.addEventListener("change", () =>
-      this.attempt(() =>
-        this.source.ask("choose", { op_type, name: picker.value, at: place || null }),
-      ),
-    );
+    const inForce = picker.value;
+    picker.addEventListener("change", () => {
+      const name = picker.value;
+      picker.value = inForce; // until the kernel says otherwise
+      this.attempt(() => this.source.ask("choose", { op_type, name, at: place || null }));
+    });
     return picker;
   }
 }

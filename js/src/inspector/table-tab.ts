@@ -4,14 +4,20 @@ import { changeDetector } from "../common/changes";
 import { button, html, setText } from "../common/dom";
 import type { ViewState } from "../graph/view-state";
 import type { ArraySummary, Source, State, Value } from "../source/data";
-import { sizeText, valuesOf } from "../source/measures";
 
-const MOST_ROWS = 200;
+const PAGE = 200;
 
-/** A NaN sorts as the largest, and nothing as the smallest. */
-const sizeOf = (summary?: ArraySummary | null) => (summary ? (summary.size ?? Infinity) : -1);
-const norm = (summary?: ArraySummary | null) =>
-  !summary ? "" : summary.size === null ? summary.text : sizeText(summary.size);
+/** A NaN sorts as the largest. Integers have no norm. */
+function sizeOf(summary?: ArraySummary | null): number | null {
+  if (summary?.size === null) return Infinity;
+  return summary && (summary.isNorm || summary.listedNorm) ? summary.size : null;
+}
+
+function norm(summary?: ArraySummary | null): string {
+  if (!summary) return "";
+  return summary.listedNorm || (sizeOf(summary) === null ? "" : summary.text);
+}
+
 const share = (summary?: ArraySummary | null) => {
   const zeros = summary?.zeros;
   if (typeof zeros !== "number") return "";
@@ -20,13 +26,15 @@ const share = (summary?: ArraySummary | null) => {
 };
 
 interface Row {
-  node: number;
+  place: number;
+  node: string;
   name: string;
   value: Value | undefined;
 }
 interface Column {
   heading: string;
-  key(row: Row): number;
+  /** A row without a key comes last, in either direction. */
+  key(row: Row): number | null;
   text(row: Row): string;
   isBad?(row: Row): boolean;
 }
@@ -37,22 +45,42 @@ const columnsFor = (of: "value" | "gradient", normHeading: string, zeros: string
     text: ({ value }) => norm(value?.[of]),
     isBad: ({ value }) => value?.[of]?.size === null,
   },
-  { heading: zeros, key: (r) => r.value?.[of]?.zeros ?? -1, text: (r) => share(r.value?.[of]) },
+  { heading: zeros, key: (r) => r.value?.[of]?.zeros ?? null, text: (r) => share(r.value?.[of]) },
 ];
 const COLUMNS: Column[] = [
-  { heading: "Node", key: (row) => -row.node, text: (row) => row.name },
-  { heading: "Shape", key: (row) => row.value?.bytes ?? -1, text: (row) => row.value?.shape ?? "" },
+  { heading: "Node", key: (row) => -row.place, text: (row) => row.name },
+  { heading: "Shape", key: (r) => r.value?.bytes ?? null, text: (r) => r.value?.shape ?? "" },
   ...columnsFor("value", "‖value‖", "zeros"),
   ...columnsFor("gradient", "‖∇‖", "∇ zeros"),
 ];
+
+/** A row for each output. In a loop, it has the iteration with a NaN or the largest gradient. */
+function rowsOf({ structure, numbers }: State, nodes: number[]): Row[] {
+  const weight = ({ value, gradient }: Value) =>
+    value?.size === null ? Infinity : (sizeOf(gradient) ?? -1) + Number(!!value);
+  const heaviest = (values: Value[]) => values.sort((a, b) => weight(b) - weight(a) || 0)[0];
+  const rows = nodes.flatMap((index) => {
+    const { name: node = "", routes } = structure.nodes[index] ?? {};
+    const outputs = (numbers.values[index] ?? []).map((all) => Object.values(all));
+    if (routes || outputs.length < 2) return { node, name: node, value: heaviest(outputs.flat()) };
+    return outputs.map((values, i) => ({ node, name: `${node}:${i}`, value: heaviest(values) }));
+  });
+  return rows.map((row, place) => ({ ...row, place }));
+}
 
 export class TableTab {
   private readonly body = html("tbody");
   private readonly note = html("small.gl-quiet");
   private readonly headings: HTMLElement[];
+  private readonly previous = button("‹ Previous", () => this.turn(-1));
+  private readonly next = button("Next ›", () => this.turn(1));
+  private readonly pager = html("span.gl-buttons.gl-pager", this.previous, this.next);
   readonly element: HTMLElement;
   private order = { column: 0, sign: -1 };
+  private rows: Row[] = [];
+  private first = 0;
   private readonly changed = changeDetector();
+  private readonly listChanged = changeDetector();
 
   constructor(
     private readonly source: Source,
@@ -66,35 +94,47 @@ export class TableTab {
       return html("th", button(heading, sort));
     });
     const table = html("table", html("thead", html("tr", ...this.headings)), this.body);
-    this.element = html("section.gl-table", this.note, table);
+    this.element = html("section.gl-table", html("div.gl-row", this.note, this.pager), table);
   }
 
-  paint({ structure, numbers }: State): void {
+  paint(state: State): void {
     const { view, order } = this;
-    if (!this.changed(numbers, view.hits, order)) return;
-    const nodes = view.hits.length ? view.hits : structure.nodes.map((_, node) => node);
-    const weight = ({ value, gradient }: Value) =>
-      value?.size === null ? Infinity : sizeOf(gradient) + Number(!!value);
-    const rows = nodes.map((node): Row => {
-      const [value] = valuesOf(numbers, node).sort((a, b) => weight(b) - weight(a) || 0);
-      return { node, name: structure.nodes[node]?.name ?? "", value };
-    });
+    if (!this.changed(state.numbers, view.hits, order)) return;
+    if (this.listChanged(state.structure, view.hits, order)) this.first = 0;
+    const nodes = view.hits.length ? view.hits : state.structure.nodes.map((_, node) => node);
     const { key } = COLUMNS[order.column] as Column;
-    rows.sort((a, b) => order.sign * (key(a) - key(b)) || 0);
+    this.rows = rowsOf(state, nodes).sort((a, b) => {
+      const [x, y] = [key(a), key(b)];
+      if (x === null || y === null) return Number(x === null) - Number(y === null);
+      return order.sign * (x - y) || 0;
+    });
     this.headings.forEach((heading, column) => {
       const ascending = order.sign > 0 !== (column === 0);
       if (column !== order.column) heading.removeAttribute("aria-sort");
       else heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
     });
-    const part = rows.length > MOST_ROWS ? `The first ${MOST_ROWS} of ` : "";
-    const what = view.hits.length ? "nodes found" : "nodes";
-    setText(this.note, `${part}${rows.length.toLocaleString("en")} ${what}, after the last step.`);
-    this.body.replaceChildren(...rows.slice(0, MOST_ROWS).map((row) => this.draw(row)));
+    this.turn(0);
+  }
+
+  private turn(pages: number): void {
+    const { rows } = this;
+    this.first += pages * PAGE;
+    const shown = rows.slice(this.first, this.first + PAGE);
+    const [from, to, all] = [this.first + 1, this.first + shown.length, rows.length].map((count) =>
+      count.toLocaleString("en"),
+    );
+    this.pager.hidden = rows.length <= PAGE;
+    this.previous.disabled = this.first === 0;
+    this.next.disabled = this.first + PAGE >= rows.length;
+    const part = this.pager.hidden ? "" : `${from} to ${to} of `;
+    const what = this.view.hits.length ? "tensors found" : "tensors";
+    setText(this.note, `${part}${all} ${what}, after the last step.`);
+    this.body.replaceChildren(...shown.map((row) => this.draw(row)));
   }
 
   private draw(row: Row): HTMLElement {
-    const { name } = row;
-    const go = button(html("bdi", name), () => this.source.select(name), { title: name });
+    const { node, name } = row;
+    const go = button(html("bdi", name), () => this.source.select(node), { title: name });
     go.className = "gl-clipped";
     const cell = ({ text, isBad }: Column) =>
       html("td", isBad?.(row) ? { class: "gl-bad" } : {}, text(row));

@@ -19,12 +19,15 @@ export function readNumber(typed: string): number | string {
 }
 
 /** Null if it is right; else a hint. */
-export function mark(given: number, { answer, earlier, parts, upstream }: Question): string | null {
+export function mark(given: number, question: Question): string | null {
+  const { answer, earlier, parts, upstream, fromDigits } = question;
   // Where parts cancel, their rounding is what counts.
   const scale = parts.reduce((sum, part) => sum + Math.abs(part), Math.abs(earlier));
   const near = (to: number, size = Math.abs(to)) =>
     Math.abs(given - to) <= TOLERANCE * Math.max(Math.abs(to), size / 10);
-  if (near(answer, scale)) return null;
+  // 1 − 0.993 has only one digit left, so the numbers on screen can lead some way off.
+  const agrees = (to: number) => near(to, scale) || (given - to) * (given - answer) < 0;
+  if ([answer, ...fromDigits].some(agrees)) return null;
   const sent = parts.reduce((sum, part) => sum + part, 0);
   if (earlier && near(sent)) {
     return "That is this step's part. Another path has already sent one: add the two.";

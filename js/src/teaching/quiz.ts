@@ -16,6 +16,7 @@ export class Quiz {
   private readonly onward: HTMLElement;
   readonly element: HTMLElement;
   private readonly changed = changeDetector();
+  private readonly numbersChanged = changeDetector();
   private left: Question[] = [];
   private wasOn = false;
   /** The position to which an answer has moved, where its mark stays on show. */
@@ -44,7 +45,7 @@ export class Quiz {
     if (begins) this.source.seek(numbers.forwardSteps);
     if (!predict || !this.changed(explanations, position)) return;
     this.left = [...(explanations.questions[position - explanations.first] ?? [])];
-    if (position !== this.marked) setText(this.verdict, "");
+    if (this.numbersChanged(numbers) || position !== this.marked) setText(this.verdict, "");
     const next = this.nextAsked();
     const name = shortened(structure.nodes[numbers.steps[position]?.node ?? -1]?.name ?? "");
     const seed = position === numbers.forwardSteps ? "The loss's own gradient is 1. " : "";

@@ -63,7 +63,7 @@ export class TensorPanel {
       setText(this.parts[of].reading, wanted[of].text || "not needed");
       setClasses(this.parts[of].reading, `gl-${wanted[of].tone}`);
     }
-    this.comparer.hidden = !this.source.state().numbers.swapped || !wanted.gradient.text;
+    this.comparer.hidden = !this.source.state().numbers.swap || !wanted.gradient.text;
     // A scalar is on the node itself, and needs no second place.
     for (const element of [this.parts.value.element, this.parts.gradient.element, this.opener])
       element.hidden = wanted.scalar;

@@ -158,7 +158,7 @@ export class TensorViewer implements Moves {
 
   show(next: ShownTensor): void {
     this.latest = next;
-    const { swapped } = this.source.state().numbers;
+    const swapped = this.source.state().numbers.swap !== null;
     this.comparing &&= swapped;
     this.comparer.hidden = !swapped;
     this.comparer.ariaPressed = String(this.comparing);
@@ -216,10 +216,13 @@ export class TensorViewer implements Moves {
       this.panes = this.allPanes.filter(({ of }) => parts.includes(of));
       this.stage.replaceChildren(...this.panes.map((pane) => pane.element));
     }
+    const { swap } = this.source.state().numbers;
     for (const pane of this.panes) {
       const stats = outline.parts[pane.of];
       const partial = stats && pane.of !== "value" && wanted.gradient.state === "incomplete";
-      pane.describe(stats, partial ? "so far" : "", absence(pane.of, wanted, outline));
+      const rule = (pane.of === "before" || pane.of === "after") && swap?.[pane.of];
+      const note = [rule, partial && "so far"].filter(Boolean).join(" · ");
+      pane.describe(stats, note, absence(pane.of, wanted, outline));
     }
     if (focused && !this.element.contains(document.activeElement)) this.focus();
     [this.shown, this.tiles, this.asked] = [wanted, [], { tile: "", element: "" }];

@@ -29,6 +29,23 @@ test("repeated blocks fold, and a scope around one thing is dissolved", () => {
   expect(boxes(view)).toContain("h/11");
 });
 
+test("a block that holds only one layer keeps its number", () => {
+  const names = (stem: string) => count(20, (i) => count(9, (j) => `net/h/${i}/${stem}/op_${j}`));
+  const view = viewOf(chain([...names("mlp").flat(), "loss"]));
+  expect(boxes(view)).toEqual(["x", "h × 20", "loss"]);
+  view.reveal(1);
+  expect(boxes(view)).toContain("h/19/mlp");
+  const stage = (i: number) =>
+    count(3 + i, (j) => count(20, (k) => `stages/${i}/layers/${j}/${k}`));
+  const stages = viewOf(chain([...count(3, stage).flat(2), "loss"]));
+  expect(boxes(stages)).toContain("stages/2/layers × 5");
+});
+
+test("search finds PyTorch's own names", () => {
+  const { nodes } = chain(["h/3/mlp/act/gelu", "h.3.mlp.weight", "h/30/mlp/act/gelu"]);
+  expect(["h.3.mlp.act", "h/3/mlp"].map((text) => search(nodes, text))).toEqual([[1], [1, 2]]);
+});
+
 test.each([151, 5000, 50_000])("%i nodes without scopes are grouped, each once", (length) => {
   const view = viewOf(chain(count(length, (i) => `op_${i}`)));
   expect(boxes(view).length).toBeLessThan(13);

@@ -2,6 +2,15 @@ import { expect, test } from "vitest";
 import { dragged } from "../../src/teaching/dragging";
 import { mark, readNumber } from "../../src/teaching/grading";
 
+const plain = { of: "x", text: "", fromDigits: [] };
+
+test("what the digits on screen give is right", () => {
+  const question = { ...plain, answer: 0.0133, earlier: 0, parts: [0.0133], upstream: 2 };
+  const right = (given: number) => mark(given, { ...question, fromDigits: [0.0139] }) === null;
+  expect([0.0133, 0.0136, 0.0139, 0.014].map(right)).not.toContain(false);
+  expect([0.0128, 0.0145, 0.00695].map(right)).not.toContain(true);
+});
+
 test("a number is read as people type it", () => {
   for (const text of [
     "0.25",
@@ -29,7 +38,7 @@ test("anything else is refused with a reason", () => {
 
 test("common slips get their own hints", () => {
   // 5 has arrived; the upstream gradient is 2 and the local derivative 3.
-  const question = { of: "x", text: "11", answer: 11, earlier: 5, parts: [6], upstream: 2 };
+  const question = { ...plain, answer: 11, earlier: 5, parts: [6], upstream: 2 };
   expect([11, 11.1].map((given) => mark(given, question))).toEqual([null, null]);
   expect(mark(11.5, question)).toContain("Not yet");
   expect(mark(6, question)).toContain("Another path");
@@ -42,7 +51,7 @@ test("common slips get their own hints", () => {
 });
 
 test("the tolerance is relative, also for a vanishing gradient", () => {
-  const tiny = { of: "x", text: "", answer: 2e-9, earlier: 0, parts: [2e-9], upstream: null };
+  const tiny = { ...plain, answer: 2e-9, earlier: 0, parts: [2e-9], upstream: null };
   expect([mark(2.01e-9, tiny), mark(0, tiny) === null]).toEqual([null, false]);
   expect(mark(0, { ...tiny, answer: 0, parts: [0] })).toBeNull();
 });

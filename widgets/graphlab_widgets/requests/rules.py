@@ -1,29 +1,28 @@
 """Choosing, writing and undoing gradient rules from the page."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any
 
-from graphlab.autodiff.rule_set import Layer, enclosing
-from graphlab.core.errors import GraphlabError, MissingGradientError, RuleError
+from graphlab.autodiff.rule_set import Layer, Place, enclosing
+from graphlab.core.errors import GraphlabError, RuleError
 from graphlab.core.operation import Operation
 from graphlab.debug.debugger import Debugger
-from graphlab_widgets.requests.rule_editing import as_python, chosen_at, compile_rule
-from graphlab_widgets.wire.schema import Problem
+from graphlab_widgets.rules.compiling import compile_rule
+from graphlab_widgets.rules.copying import as_python
+from graphlab_widgets.rules.history import History
+from graphlab_widgets.rules.source import chosen_at
+from graphlab_widgets.wire.schema import Problem, RuleCode
 
 
 class RuleRequests:
-    REQUESTS = ("use", "choose", "pin", "apply", "undo", "restore")
+    REQUESTS = ("use", "choose", "pin", "apply", "undo", "redo", "restore")
 
     def __init__(self, debugger: Debugger) -> None:
         self.debugger, self.rules = debugger, debugger.rules
         self.rejected: Problem | None = None
         """Why the editor's code could not be made a rule."""
-        self._history: list[Layer] = [self.rules.layer]
-        self.rules.listeners.add(self._remember)
-
-    @property
-    def can_undo(self) -> bool:
-        return len(self._history) > 1
+        self.history = History(self.rules)
+        self._failed: list[object] = []
+        self.rules.listeners.add(self._changed)
 
     def use(self, node: str, name: str) -> None:
         """Choose a rule wherever this node's present one was chosen."""
@@ -33,7 +32,7 @@ class RuleRequests:
     def choose(self, op_type: str, name: str, at: str | None) -> None:
         """Choose a rule for every node of a type that lies in a scope, or anywhere."""
         scopes = {place.at for place in self.rules.layer.choices if place.op_type == op_type}
-        with self._as_one_change():
+        with self.history.one_change():
             for inner in scopes - {at}:  # or they would go on deciding for their nodes
                 if at in enclosing(inner):
                     self.rules.reset(op_type, at=inner)
@@ -52,7 +51,7 @@ class RuleRequests:
         operation = self.debugger.graph.operation(node)
         try:
             function = compile_rule(code, self.rules.snapshot().rule_for(operation))
-            with self._as_one_change():
+            with self.history.one_change():
                 self.rules.register(operation.type, function, activate=False)
                 self.use(node, function.__name__)
         except GraphlabError as error:
@@ -61,46 +60,52 @@ class RuleRequests:
         return None
 
     def undo(self) -> None:
-        """Take back the last change of rules, whether it was made here or in Python."""
-        if self.can_undo:
-            self._history.pop()
-            self.rules.restore(self._history[-1])
+        self.history.undo()
+
+    def redo(self) -> None:
+        self.history.redo()
 
     def restore(self) -> None:
-        """Go back to a rule that works, at the node that has failed."""
+        """Put back the last rule that worked in the failing one's place. The others stay."""
         if self.rejected:  # that rule never came into force
             self.rejected = None
             return
-        failed = self._failed()
-        while failed and self.can_undo and self._failed() is failed:
-            self.undo()
-        if failed and self._failed() is failed and "default" in self.rules.names(failed.type):
-            self.use(failed.name, "default")  # the broken rule is inherited
+        if (place := self._failing()) is None:
+            return
+        with self.history.one_change():
+            for layer in self.history.earlier_choices(place):
+                if self._has_failed(layer, place):  # it may be one that never ends
+                    continue
+                self.rules.restore(layer)
+                if self._failing() != place:
+                    return
+            if "default" in self.rules.names(place.op_type):  # the broken rule is inherited
+                self.rules.use(place.op_type, "default", at=place.at)
 
-    def as_code(self, node: str, explorer_name: str) -> str:
+    def as_code(self, node: str, explorer: Any) -> RuleCode:
         operation = self.debugger.graph.operation(node)
         rule = self.rules.snapshot().rule_for(operation)
         if rule is None:
             raise RuleError(f"{operation.type} has no rule to copy.")
-        return as_python(rule, self._at(operation), f"{explorer_name}.rules")
+        at = self._at(operation)
+        return {"code": as_python(rule, at, explorer), "place": f"{operation.type} {at or ''}"}
 
     def _at(self, operation: Operation) -> str | None:
         return chosen_at(self.rules.snapshot(), operation)
 
-    def _failed(self) -> Operation | None:
-        """A node that waits for a rule has none to take back."""
+    def _failing(self) -> Place | None:
+        """Where the rule that fails was chosen. A node that waits for a rule has none."""
         recording = self.debugger.recording()
-        return None if isinstance(recording.error, MissingGradientError) else recording.failed
+        if not (isinstance(recording.error, RuleError) and (node := recording.failed)):
+            return None
+        return Place(node.type, self._at(node))
 
-    def _remember(self, place: object) -> None:
+    def _has_failed(self, layer: Layer, place: Place) -> bool:
+        rule = layer.registered.get(place.op_type, {}).get(layer.choices.get(place, ""))
+        return rule is not None and any(rule.function is failed for failed in self._failed)
+
+    def _changed(self, place: object) -> None:
         self.rejected = None
-        if self.rules.layer != self._history[-1]:
-            self._history.append(self.rules.layer)
-
-    @contextmanager
-    def _as_one_change(self) -> Iterator[None]:
-        length = len(self._history)
-        try:
-            yield
-        finally:
-            del self._history[length:-1]
+        latest = self.debugger.latest
+        if isinstance(latest.error, RuleError) and (node := latest.failed):
+            self._failed += [rule.function] if (rule := latest.rules[node]) else []

@@ -1,10 +1,11 @@
-"""Changing inputs and parameters from the page: setting one, nudging one, gradient descent."""
+"""Changing inputs and parameters from the page: setting, nudging, descending; and the loss."""
 
 import math
+import re
 
 import numpy as np
 
-from graphlab.core.errors import FeedError
+from graphlab.core.errors import FeedError, GraphError
 from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.spec import VARIABLE
@@ -23,12 +24,39 @@ _DATA = {"x", "xs", "y", "ys", "t", "data", "inputs", "target", "targets", "labe
 
 
 class ExperimentRequests:
-    REQUESTS = ("experiments", "set_value", "nudge", "descend", "reset_values", "feed_random")
+    REQUESTS = (
+        *("experiments", "set_value", "nudge", "descend", "reset_values", "feed_random"),
+        *("set_loss", "reset_loss"),
+    )
 
     def __init__(self, debugger: Debugger) -> None:
         self.debugger = debugger
         self._first: dict[str, Array] = {}
         self._losses: list[float] = []
+        self._first_loss = (
+            debugger.latest.plan.loss_label,
+            debugger.loss.label,
+            debugger.latest.plan.part,
+        )
+
+    @property
+    def loss_changed(self) -> bool:
+        return self.debugger.latest.plan.loss_label != self._first_loss[0]
+
+    def set_loss(self, node: str, output: int, index: str) -> None:
+        """`index` is as it was typed: nothing, a class, or an index such as "0, :, 3"."""
+        parts = re.split(r"\s*[,; ]\s*", index.replace("−", "-").strip("[]() "))
+        if not all(re.fullmatch(r"-?\d{1,9}|:", part) for part in parts if parts != [""]):
+            raise GraphError(f"Type a class, such as 3, or an index, such as 0, 3; not {index!r}.")
+        key = tuple(slice(None) if part == ":" else int(part) for part in parts if part)
+        tensor = self.debugger.graph.operation(node).outputs[output]
+        self.debugger.set_loss(tensor, key[0] if len(key) == 1 else key or None)
+        self._losses = []
+
+    def reset_loss(self) -> None:
+        _, name, part = self._first_loss
+        self.debugger.set_loss(name, part and part.key[:-1])
+        self._losses = []
 
     def experiments(self, node: str, position: int) -> Experiments:
         """What there is to try on a node."""
@@ -123,7 +151,8 @@ class ExperimentRequests:
 
 
 def _loss(recording: Recording) -> float:
-    return float(recording.values[recording.plan.loss].sum(dtype=float))
+    value, part = recording.values[recording.plan.loss], recording.plan.part
+    return float((value[part.key] if part else value).sum(dtype=float))
 
 
 def _typed(value: Array) -> list[str]:

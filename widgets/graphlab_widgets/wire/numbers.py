@@ -2,32 +2,36 @@
 
 import functools
 import math
-from collections import Counter
-from collections.abc import Hashable
 from typing import cast
 
-from graphlab.autodiff.rule import Rule
-from graphlab.core.operation import Operation
+from graphlab.core.graph import upstream
 from graphlab.core.tensor_type import Array
+from graphlab.core.traits import Trait
 from graphlab.debug.recording import Recording
 from graphlab.debug.statistics import Facts, Survey, non_finite, norm_of, zeros_in
 from graphlab.explain.steps import explain
-from graphlab.explain.summary import Summary, shape_phrase, summarize
+from graphlab.explain.summary import Summary, number, shape_phrase, summarize
 from graphlab.runtime.visits import ValueKey, tensor_of
-from graphlab_widgets.requests.rule_editing import chosen_at, display_source, starting_code
 from graphlab_widgets.teaching.questions import questions
 from graphlab_widgets.wire import schema
+from graphlab_widgets.wire.rules import describe_rules, describe_swap
 from graphlab_widgets.wire.schema import ArraySummary
 from graphlab_widgets.wire.structure import node_numbers
 
 MOST_STEPS = 200_000
+_KEEPING_SUMS = (Trait.REARRANGEMENT, "Identity", "Copy", "Cast", "EnsureShape")
 _shape_phrase = functools.lru_cache(maxsize=1024)(shape_phrase)
 
 
 class Encoder:
     """Describes one recording. It reuses the summaries of the encoder `before` it."""
 
-    def __init__(self, recording: Recording, before: "Encoder | None" = None) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        before: "Encoder | None" = None,
+        before_swap: Recording | None = None,
+    ) -> None:
         self.recording, self.number = recording, node_numbers(recording.plan)
         self.revision: int = before.revision + 1 if before else 1
         self._earlier = before.summaries if before else {}
@@ -36,8 +40,8 @@ class Encoder:
         visited = self.number and not recording.plan.unfed
         self.length = min(recording.completed + 1, len(recording.steps), MOST_STEPS) * bool(visited)
         """How many steps the page can visit."""
-        swapped = before and before.recording.forward is recording.forward
-        self.before_swap = before.recording if before and swapped else None
+        swapped = before_swap and before_swap.forward is recording.forward
+        self.before_swap = before_swap if swapped else None
         self.survey: Survey = Survey(recording.backend, before.survey if before else None)
 
     def numbers(self) -> schema.Numbers:
@@ -67,7 +71,12 @@ class Encoder:
         keys = [k for k, at in shown if at <= MOST_STEPS and tensor_of(k).operation in self.number]
         row_of = {key: row for row, key in enumerate(keys)}
         notes = []
-        if self.length and loss in recording.values and recording.values[loss].ndim:
+        likeliest = None
+        if loss in recording.gradients and recording.plan.part:
+            if (count := recording.values[loss][recording.plan.part.key].size) > 1:
+                notes.append(f"These are the gradients of the sum of its {count:,} elements.")
+        elif loss in recording.gradients and recording.values[loss].ndim:
+            likeliest = _likeliest_class(recording)
             notes.append(
                 f"{loss.label} is not a scalar, so its gradient is seeded with ones: "
                 "these are the gradients of its sum."
@@ -75,7 +84,7 @@ class Encoder:
         if self.length and len(recording.steps) > MOST_STEPS:
             notes.append(f"The page has the first {MOST_STEPS:,} steps; the .debugger has all.")
         totals: dict[ValueKey, Array] = {}
-        rules, rule_of = _rules(recording, list(self.number))
+        rules, rule_of = describe_rules(recording, list(self.number))
         return {
             "revision": self.revision,
             "values": [self._value(key) for key in keys],
@@ -84,7 +93,8 @@ class Encoder:
             "forwardSteps": forward.length if self.number else 0,
             "completed": min(recording.completed, self.length),
             "milliseconds": [_rounded(1e3 * recording.seconds_in(op)) for op in self.number],
-            "swapped": self.before_swap is not None,
+            "swap": describe_swap(self.before_swap, recording) if self.before_swap else None,
+            "likeliestClass": likeliest,
             "notes": notes,
             "rules": rules,
             "ruleOf": rule_of,
@@ -178,8 +188,19 @@ def iteration_text(key: ValueKey) -> str:
     return ",".join(map(str, key[1])) if isinstance(key, tuple) else ""
 
 
-def _rounded(number: float) -> float:
-    return float(f"{number:.4g}")
+def _rounded(number: float, digits: int = 4) -> float:
+    return float(f"{number:.{digits}g}")
+
+
+def _likeliest_class(recording: Recording) -> int | None:
+    loss = recording.plan.loss
+    value = recording.values[loss].squeeze()
+    before = upstream([loss.operation], lambda x: not x.operation.is_a(*_KEEPING_SUMS))
+    is_softmax = any(x.operation.is_a("Softmax") for node in before for x in node.inputs)
+    if not value.ndim or not value.size or not (is_softmax or loss.operation.is_a("Softmax")):
+        return None
+    rows = value.reshape(-1, value.shape[-1])
+    return int(rows.sum(0).argmax()) if (abs(rows.sum(-1) - 1) < 1e-2).all() else None
 
 
 def _summarize(array: Array | Facts, count_zeros: bool) -> ArraySummary:
@@ -188,49 +209,15 @@ def _summarize(array: Array | Facts, count_zeros: bool) -> ArraySummary:
         nans, infs, _ = array.details if isinstance(array, Facts) else non_finite(array)
         only_minus_inf = not (nans or infs)
     zeros = zeros_in(array) if count_zeros else None
+    is_float = array.dtype.kind == "f"
+    is_listed = is_float and not summary.is_norm
     return {
         "text": summary.text,
         "isNorm": summary.is_norm,
-        "size": _rounded(min(summary.size, 1e308)) if summary.finite else None,
+        "listedNorm": number(summary.size) if is_listed and summary.finite else "",
+        # With digits to spare, since the page rounds it again.
+        "size": _rounded(min(summary.size * is_float, 1e308), 7) if summary.finite else None,
         "onlyMinusInf": only_minus_inf,
-        "zeros": zeros and _rounded(zeros / array.size),
+        "zeros": zeros
+        and (1 if zeros == array.size else min(_rounded(zeros / array.size), 0.9999)),
     }
-
-
-def _note(rule: Rule, operation: Operation) -> str:
-    if rule.builtin or (rule.name == "default" and operation.definition.foreign):
-        return rule.function.__doc__ or ""
-    return "Surrogate: not the true derivative." if rule.surrogate else ""
-
-
-def _rules(
-    recording: Recording, operations: list[Operation]
-) -> tuple[list[schema.RuleInfo], list[int | None]]:
-    """A table of rules, and each node's place in it, so that many nodes share one source text."""
-    rule_set = recording.rule_set
-    counts = Counter(operation.definition.spec.name for operation in operations)
-    table: list[schema.RuleInfo] = []
-    index_of: dict[Hashable, int] = {}
-    entries: list[int | None] = []
-    for operation in operations:
-        if operation not in recording.rules:
-            entries.append(None)
-            continue
-        rule, at = recording.rules[operation], chosen_at(rule_set, operation)
-        key = operation.definition, rule, at
-        if key not in index_of:
-            is_exercise = operation.type in rule_set.withheld
-            info: schema.RuleInfo = {
-                "name": rule.name if rule else None,
-                "note": _note(rule, operation) if rule else "",
-                "source": display_source(rule, operation) if rule else "",
-                "startingCode": starting_code(rule, operation, is_exercise),
-                "choices": list(rule_set.available(operation.definition)),
-                "at": at,
-                "isExercise": is_exercise,
-                "nodesOfType": counts[operation.type],
-            }
-            index_of[key] = len(table)
-            table.append(info)
-        entries.append(index_of[key])
-    return table, entries

@@ -48,6 +48,7 @@ class Place(TypedDict):
     file: str
     line: int  # from 1, or 0 if there is none
     cell: int | None  # the execution count of its notebook cell
+    cellText: str  # that cell as it ran, if it is known: other cells may have the same line
 
 
 class OutputInfo(TypedDict):
@@ -110,7 +111,8 @@ class Structure(TypedDict):
 class ArraySummary(TypedDict):
     text: str
     isNorm: bool  # whether the text is the norm, and not the elements
-    size: float | None  # the Euclidean norm; None if there is a NaN or an inf, which JSON lacks
+    listedNorm: str  # the norm of finite floats whose elements the text lists; else ""
+    size: float | None  # the Euclidean norm; 0 for integers; None if there is a NaN or an inf
     onlyMinusInf: bool  # there is −inf, as in an attention mask, but no NaN or +inf
     zeros: float | None  # the share of elements that are 0; not counted for a Contribution
 
@@ -151,10 +153,23 @@ class RuleInfo(TypedDict):
     note: str
     source: str
     startingCode: str
+    typed: bool  # it was written in the editor, and so ends with the kernel
     choices: list[str]
     at: str | None  # the node or scope that it was chosen for; None if for the whole op type
     isExercise: bool  # the built-in rule is withheld, for a student to write
     nodesOfType: int
+
+
+class RuleCode(TypedDict):
+    code: str  # it makes a node's choice of rule again
+    place: str  # the op type, and the node or scope, for which that was chosen
+
+
+class Swap(TypedDict):
+    """The rules that the last change replaced, and those that it put in force."""
+
+    before: str
+    after: str
 
 
 class Numbers(TypedDict):
@@ -165,7 +180,8 @@ class Numbers(TypedDict):
     forwardSteps: int
     completed: int  # how many steps have results: all that can be visited, but a failed one
     milliseconds: list[float]  # by node
-    swapped: bool  # whether the last change was a swap of rules
+    swap: Swap | None  # if the last change was a swap of rules
+    likeliestClass: int | None  # if the loss is a softmax or the like, whose sum is constant
     notes: list[str]
     rules: list[RuleInfo]
     ruleOf: list[int | None]  # by node, an index into `rules`
@@ -180,6 +196,7 @@ class Question(TypedDict):
     earlier: float
     parts: list[float]
     upstream: float | None
+    fromDigits: list[float]  # what comes out if one works from the rounded numbers on screen
 
 
 class Explanations(TypedDict):
@@ -208,6 +225,9 @@ class Limits(TypedDict):
 class Status(TypedDict):
     editable: bool
     canUndo: bool
+    canRedo: bool
+    printed: str  # by the rules, during the last change from the page
+    lossChanged: bool
     problem: Problem | None
     notes: list[str]
     unfed: str  # a sentence on the inputs that have no value, or ""

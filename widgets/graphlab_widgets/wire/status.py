@@ -1,5 +1,7 @@
 """What the page says under the graph: errors, missing inputs and notes."""
 
+import re
+
 from graphlab.core.errors import RuleError
 from graphlab.core.import_record import import_record
 from graphlab.debug.recording import Recording
@@ -13,13 +15,28 @@ def read_only_status(recording: Recording, notes: list[str]) -> Status:
     return {
         "editable": False,
         "canUndo": False,
+        "canRedo": False,
+        "printed": "",
+        "lossChanged": False,
         "problem": _problem(recording),
-        "notes": list(dict.fromkeys([*import_record(recording.plan.graph).notes, *notes])),
+        "notes": list(dict.fromkeys([*_import_notes(recording), *notes])),
         "unfed": f"Only the graph's structure is shown: {unfed}." if names else "",
         "breakNodes": [],
         "breakPositions": [],
         "limits": {"nonFinite": False, "above": None, "below": None},
     }
+
+
+def _import_notes(recording: Recording) -> list[str]:
+    """The import compared the default rules on the recorded inputs, which may not be on show."""
+    plan, rules = recording.plan, recording.rules.values()
+    notes = import_record(plan.graph).notes
+    if recording.forward.feeds:
+        return [note for note in notes if "differs from PyTorch's" not in note]
+    other_loss = plan.part or plan.loss not in plan.graph.outputs[:1]
+    if other_loss or any(rule is None or rule.name != "default" for rule in rules):
+        return [note for note in notes if not re.match("The gradient of .* differs from", note)]
+    return notes
 
 
 def _problem(recording: Recording) -> Problem | None:

@@ -8,6 +8,7 @@ from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.source import Source
 from graphlab.core.spec import CONST, PLACEHOLDER
+from graphlab.core.tensor_type import is_float
 from graphlab.core.traits import Trait
 from graphlab.debug.as_debugger import EmptyGraph
 from graphlab.debug.plan import RecordingPlan
@@ -29,7 +30,10 @@ def place(source: Source) -> Place:
     where = str(source)
     in_cell = re.fullmatch(r"cell (\d{1,9}), line \d+", where)  # a saved graph has only this text
     cell = int(in_cell[1]) if in_cell else None
-    return Place(where=where, code=source.text, file=source.file, line=source.line, cell=cell)
+    text = source.file_text if cell is not None else ""
+    return Place(
+        where=where, code=source.text, file=source.file, line=source.line, cell=cell, cellText=text
+    )
 
 
 def structure(plan: RecordingPlan) -> Structure:
@@ -42,6 +46,8 @@ def structure(plan: RecordingPlan) -> Structure:
         )
     elif isinstance(plan.graph, EmptyGraph):
         notes.append("This graph has no nodes.")
+    elif not is_float(plan.loss):
+        notes.append(f"{plan.loss.label} is {plan.loss.dtype}, so there is no backward pass.")
     elif not plan.route.operations and not plan.loss.operation.is_leaf:
         notes.append(f"{plan.loss.label} depends on no float input, so there is no backward pass.")
     frames = dict.fromkeys(frame for operation in number for frame in operation.frame.loops)
@@ -65,7 +71,7 @@ def structure(plan: RecordingPlan) -> Structure:
         "kinds": kinds.listed,
         "places": [place(source) for source in sources],
         "loops": [{"name": f.name, "parent": loops.get(f.parent)} for f in frames],
-        "loss": plan.loss.label,
+        "loss": plan.loss_label,
         "notes": notes,
     }
 

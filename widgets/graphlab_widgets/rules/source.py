@@ -1,14 +1,10 @@
-"""Rules as text: showing them, editing them, and copying them into a notebook."""
+"""A rule's code as the page shows it, and as the editor opens with it."""
 
-import ast
 import inspect
-import itertools
 import linecache
 import math
 import re
-import sys
 import textwrap
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,21 +12,20 @@ import numpy as np
 import graphlab
 from graphlab.autodiff.rule import Rule
 from graphlab.autodiff.rule_set import RuleSet
-from graphlab.core.errors import RuleError
 from graphlab.core.operation import Operation
+from graphlab.core.shell import ipython_shell
 
-_PROVIDED = {
+PROVIDED = {
     "math": (math, "import math"),
     "np": (np, "import numpy as np"),
     "gl": (graphlab, "import graphlab as gl"),
     "ops": (graphlab.ops, "from graphlab import ops"),
 }
-_FILE_PREFIX = "<rule editor "
-_edits = itertools.count(1)
+FILE_PREFIX = "<rule editor "
 
 
 def notebook_namespace() -> dict[str, Any]:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = ipython_shell()
     return shell.user_ns if shell else {}
 
 
@@ -40,17 +35,17 @@ def chosen_at(rule_set: RuleSet, operation: Operation) -> str | None:
     return choice[1].at if choice and choice[0] == 0 else None
 
 
-def _typed_code(rule: Rule) -> str | None:
+def typed_code(rule: Rule) -> str | None:
     """All that was typed, if the rule came from the editor."""
     file = getattr(getattr(rule.function, "__code__", None), "co_filename", "")
-    return "".join(linecache.getlines(file)) if file.startswith(_FILE_PREFIX) else None
+    return "".join(linecache.getlines(file)) if file.startswith(FILE_PREFIX) else None
 
 
 def display_source(rule: Rule, operation: Operation) -> str:
     """A rule's code without its decorators, and ours without annotations and docstring."""
     if rule.name == "default" and (library := operation.definition.foreign):
         return f"# {library} computes it."
-    source = _typed_code(rule)
+    source = typed_code(rule)
     if source is None:
         source = rule.source
         if start := re.search(r"^def ", source, re.MULTILINE):
@@ -66,12 +61,12 @@ def starting_code(rule: Rule | None, operation: Operation, is_exercise: bool) ->
     exercise with no answer yet, that is all but the answer."""
     name = "my_" + re.sub(r"\W", "_", operation.type.lower())
     source = display_source(rule, operation) if rule else ""
-    if rule and _typed_code(rule):
+    if rule and typed_code(rule):
         return source
     if rule and source.startswith("def ") and not (rule.raw or rule.inputs):
         if not rule.function.__module__.startswith("graphlab."):
             return source
-        if set(inspect.getclosurevars(rule.function).globals) <= set(_PROVIDED):
+        if set(inspect.getclosurevars(rule.function).globals) <= set(PROVIDED):
             return f"def {name}(op, grad):{source.partition(':')[2]}"
     spec = operation.definition.spec
     if is_exercise:
@@ -98,43 +93,3 @@ def _task(operation: Operation) -> str:
         f"# Return the {wanted}.\n"
         "return "
     )
-
-
-def compile_rule(code: str, edited: Rule | None) -> Callable[..., Any]:
-    """The last function that this code defines. It sees the notebook's variables."""
-    code = textwrap.dedent(code.replace("\r\n", "\n")).rstrip() + "\n"
-    file = f"{_FILE_PREFIX}{next(_edits)}>"
-    namespace: dict[str, Any] = {name: module for name, (module, _) in _PROVIDED.items()}
-    namespace |= notebook_namespace()
-    if edited and not edited.builtin and inspect.isfunction(edited.function):
-        seen = inspect.getclosurevars(edited.function)
-        namespace |= {**seen.globals, **seen.nonlocals}
-    namespace["__name__"] = "__main__"
-    try:
-        tree = ast.parse(code, file)
-        functions = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
-        if not functions:
-            raise RuleError("Write the rule as a function: def my_rule(op, grad): ...")
-        # So that tracebacks, debuggers and the inspector can show its lines.
-        linecache.cache[file] = len(code), None, code.splitlines(keepends=True), file
-        exec(compile(tree, file, "exec"), namespace)
-    except RuleError:
-        raise
-    except SyntaxError as error:
-        raise RuleError(f"{type(error).__name__} on line {error.lineno}: {error.msg}") from error
-    except (Exception, SystemExit) as error:
-        raise RuleError(f"The code raised {type(error).__name__}: {error}") from error
-    return namespace[functions[-1]]  # type: ignore[no-any-return]
-
-
-def as_python(rule: Rule, at: str | None, registry: str) -> str:
-    """Code for a cell, which makes the same choice."""
-    place = "" if at is None else f", at={at!r}"
-    use = f"{registry}.use({rule.op_type!r}, {rule.name!r}{place})"
-    code = _typed_code(rule)
-    if code is None:
-        return use
-    used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-    imports = "\n".join(line for name, (_, line) in _PROVIDED.items() if name in used)
-    register = f"{registry}.register({rule.op_type!r}, {rule.name}, activate=False)"
-    return "\n\n".join(filter(None, [imports, code.strip(), f"{register}\n{use}"]))

@@ -1,0 +1,1 @@
+"""Rules as text and as changes: showing, compiling, copying and undoing them."""
