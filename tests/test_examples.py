@@ -51,9 +51,34 @@ NOTEBOOKS = [
 ]
 
 
+# What a reader does between two cells: step back to the start, and make the swap that is suggested.
+GESTURES = """
+for _lab in [x for x in list(globals().values()) if isinstance(x, gl.Explorer)]:
+    _lab.position = 0
+    for _node in _lab.debugger.graph.operations:
+        if _node.type in {swaps}:
+            _lab.rules.use(_node.type, {swaps}[_node.type])
+            break
+"""
+SWAPS = {
+    **dict.fromkeys(("06", "15"), ("Round", "straight_through")),
+    **dict.fromkeys(("11", "14"), ("Relu", "guided")),
+}
+AT_THE_END = {"14": "assert not np.allclose(pictures['default'], pictures['guided'])"}
+
+
+def with_gestures(path):
+    notebook, new = nbformat.read(path, as_version=4), nbformat.v4.new_code_cell
+    gestures = GESTURES.format(swaps=dict([SWAPS.get(path.name[:2], ("", ""))]))
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    notebook.cells = [part for cell in code for part in (cell, new(gestures))]
+    notebook.cells.append(new(AT_THE_END.get(path.name[:2], "")))
+    return notebook
+
+
 @pytest.mark.parametrize("path", NOTEBOOKS)
-def test_the_notebook_runs_without_warnings(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
+def test_the_notebook_runs_without_warnings_while_its_reader_steps_and_swaps(path, tmp_path):
+    notebook = with_gestures(path)
     nbclient.execute(notebook, cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert not [output for output in outputs if "Warning" in output.get("text", "")]
@@ -66,6 +91,42 @@ def test_the_notebook_runs_without_warnings(path, tmp_path):
         assert low < float(number) < high, text
     picture = "image/png" if path.name in TOO_LARGE_FOR_A_PICTURE else "image/svg+xml"
     assert any(picture in output.get("data", {}) for output in outputs)
+
+
+ANSWERS = {
+    ("03", "np.zeros((3, 2))"): {
+        "to_z @ w.T": "1: right",
+        "w @ to_z.T": "yours is 2 × 3",
+        "-to_z @ w.T": "the sign",
+        "(x @ w + b) @ w.T": "start from to_z",
+        "to_z @ w.reshape(4, 2)": "Swap the axes",
+        "x * np.nan": "Which product",
+    },
+    ("03", "None"): {"1": "2: right", "-1": "2: right", "0": "adds up the examples"},
+    ("05", "0.5"): {"0.177": ": right", "0.05": "too small", "1e40": "NaN", "np.nan": "NaN"},
+    ("06", "grad * 0"): {
+        "grad * (1 - np.tanh(op.x) ** 2)": "^right",
+        "grad / (1 + abs(op.x)) ** 2": "^right",
+        "-1": "multiply by grad",
+        "grad * np.nan": "NaN",
+        "grad * (1 - op.y**2)": "sends 0",
+        "grad * np.tanh(op.x)": "positive on both sides",
+        "grad": "fades",
+    },
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("lesson", "blank"), ANSWERS)
+def test_a_wrong_answer_gets_its_hint(lesson, blank, capsys):
+    (path,) = EXAMPLES.glob(f"{lesson}-*")
+    cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    (exercise,) = (cell for cell in cells if "# your answer" in cell)
+    exec("\n".join(cells[: cells.index(exercise)]), namespace := {})
+    for answer, hint in ANSWERS[lesson, blank].items():
+        capsys.readouterr()
+        exec(exercise.replace(f"{blank}  #", f"{answer}  #"), namespace)
+        assert re.search(hint, capsys.readouterr().out), answer
 
 
 def test_the_index_lists_every_notebook_and_no_link_is_broken():
