@@ -6,9 +6,16 @@ SOURCES := $(wildcard js/src/* js/src/*/* js/extension/package.json js/extension
 TUTORIAL := $(patsubst examples/%,$(dir $(BUNDLE))tutorial/%,$(wildcard examples/*.ipynb))
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
 CONFORMANCE_TESTS := tests/interop/onnx/test_onnx_suite.py tests/interop/torch/test_opinfo.py
+TORCH_TESTS := tests/interop/torch tests/analysis tests/cli tests/test_docs.py
+NOTEBOOK_TESTS := tests/widgets tests/interop/tracing tests/test_examples.py
+torch-oldest := "torch==2.9.0"
+torch-newest := torch
+# As in Colab's published package list, github.com/googlecolab/backend-info.
+colab := "ipython==7.34.0" "ipywidgets==7.7.1" "ipykernel==6.17.1" "anywidget==0.9.21" \
+	"traitlets==5.7.1" "jupyter_client==7.4.9" "numpy==2.1.3"
 CUPY_TESTS := tests/backends/test_real_cupy.py
 
-.PHONY: lab test test-js test-conformance test-slow lint lint-python lint-js build bench screenshots docs site prerequisites test-tools
+.PHONY: lab test test-js test-conformance test-slow test-versions lint lint-python lint-js build bench screenshots docs site prerequisites test-tools
 
 # Open the first notebook in JupyterLab. pip copied the extension, so name the latest build.
 lab: $(VENV)/.lab build
@@ -22,9 +29,17 @@ test-conformance: $(VENV)/.dev
 	$(PYTEST) -m slow $(CONFORMANCE_TESTS)
 
 test-slow: build test-tools $(VENV)/cupy
+	@sh scripts/install-test-tools.sh "$(BIN)/python" firefox
 	cd js && npm run check:extension
 	$(BIN)/pytest -m slow $(addprefix --ignore=,$(CUPY_TESTS) $(CONFORMANCE_TESTS))
 	PYTHONPATH=$(VENV)/cupy $(BIN)/pytest -m slow $(CUPY_TESTS)
+
+# Each set of versions lies in a folder of its own, which goes before .venv's packages.
+test-versions: build test-tools $(addprefix $(VENV)/versions/,torch-oldest torch-newest colab)
+	PYTHONPATH=$(VENV)/versions/torch-oldest $(PYTEST) $(TORCH_TESTS)
+	PYTHONPATH=$(VENV)/versions/torch-newest $(PYTEST) $(TORCH_TESTS)
+	PYTHONPATH=$(CURDIR)/$(VENV)/versions/colab $(PYTEST) $(NOTEBOOK_TESTS)
+	KERNEL_PACKAGES=$(CURDIR)/$(VENV)/versions/colab $(BIN)/pytest tests/browser/test_explorer.py
 
 test-js: $(VENV)/.dev js/node_modules/.installed
 	cd js && npm test
@@ -86,6 +101,10 @@ $(TUTORIAL): $(dir $(BUNDLE))tutorial/%: examples/% | $(BUNDLE)
 # Enough of CuPy to read its names. It lies apart, so that PyTorch keeps its own CUDA packages.
 $(VENV)/cupy: | $(BIN)/python
 	$(BIN)/python -m pip install --no-deps --target $@ "cupy-cuda12x==14.3.*" cuda-pathfinder "cuda-bindings<13"
+
+$(VENV)/versions/%: | $(BIN)/python
+	$(BIN)/python -m pip install --no-compile --target $@.part --upgrade $($*)
+	mv $@.part $@
 
 $(BIN)/python: | prerequisites
 	$(PYTHON) -m venv $(VENV)

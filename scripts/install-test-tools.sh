@@ -19,3 +19,8 @@ if [ -z "$CHROMIUM" ] && ! has chromium && ! has google-chrome; then
         exit 1
     fi
 fi
+
+if [ "$2" = firefox ] && ! has firefox && ! apt_install firefox-esr; then
+    echo "The slow tests need Firefox: install it, and put it on the PATH" >&2
+    exit 1
+fi

@@ -58,10 +58,18 @@ def server(folder, site):
         file = folder / "config/lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(values))
+    if versions := os.environ.get("KERNEL_PACKAGES"):  # a folder of other versions, as Colab's
+        start = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        spec = {"argv": start, "display_name": "Python 3", "language": "python"}
+        spec["env"] = {"PYTHONPATH": os.pathsep.join([str(site), versions])}
+        (folder / "data/kernels/python3").mkdir(parents=True)
+        (folder / "data/kernels/python3/kernel.json").write_text(json.dumps(spec))
     token = secrets.token_hex()
     installed = Path(site) / "share/jupyter"  # a site that is the checkout has none
+    shared = [installed if installed.exists() else ROOT / "js/dist", folder / "data"]
+    shared += [Path(versions) / "share/jupyter"] if versions else []  # anywidget's own front end
     environment = os.environ | {
-        "JUPYTER_PATH": str(installed if installed.exists() else ROOT / "js/dist"),
+        "JUPYTER_PATH": os.pathsep.join(map(str, shared)),
         "PYTHONPATH": str(site),
         "JUPYTER_TOKEN": token,
         "JUPYTER_CONFIG_DIR": str(folder / "config"),

@@ -150,7 +150,7 @@ def test_search_and_highlights(view):
 def test_the_table_sorts_and_colours_have_a_legend(notebook, view):
     tab(view, "Table")
     view.click("‖∇‖")
-    expect(view.inspector.locator("tbody tr").first).to_have_text(re.compile("^xscalar10%41000%"))
+    expect(view.inspector.locator("tbody tr").first).to_have_text(re.compile("^xscalar10%40960%"))
     view.root.get_by_text("View", exact=True).click()
     view.root.get_by_label("Colour by").select_option("gradient")
     expect(view.root.get_by_label("Colour scale")).to_contain_text(re.compile("‖∇‖ 1.*10000"))

@@ -191,3 +191,35 @@ def test_the_launcher_docking_source_lines_and_commands(window, folder):
     page.wait_for_function("jupyterapp.shell.currentWidget.title.label === 'my layers.py'")
     until(window, SELECTED, "y = gl.ops.sigmoid(z)")
     expect(docked.root).to_be_visible()
+
+    page.evaluate(
+        "[...jupyterapp.shell.widgets('main')].find((w) => w.content?.model?.cells).context.save()"
+    )
+    page.wait_for_timeout(1000)  # JupyterLab saves its layout after a pause
+    page.reload()
+    expect(docked.node("x")).to_contain_text("∇ 2")
+    docked.picker.select_option("default")
+    expect(docked.node("x")).to_contain_text("∇ 0.393")
+
+
+def test_commands_leave_a_hidden_tab_alone_and_a_link_finds_its_own_cell(lab, window):
+    window.command("docmanager:open", path=lab.new_notebook())
+    window.wait_for_kernel()
+    window.clear()
+    for name, last in (("other", "-z"), ("neuron", "z + 1")):
+        window.run(f"def {name}(x):\n    z = 2 * x\n    return {last}")
+    view = window.explore("import graphlab as gl; gl.explore(neuron, 0.5)")
+    window.page.evaluate(
+        "jupyterapp.shell.currentWidget.content.activeCellIndex = 2"
+    )  # after an empty one
+    window.command("notebook:run-cell")  # which gives it another count
+    view.node("z").click()
+    view.inspector.get_by_title("Go to this line").click()
+    until(window, SELECTED, "z = 2 * x")
+    assert window.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex") == 2
+
+    view.click("To end")
+    enabled = "jupyterapp.commands.isEnabled('graphlab:to-start')"
+    until(window, enabled, True)
+    window.command("launcher:create")
+    until(window, enabled, False)

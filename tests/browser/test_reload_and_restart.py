@@ -53,5 +53,7 @@ def test_without_graphviz_or_a_kernel_the_page_says_so_and_goes_on(notebook):
     expect(view.root).to_contain_text("The kernel is busy")
     notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     expect(view.root).to_contain_text("The kernel was restarted")
+    view.picker.select_option("zero")
+    expect(view.picker).to_have_value("default")
     view.click("To start")
     expect(view.node("x")).to_contain_text("∇ …")

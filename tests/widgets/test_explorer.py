@@ -132,7 +132,7 @@ def test_copied_code_makes_the_same_choice_for_a_node_with_an_odd_name():
     first, lab = explorer(), explorer()
     ask(first, "pin", node="it's\n\"", only_here=True)
     ask(first, "apply", node="it's\n\"", code=DOUBLE + " * ops.exp(0.0)")
-    exec(ask(first, "python", node="it's\n\"")["result"], {"lab": lab})
+    exec(ask(first, "python", node="it's\n\"")["result"]["code"], {"explorer_1": lab})
     assert lab.debugger.grad("x") == 2
 
 

@@ -31,7 +31,7 @@ def test_a_pass_reads_nothing_back_and_the_explorers_summaries_are_one_transfer(
         before.explanations(range(debugger.recording().forward.length), False)
         assert len(transfers) == 1
         debugger.rules.use("Relu", "guided")
-        Encoder(debugger.recording(), before).numbers()
+        Encoder(debugger.recording(), before, before.recording).numbers()
         assert len(transfers) == 2
 
 

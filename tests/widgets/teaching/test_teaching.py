@@ -9,7 +9,7 @@ import pytest
 
 import graphlab as gl
 from graphlab import ops
-from tests.widgets.page import ask, from_columns
+from tests.widgets.page import ask, from_columns, sent
 
 pytest.importorskip("anywidget")
 
@@ -98,3 +98,16 @@ def test_an_export_changes_neither_the_explorer_nor_on_failure_the_file(tmp_path
     with pytest.raises(gl.RuleError, match="A rule set is"):
         lab.to_html(path, {"Relu": "guided"})
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("function", "z", "worked"),
+    [
+        (lambda z: 2 * ops.sigmoid(z), 5.0, 2 * 0.993 * 0.007),
+        (lambda z: np.tanh(z), 3.0, 1 - 0.995**2),
+        (lambda z: ops.softmax(z) @ [2.0, 0], np.array([5.0, 0]), 0.00669 * 2 * 0.993),
+    ],
+)
+def test_predict_mode_knows_what_the_digits_on_screen_give(function, z, worked):
+    (question,) = sent(gl.Explorer(function, z, predict=True), "explanations")["questions"][-1]
+    assert any(abs(found) == pytest.approx(worked, 1e-6) for found in question["fromDigits"])

@@ -1,0 +1,120 @@
+"""Reading a large model: the table, the flow, experts, comparisons, and choosing the loss."""
+
+import itertools
+
+import pytest
+
+from tests.browser.test_models import MODEL, tab
+
+expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.browser
+
+RESIDUAL = """
+def residual(starved):
+    graph = gl.Graph()
+    h = graph.placeholder("x", "float64", (4,), value=np.full(4, 0.61725))
+    h = h + 0 * graph.constant(np.arange(4), name="ids")
+    for i in range(70):
+        with graph.scope(f"h/{i}/mlp"):
+            w = graph.variable("w", np.full(4, 0.01))
+            h = h + gl.ops.tanh(w * h, name="act") * (1e-9 if i == starved else 1)
+    return h.sum()
+lab = gl.explore(residual(41)); lab
+"""
+EXPERTS = """
+def mixture(x):
+    rows = gl.ops.dynamic_partition(x, np.arange(12) % 8, 8, name="route")
+    return sum(np.square(part).sum() for part in rows)
+gl.Explorer(mixture, np.ones((12, 2)), direction={!r})
+"""
+
+
+def overlap(a, b):
+    return all(
+        a[at] < b[at] + b[size] and b[at] < a[at] + a[size]
+        for at, size in (("x", "width"), ("y", "height"))
+    )
+
+
+def test_the_table_and_the_flow_show_one_starved_block(notebook):
+    view = notebook.explore(RESIDUAL)
+    tab(view, "Table")
+    rows = view.inspector.locator("tbody tr")
+    expect(rows.filter(has_text="ids").locator("td")).to_have_text(["length 4", "", "25%", "", ""])
+    assert rows.first.locator("td").nth(1).inner_text() in view.node("x").text_content()
+    view.click("‖∇‖", 2)
+    expect(rows.first).to_contain_text("h/41/mlp/")
+    view.click("Next ›")
+    expect(view.inspector).to_contain_text("201 to 400 of")
+    tab(view, "Flow")
+    expect(view.root.locator("[data-flow='h/41/mlp/w']")).to_be_attached()
+    expect(view.root.locator("[data-flow='h/41/mlp/mul']")).to_be_attached()
+
+
+def test_blocks_keep_their_numbers_and_pytorchs_names_find_them(notebook):
+    view = notebook.explore(RESIDUAL)
+    view.root.get_by_label("Search").fill("h.3.mlp.act")
+    expect(view.root).to_contain_text("1 found")
+    view.root.get_by_label("Search").press("Enter")
+    expect(view.node("h/4/mlp")).to_contain_text("h/4/mlp")
+    minimap, viewport = (view.root.locator(part) for part in (".gl-minimap", ".gl-viewport"))
+    expect(minimap).to_be_visible()
+    assert not overlap(minimap.bounding_box(), viewport.bounding_box())
+
+
+def test_before_and_after_name_the_last_swap_and_a_closed_scope_shows_it(notebook):
+    view = notebook.explore(MODEL + "lab = gl.explore(model()); lab")
+    notebook.run("for name in 'zero', 'reversed', 'guided': lab.rules.use('Relu', name)")
+    expect(view.node("blocks")).to_contain_text("rule: guided")
+    notebook.run("lab.selection = 'x'")
+    view.click("Before and after")
+    expect(view.root.get_by_label("The before", exact=True)).to_contain_text("Relu: reversed")
+    expect(view.root.get_by_label("The after", exact=True)).to_contain_text("Relu: guided")
+
+
+@pytest.mark.parametrize("direction", ["right", "down"])
+def test_eight_experts_have_their_own_row_counts(notebook, direction):
+    view = notebook.explore(EXPERTS.format(direction))
+    expect(view.strip).to_contain_text("and 4 more")
+    view.root.get_by_role("slider").fill("1")
+    counts = view.root.locator(".gl-port")
+    expect(counts).to_have_text(["2 rows"] * 4 + ["1 row"] * 4)
+    outline = "(text) => (({ x, y, width, height }) => ({ x, y, width, height }))(text.getBBox())"
+    boxes = [count.evaluate(outline) for count in counts.all()]
+    assert not any(overlap(*pair) for pair in itertools.combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("width", [300, 420])
+def test_the_view_menu_fits_a_narrow_pane(notebook, width):
+    view = notebook.explore("gl.explore(np.tanh, 1.0)")
+    view.root.evaluate(f"root => root.style.width = '{width}px'")
+    view.root.get_by_text("View", exact=True).click()
+    menu, pane = view.root.locator(".gl-popup").first.bounding_box(), view.root.bounding_box()
+    assert pane["x"] <= menu["x"] and menu["x"] + menu["width"] <= pane["x"] + pane["width"]
+
+
+def test_a_class_or_any_node_can_be_the_loss(notebook):
+    """Of two equal scores, each probability has the slope 1/4 by its own, and −1/4 by the other."""
+    view = notebook.explore(
+        "def f(x):\n    logits = 2 * x\n    p = gl.ops.softmax(logits)\n    return p\n"
+        "gl.explore(f, np.zeros(2))"
+    )
+    expect(view.root).to_contain_text("p adds up to 1")
+    view.click("Use the likeliest class")
+    expect(view.node("x")).to_contain_text("∇ [0.5, −0.5]")
+    view.node("logits").click()
+    view.root.get_by_label("Class").fill("7")
+    view.click("Use as the loss")
+    expect(view.root).to_contain_text("there is no [7]")
+    view.root.get_by_label("Class").fill("1")
+    view.click("Use as the loss")
+    expect(view.node("x")).to_contain_text("∇ [0, 2]")
+    expect(view.root).to_contain_text("The loss is now logits[1]")
+    view.click("Restore the loss")
+    expect(view.node("x")).to_contain_text("∇ [0, 0]")
+
+
+def test_a_graph_of_integers_is_drawn(notebook):
+    view = notebook.explore("gl.explore(lambda n: (n * n).sum(), np.arange(3))")
+    expect(view.node("result")).to_contain_text("5")
+    expect(view.root).to_contain_text("there is no backward pass")
