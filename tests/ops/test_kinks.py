@@ -84,8 +84,10 @@ ROWS = [
 REDUCTIONS = {
     "sum": (ops.sum, torch.sum),
     "mean": (ops.mean, torch.mean),
-    "max": (ops.max, torch.amax),
-    "min": (ops.min, torch.amin),
+    "max": (ops.max, torch.max),
+    "min": (ops.min, torch.min),
+    "amax": (lambda x: ops.max(x, convention="tensorflow"), torch.amax),
+    "amin": (lambda x: ops.min(x, convention="tensorflow"), torch.amin),
     "prod": (ops.prod, torch.prod),
     "var": (ops.var, lambda x: torch.var(x, correction=0)),
     "std": (ops.std, lambda x: torch.std(x, correction=0)),

@@ -37,5 +37,5 @@ dynamic(
         Attribute("seed", "int", 0),
         Attribute("dtype", "dtype", "float64"),
     ),
-    samples=[sample([2, 3]), sample([4], "uniform", 7, "float32", (4,))],
+    samples=[sample([2, 3], sizes=(2, 3)), sample([4], "uniform", 7, "float32", (4,))],
 )(no_gradient)
