@@ -89,7 +89,8 @@ def in_float64(model):
             zero = onnx.helper.make_attribute("value", onnx.numpy_helper.from_array(np.zeros(1)))
             message.attribute.extend([] if message.attribute else [zero])
         if isinstance(message, onnx.AttributeProto):
-            if message.name in ("to", "stash_type", "softmax_precision") and message.i in narrow:
+            is_type = message.name in ("to", "dtype", "stash_type", "softmax_precision")
+            if is_type and message.i in narrow:
                 message.i = double
             if message.name in ("value_float", "value_floats"):
                 array = np.array(onnx.helper.get_attribute_value(message), float)

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 # Float inputs that say how large the result is.
 SIZES = ("scales", "depth", "limit")
 # The figures of docs/testing.md. A later onnx only adds cases.
-PASSING, WITH_GRADIENTS = 1843, 1456
+PASSING, WITH_GRADIENTS = 1849, 1468
 # Written out in simpler ops, LogSoftmax rounds a small log-probability to 0.
 ROUNDED = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?$")
 
@@ -61,7 +61,8 @@ def test_each_case_is_right_or_refused(supported):
         if ROUNDED.match(case.name):  # ONNX's own evaluator misses these too, and in the same way
             expected = ReferenceEvaluator(case.model).run(None, feeds)
         if case.name.startswith("test_bernoulli"):  # the recorded draws are those of no seed
-            (drawn,) = run(gl.from_onnx(case.model), feeds)
+            # Reversed, since the probabilities are themselves the draws of seed 0.
+            (drawn,) = run(gl.from_onnx(case.model), {"x": feeds["x"][::-1]})
             assert drawn.dtype == expected[0].dtype and set(drawn) == {0, 1}
             continue
         try:
