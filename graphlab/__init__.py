@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from graphlab.analysis.gradcheck import RuleCheck, check_gradients
     from graphlab.analysis.gradcheck.marking import RuleMark, mark_rule
     from graphlab.analysis.sweeping import Sweep, sweep
+    from graphlab.analysis.training.record import record
     from graphlab.autodiff.gradients import gradients
     from graphlab.autodiff.registry import GradientRegistry, rules
     from graphlab.autodiff.rule import Rule
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
         IndexRangeError,
         MissingGradientError,
         NonFiniteError,
+        NotKeptError,
         OpError,
         RuleError,
         ShapeError,
@@ -36,13 +38,14 @@ if TYPE_CHECKING:
         UnsupportedOpError,
     )
     from graphlab.core.graph import Graph
+    from graphlab.core.observation import Event
     from graphlab.core.operation import Operation
     from graphlab.core.output import Output
     from graphlab.core.spec import Attribute, OpSpec, Port, op_spec
     from graphlab.debug.debugger import Debugger
+    from graphlab.debug.run import Run, load, save
     from graphlab.debug.step import Step
     from graphlab.explain.picture import to_graphviz
-    from graphlab.interop.files import load, save
     from graphlab.interop.onnx.importer import from_onnx
     from graphlab.interop.tensorflow.importer import from_graph_def
     from graphlab.interop.torch import from_torch, torch_options
@@ -79,8 +82,11 @@ _LAZY = {
     "Step": "graphlab.debug.step",
     "Sweep": "graphlab.analysis.sweeping",
     "sweep": "graphlab.analysis.sweeping",
-    "load": "graphlab.interop.files",
-    "save": "graphlab.interop.files",
+    "load": "graphlab.debug.run",
+    "Run": "graphlab.debug.run",
+    "Event": "graphlab.core.observation",
+    "record": "graphlab.analysis.training.record",
+    "save": "graphlab.debug.run",
     "grad": "graphlab.interop.tracing.grad",
     "value_and_grad": "graphlab.interop.tracing.grad",
     "from_onnx": "graphlab.interop.onnx.importer",
@@ -102,6 +108,7 @@ __all__ = [
     "DeadTensorError",
     "Debugger",
     "DiagnosisError",
+    "Event",
     "Explorer",
     "FeedError",
     "Finding",
@@ -116,6 +123,7 @@ __all__ = [
     "IndexRangeError",
     "MissingGradientError",
     "NonFiniteError",
+    "NotKeptError",
     "OpError",
     "OpSpec",
     "Operation",
@@ -126,6 +134,7 @@ __all__ = [
     "RuleCheck",
     "RuleError",
     "RuleMark",
+    "Run",
     "Session",
     "ShapeError",
     "Step",
@@ -148,6 +157,7 @@ __all__ = [
     "mark_rule",
     "op_spec",
     "ops",
+    "record",
     "rules",
     "save",
     "sweep",
@@ -160,10 +170,14 @@ __all__ = [
 
 def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
     """Open an explorer: the widget that steps through a forward and backward pass. Give it a
-    function or a PyTorch module and its arguments; or a debugger, a graph, an output or a path."""
+    function or a PyTorch module and its arguments; or a run, a debugger, a graph, an output or a
+    path."""
+    from graphlab.analysis.diagnosis.checks import noting_first_finding
     from graphlab.debug.as_debugger import as_viewable
 
-    explorer: Explorer = __getattr__("Explorer")(as_viewable(thing, *args, **kwargs))
+    with noting_first_finding():
+        found = as_viewable(thing, *args, **kwargs)
+    explorer: Explorer = __getattr__("Explorer")(found)
     return explorer
 
 

@@ -92,9 +92,9 @@ def diagnose(
     from graphlab.cli.models import opened, require_inputs
 
     with opened(model, max_bytes) as found:
-        debugger = found.debugger(inputs, loss)
-        require_inputs(debugger, inputs)
-        report = graphlab.diagnose(debugger)
+        thing = found.whole(inputs, loss)
+        require_inputs(thing, inputs)
+        report = graphlab.diagnose(thing)
         severities = {finding.severity for finding in report.findings}
         faulty = "error" in severities or isinstance(report.error, graphlab.RuleError)
         if report.error and not faulty:  # nothing was judged, so it is neither clean nor faulty

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from graphlab.core.errors import DTypeError, FormatError, GraphError, GraphlabError
 from graphlab.core.graph import Graph
+from graphlab.core.import_record import import_record
 from graphlab.core.source import warn
 from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger
+from graphlab.debug.run import Run
 from graphlab.explain.picture import to_graphviz
 from graphlab.interop.files import replacing, save
 
@@ -69,11 +71,13 @@ def _saved_graph(thing: Graph | Debugger, path: Path) -> None:
                 raise GraphError(f"A saved graph cannot keep the value given to {tensor.label!r}.")
             graph.stored[tensor] = value
         graph.outputs = [thing.loss, *(y for y in graph.outputs if y is not thing.loss)]
-    save(graph, path)
+    passes = import_record(thing).passes if isinstance(thing, Graph) else None
+    save(passes or graph, path)
 
 
 def _shown(thing: Graph | Debugger) -> Debugger:
-    debugger = as_debugger(thing)
+    passes = import_record(thing).passes if isinstance(thing, Graph) else None
+    debugger = as_debugger(Run(passes) if passes else thing)
     if debugger.error and not debugger.latest.plan.unfed:
         warn(f"The recording ended early: {debugger.error}")
     return debugger

@@ -12,10 +12,12 @@ from typing import Any
 from graphlab.cli.console import cause_of, results_only
 from graphlab.core.errors import FeedError, GraphError, GraphlabError, unknown_name
 from graphlab.core.graph import Graph
+from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.source import Source, on_behalf_of
 from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger, WaitingDebugger
+from graphlab.debug.run import Run
 from graphlab.interop.common.file_errors import MAX_BYTES
 from graphlab.interop.files import load
 from graphlab.interop.inputs import read_inputs
@@ -34,6 +36,11 @@ class Model:
     @property
     def graph(self) -> Graph:
         return self.thing.graph if isinstance(self.thing, Debugger) else self.thing
+
+    def whole(self, inputs: Sequence[str], loss: str | None) -> Debugger | Run:
+        """All the passes of a saved run, unless something is to be changed in its last."""
+        passes = import_record(self.graph).passes
+        return Run(passes) if passes and not (inputs or loss) else self.debugger(inputs, loss)
 
     def debugger(self, inputs: Sequence[str], loss: str | None) -> Debugger:
         """With the arrays of these files in place of the examples."""
@@ -74,8 +81,8 @@ def opened(text: str, max_bytes: int | None) -> Iterator[Model]:
                 yield Model(load(text, max_bytes=max_bytes or MAX_BYTES))
 
 
-def require_inputs(debugger: Debugger, inputs: Sequence[str]) -> None:
-    if unfed := debugger.latest.plan.unfed:
+def require_inputs(debugger: Debugger | Run, inputs: Sequence[str]) -> None:
+    if isinstance(debugger, Debugger) and (unfed := debugger.latest.plan.unfed):
         wanted = ", ".join(
             f"{x.label!r} ({x.dtype}, shape {x.shape})" for node in unfed for x in node.outputs
         )

@@ -94,6 +94,10 @@ class NonFiniteError(GraphlabError, FloatingPointError):
         return type(self), (str(self), self.step)  # a debugger cannot go to another process
 
 
+class NotKeptError(GraphlabError):
+    """A tensor's elements were asked for, but a large recording has only its statistics."""
+
+
 class BackendError(GraphlabError):
     """The array library that was asked for cannot be used."""
 

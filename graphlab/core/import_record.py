@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from graphlab.core.graph import Graph
+    from graphlab.core.observation import Observation, Passes
     from graphlab.core.output import Output
 
 
@@ -22,6 +23,10 @@ class ImportRecord:
     """The model's own names for tensors whose nodes have other names. `graph[name]` finds them."""
     notes: list[str] = field(default_factory=list)
     """What the user should know of the import."""
+    observed: Observation | None = None
+    """The framework's own numbers. A debugger shows them, until a feed or a swap changes them."""
+    passes: Passes | None = None
+    """The run that this graph is one backward pass of."""
 
 
 def import_record(graph: Graph) -> ImportRecord:

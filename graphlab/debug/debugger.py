@@ -25,7 +25,9 @@ from graphlab.core.listeners import Listeners
 from graphlab.core.output import Output, OutputSequence
 from graphlab.core.source import warn
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.unkept import Unkept
 from graphlab.debug.breakpoints import Breakpoint, Condition, make_breakpoint
+from graphlab.debug.fetching import take_kept
 from graphlab.debug.forward_recording import ForwardPass
 from graphlab.debug.loss import LossPart, default_loss
 from graphlab.debug.plan import RecordingPlan
@@ -79,6 +81,7 @@ class Debugger:
         self._memory_budget, self.max_steps = memory_budget, max_steps
         self.chosen_wrt = None if wrt is None else _differentiable(graph, wrt)
         self.retrace: Callable[[Mapping[str, Array]], Graph] | None = None
+        self.record_keeping: Callable[[str], Graph] | None = None
         self.breakpoints: list[Breakpoint] = []
         self.listeners = Listeners()
         self.lock = threading.RLock()
@@ -143,13 +146,30 @@ class Debugger:
 
         In a loop, it is that of the iteration that the steps were last in, unless one is given.
         """
-        recording = self.recording()
-        return for_user(recording, recording.value(self._key(tensor, iteration), self._position))
+        return self._read(Recording.value, self._key(tensor, iteration))
 
     def grad(self, tensor: TensorRef, iteration: int | Iterable[int] | None = None) -> Any:
         """The sum of the gradients that have reached a tensor at this position, or None."""
+        return self._read(Recording.gradient, self._key(tensor, iteration))
+
+    def _read(self, read: Callable[[Recording, ValueKey, int], Array | None], key: ValueKey) -> Any:
         recording = self.recording()
-        return for_user(recording, recording.gradient(self._key(tensor, iteration), self._position))
+        if isinstance(array := read(recording, key, self._position), Unkept):
+            self.fetch(array)
+            array = read(self.recording(), key, self._position)
+        return for_user(recording, array)
+
+    def fetch(self, *arrays: Array | None) -> None:
+        """If these were not kept, and there is a function to record again, get them."""
+        modules = {array.module for array in arrays if isinstance(array, Unkept)}
+        if not (modules and self.record_keeping):
+            return
+        with self.lock:
+            for module in modules:
+                take_kept(self.graph, self.record_keeping(module))
+            plan, feeds = self.latest.plan, self.latest.forward.feeds
+            self.latest = self._record(plan.loss, plan.part, feeds, None)
+        self.listeners.notify()
 
     def seek(self, position: int) -> None:
         """Go to where this many steps are done."""

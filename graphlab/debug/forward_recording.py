@@ -12,10 +12,13 @@ from typing import Any
 from graphlab.backends import Backend
 from graphlab.core.errors import GraphError, GraphlabError, GuardError
 from graphlab.core.frames import Frame
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept
+from graphlab.debug.observed import ObservedValues, on_backend
 from graphlab.debug.plan import RecordingPlan
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.forward import Results, evaluate, walk_forward
@@ -42,6 +45,14 @@ class ForwardPass:
         """The forward steps, then the backward ones. A dead node takes none."""
         self.error: GraphlabError | None = None
         self.seconds: dict[Operation, float] = defaultdict(float)
+        observed = import_record(plan.graph).observed
+        if previous and previous.observed:
+            observed = previous.observed.observed
+        elif observed:
+            observed = on_backend(observed, backend)
+        self.observed: ObservedValues | None = (
+            ObservedValues(observed, self.values, feeds) if observed else None
+        )
         with plan.graph.running(), backend.computing(), not_tracing():
             try:
                 self._run(previous, max_steps)
@@ -66,6 +77,8 @@ class ForwardPass:
             refuse_unfed(plan.unfed, self.feeds)
         visits = Router(values, plan.fed).visits(plan.forward) if plan.routed else plan.visits
         how = partial(self._reused_or_timed, previous) if previous else self._timed
+        if self.observed:
+            how = partial(self.observed.results, how)
         for _ in walk_forward(self._noted(visits, max_steps), values, how):
             pass
         if plan.loss not in values:
@@ -76,8 +89,9 @@ class ForwardPass:
         graph, values = self.plan.graph, self.values
         for leaf in self._leaves:
             if leaf not in values:
-                kept = earlier.get(leaf)
-                values[leaf] = self.backend.asarray(graph.stored[leaf]) if kept is None else kept
+                value = earlier[leaf] if leaf in earlier else graph.stored[leaf]
+                is_ready = leaf in earlier or is_unkept(value)
+                values[leaf] = value if is_ready else self.backend.asarray(value)
         check_guards(graph, {y: values[y] for y in graph.guards if y in values}, self.backend)
 
     def _noted(self, visits: Iterable[Visit], max_steps: int) -> Iterator[Visit]:

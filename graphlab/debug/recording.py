@@ -16,7 +16,9 @@ from graphlab.core.errors import GraphlabError, RuleError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.unkept import Unkept, is_unkept
 from graphlab.debug.forward_recording import ForwardPass
+from graphlab.debug.observed import ObservedGradients
 from graphlab.ops.framework.dispatch import not_tracing
 from graphlab.runtime.visits import ValueKey, Visit, tensor_of
 
@@ -39,7 +41,9 @@ class Recording:
         self.plan, self.backend = plan, backend = forward.plan, forward.backend
         self.steps, self.values = forward.steps, forward.values
         self.rules = rule_set.rules_for(plan.route.operations)
-        self.gradients: dict[ValueKey, Array] = {}
+        self.gradients: dict[Any, Array] = {}
+        seen = forward.observed
+        self.observed = ObservedGradients(seen, plan, self.rules) if seen else None
         self.error = forward.error
         self.completed = forward.completed
         """How many steps ran. If there is an error, the next step is the one that failed."""
@@ -66,6 +70,10 @@ class Recording:
     def failed(self) -> Operation | None:
         return self.steps[self.completed].operation if self.error else None
 
+    def is_observed(self, operation: Operation) -> bool:
+        """Whether a node's backward step is one that a framework really ran."""
+        return self.observed is not None and self.observed.holds_at(operation)
+
     def seconds_in(self, operation: Operation) -> float:
         """How long a node took, forward and backward, when it was last computed."""
         return self.forward.seconds.get(operation, 0) + self.seconds.get(operation, 0)
@@ -77,6 +85,8 @@ class Recording:
         uses = Counter([key for visit in visits for key in visit.inputs])
         apply_rule = partial(self._reused_or_timed, previous, set()) if previous else self._timed
         for visit, sent in walk_backward(visits, self.gradients, apply_rule):
+            if self.observed:
+                self.observed.settle(visit.operation, self.gradients)
             # A lone contribution is the gradient itself, and costs nothing to keep.
             extra = 0
             for slot, key in enumerate(visit.inputs):
@@ -86,12 +96,14 @@ class Recording:
                 memory_budget -= extra
                 self._sent[self.completed] = sent
             self.completed += 1
+        if self.observed:
+            self.observed.add_strays(self.plan.wrt, self.gradients)
 
     def _seed(self) -> Array:
         """The loss's own gradient: 1 for each element that counts."""
         xp, value, part = self.backend.library, self.values[self.plan.loss], self.plan.part
         if part is None:
-            return xp.ones_like(value)
+            return Unkept.like(value, 1.0) if is_unkept(value) else xp.ones_like(value)
         seed = xp.zeros_like(value)
         seed[part.key] = 1
         return seed
@@ -106,6 +118,7 @@ class Recording:
             and previous.rules[operation] is self.rules[operation]
             and changed.isdisjoint(visit.outputs)
             and self._same_values(previous, visit)
+            and previous.is_observed(operation) == self.is_observed(operation)
         ):
             self.seconds[operation] = previous.seconds[operation]
             return previous.contributions(self.completed)
@@ -123,6 +136,12 @@ class Recording:
         return all(map(operator.is_, map(previous.values.get, keys), map(self.values.get, keys)))
 
     def _apply_rule(self, visit: Visit, upstream: Gradients) -> Gradients:
+        if self.observed:
+            return self.observed.contributions(self.by_rule, visit, upstream)
+        return self.by_rule(visit, upstream)
+
+    def by_rule(self, visit: Visit, upstream: Gradients) -> Gradients:
+        """What a node's rule sends, whatever a framework was seen to send."""
         operation, wanted = visit.operation, self.plan.route.tensors
         # Outside a loop, a value's key is its tensor.
         values: Any = self.forward.values_at(visit) if visit.iteration else self.values

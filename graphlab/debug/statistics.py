@@ -14,6 +14,7 @@ import numpy as np
 
 from graphlab.backends import Backend, backend_of
 from graphlab.core.tensor_type import Array, DType
+from graphlab.core.unkept import Unkept
 
 LISTED = 3
 """A vector up to this long is written out."""
@@ -47,13 +48,17 @@ def span(array: Array) -> tuple[Array, Array, Array]:
 
 def non_finite(array: Array) -> tuple[Array, Array, Array]:
     """How many are NaN, inf and −inf."""
+    if type(array) is Unkept:
+        return array.non_finite
     return (array != array).sum(), (array == math.inf).sum(), (array == -math.inf).sum()
 
 
 def readable(array: Array | Facts) -> Any:
-    """A NumPy array as it is, and for one on a GPU its facts."""
+    """A NumPy array as it is, and for one on a GPU or one that was not kept its facts."""
     if type(array) is np.ndarray or type(array) is Facts:
         return array
+    if type(array) is Unkept:
+        return Facts(*_form(array), array.norm, array.zeros, [*array.non_finite], [])
     if not (backend := backend_of([array])).on_device:
         return array
     reference, facts = (_remembered.get() or {}).get(id(array), (None, None))

@@ -7,6 +7,7 @@ from typing import Any
 from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
+from graphlab.core.unkept import Unkept
 from graphlab.debug.recording import Recording
 from graphlab.debug.statistics import norm_of
 
@@ -105,7 +106,10 @@ def _trouble(arrays: Iterable[Array | None], masks: bool = False) -> int:
     """2 if there is a NaN, 1 if an inf, else 0."""
     worst = 0
     for array in arrays:
-        if array is not None and array.dtype.kind == "f" and array.size:
+        if isinstance(array, Unkept):
+            nans, infs, negative = array.non_finite
+            worst = max(worst, 2 if nans else int(bool(infs or (negative and not masks))))
+        elif array is not None and array.dtype.kind == "f" and array.size:
             low, high = float(array.min()), float(array.max())
             infinite = high == math.inf or (low == -math.inf and not masks)
             worst = max(worst, 2 if math.isnan(high) else int(infinite))

@@ -4,13 +4,15 @@ import ast
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from graphlab.autodiff.rule import Rule
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept
+from graphlab.debug.disagreement import disagreements
 from graphlab.debug.recording import Recording
 from graphlab.explain.formula import Formula
 from graphlab.explain.local import formula_for, local_factor
@@ -89,6 +91,7 @@ class _Explainer:
         upstream = self.recording.upstream(visit) if is_backward else ()
         self.symbols = Symbols(visit.operation, self.values, upstream)
         self.labels = self.symbols.labels
+        self.has_elements = not any(map(is_unkept, (*self.values.values(), *upstream)))
         if is_backward:
             return self.backward(index)
         if note := self.routing_note(visit.operation):
@@ -120,7 +123,7 @@ class _Explainer:
         """z = w × x = 2 × 3 = 6"""
         symbols, terms = self.symbols, []
         written = [["v", nearby(operation.name, operation)], _call(operation, symbols.in_names)]
-        if all(self.values[t].ndim == 0 for t in (*operation.inputs, *operation.outputs)):
+        if self.has_elements and all(value.ndim == 0 for value in self.values.values()):
             written.append(_call(operation, symbols.in_numbers))
         for tree in {plain(tree): tree for tree in written}.values():
             terms += [Term(maths(tree), role="formula"), Term("=")]
@@ -138,7 +141,13 @@ class _Explainer:
             return Explanation([Line(None, [Term(note, role="note")])])
         contributions = recording.contributions(index)
         slots = [i for i, key in enumerate(self.visit.inputs) if key in self.senders]
-        lines = [self.chain_rule(operation, rule, i, contributions[i]) for i in slots[:MOST_LINES]]
+        ours = disagreements(recording, index)
+        lines = [
+            self.chain_rule(operation, rule, i, contributions[i])
+            if self.has_elements and i not in ours and not is_unkept(contributions[i])
+            else self.without_arithmetic(operation, rule, i, contributions[i], ours)
+            for i in slots[:MOST_LINES]
+        ]
         if len(slots) > MOST_LINES:
             lines.append(Line(None, _left_out(len(slots) - MOST_LINES)))
         receivers = {}
@@ -152,6 +161,27 @@ class _Explainer:
         if len(summed) > MOST_LINES:
             lines.append(Line(None, _left_out(len(summed) - MOST_LINES)))
         return Explanation(lines)
+
+    def without_arithmetic(
+        self,
+        operation: Operation,
+        rule: Rule,
+        slot: int,
+        sent: Array | None,
+        ours: Mapping[int, Array | None],
+    ) -> Line:
+        """Where the elements were not kept, or our rule does not give what PyTorch sent."""
+        label = self.labels[operation.inputs[slot]]
+        result = Term("nothing", f"sent to {label}", "note")
+        if sent is not None:
+            result = self.tensor_term(sent, f"sent to {label}", "gradient")
+        how = Term(rule.name, "the elements were not kept", "local")
+        if slot in ours:
+            mine = "nothing" if ours[slot] is None else gradient_text(summarize(ours[slot]))
+            how = Term("PyTorch", f"graphlab's rule differs: it gives {mine}", "local")
+        return Line(
+            label, [Term(":"), *self.upstream(operation), Term("→"), how, Term("→"), result]
+        )
 
     def chain_rule(self, operation: Operation, rule: Rule, slot: int, sent: Array | None) -> Line:
         """upstream × local = result; or upstream → rule → result, where it is no such product."""
@@ -282,7 +312,10 @@ class _Explainer:
         if self.totals[source].ndim:  # tensors add, but their norms do not
             caption, last_sign = f"{caption}, added element by element", "→"
         terms = [item for part in self.parts[source] for item in (Term("+"), part)][1:]
-        total = self.tensor_term(self.totals[source], caption, "gradient")
+        whole = self.totals[source]
+        if self.recording.observed and self.senders_to(slot)[-1] == (index, slot):
+            whole = self.recording.gradients.get(source, whole)  # as PyTorch rounded it
+        total = self.tensor_term(whole, caption, "gradient")
         return Line(label, [Term("=" if complete else ":"), *terms, Term(last_sign), total])
 
 

@@ -9,9 +9,11 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import Unkept
 from graphlab.debug.statistics import LISTED, Facts, non_finite, norm_of, readable, span, zeros_in
 
 _LONGEST_NAME = 22
+NOT_MEASURED = "not kept"
 
 
 class Summary(NamedTuple):
@@ -59,6 +61,8 @@ def shape_phrase(shape: Sequence[int | None] | None) -> str:
 
 def summarize(array: Array | Facts) -> Summary:
     """A scalar or a short vector itself; else its count of NaN and inf; else its norm."""
+    if isinstance(array, Unkept) and not array.measured:
+        return Summary(NOT_MEASURED)
     array = readable(array)
     facts = array if type(array) is Facts else None
     if array.ndim == 0 or (array.ndim == 1 and array.size <= LISTED):

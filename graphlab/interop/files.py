@@ -10,11 +10,12 @@ from typing import BinaryIO
 
 from graphlab.core.errors import FormatError, GraphError
 from graphlab.core.graph import Graph
+from graphlab.core.observation import Passes
 from graphlab.interop.common.file_errors import MAX_BYTES, errors_prefixed
 
 _TENSORFLOW = "graphlab.interop.tensorflow.reading"
 _READERS = {  # each has load_file(path, max_bytes), and is imported when it is needed
-    ".graphlab": "graphlab.interop.archive.reading",
+    ".graphlab": "graphlab.interop.archive.opening",
     ".onnx": "graphlab.interop.onnx.importer",
     ".pb": _TENSORFLOW,
     ".pbtxt": _TENSORFLOW,
@@ -41,17 +42,22 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Graph:
     return graph
 
 
-def save(graph: Graph, path: str | os.PathLike[str]) -> None:
-    """Write a graph to a .graphlab file. If that fails, a file that was there stays as it was."""
+def save(graph: Graph | Passes, path: str | os.PathLike[str]) -> None:
+    """Write a .graphlab file. If that fails, a file that was there stays as it was."""
+    from graphlab.interop.archive.runs import write_run
     from graphlab.interop.archive.writing import write
 
-    if not isinstance(graph, Graph):
-        raise GraphError(f"gl.save(graph, path) takes a Graph, not a {type(graph).__name__}.")
+    if not isinstance(graph, Graph | Passes):
+        kind = type(graph).__name__
+        raise GraphError(f"gl.save(graph, path) takes a Graph or a Run, not a {kind}.")
     path = _as_path(path, "gl.save(graph, path)")
     if path.suffix.lower() != ".graphlab":
         raise FormatError(f"{path}: graphlab saves only its own format. End the name in .graphlab.")
     with replacing(path) as file:
-        write(graph, file)
+        if isinstance(graph, Passes):
+            write_run(graph, file)
+        else:
+            write(graph, file)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import { exportMenu } from "./controls/exporting";
 import { keepFocus } from "./controls/focus";
 import { listenToKeys } from "./controls/keys";
 import { Messages } from "./controls/messages";
+import { runBar } from "./controls/run-bar";
 import { Strip } from "./controls/strip";
 import { Toolbar } from "./controls/toolbar";
 import { dockButtons, helpOverlay, Search, ViewMenu } from "./controls/view-tools";
@@ -84,17 +85,19 @@ export function mountExplorer(
   const inspector = new Inspector(source, view, messages.attempt, signal);
   const invitation = exerciseBanner(source, () => inspector.writeRule());
   const strip = new Strip(view);
+  const run = runBar(source, messages.attempt);
   const root = html(
     "div.graphlab-explorer",
     { tabindex: 0 },
     toolbar.element,
+    run.element,
     html("div.gl-body", graph.element, inspector.element, help),
     messages.element,
     invitation.element,
     strip.element,
     quiz.element,
   );
-  const parts = [toolbar, search, menu, graph, inspector, messages, invitation, strip, quiz];
+  const parts = [toolbar, run, search, menu, graph, inspector, messages, invitation, strip, quiz];
   const optional = root.querySelectorAll<HTMLElement>("[data-control]");
 
   function paint(): void {

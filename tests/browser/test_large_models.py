@@ -118,3 +118,52 @@ def test_a_graph_of_integers_is_drawn(notebook):
     view = notebook.explore("gl.explore(lambda n: (n * n).sum(), np.arange(3))")
     expect(view.node("result")).to_contain_text("5")
     expect(view.root).to_contain_text("there is no backward pass")
+
+
+STEP = """
+import torch
+from torch import nn
+torch.manual_seed(0)
+model = nn.Sequential(*(nn.Linear(20, 20) for _ in range(3))).bfloat16()
+optimizer, x = torch.optim.SGD(model.parameters(), 0.1), torch.randn(8, 20).bfloat16()
+def step(x, scale=1):
+    hidden = model(x) * scale
+    size = hidden.square().sqrt()
+    return size.mean()
+"""
+
+
+def test_a_run_past_the_budget_shows_its_passes_and_its_nan(notebook):
+    notebook.run(STEP)
+    view = notebook.explore(
+        "with gl.record(memory_budget=1) as run:\n"
+        "    for scale in (1, 0, 1):\n"
+        "        step(x, scale).backward()\n"
+        "    optimizer.step()\n"
+        "lab = gl.explore(run); lab"
+    )
+    bar = view.root.get_by_role("group", name="Run")
+    expect(bar.get_by_role("button", pressed=True)).to_contain_text("backward 2")
+    expect(bar).to_contain_text("step ‖Δw‖/‖w‖ NaN")
+    expect(view.node("size")).to_contain_text("8 × 20 · bf16")
+    tab(view, "Findings")
+    expect(view.inspector).to_contain_text("starts at size")
+    bar.get_by_role("button", name="backward 1").click()
+    expect(view.inspector).to_contain_text("No findings")
+    tab(view, "Node")
+    view.node("x").click()
+    expect(view.inspector).to_contain_text("gl.record(keep='0')")
+    assert "True" in notebook.run("print(lab.debugger is run.debuggers[0])")
+
+
+def test_the_tensor_viewer_records_a_function_again(notebook):
+    notebook.run(STEP)
+    view = notebook.explore(
+        "with gl.torch_options(memory_budget=1): lab = gl.explore(step, x)\nlab"
+    )
+    expect(view.root).to_contain_text("PyTorch's numbers")
+    view.node("hidden").click()
+    expect(view.inspector).to_contain_text("Only statistics were kept")
+    view.click("Open tensor viewer")
+    expect(view.root).to_contain_text("bfloat16 · 8 × 20")
+    expect(view.root.locator(".gl-viewer canvas").first).to_be_visible()

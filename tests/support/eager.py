@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 import graphlab as gl
+from graphlab.core.import_record import import_record
 
 
 def numbers(tensor):
@@ -30,8 +31,11 @@ def assert_like_eager(model, *args, tolerance=1e-4, **kwargs):
     """The import's first output and every gradient are those of a run from the same seed."""
     torch.manual_seed(5)
     graph = gl.from_torch(model, *args, **kwargs)
+    shown = gl.Debugger(graph)
+    import_record(graph).observed = None  # so that our own kernels and rules are on trial
     debugger = gl.Debugger(graph)
     assert debugger.error is None
+    assert_same_steps(shown, debugger, tolerance)
     given = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
     leaves = dict(zip(graph.inputs, given, strict=True))
     if isinstance(model, torch.nn.Module):
@@ -53,7 +57,23 @@ def assert_like_eager(model, *args, tolerance=1e-4, **kwargs):
         else:
             wanted = torch.zeros_like(leaf) if leaf.grad is None else leaf.grad
             assert_close(found, wanted, tolerance)
+        if leaf.grad is not None:
+            np.testing.assert_array_equal(shown.grad(output), numbers(leaf.grad))
     return graph
+
+
+def assert_same_steps(shown, computed, tolerance):
+    """Each of PyTorch's numbers has found the node and the input that it belongs to."""
+    steps = [*zip(shown.steps, computed.steps, strict=True)]
+    pairs = [
+        (a, x, y) for a, b in steps for x, y in zip(a.contributions, b.contributions, strict=True)
+    ]
+    size = max(
+        (np.abs(y[np.isfinite(y)]).max(initial=0) for *_, y in pairs if y is not None), default=0
+    )
+    for step, *sent in pairs:
+        x, y = (0 if grad is None else grad for grad in sent)
+        np.testing.assert_allclose(x, y, 0, 10 * tolerance * size, err_msg=str(step))
 
 
 def randn(*shape, grad=False, dtype=None, seed=0):

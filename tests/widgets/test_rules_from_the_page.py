@@ -198,7 +198,7 @@ def test_a_note_on_pytorchs_gradient_goes_with_a_swap():
         y.grad_fn.register_hook(lambda sent, _: (2 * sent[0],))  # which is not recorded
         return y.sum()
 
-    with pytest.warns(gl.GraphlabWarning, match="differs from PyTorch's"):
+    with pytest.warns(gl.GraphlabWarning, match="differs from"), gl.torch_options(check=True):
         lab = gl.explore(function, torch.ones(2, requires_grad=True))
     for name, count in (("zero", 0), ("default", 1)):
         ask(lab, "choose", op_type="Tanh", name=name, at=None)

@@ -17,6 +17,7 @@ from graphlab.core.operation import Operation
 from graphlab.debug.as_debugger import as_viewable
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
+from graphlab.debug.run import Run
 from graphlab.interop.files import replacing
 from graphlab_widgets import reruns
 from graphlab_widgets.bundle import Bundle, bundle_trait, read_static
@@ -32,6 +33,7 @@ from graphlab_widgets.teaching.experiments import ExperimentRequests
 from graphlab_widgets.throttle import Throttle
 from graphlab_widgets.wire import schema
 from graphlab_widgets.wire.numbers import Encoder
+from graphlab_widgets.wire.observed import describe_run
 from graphlab_widgets.wire.serialize import as_columns, as_message
 from graphlab_widgets.wire.status import read_only_status
 from graphlab_widgets.wire.structure import structure
@@ -44,7 +46,7 @@ class Explorer(anywidget.AnyWidget):
     """A live view of a debugger.
 
     Args:
-        thing: A debugger, a graph, an output, or a function. The other arguments go to it.
+        thing: A run, a debugger, a graph, an output, or a function. The other arguments go to it.
         editable: Whether code typed into the page may run in the kernel. By default it may,
             except under Voilà and `marimo run`. Choosing among existing rules is always possible.
         height: Of the graph, in pixels.
@@ -97,16 +99,10 @@ class Explorer(anywidget.AnyWidget):
         controls: Iterable[str] = _CONTROLS,
         **kwargs: Any,
     ) -> None:
-        self._debugger = debugger = as_viewable(thing, *args, **kwargs)
-        self._rules, self._breakpoints = RuleRequests(debugger), BreakpointRequests(debugger)
-        self._tensors = TensorRequests(debugger)
-        self._findings, self._experiments = (
-            DiagnosisRequests(debugger),
-            ExperimentRequests(debugger),
-        )
-        self._noted = debugger.recording()
-        self._before_swap: Recording | None = None
-        self._printed = ""
+        found = as_viewable(thing, *args, **kwargs)
+        self._run = found if isinstance(found, Run) else None
+        self._handlers: dict[Debugger, tuple[Any, ...]] = {}
+        self._use(found.most_telling() if isinstance(found, Run) else found)
         self._encoder: Encoder | None = None
         self._explained = range(0)
         self._updates = Throttle(self._update)
@@ -125,10 +121,39 @@ class Explorer(anywidget.AnyWidget):
         self.on_msg(self._answer)
         self.observe(self._refresh, ["editable", "notes", "predict"])
         self.observe(self._moved, "position")
-        self._debugger.listeners.add(self._changed)
-        for registry in self._debugger.rules.lineage():
-            registry.listeners.add(self._changed)
+        for debugger in self._run.debuggers if self._run else [self._debugger]:
+            debugger.listeners.add(self._changed)
+            for registry in debugger.rules.lineage():
+                registry.listeners.add(self._changed)
         reruns.track(self, self._handle_msg)
+
+    def _use(self, debugger: Debugger) -> None:
+        """Each pass of a run keeps its own rules, history and breakpoints."""
+        if debugger not in self._handlers:
+            kinds = RuleRequests, BreakpointRequests, DiagnosisRequests, ExperimentRequests
+            self._handlers[debugger] = tuple(kind(debugger) for kind in kinds)
+        self._rules: RuleRequests
+        self._rules, self._breakpoints, self._findings, self._experiments = self._handlers[debugger]
+        self._debugger, self._tensors = debugger, TensorRequests(debugger)
+        self._noted = debugger.recording()
+        self._before_swap: Recording | None = None
+        self._printed = ""
+
+    def show_pass(self, number: int) -> None:
+        """Go to another of a run's backward passes, counted from 0."""
+        debuggers = self._run.debuggers if self._run else (self._debugger,)
+        if not (isinstance(number, int) and -len(debuggers) <= number < len(debuggers)):
+            raise GraphlabError(f"There is no pass {number!r}, of {len(debuggers)} counted from 0.")
+        self._use(debuggers[number])
+        with self.hold_sync():
+            if self.selected is None:
+                self.selection = None
+            self._updates.flush()
+
+    @property
+    def run(self) -> Run | None:
+        """The run that `debugger` is one pass of, if there is one."""
+        return self._run
 
     @property
     def debugger(self) -> Debugger:
@@ -245,6 +270,7 @@ class Explorer(anywidget.AnyWidget):
         status = read_only_status(recording, self.notes)
         return {
             **status,
+            "run": describe_run(self._run, self._debugger) if self._run else None,
             "editable": self.editable,
             "canUndo": bool(self._rules.history.past),
             "canRedo": bool(self._rules.history.undone),
@@ -284,18 +310,21 @@ class Explorer(anywidget.AnyWidget):
     def _perform(self, kind: str, arguments: dict[str, Any]) -> Any:
         if kind == "apply" and not self.editable:
             raise RuleError("This explorer is not editable: it runs no code from the page.")
-        others = self._findings, self._experiments, ExportRequests(self, self._rules)
+        others = self._findings, self._experiments, ExplorerRequests(self, self._rules)
         for handler in (self._rules, self._breakpoints, self._tensors, *others):
             if kind in handler.REQUESTS:
                 return getattr(handler, kind)(**arguments)
         raise GraphlabError(f"The explorer has no request called {kind!r}.")
 
 
-class ExportRequests:
-    REQUESTS = ("page", "python")
+class ExplorerRequests:
+    REQUESTS = ("page", "python", "show_pass")
 
     def __init__(self, explorer: Explorer, rules: RuleRequests) -> None:
         self.explorer, self.rules = explorer, rules
+
+    def show_pass(self, number: int) -> None:
+        self.explorer.show_pass(number)
 
     def page(self) -> bytes:
         return _html(self.explorer, None)

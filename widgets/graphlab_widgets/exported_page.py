@@ -8,6 +8,7 @@ from typing import Any
 
 from graphlab.autodiff.registry import GradientRegistry
 from graphlab.core.errors import RuleError
+from graphlab.core.unkept import is_unkept
 from graphlab.debug.debugger import Debugger
 from graphlab.runtime.visits import tensor_of
 from graphlab_widgets.bundle import read_static
@@ -141,7 +142,7 @@ def _heatmaps(encoder: Encoder, budget: int) -> tuple[list[SavedHeatmap], list[s
             "gradient": recording.gradients.get(key),
         }
         for of, array in arrays.items():
-            if array is not None and array.size:
+            if array is not None and array.size and not is_unkept(array):
                 info, cells = heatmap(of, array, recording.backend)
                 text, iteration = base64.b64encode(cells).decode(), iteration_text(key)
                 found.append(

@@ -11,9 +11,11 @@ from graphlab.analysis.diagnosis.evidence import Evidence, first_of
 from graphlab.analysis.diagnosis.wording import index_text, placed
 from graphlab.analysis.gradcheck.differences import largest
 from graphlab.backends import xp
+from graphlab.core.errors import NotKeptError
 from graphlab.core.operation import Operation
 from graphlab.core.spec import PLACEHOLDER, VARIABLE
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept, require_kept
 from graphlab.explain.local import index_in
 from graphlab.explain.summary import function_of, number
 from graphlab.ops.framework.elementwise import POSITIVE, UNIT
@@ -48,9 +50,30 @@ class Advice(NamedTuple):
 def advice_for(evidence: Evidence, blame: Blame, origin: Origin) -> Advice:
     """How a NaN or an inf arose, in a sentence about one element, and the fix."""
     advise = {"given": _given, "computed": _computed, "sent": _sent, "summed": _summed}[origin.how]
-    advice, iteration = advise(evidence, blame, origin), evidence.visits[origin.step].iteration
+    iteration = evidence.visits[origin.step].iteration
+    try:
+        require_kept(origin.mask)
+        advice = advise(evidence, blame, origin)
+    except NotKeptError as error:
+        advice = _without_inputs(evidence, origin, error)
     when = f"In iteration {', '.join(map(str, iteration))}: " if iteration else ""
     return advice._replace(message=when + advice.message)
+
+
+def _without_inputs(evidence: Evidence, origin: Origin, error: NotKeptError) -> Advice:
+    """The run had freed what the op read, or the recording kept too many births already."""
+    operation = evidence.operation(origin.step)
+    name, element = (
+        function_of(operation),
+        None if is_unkept(origin.mask) else first_of(origin.mask),
+    )
+    where = f" at{index_text(element)}" if element else ""
+    message = {
+        "given": f"{tensor_of(origin.key).label} holds NaN or inf before it is used.",
+        "computed": f"{name} makes NaN or inf{where} of inputs that have none.",
+    }.get(origin.how, f"The backward step of {name} makes NaN or inf{where} of finite numbers.")
+    fix = near_singularity(operation) if origin.how != "given" else None
+    return Advice(f"{message} {error}", fix or "Look at its inputs.", origin.key, element)
 
 
 def operands_of(evidence: Evidence, step: int, element: tuple[int, ...]) -> list[float]:
@@ -147,7 +170,11 @@ def _sent(evidence: Evidence, blame: Blame, origin: Origin) -> Advice:
         entry = placed(tensor_of(blame.meant[masked[0]]).operation)
         message = f"The backward pass of {name} multiplies by the inf that is put in at {entry}."
         return Advice(message, MASK_FIX, origin.key, own)
-    if rule and not rule.builtin:
+    if _only_in_pytorch(evidence, origin.step):
+        message = (
+            f"{said}. PyTorch's backward pass makes NaN or inf there; graphlab's rule does not."
+        )
+    elif rule and not rule.builtin:
         message = f"{said}, and its backward pass makes NaN or inf of finite numbers there."
     elif operation.definition.singular and _is_singular(evidence, origin, element):
         message = f"{said}, where its slope is infinite or undefined."
@@ -162,6 +189,15 @@ def _sent(evidence: Evidence, blame: Blame, origin: Origin) -> Advice:
         message = f"{said}. A gradient of up to {number(arrived)} times the slope {reason}."
         fix = f"{near or ''} {OVERFLOW_FIX}"
     return Advice(message + _how_many(origin), fix.strip(), origin.key, own)
+
+
+def _only_in_pytorch(evidence: Evidence, step: int) -> bool:
+    recording, operation = evidence.recording, evidence.operation(step)
+    if not (recording.is_observed(operation) and operation.definition.builtin):
+        return False
+    return all(
+        map(evidence.is_finite, recording.by_rule(evidence.visits[step], evidence.upstream(step)))
+    )
 
 
 def _is_singular(evidence: Evidence, origin: Origin, element: tuple[int, ...]) -> bool:

@@ -15,6 +15,7 @@ from graphlab.core.errors import GraphlabError
 from graphlab.core.spec import CONST
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept
 from graphlab.ops.framework.formulas import broadcast_axes
 from graphlab.ops.framework.kernel import compute
 from graphlab.runtime.visits import ValueKey, tensor_of
@@ -202,6 +203,8 @@ class Blame:
             key, wide = evidence.input(step, slot), xp.broadcast_to(mask, y.shape)
             arrived = _add(gradients, result, wide & bad(upstream))
             own = wide & bad(resent[slot]) if resent[slot] is not None else xp.zeros_like(wide)
+            if evidence.recording.is_observed(evidence.operation(step)) and mask.shape == y.shape:
+                own = own | (wide & ~bad(upstream))  # PyTorch's rule may be less careful than ours
             if not bool(own.any()):
                 yield from () if arrived else [Origin("summed", step, key, mask)]
                 continue
@@ -255,6 +258,9 @@ class Blame:
 
 
 def bad(array: Array) -> Array:
+    """Which elements are NaN or inf. A tensor that was not kept stands for its own mask."""
+    if is_unkept(array):
+        return array
     return xp.asarray(~xp.isfinite(array))
 
 

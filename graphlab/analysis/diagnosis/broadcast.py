@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import also_at
+from graphlab.core.errors import NotKeptError
 from graphlab.core.operation import Operation
+from graphlab.core.tensor_type import is_known
 from graphlab.core.traits import Trait
 from graphlab.explain.summary import function_of
 from graphlab.ops.framework.define import no_gradient
@@ -41,11 +44,13 @@ def find_broadcasts(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
     for step, keys in pairs.items():
         if step in outer and _uses_pairs(evidence, flow, tables[step], alike):
             continue
-        if step in outer:
-            may_be_meant = has_self_pairs or _is_kernel(evidence, tables[step])
-            mismatch = _of_outer(evidence, step, *outer[step], may_be_meant)
-        else:
-            mismatch = _of_lost_axis(evidence, step, keys)
+        mismatch = None
+        with suppress(NotKeptError):  # the report says that only kept tensors were looked at
+            if step in outer:
+                may_be_meant = has_self_pairs or _is_kernel(evidence, tables[step])
+                mismatch = _of_outer(evidence, step, *outer[step], may_be_meant)
+            else:
+                mismatch = _of_lost_axis(evidence, step, keys)
         if mismatch:
             # One misshapen tensor that is used in several places is one cause.
             roots = [_root(evidence, key) for key in (mismatch.a, mismatch.b)]
@@ -88,7 +93,7 @@ def _operands(evidence: Evidence, step: int) -> list[ValueKey]:
             if evidence.operation(before).source != source or "expand" in source.text:
                 break
             key = evidence.input(before)
-        keys += [key] * (evidence.values[key].size > 1)
+        keys += [key] * (evidence.values[key].size > 1 and is_known(evidence.values[key].shape))
     return keys
 
 

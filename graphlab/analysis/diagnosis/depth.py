@@ -16,6 +16,7 @@ from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import factor, span
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept
 from graphlab.explain.summary import function_of, number
 from graphlab.runtime.visits import ValueKey, tensor_of
 
@@ -118,7 +119,8 @@ def _along_paths(
 def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Finding | None:
     by_type: dict[str, list[Link]] = defaultdict(list)
     for link in path:
-        by_type[evidence.operation(link.step).type].append(link)
+        if evidence.is_measured(link.key) and evidence.is_measured(link.result):
+            by_type[evidence.operation(link.step).type].append(link)
     repeated = [links for links in by_type.values() if len(links) >= REPEATS - 1]
     if not repeated:
         return None
@@ -126,6 +128,10 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     steps = [link.step for link in path]
     path = path[steps.index(culprits[0].step) : steps.index(culprits[-1].step) + 1]
     total = sum(link.gain for link in path)
+    if not all(evidence.is_measured(link.key) for link in path):  # only its ends can be trusted
+        total = math.log10(
+            evidence.gradient_norm(path[0].key) / evidence.gradient_norm(path[-1].result)
+        )
     count = sum(sign * link.gain > 0.01 for link in culprits)
     is_fast = sign > 0 and total >= FAST_DRIFT and total >= FAST * len(culprits)
     is_deep = count >= REPEATS or (count == REPEATS - 1 and sign * total >= 1.5 * DRIFT)
@@ -245,7 +251,7 @@ def _jumps(evidence: Evidence, flow: Flow, links: dict[ValueKey, Link]) -> Itera
         largest = max(evidence.gradient_norm(x) for x in harmed)
         near_zero = operation.definition.singular and evidence.norm(evidence.values[link.result])
         last = evidence.values[evidence.operands(link.step)[-1]]
-        is_square = operation.is_a("Pow") and float(last.min()) >= 1
+        is_square = operation.is_a("Pow") and not is_unkept(last) and float(last.min()) >= 1
         fix = "Bring the numbers near 1: standardise the inputs and the targets."
         if near_zero and not is_square and (advice := near_singularity(operation)):
             fix = f"{advice} If there is an epsilon already, it is too small."
@@ -274,6 +280,8 @@ def _other_factor(evidence: Evidence, link: Link) -> ValueKey:
 def _own_gain(evidence: Evidence, flow: Flow, link: Link) -> float:
     """A link's gain, less what comes from adding up many elements, or from a loss scale."""
     operation = evidence.operation(link.step)
+    if not (evidence.is_measured(link.key) and evidence.is_measured(link.result)):
+        return 0
     if flow.is_sum(link.step) and (link.result in flow.terms or not operation.is_a("Mul", "Div")):
         return min(link.gain, 0)
     if operation.is_a("Mul", Trait.MATRIX_PRODUCT):

@@ -23,7 +23,9 @@ def find_disconnected(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
     if not evidence.parameters:
         yield _nothing_trained(evidence)
         return
-    unexplained = [x for x in evidence.parameters if x not in flow.live]
+    unexplained = [
+        x for x in evidence.parameters if x not in flow.live and not evidence.gradient_norm(x)
+    ]
     untaught = [x for x in evidence.parameters if x in flow.live and x not in flow.taught]
     groups: dict[Hashable, list[Cut]] = defaultdict(list)
     for cut in sorted(flow.cuts, key=lambda cut: _rank(evidence, flow, cut)):

@@ -24,6 +24,7 @@ from graphlab.core.source import Source
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import Unkept, is_unkept
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.statistics import Facts, Survey
 from graphlab.explain.tables import counted
@@ -58,9 +59,12 @@ class Evidence:
         """What is meant to get a gradient."""
         self.guessed = not declared and not variables
         """Whether those are a plain function's arguments, some of which will be data."""
+        self.observed = import_record(self.graph).observed
+        self.is_whole = not any(map(is_unkept, (*self.values.values(), *self.gradients.values())))
+        """Whether every tensor has its elements, and not only its statistics."""
         self._norms: dict[int, tuple[Array, float]] = {}
         self._sent_norms: dict[int, list[float | None]] = {}
-        if recording.backend.on_device:
+        if recording.backend.on_device and self.is_whole:
             self._survey()
 
     def _survey(self) -> None:
@@ -144,6 +148,11 @@ class Evidence:
     @cached_property
     def _totals(self) -> set[int]:
         return set(map(id, self.gradients.values()))
+
+    def is_measured(self, key: ValueKey) -> bool:
+        """Whether its gradient's norm is known, and does not merely stand in for one."""
+        gradient = self.gradients.get(key)
+        return not isinstance(gradient, Unkept) or gradient.measured
 
     def is_finite(self, array: Array | None) -> bool:
         return math.isfinite(self.norm(array))

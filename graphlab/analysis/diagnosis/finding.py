@@ -12,6 +12,7 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 KINDS = (
     "non-finite-value",
     "non-finite-gradient",
+    "in-place",
     "wrong-rule",
     "broadcast",
     "disconnected",

@@ -12,6 +12,7 @@ from graphlab.core.output import Output
 from graphlab.core.spec import CONST, PLACEHOLDER, by_port
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 DRAWS = ("AtenBernoulli", "AtenNormal", "AtenPoisson")
@@ -104,7 +105,8 @@ class Flow:
         evidence, values = self.evidence, self.evidence.values
         lines = defaultdict(list)
         for tensor, guard in evidence.graph.guards.items():
-            if tensor in self.sources and (tensor in evidence.users or tensor in evidence.made_at):
+            is_shown = tensor in evidence.users or tensor in evidence.made_at
+            if tensor in self.sources and is_shown and not is_unkept(values[tensor]):
                 lines[guard.source].append(tensor)
         for source, tensors in lines.items():
             joined = xp.concatenate([values[tensor].ravel() for tensor in tensors])
@@ -146,6 +148,7 @@ class Flow:
         values = self.evidence.values
         leaves = sorted(self.evidence.plan.leaves, key=lambda leaf: leaf.order)
         stored = [leaf.outputs[0] for leaf in leaves if leaf.definition is not PLACEHOLDER]
+        stored = [y for y in stored if not is_unkept(values[y])]
         fitting = [y for y in stored if is_float(y) and values[y].size in sizes - {0}]
         return [y for y in fitting if not _is_short(float(xp.abs(values[y]).max()))]
 

@@ -8,11 +8,14 @@ from graphlab.analysis.diagnosis import advice
 from graphlab.analysis.diagnosis.blame import Blame, Masks, Origin, bad
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
 from graphlab.analysis.diagnosis.finding import Finding, Severity
+from graphlab.analysis.diagnosis.rough_blame import RoughBlame
 from graphlab.analysis.diagnosis.wording import also_at, listed, placed
 from graphlab.backends import xp
 from graphlab.core.spec import CONST, VARIABLE
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept
+from graphlab.debug.statistics import non_finite
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 Symptom = Literal["loss", "gradient", "zeros"]
@@ -29,7 +32,7 @@ def find_non_finite(evidence: Evidence) -> Iterator[Finding]:
     divisors = _infinite_divisors(evidence)
     if not (ends or spoilt or divisors):
         return
-    blame = Blame(evidence)
+    blame = Blame(evidence) if evidence.is_whole else RoughBlame(evidence)
     # An output that is no loss, such as masked logits, may hold the infs that were put there.
     ends = [key for key in ends if key not in blame.meant or values[key].size == 1]
     in_rules, read, users = blame.of_gradients({x: bad(gradients[x]) for x in spoilt})
@@ -82,7 +85,7 @@ def _bare_leaf(origin: Origin) -> Finding:
         message=f"{leaf.label} holds NaN or inf before anything is computed.",
         fix="Give it finite numbers.",
         tensor=leaf,
-        element=first_of(origin.mask),
+        element=None if is_unkept(origin.mask) else first_of(origin.mask),
     )
 
 
@@ -150,9 +153,8 @@ def _outside(evidence: Evidence) -> object:
 
 
 def _kind_of(array: Array) -> str:
-    if bool(xp.isnan(array).any()):
-        return "NaN"
-    return "inf" if bool(xp.isposinf(array).any()) else "−inf"
+    nans, infs, _ = non_finite(array)
+    return "NaN" if nans else "inf" if infs else "−inf"
 
 
 def _spread(evidence: Evidence, group: list[Origin]) -> tuple[Keys, Keys]:
@@ -183,7 +185,7 @@ def _turning_to_nan(evidence: Evidence, origin: Origin, forward: Keys, backward:
     steps = [evidence.made_at[key]] if forward else evidence.uses(key)
     step = next((s for s in steps if not backward.keys().isdisjoint(evidence.outputs(s))), steps[0])
     operation, how = evidence.operation(step), ""
-    if forward and operation.definition.elementwise:
+    if forward and operation.definition.elementwise and evidence.is_whole:
         operands = advice.operands_of(evidence, step, first_of(xp.isnan(arrays[key])))
         how = f": {advice.expression(operation, operands)}"
     elif len(steps) == 1 and operation.is_a(Trait.ZERO_SLOPE_AT_ZERO):

@@ -35,6 +35,8 @@ def find_wrong_rules(debugger: Debugger, evidence: Evidence) -> tuple[list[Findi
 
 def _is_suspect(evidence: Evidence, operation: Operation) -> bool:
     rule = evidence.recording.rules[operation]
+    if rule is None and evidence.recording.is_observed(operation):  # saved without its code
+        return not operation.type.startswith("Aten")
     if rule is None or rule.name != "default":
         return rule is not None
     is_pytorchs = operation.definition.foreign and operation.type.startswith("Aten")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
@@ -9,6 +10,7 @@ from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import also_at, factor, placed, span
 from graphlab.backends import xp
+from graphlab.core.errors import NotKeptError
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
@@ -45,8 +47,9 @@ def find_saturation(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
         rule, sent = evidence.recording.rules[operation], evidence.sent_norms(step)[0]
         if rule and rule.name == "default" and sent and evidence.is_finite(evidence.sent(step)[0]):
             found = (test(evidence, flow, step) for test in tests)
-            if saturation := next(filter(None, found), None):
-                groups[evidence.site(operation)].append((step, saturation))
+            with suppress(NotKeptError):  # the report says that only kept tensors were looked at
+                if saturation := next(filter(None, found), None):
+                    groups[evidence.site(operation)].append((step, saturation))
     for group in groups.values():
         (step, first), nodes = group[0], [evidence.operation(step) for step, _ in group]
         gain = (evidence.sent_norms(step)[0] or 0) / evidence.upstream_norm(step)

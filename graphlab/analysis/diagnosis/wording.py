@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
+from graphlab.core.unkept import is_unkept
 from graphlab.explain.summary import number
 
 NAMED = 3
@@ -27,6 +28,8 @@ def index_text(element: tuple[int, ...]) -> str:
 
 
 def span(array: Array) -> str:
+    if is_unkept(array):
+        return f"has a norm of {number(array.norm)}" if array.measured else "is far from 1"
     low, high = number(float(array.min())), number(float(array.max()))
     return f"is {low}" if low == high else f"lies between {low} and {high}"
 

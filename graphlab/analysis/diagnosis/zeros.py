@@ -12,10 +12,12 @@ from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import also_at, placed, span
 from graphlab.backends import xp
+from graphlab.core.errors import NotKeptError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept
 from graphlab.explain.summary import function_of, number
 from graphlab.runtime.visits import ValueKey, tensor_of
 
@@ -54,7 +56,14 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
         within = set(behind)
         harmed = [x for x in starved if x in within]
         block, operation = group[0], evidence.operation(group[0].step)
-        if not harmed or not (verdict := _judge(evidence, flow, block, harmed)):
+        try:
+            verdict = _judge(evidence, flow, block, harmed) if harmed else None
+        except NotKeptError as error:
+            # Zero-initialised factors and redundant biases do this too, and are harmless.
+            is_dead = operation.is_a(Trait.CLAMPING, Trait.SATURATING) and not block.cancels
+            said = f"{operation.name} passes on only zeros. The statistics do not show why."
+            verdict = Cause(said, str(error), "warning" if is_dead else "note")
+        if not verdict:
             continue
         is_data = evidence.guessed and len(harmed) < len(evidence.parameters)
         severity = "note" if is_data and all(x.shape == () for x in harmed) else verdict.severity
@@ -124,6 +133,8 @@ def _rounding_of(evidence: Evidence, step: int) -> float:
         return 0
     x, y = (evidence.values[key] for key in (evidence.input(step), evidence.outputs(step)[0]))
     size = evidence.upstream_norm(step)
+    if any(map(is_unkept, (x, y, *evidence.upstream(step)))):
+        return 0
     if operation.is_a("Softmax"):
         size = evidence.norm(xp.asarray(y * evidence.upstream(step)[0]))
     elif not operation.is_a("LogSoftmax"):
@@ -244,7 +255,7 @@ def _of_zero_factor(
     trained = [key for key in roots if key in flow.bits]
     moving = [x for x in trained if evidence.gradient_norm(x)]
     matrices = [evidence.values[x] for x in harmed if evidence.values[x].ndim > 1]
-    alike = any(len(w) > 1 and bool((w == w[:1]).all()) for w in matrices)
+    alike = any(w.shape[0] > 1 and _has_equal_rows(w) for w in matrices)
     if moving and not alike:
         return None  # as in LoRA or a zero-initialised gate: the first update opens it
     if trained:
@@ -257,6 +268,10 @@ def _of_zero_factor(
     if operation.is_a(Trait.MATRIX_PRODUCT) and zero not in flow.sees_data:
         return Cause(message, "If it is a first state, diagnose a run of several steps.", "note")
     return Cause(message, f"Check how {label} is made: is a mask inverted, or a weight 0?")
+
+
+def _has_equal_rows(matrix: Array) -> bool:
+    return not matrix.any() if is_unkept(matrix) else bool((matrix == matrix[:1]).all())
 
 
 def _of_normalising(evidence: Evidence, flow: Flow, block: ZeroFlow) -> Cause:

@@ -18,6 +18,7 @@ from graphlab.analysis.gradcheck.point import FLOAT32, Moves, Point
 from graphlab.backends import xp
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+from graphlab.core.unkept import is_unkept
 
 TOLERANCE = 1e-4
 """By how much of itself a gradient may be off, where rounding does not ask for more."""
@@ -75,6 +76,8 @@ def largest(array: Array) -> float:
 
 def norm(array: Array) -> float:
     """The Euclidean norm. It is finite if every element is."""
+    if is_unkept(array):
+        return float(array.norm)
     flat = array.ravel("K")
     if flat.dtype.itemsize < 4:
         flat = flat.astype("float32")

@@ -17,6 +17,7 @@ from graphlab.core.errors import GraphlabError, RuleError, ran_out_of_memory
 from graphlab.core.graph import TensorRef
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.unkept import OUTSIDE
 from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
@@ -66,6 +67,8 @@ class _Checker:
         if not steps:
             return Judgement("unchecked", "It takes no backward step.")
         if (rule := recording.rules[operation]) is None:
+            if recording.is_observed(operation):
+                return Judgement("unchecked", "A saved run has its numbers, but not its code.")
             return Judgement("unchecked", f"There is no rule for {operation.type}.")
         if recording.failed is operation and not recording.forward.error:
             return _failure(recording.error, str(recording.error))
@@ -91,6 +94,9 @@ class _Checker:
         assert rule is not None
         if not any(key in recording.values for key in visit.outputs):
             return Judgement("unchecked", "The forward pass failed before it had a value.")
+        if recording.observed and not recording.observed.has_elements(operation, upstream):
+            keep = recording.observed.observed.modules.get(operation, OUTSIDE)
+            return Judgement("unchecked", f"Its tensors were not kept. Record with keep={keep!r}.")
         by_pytorch = rule.name == "default" and operation.definition.foreign
         if by_pytorch and operation.type == "Hook":
             return self._judge_hook(index)

@@ -16,8 +16,9 @@ MAX_RANK = 64  # as in NumPy
 Fields = Mapping[str, Any]
 """A record's keys, each with its type; a list's is [its items' type]. Optional keys end in "?"."""
 
-DOCUMENT: Fields = {
-    **{"format": str, "version": int, "nodes": [dict], "sources": [dict]},
+HEAD: Fields = {"format": str, "version": int}
+GRAPH: Fields = {
+    **{"nodes": [dict], "sources": [dict]},
     **{"inputs": [str], "variables": [str], "outputs": [str]},
     **{"fixed?": [str], "folded?": [str], "trained?": [str], "notes?": [str]},
     **{"guards?": [dict], "loops?": [dict], "aliases?": dict},

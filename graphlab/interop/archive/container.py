@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlab.core.errors import FormatError
 from graphlab.core.tensor_type import Array
-from graphlab.interop.archive import DOCUMENT, FORMAT, VERSION
+from graphlab.interop.archive import DOCUMENT, FORMAT, RUN_VERSION
 from graphlab.interop.archive.values import ARRAY_KINDS, brief
 
 JSON_SHARE = 16
@@ -75,10 +75,10 @@ class Container:
         version = document.get("version")
         if type(version) is not int or version < 1:
             raise FormatError(f"{brief(version)} is no format version")
-        if version > VERSION:
+        if version > RUN_VERSION:
             raise FormatError(
-                f"it has format version {version}, which is newer than the version {VERSION} that "
-                "this graphlab reads. Upgrade graphlab"
+                f"it has format version {version}, which is newer than the version {RUN_VERSION} "
+                "that this graphlab reads. Upgrade graphlab"
             )
         return document
 

@@ -4,17 +4,16 @@ import itertools
 import math
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
-from graphlab.core.errors import FormatError, GraphlabError
+from graphlab.core.errors import FormatError
 from graphlab.core.frames import ROOT, Frame
 from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source
 from graphlab.core.spec import LEAVES, PLACEHOLDER, VARIABLE, OpDefinition, built_in
-from graphlab.core.tensor_type import TensorType
+from graphlab.core.tensor_type import Array, TensorType
 from graphlab.interop.archive import checks
 from graphlab.interop.archive.container import Container
 from graphlab.interop.archive.values import brief, decode
@@ -30,17 +29,7 @@ _REASONS = {
 }
 
 
-def load_file(path: Path, max_bytes: float) -> Graph:
-    reader = _Reader()
-    with path.open("rb") as file:
-        try:
-            return reader.read(Container(file, max_bytes))
-        except Exception as error:  # zipfile, NumPy and each op's inference have their own kinds
-            kind = "" if isinstance(error, GraphlabError) else f"{type(error).__name__}: "
-            raise FormatError(f"{reader.place}{kind}{str(error)[:1000]}") from error
-
-
-class _Reader(GraphBuilder):
+class Reader(GraphBuilder):
     def __init__(self) -> None:
         super().__init__()
         self.place = ""
@@ -49,9 +38,8 @@ class _Reader(GraphBuilder):
         self.names: set[str] = set()
         self.back_edges: list[tuple[Operation, str]] = []
 
-    def read(self, container: Container) -> Graph:
-        self.container, document = container, container.document()
-        checks.check_record(document, checks.DOCUMENT)
+    def read(self, container: Container, document: Record) -> Graph:
+        self.container = container
         self.names = {name for n in document["nodes"] if type(name := n.get("name")) is str}
         for what, fields, add in [
             ("source", checks.SOURCE, self.read_source),
@@ -162,17 +150,20 @@ class _Reader(GraphBuilder):
         if "value" in record:
             if not operation.is_leaf:
                 raise FormatError("only a Placeholder, a Variable or a Const has a value")
-            value = decode(record["value"], self.container.array)
-            checks.check_holds(operation.outputs[0].tensor_type, value)
-            self.set_value(operation.outputs[0], value)
+            self.set_value(operation.outputs[0], self.array(operation.outputs[0], record["value"]))
         elif operation.is_leaf and operation.definition is not PLACEHOLDER:
             raise FormatError("its value is missing")
 
+    def array(self, tensor: Output, data: Any) -> Array:
+        value = decode(data, self.container.array)
+        checks.check_holds(tensor.tensor_type, value)
+        return value
+
     def read_guard(self, record: Record) -> None:
         tensor = self.tensor(record["tensor"])
-        expected = decode(record["expected"], self.container.array)
-        checks.check_holds(tensor.tensor_type, expected)
-        self.add_guard(tensor, expected, self.source(record["source"]))
+        self.add_guard(
+            tensor, self.array(tensor, record["expected"]), self.source(record["source"])
+        )
 
     def set_roles(self, document: Record) -> None:
         def tensors(role: str, leaf: OpDefinition | None = None) -> list[Output]:

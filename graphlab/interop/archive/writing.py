@@ -16,7 +16,8 @@ from graphlab.core.output import Output
 from graphlab.core.source import Source, warn
 from graphlab.core.spec import built_in
 from graphlab.core.tensor_type import Array, TensorType, on_host
-from graphlab.interop.archive import DOCUMENT, FORMAT, VERSION
+from graphlab.core.unkept import require_kept
+from graphlab.interop.archive import DOCUMENT, FORMAT, GRAPH_VERSION
 from graphlab.interop.archive.values import encode
 from graphlab.ops.framework.opaque import Opaque, is_opaque
 
@@ -26,8 +27,13 @@ def write(graph: Graph, file: BinaryIO) -> None:
     with graph.running(), graph.lock, zipfile.ZipFile(file, "w") as archive:
         _warn_of_redefined_ops(graph)
         _warn_of_foreign_ops(graph)
-        text = _as_text(_Writer(graph, archive).document())
-        archive.writestr(zipfile.ZipInfo(DOCUMENT), text, zipfile.ZIP_DEFLATED)
+        require_kept(*graph.stored.values())
+        write_document(archive, GRAPH_VERSION, Writer(graph, archive).document())
+
+
+def write_document(archive: zipfile.ZipFile, version: int, document: dict[str, Any]) -> None:
+    text = _as_text({"format": FORMAT, "version": version, **document})
+    archive.writestr(zipfile.ZipInfo(DOCUMENT), text, zipfile.ZIP_DEFLATED)
 
 
 def _warn_of_redefined_ops(graph: Graph) -> None:
@@ -50,7 +56,7 @@ def _warn_of_foreign_ops(graph: Graph) -> None:
         )
 
 
-class _Writer:
+class Writer:
     def __init__(self, graph: Graph, archive: zipfile.ZipFile) -> None:
         self.graph, self.archive = graph, archive
         self.sources: dict[tuple[Source, str], int] = {}
@@ -79,8 +85,6 @@ class _Writer:
         ]
         record = import_record(graph)
         return {
-            "format": FORMAT,
-            "version": VERSION,
             "inputs": self.names(graph.inputs),
             "variables": self.names(graph.variables.values()),
             "outputs": self.names(graph.outputs),
@@ -96,7 +100,7 @@ class _Writer:
         }
 
     def node(self, operation: Operation) -> dict[str, Any]:
-        stored = on_host(self.graph.stored.get(operation.outputs[0]))
+        stored = self.graph.stored.get(operation.outputs[0])
         forward = operation.gradient_of
         optional = () if is_opaque(operation) else operation.definition.spec.optional_attributes
         return _given(
@@ -108,11 +112,14 @@ class _Writer:
             attrs={key: self.attribute(operation, key) for key in operation.attrs},
             unset=[a.name for a in optional if a.name not in operation.attrs],
             outputs=[_type(output.tensor_type) for output in operation.outputs],
-            value=None if stored is None else encode(np.asarray(stored), self.store),
+            value=None if stored is None else self.array(stored),
             loop=operation.frame.name,
             forward=forward.name if forward and self.graph.holds(forward) else None,
             named=operation.named,
         ) | {"source": self.source(operation.source)}
+
+    def array(self, array: Array) -> Any:
+        return encode(np.asarray(on_host(array)), self.store)
 
     def attribute(self, operation: Operation, key: str) -> Any:
         try:

@@ -132,6 +132,8 @@ def within(name: str, value: Any, depth: int = 2) -> Iterator[tuple[str, Any]]:
         if name == "self":
             parts = list(getattr(value, "__dict__", {}).items())
         for key, item in parts:
+            if isinstance(key, torch.Tensor):  # as in an optimizer's state; it makes no name
+                continue
             yield from within(f"{name}.{key}".removeprefix("self."), item, depth - 1)
 
 

@@ -8,10 +8,12 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 _C: Any = torch._C
 without_function_modes = _C.DisableTorchFunction
+without_dispatch_modes = _disable_current_modes
 in_functorch_transform = _C._are_functorch_transforms_active
 
 
@@ -61,7 +63,60 @@ def flex_attention(*args: Any, **kwargs: Any) -> Any:
 
 def storage_id(tensor: torch.Tensor) -> int:
     """The same for tensors that share memory. A sparse tensor shares none."""
+    tensor = local_part(tensor)
     return int(tensor.untyped_storage()._cdata) if tensor.layout is torch.strided else id(tensor)
+
+
+def local_part(tensor: torch.Tensor) -> torch.Tensor:
+    """Of a DTensor, this rank's shard."""
+    return tensor if type(tensor) is torch.Tensor else getattr(tensor, "_local_tensor", tensor)
+
+
+def is_shard(tensor: torch.Tensor) -> bool:
+    return local_part(tensor) is not tensor
+
+
+def anchor(tensor: torch.Tensor) -> Any:
+    """While this lives, no other storage gets this one's id. The memory can still be freed."""
+    if tensor.layout is not torch.strided:
+        return tensor
+    return StorageWeakRef(local_part(tensor).untyped_storage())  # type: ignore[no-untyped-call]
+
+
+def has_expired(anchor: Any) -> bool:
+    return isinstance(anchor, StorageWeakRef) and bool(anchor.expired())  # type: ignore[no-untyped-call]
+
+
+class WeakTensor:
+    """Called, it gives a tensor in the same memory, or None once that has been freed."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._storage, self._dtype = anchor(tensor), tensor.dtype
+        self._layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+        self._is_plain = not (tensor.is_conj() or tensor.is_neg())
+
+    def __call__(self) -> torch.Tensor | None:
+        storage: Any = torch.UntypedStorage._new_with_weak_ptr(self._storage.cdata)
+        if storage is None or not storage.nbytes() or not self._is_plain:
+            return None
+        return torch.empty(0, dtype=self._dtype, device=storage.device).set_(storage, *self._layout)
+
+
+def is_freed(tensor: torch.Tensor) -> bool:
+    """FSDP frees the memory of tensors that are still in use."""
+    is_strided = tensor.layout is torch.strided
+    return is_strided and tensor.numel() > 0 and not tensor.untyped_storage().nbytes()
+
+
+def is_from_optimised_script(tensor: torch.Tensor) -> bool:
+    """After a few calls, TorchScript computes on detached tensors and has its own backward."""
+    node = tensor.grad_fn if tensor.requires_grad and torch.is_grad_enabled() else None
+    return node is not None and "DifferentiableGraphBackward" in node.name()
+
+
+def has_own_dispatch(tensor: torch.Tensor) -> bool:
+    """Whether it only wraps other tensors, as a DTensor does."""
+    return hasattr(type(tensor), "__tensor_flatten__")
 
 
 def version(tensor: torch.Tensor) -> int | None:
@@ -77,6 +132,35 @@ def set_version(tensor: torch.Tensor, count: int | None) -> None:
 def hooks_of(tensor: torch.Tensor) -> dict[int, Any] | None:
     """The live table of a tensor's hooks."""
     return tensor._backward_hooks
+
+
+@contextmanager
+def hooking(leaf: torch.Tensor, hook: Callable[[torch.Tensor], None]) -> Iterator[None]:
+    """`register_hook` for a block, which leaves no empty table of hooks behind."""
+    had_none = leaf._backward_hooks is None
+    try:
+        with leaf.register_hook(hook):  # type: ignore[no-untyped-call]
+            yield
+    finally:
+        if had_none and not leaf._backward_hooks:
+            with without_function_modes():
+                leaf._backward_hooks = None
+
+
+@contextmanager
+def catching_backward(handle: Callable[..., Any]) -> Iterator[None]:
+    """Call `handle(run, roots, their gradients, retain_graph, create_graph, inputs, ...)`
+    in place of each run of autograd's engine on this thread, but for one inside another."""
+    real = torch.autograd._engine_run_backward  # type: ignore[attr-defined]
+    thread = threading.get_ident()
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        is_ours = threading.get_ident() == thread and _C._current_autograd_node() is None
+        is_plain = is_ours and not in_functorch_transform()
+        return handle(real, *args, **kwargs) if is_plain else real(*args, **kwargs)
+
+    with patch.object(torch.autograd, "_engine_run_backward", run):
+        yield
 
 
 @contextmanager

@@ -2,23 +2,21 @@
 
 import copy
 import inspect
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 
 from graphlab.backends import get_backend
-from graphlab.core.errors import GraphError
+from graphlab.core.errors import GraphError, GraphlabError
 from graphlab.core.graph import Graph
-from graphlab.core.operation import Operation
-from graphlab.core.output import Output
+from graphlab.core.observation import PASSES
 from graphlab.core.progress import progress_bar
 from graphlab.core.source import user_source, warn
-from graphlab.core.spec import CONST, PLACEHOLDER, VARIABLE
+from graphlab.core.spec import PLACEHOLDER, VARIABLE
 from graphlab.core.tensor_type import Array
+from graphlab.core.unkept import is_unkept
 from graphlab.interop.torch import internals
 from graphlab.interop.torch.arguments import (
     map_tensors,
@@ -28,15 +26,15 @@ from graphlab.interop.torch.arguments import (
     stateful_helpers,
     within,
 )
-from graphlab.interop.torch.options import current_options
+from graphlab.interop.torch.graphs import Graphs
+from graphlab.interop.torch.options import Options, current_options
 from graphlab.interop.torch.owner import Owner
-from graphlab.interop.torch.recording.budget import Budget
+from graphlab.interop.torch.real_run import only_recording
 from graphlab.interop.torch.recording.function_mode import FunctionMode
 from graphlab.interop.torch.recording.raw_graph import FinalGraph
 from graphlab.interop.torch.recording.recorder import Leaf, Recorder
-from graphlab.interop.torch.state import State, one_at_a_time
+from graphlab.interop.torch.state import State, random_state_now
 from graphlab.interop.torch.tensors import as_tensor, format_of, in_format
-from graphlab.interop.torch.torch_op import register_op_type
 from graphlab.interop.torch.verify import verify
 from graphlab.ops.framework.dispatch import not_tracing
 
@@ -49,34 +47,44 @@ class ModelCall:
         self._arguments: dict[str, str] = {}  # by the names of their inputs
         self._modes: list[tuple[torch.nn.Module, bool]] = []
         self._owner = Owner()
+        self._last: tuple[Mapping[str, Array], Callable[[], None]] | None = None
 
     def record(self, replacements: Mapping[str, Array]) -> Graph:
         """The graph of a run with these values for the inputs of these names. A second run
         gets the weights of the first, whatever has become of the model since."""
+        given = {self._arguments[name]: value for name, value in replacements.items()}
+        self._last = given, random_state_now()
+        graph, warnings = self._run(self.options)
+        for message in warnings:
+            warn(message)
+        return graph
+
+    def record_keeping(self, module: str) -> Graph:
+        """The last run again, with this module's tensors kept too."""
+        return self._run(self.options._replace(fetch=(module,), check=False))[0]
+
+    def _run(self, options: Options) -> tuple[Graph, list[str]]:
+        assert self._last
+        given, restore_random_state = self._last
         with (
-            one_at_a_time,
+            only_recording(),
             self._owner.held_back(),
             not_tracing(),
             get_backend("numpy").computing(),
             State() as state,
         ):
-            state.callback(current_options.reset, current_options.set(self.options))
+            state.callback(current_options.reset, current_options.set(options))
             state.enter_context(torch.inference_mode(False))
             state.enter_context(torch.enable_grad())
             state.enter_context(torch.autograd.set_detect_anomaly(False))  # NaNs are to be shown
-            if "torch._dynamo" in sys.modules:  # else nothing is compiled
-                state.enter_context(torch.compiler.set_stance("force_eager"))
             state.keep_random_state()
-            progress = state.enter_context(progress_bar("op", self.options.progress))
-            recorder = Recorder(state, Budget(self.options.memory_budget), progress, self.source)
-            recorder.caller = inspect.currentframe()
+            restore_random_state()
+            progress = state.enter_context(progress_bar("op", options.progress))
+            recorder = Recorder(state, options, progress, self.source)
+            recorder.sites.caller = inspect.currentframe()
             self._restore_first_run(state)
             state.callback(recorder.close)
-            given = {self._arguments[name]: value for name, value in replacements.items()}
-            graph, warnings = self._record(recorder, given)
-        for message in warnings:
-            warn(message)
-        return graph
+            return self._record(FunctionMode(recorder, options.check), given)
 
     def _restore_first_run(self, state: State) -> None:
         for module, training in self._modes:
@@ -86,36 +94,48 @@ class ModelCall:
             state.keep_tensor(tensor)
             tensor.data = in_format(as_tensor(numbers), format_of(tensor))
 
-    def _record(self, recorder: Recorder, replacements: Any) -> tuple[Graph, list[str]]:
-        mode = FunctionMode(recorder)
+    def _record(self, mode: FunctionMode, replacements: Any) -> tuple[Graph, list[str]]:
+        recorder, calls = mode.recorder, mode.backward_calls
         model = self._with_parameters(recorder)
         self._find_modules(model, mode)
         for helper in stateful_helpers(model, self.args, self.kwargs):
             recorder.state.keep_object(helper)
         args, kwargs = self._inputs(model, recorder, replacements)
-        with _suggesting_a_loss_function(model), mode.watching():
-            returned = model(*args, **kwargs)
-        recorder.name_variables(None)
-        for parameter in recorder.modules.parameters():
-            recorder.count_leaf(parameter)
-        recorder.budget.check()
-        results = results_in(returned)
-        if not results:
+        try:
+            with _suggesting_a_loss_function(model), mode.watching():
+                returned = model(*args, **kwargs)
+        except Exception as error:
+            if not isinstance(error, GraphlabError):
+                vars(error)[PASSES] = Graphs(mode).of_run(error)
+            raise
+        recorder.sites.name_variables(None)
+        results, is_step = results_in(returned), bool(calls.passes)
+        if not (results or is_step):
             raise GraphError(f"The model returned {returned!r:.80}. It must return a tensor.")
-        ends = [recorder.bindings.operand(result) for result in results]
+        with recorder.sites.calling("return"):
+            ends = [recorder.operand(result) for result in results]
         for parameter in recorder.modules.parameters():
-            recorder.bindings.find(parameter)
-        for leaf in list(recorder.leaves):
-            mode.note_hooks(leaf.tensor, leaf.output, recorder.outside)
-        mode.add_hooks()
-        recorder.modules.choose_main()
-        final = _finalize(recorder, [*ends, *mode.kept])
-        graph = final.graph
-        graph.outputs = [final.counterparts[y] for y in ends]
-        self._remember(recorder)
+            if not (is_step and any(leaf.tensor is parameter for leaf in recorder.leaves)):
+                recorder.operand(parameter, recorder.sites.outside)
+        if not is_step:
+            calls.differentiate(results[0])
+        recorder.keeping.check()
+        graphs = Graphs(mode)
+        final = graphs.of_call(ends, calls.passes[-1] if calls.passes else None)
+        if calls.passes[1:]:
+            final.record.passes = graphs.of_run(None)
+            final.record.notes.append(
+                f"This is the last of {len(calls.passes)} backward passes. To see them all, give "
+                "the function itself to gl.explore, or use gl.record()."
+            )
+        self._remember(recorder, final)
         names = [leaf.name for leaf in recorder.leaves if _kind(leaf) is PLACEHOLDER]
-        self._arguments = dict(zip((x.label for x in graph.inputs), names, strict=True))
-        return graph, verify(final, recorder, results, self.options.check)
+        self._arguments = dict(zip((x.label for x in final.graph.inputs), names, strict=True))
+        warnings = verify(final, recorder, results, current_options.get().check)
+        if is_step and results and not results[0].requires_grad:  # such as `loss.detach()`
+            loss = final.counterparts[calls.passes[-1].loss]
+            final.graph.outputs = [loss, *(y for y in final.graph.outputs if y is not loss)]
+        return final.graph, warnings
 
     def _with_parameters(self, recorder: Recorder) -> Any:
         """A lazy module makes its parameters as it first runs, so a copy does that."""
@@ -134,13 +154,11 @@ class ModelCall:
         if isinstance(owner, torch.nn.Module):
             recorder.modules.main = mode.add_module(owner, "model")
             recorder.modules.main.used = True
-            for parameter in owner.parameters():
-                recorder.count_leaf(parameter)
         given = model_arguments(model, self.args, self.kwargs)
         found = [item for name, _, value in given for item in within(name, value)]
         for name, value in (*found, *reachable(model)):
             if isinstance(value, torch.Tensor):
-                recorder.names.setdefault(id(value), name)
+                recorder.sites.names.setdefault(id(value), name)
             elif not recorder.modules.knows(value):
                 mode.add_module(value, name)
 
@@ -156,8 +174,6 @@ class ModelCall:
             leaf.requires_grad_(tensor.requires_grad)
             for hook in (internals.hooks_of(tensor) or {}).values():
                 leaf.register_hook(hook)  # type: ignore[no-untyped-call]
-            if recorder.budget.is_exceeded:
-                return leaf
             recorder.add_leaf(PLACEHOLDER, leaf, name)
             if tensor.is_leaf:
                 return leaf
@@ -170,11 +186,12 @@ class ModelCall:
             holder[key] = map_tensors(as_input, value, name)
         return args, kwargs
 
-    def _remember(self, recorder: Recorder) -> None:
-        stored = recorder.raw.graph.stored
+    def _remember(self, recorder: Recorder, final: FinalGraph) -> None:
+        stored = final.graph.stored
         self._numbers = [
-            (leaf.tensor, stored[leaf.output])
-            for leaf in recorder.leaves
+            (leaf.tensor, numbers)
+            for leaf in reversed(recorder.leaves)  # so a weight that was updated ends as it began
+            if not is_unkept(numbers := stored[final.copies[leaf.output]])
             if recorder.modules.name_of(leaf.tensor) or _kind(leaf) is VARIABLE
             if leaf.tensor.is_leaf and _kind(leaf) is not PLACEHOLDER
         ]
@@ -197,30 +214,3 @@ def _suggesting_a_loss_function(model: Any) -> Iterator[None]:
 
 def _kind(leaf: Leaf) -> Any:
     return leaf.output.operation.definition
-
-
-def _finalize(recorder: Recorder, wanted: list[Output]) -> FinalGraph:
-    modules = recorder.modules
-    order = {id(tensor): place for place, tensor in enumerate(modules.parameters())}
-    kinds = [PLACEHOLDER, VARIABLE, CONST]
-    leaves = sorted(
-        recorder.leaves,
-        key=lambda leaf: (kinds.index(_kind(leaf)), order.get(id(leaf.tensor), len(order))),
-    )
-    reserved = {modules.name_of(leaf.tensor) for leaf in leaves}
-    names: dict[Operation, str] = {
-        leaf.output.operation: modules.name_of(leaf.tensor)
-        or (f"{leaf.name}_1" if leaf.name in reserved else leaf.name)
-        for leaf in leaves
-    }
-    wanted += [output for output, _, _ in recorder.guards]
-    final = recorder.raw.finalize(names, wanted, modules.scope_of)
-    if current_options.get().backend == "cupy":
-        final.use_gpu()
-    for output, expected, source in recorder.guards:
-        if (guarded := final.counterparts[output]) not in final.graph.guards:
-            final.add_guard(guarded, np.asarray(expected), source)
-    for operation in final.graph.operations:
-        if operation.definition.foreign:
-            register_op_type(operation.definition)
-    return final

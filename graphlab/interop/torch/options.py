@@ -1,6 +1,6 @@
 """The settings of an import. They cannot be arguments, since those all go to the model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
@@ -11,10 +11,13 @@ from graphlab.core.errors import GraphError
 
 
 class Options(NamedTuple):
-    check: bool = True
+    check: bool = False
     memory_budget: float = 8 * 2**30
     progress: bool = True
     backend: str = "numpy"
+    keep: tuple[str, ...] = ()
+    fetch: tuple[str, ...] = ()
+    """Modules to keep too, in a second recording that must give the same graph as the first."""
 
 
 _DEFAULTS = Options()
@@ -28,25 +31,44 @@ def torch_options(
     memory_budget: float | None = None,
     progress: bool | None = None,
     backend: str | None = None,
+    keep: str | Iterable[str] | None = None,
 ) -> Iterator[None]:
     """Settings for the PyTorch imports in a `with` block. What is left out stays as it is.
 
     Args:
-        check: Whether to compare the graph's values and gradients with PyTorch's. By default
-            True.
-        memory_budget: How many bytes the graph and a debugger's recording of it may need. By
-            default 8 GiB.
+        check: Whether to run the whole graph again with graphlab's own ops and rules, and warn
+            if the result differs from PyTorch's. By default False.
+        memory_budget: How many bytes the values and gradients may take. Past it, only their
+            statistics are kept. By default 8 GiB.
         progress: Whether to show a progress bar after two seconds. By default True.
         backend: Where the graph keeps its values, and so runs. With "cupy", tensors on the GPU
             stay there. By default "numpy".
+        keep: The modules whose tensors are kept whole past the budget, by their names in
+            `named_modules()`. Wildcards work, and "<outside>" is the code in no module.
     """
-    if backend is not None:
-        get_backend(backend)  # which says if it is missing
-    if memory_budget is not None and not (isinstance(memory_budget, Real) and memory_budget > 0):
-        raise GraphError(f"memory_budget is a positive number of bytes, not {memory_budget!r}.")
-    given = zip((check, memory_budget, progress, backend), current_options.get(), strict=True)
-    token = current_options.set(Options._make(old if new is None else new for new, old in given))
+    token = current_options.set(changed_options(check, memory_budget, progress, backend, keep))
     try:
         yield
     finally:
         current_options.reset(token)
+
+
+def changed_options(
+    check: bool | None = None,
+    memory_budget: float | None = None,
+    progress: bool | None = None,
+    backend: str | None = None,
+    keep: str | Iterable[str] | None = None,
+) -> Options:
+    if backend is not None:
+        get_backend(backend)  # which says if it is missing
+    if memory_budget is not None and not (isinstance(memory_budget, Real) and memory_budget > 0):
+        raise GraphError(f"memory_budget is a positive number of bytes, not {memory_budget!r}.")
+    if keep is not None:
+        keep = tuple(keep) if isinstance(keep, list | tuple | set) else (keep,)  # type: ignore[assignment]
+        if not all(isinstance(name, str) for name in keep):
+            raise GraphError("keep takes a module's name, such as 'layers.3', or a list of names.")
+        keep = tuple(name.replace("/", ".") for name in keep)
+    given = (check, memory_budget, progress, backend, keep, None)
+    pairs = zip(given, current_options.get(), strict=True)
+    return Options._make(old if new is None else new for new, old in pairs)

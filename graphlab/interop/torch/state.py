@@ -3,6 +3,7 @@
 import copy
 import random
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -26,11 +27,7 @@ class State(ExitStack):
         return key not in self._kept and self._kept.setdefault(key, thing) is thing
 
     def keep_random_state(self) -> None:
-        self.callback(random.setstate, random.getstate())
-        self.callback(np.random.set_state, np.random.get_state())
-        self.keep_generator(torch.default_generator)
-        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
-            self.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+        self.callback(random_state_now())
 
     def keep_generator(self, generator: torch.Generator) -> None:
         self.callback(generator.set_state, generator.get_state())
@@ -87,6 +84,35 @@ class State(ExitStack):
             key = (internals.storage_id(data), data.shape, data.stride(), data.storage_offset())
             if self._is_new(key, data):
                 self.callback(_write_back, data, data.clone())
+
+
+class NoState(State):
+    """For a run whose effects stay."""
+
+    def _is_new(self, key: Any, thing: Any) -> bool:
+        return False
+
+    def keep_generator(self, generator: torch.Generator) -> None:
+        pass
+
+
+def random_state_now() -> Callable[[], None]:
+    """A function that goes back to it."""
+    states: list[tuple[Any, Any]] = [
+        (random.setstate, random.getstate()),
+        (np.random.set_state, np.random.get_state()),
+        (torch.default_generator.set_state, torch.default_generator.get_state()),
+    ]
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        states.append((torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all()))
+    if torch.backends.mps.is_available():
+        states.append((torch.mps.set_rng_state, torch.mps.get_rng_state()))
+
+    def restore() -> None:
+        for set_state, state in states:
+            set_state(state)
+
+    return restore
 
 
 def refill(containers: list[Any], before: list[Any]) -> None:

@@ -8,6 +8,7 @@ import torch
 from graphlab.backends import current_backend
 from graphlab.core.errors import UnsupportedOpError
 from graphlab.core.tensor_type import Array, DType, TensorType, is_device_array, on_host
+from graphlab.interop.torch import internals
 from graphlab.interop.torch.options import current_options
 
 _NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
@@ -37,6 +38,12 @@ def our_dtype(dtype: torch.dtype) -> DType:
     raise UnsupportedOpError(f"graphlab cannot hold a tensor of {dtype}.")
 
 
+def lacking_dtype(dtype: torch.dtype) -> str | None:
+    """The name of a float dtype that NumPy lacks."""
+    is_lacking = dtype.is_floating_point and dtype not in _DTYPES
+    return str(dtype).removeprefix("torch.") if is_lacking else None
+
+
 def type_of(tensor: torch.Tensor) -> TensorType:
     return TensorType(our_dtype(tensor.dtype), (*tensor.shape, *[2] * tensor.is_complex()))
 
@@ -46,15 +53,12 @@ def conversions(tensor: torch.Tensor) -> list[str]:
     if tensor.is_meta or tensor.is_nested:
         kind = "is on the meta device, and has no values" if tensor.is_meta else "is nested"
         raise UnsupportedOpError(f"graphlab cannot hold a tensor that {kind}.")
+    if internals.has_own_dispatch(tensor):
+        raise UnsupportedOpError(f"graphlab cannot hold a {type(tensor).__name__}.")
+    our_dtype(tensor.dtype)
     said = []
     if tensor.is_complex():
         said.append("Complex tensors are held with a last axis for the real and imaginary parts.")
-    elif tensor.dtype not in _DTYPES:
-        name = str(tensor.dtype).removeprefix("torch.")
-        said.append(
-            f"{name} was converted to {our_dtype(tensor.dtype)}, since NumPy lacks it. The graph "
-            "rounds less than PyTorch does, so its numbers differ in their later digits."
-        )
     if tensor.layout is not torch.strided:
         said.append("Sparse tensors are held as dense ones.")
     if not (tensor.is_cpu or (tensor.is_cuda and current_options.get().backend == "cupy")):

@@ -1,4 +1,4 @@
-"""The notes and warnings of an import: what was converted, and what differs from PyTorch."""
+"""Running an imported graph with our own ops and rules, to see where they differ from PyTorch."""
 
 import warnings
 from typing import Any
@@ -9,6 +9,7 @@ import torch
 from graphlab.core.errors import GraphlabError
 from graphlab.core.graph import Graph
 from graphlab.core.output import Output
+from graphlab.core.tensor_type import on_host
 from graphlab.interop.torch.compare import PRECISIONS, Backward, Check, Precision, Values
 from graphlab.interop.torch.recording.raw_graph import FinalGraph
 from graphlab.interop.torch.recording.recorder import Recorder
@@ -18,18 +19,15 @@ _NO_BACKWARD = Backward({}, {}, lambda seeds: {})
 
 
 def verify(final: FinalGraph, recorder: Recorder, results: list[Any], check: bool) -> list[str]:
-    """Fill in what the graph trains, its notes and its guards. Returns the warnings."""
+    """Make the guards pass for our own kernels, and run the check. Returns the warnings."""
     graph, record = final.graph, final.record
-    trained = {
-        _leaf_behind(final.counterparts[leaf.output]): leaf.tensor
-        for leaf in recorder.leaves
-        if leaf.required or (leaf.tensor.requires_grad and leaf.tensor.is_leaf)
-    }
-    record.trained = sorted(trained, key=lambda leaf: leaf.operation.order)
-    record.notes += recorder.conversions
-    said = [note for note in recorder.conversions if "was converted" in note]
+    tensors = {final.copies[leaf.output]: leaf.tensor for leaf in recorder.leaves}
+    trained = {leaf: tensors[leaf] for leaf in record.trained or ()}
+    said: list[str] = []
     if not trained:
         record.notes.append("Nothing here requires grad. To see a gradient, name it in wrt=.")
+    if recorder.samples.is_over_budget:
+        return ["The run is past the memory budget, so it could not be checked."] * check
     if check or graph.guards:
         checker = Check(graph, _precision(recorder), recorder.progress)
         try:
@@ -39,19 +37,14 @@ def verify(final: FinalGraph, recorder: Recorder, results: list[Any], check: boo
                 final.add_guard(y, values[y].copy(), guard.source)
             if not check:
                 return said
-            eager = _eager_values(final, recorder) | {y: seen[y].expected for y in seen}
-            eager.update(zip(graph.outputs, map(as_array, results), strict=True))
+            eager = _eager_values(final) | {y: seen[y].expected for y in seen}
+            eager.update(zip(graph.outputs, map(as_array, results), strict=False))
             differences = _compare(checker, values, eager, results, trained)
         except GraphlabError as error:
             differences = [(f"The graph cannot repeat PyTorch's run. {error}", True)]
         record.notes += [message for message, _ in differences]
         said += [message for message, serious in differences if serious]
     return said
-
-
-def _leaf_behind(output: Output) -> Output:
-    """A leaf's hooks stand between it and its uses."""
-    return output if output.operation.is_leaf else _leaf_behind(output.operation.inputs[0])
 
 
 def _precision(recorder: Recorder) -> Precision:
@@ -61,11 +54,11 @@ def _precision(recorder: Recorder) -> Precision:
     return PRECISIONS.get(name.removeprefix("torch."), PRECISIONS["bfloat16"])
 
 
-def _eager_values(final: FinalGraph, recorder: Recorder) -> Values:
+def _eager_values(final: FinalGraph) -> Values:
     """What PyTorch computed, but for spare results that nothing uses: those may be scratch."""
     used = {x for operation in final.graph.operations for x in operation.inputs}
-    found, results = final.counterparts, recorder.bindings.eager
-    return {found[y]: as_array(value) for y, value in results.items() if found.get(y) in used}
+    assert final.record.observed
+    return {y: on_host(value) for y, value in final.record.observed.values.items() if y in used}
 
 
 def _compare(
@@ -88,7 +81,7 @@ def _eager_backward(
 ) -> Backward:
     """From random gradients for the outputs, but 1 for a scalar loss."""
     rng, ys, seeds = np.random.default_rng(0), list[torch.Tensor](), Values()
-    for output, result in zip(graph.outputs, results, strict=True):
+    for output, result in zip(graph.outputs, results, strict=False):
         if result.requires_grad and output not in seeds:
             ys.append(plain(result))
             weights = rng.uniform(0.5, 1.5, ys[-1].shape)

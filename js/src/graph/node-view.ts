@@ -100,7 +100,10 @@ export class NodeView implements Part {
     const listed = values[0]?.text.startsWith("[") ? values[0].text.split(",").length : 0;
     const typical = listed ? `∇ [${Array(listed).fill("−0.888").join(", ")}]` : "∇ −8.888";
     const [title, label] = this.heading;
-    const shape = measure((values[0] ?? node.outputs[0])?.shape ?? "", "small");
+    const shape = measure(
+      withDtype((values[0] ?? node.outputs[0])?.shape, node.outputs[0]),
+      "small",
+    );
     const needed = Math.max(
       measure(title, "bold") + measure(` ${label}`, "small"),
       widest,
@@ -142,8 +145,10 @@ export class NodeView implements Part {
       return { text: `${row.label} ${text}`, tone };
     }
     const output = row.output || moment.liveOutput(this.index);
-    if (row.kind === "shape")
-      return { text: moment.shape(this.index, output).shape, tone: "shape" };
+    if (row.kind === "shape") {
+      const { shape } = moment.shape(this.index, output);
+      return { text: withDtype(shape, this.node.outputs[output]), tone: "shape" };
+    }
     return moment.readings(this.index, output)[row.kind];
   }
 
@@ -189,9 +194,9 @@ export class NodeView implements Part {
 
   private isDraggable({ kernel, controls, predict, status }: State): boolean {
     const { leaf, literal, outputs } = this.node;
-    const { dtype = "", scalar = false, fixed } = outputs[0] ?? {};
+    const { isFloat = false, scalar = false, fixed } = outputs[0] ?? {};
     const live = kernel !== "none" && kernel !== "gone" && !status.unfed;
-    const movable = leaf && !literal && !fixed && scalar && dtype.startsWith("float");
+    const movable = leaf && !literal && !fixed && scalar && isFloat;
     return live && movable && !predict && controls.includes("try");
   }
 
@@ -203,3 +208,9 @@ export class NodeView implements Part {
     element.style.fontSize = ratio < 1 ? `${(small ? 12 : 13) * ratio}px` : "";
   }
 }
+
+const SHORT_FLOATS: Record<string, string> = { bfloat16: " · bf16", float16: " · fp16" };
+
+/** Where precision is mixed, the short floats are the ones to notice. */
+const withDtype = (shape = "", output?: { dtype: string }) =>
+  shape + (SHORT_FLOATS[output?.dtype ?? ""] ?? "");

@@ -20,7 +20,7 @@ export function flowOf({ nodes }: Structure, numbers: Numbers): FlowPoint[] {
   const add = (node: number, iteration: string, depth: number) => {
     for (const all of numbers.values[node] ?? []) {
       const value = all[iteration];
-      if (!value?.gradient || seen.has(value)) continue;
+      if (!value?.gradient?.measured || seen.has(value)) continue;
       seen.add(value);
       const [size, leaf] = [value.gradient.size ?? Infinity, nodes[node]?.leaf ?? false];
       points.push({ depth, size, node, leaf, from: value.settledAt });

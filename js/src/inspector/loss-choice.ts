@@ -26,10 +26,10 @@ export class LossChoice {
   }
 
   paint({ predict }: State, node: GraphNode, output: number, scalar: boolean): void {
-    const { dtype = "", isLoss } = node.outputs[output] ?? {};
+    const { isFloat = false, isLoss } = node.outputs[output] ?? {};
     this.tensor = { node: node.name, output };
     this.label.hidden = scalar;
-    const fits = dtype.startsWith("float") && !node.depth && !(isLoss && scalar);
+    const fits = isFloat && !node.depth && !(isLoss && scalar);
     this.element.hidden = predict || !fits;
   }
 }

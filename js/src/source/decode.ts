@@ -19,7 +19,9 @@ export function decodeNumbers({ nodes, loops }: Structure, sent: wire.Numbers): 
   for (const value of listed) {
     const { gradient, settledAt } = value;
     value.arrivals = gradient && isLoss(value) ? [{ at: settledAt, total: gradient }] : [];
-    value.isMask = lossIsFinite && !!value.value?.onlyMinusInf;
+    // A written inf is a bound, as in a clamp.
+    const isBound = !!nodes[value.node]?.literal && value.value?.text === "inf";
+    value.isMask = lossIsFinite && (isBound || !!value.value?.onlyMinusInf);
     const iterations = values[value.node]?.[value.output] ?? {};
     iterations[value.iteration] = value;
   }

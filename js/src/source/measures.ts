@@ -18,9 +18,11 @@ const cache = new WeakMap<Numbers, Map<Colour | "bad", Measure>>();
 export const valuesOf = (numbers: Numbers, node: number): Value[] =>
   numbers.values[node]?.flatMap((all) => Object.values(all)) ?? [];
 
+const sizeOf = (summary: Value["value"]) => (summary?.measured ? summary.size : null) ?? Number.NaN;
+
 const OF_VALUE: Record<Colour | "bad", (value: Value) => [size: number, from: number]> = {
-  gradient: ({ gradient, settledAt }) => [gradient?.size ?? Number.NaN, settledAt],
-  value: ({ value, computedAt }) => [value?.size ?? Number.NaN, computedAt],
+  gradient: ({ gradient, settledAt }) => [sizeOf(gradient), settledAt],
+  value: ({ value, computedAt }) => [sizeOf(value), computedAt],
   change: ({ change, settledAt }) => [change, settledAt],
   memory: ({ bytes }) => [bytes, 0],
   time: () => [0, 0],

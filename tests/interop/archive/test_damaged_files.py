@@ -66,7 +66,7 @@ def test_empty_truncated_and_foreign_files(path):
     [
         ('{"format": "graphlab", "vers', "not valid JSON"),
         ("[]", "not a saved graph"),
-        ('{"format": "graphlab", "version": 2, "all": "new"}', "version 2, which is newer"),
+        ('{"format": "graphlab", "version": 3, "all": "new"}', "version 3, which is newer"),
         ('{"format": "graphlab", "version": "1"}', "no format version"),
         ('{"format": "graphlab", "version": 1}', "'nodes' is missing"),
         ('{"version": 1, "version": 1}', "'version' twice"),

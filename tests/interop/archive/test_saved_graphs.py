@@ -312,4 +312,4 @@ def test_tensorflows_files_and_folders_go_to_its_reader(name, tmp_path, monkeypa
     reader = types.SimpleNamespace(load_file=lambda path, max_bytes: (path, max_bytes))
     monkeypatch.setitem(sys.modules, files._TENSORFLOW, reader)
     (tmp_path / name).touch()
-    assert gl.load(str(tmp_path / name), max_bytes=5) == (tmp_path / name, 5)
+    assert files.load(str(tmp_path / name), max_bytes=5) == (tmp_path / name, 5)

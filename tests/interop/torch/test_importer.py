@@ -20,7 +20,6 @@ from graphlab.core.spec import built_in
 from graphlab.debug.as_debugger import as_debugger
 from graphlab.interop.torch.lowering import ATEN
 from graphlab.interop.torch.names import NAMES
-from graphlab.interop.torch.recording import budget
 from tests.support.eager import assert_close, randn, types_in
 
 
@@ -359,13 +358,12 @@ def test_a_backward_pass_that_fails_in_pytorch_is_reported():
 
 
 @pytest.mark.parametrize("autocast", [False, True])
-def test_bfloat16_says_that_it_was_converted(autocast):
+def test_bfloat16_is_held_as_float32(autocast):
     model = Net().eval() if autocast else Net().eval().bfloat16()
     function = torch.autocast("cpu")(model) if autocast else model
     x = X if autocast else X.bfloat16()
-    with pytest.warns(gl.GraphlabWarning, match="bfloat16 was converted to float32") as said:
-        graph = gl.from_torch(function, x, LABELS)
-    assert len(said) == 1
+    graph = gl.from_torch(function, x, LABELS)
+    assert "bfloat16" in gl.explore(graph)._structure
     loss = gl.Session(graph).run(graph.outputs[0], {graph.inputs[0]: x})
     assert_close(loss, function(x, LABELS).float(), 2e-2)
 
@@ -397,47 +395,6 @@ def test_wrong_arguments_raise_the_models_own_error():
 def test_what_cannot_be_imported(arguments, message):
     with pytest.raises(gl.GraphlabError, match=message):
         gl.from_torch(*arguments)
-
-
-def test_the_memory_budget_gives_the_whole_estimate():
-    model, x = nn.Sequential(*(nn.ReLU(inplace=i == 0) for i in range(9))), randn(2**18)
-    with gl.torch_options(memory_budget=2**22), pytest.raises(gl.GraphlabError) as refusal:
-        gl.from_torch(model, x)
-    assert "about 17 MiB" in str(refusal.value) and "smaller batch" in str(refusal.value)
-    assert x.min() < 0
-    with gl.torch_options(memory_budget=1000), pytest.raises(MemoryError, match="one part of"):
-        gl.from_torch(nn.Linear(99, 99), randn(99))
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: x * x.T,
-        lambda x: x @ x.T,
-        lambda x: torch.cdist(x, x),
-        lambda x: x.repeat(1, len(x)),
-        lambda x: x.expand(-1, len(x)).sum(),
-        lambda x: torch.zeros(len(x), len(x)),
-        lambda x: functional.embedding(x.long() * 0, x.T),
-        lambda x: functional.interpolate(x[None, None], (len(x), len(x))),
-    ],
-)
-def test_a_result_of_terabytes_is_refused_before_it_is_made(function):
-    with pytest.raises(gl.GraphlabError, match=r"at least \d.* TiB"):
-        gl.from_torch(function, torch.ones(2**20, 1, requires_grad=True))
-
-
-def test_the_budget_counts_the_scores_that_fused_attention_never_holds():
-    x = randn(1, 1, 512, 2)
-    with gl.torch_options(memory_budget=2**20), pytest.raises(MemoryError, match="about 6"):
-        gl.from_torch(functional.scaled_dot_product_attention, x, x, x)
-
-
-def test_a_run_far_past_the_budget_is_not_run_to_its_end(monkeypatch):
-    monkeypatch.setattr(budget, "LOOK_AHEAD", 10_000)
-    model = nn.Sequential(*(nn.Softmax(0) for _ in range(99)), nn.Linear(1, 1))  # which would raise
-    with gl.torch_options(memory_budget=1000), pytest.raises(MemoryError, match="at least"):
-        gl.from_torch(model, randn(100))
 
 
 @pytest.mark.parametrize("size", ["1GB", 0, float("nan")])

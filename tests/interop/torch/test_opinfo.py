@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import graphlab as gl
-from graphlab.interop.torch.arguments import map_tensors, tensors_in
+from graphlab.core.import_record import import_record
+from graphlab.interop.torch.arguments import map_tensors, results_in, tensors_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 SAMPLES = 40  # of each entry
@@ -65,14 +66,38 @@ def matches(graph, ys, weights, grads):
     return True
 
 
-def verdict(info, sample):
+def shows_pytorchs_bits(graph, function, arguments):
+    """The gradients of the sum of the first result, with their NaNs."""
+    leaves = [x for x in tensors_in(arguments) if x.requires_grad]
+    torch.manual_seed(1)
+    y = results_in(
+        function(*map_tensors(lambda _, x: x if x.requires_grad else x.clone(), arguments))
+    )[0]
+    if not y.requires_grad or y.layout is not torch.strided:
+        return True
+    seed = torch.full_like(y, 1 + 1j if y.is_complex() else 1)
+    grads, debugger = torch.autograd.grad(y, leaves, seed, allow_unused=True), gl.Debugger(graph)
+    for x, wanted in zip(debugger.wrt, grads, strict=True):
+        if (found := debugger.grad(x)) is None or wanted is None:
+            if found is not wanted:
+                return False
+        elif not np.array_equal(found, real(wanted).to(torch.float64).numpy(force=True), True):
+            return False
+    return True
+
+
+def call_of(info, sample):
     def function(first, args, kwargs):
         return info.op(first, *args, **kwargs)
 
     def fresh(name, x):
         return x.detach().requires_grad_(x.requires_grad) if x.layout is torch.strided else x
 
-    arguments = map_tensors(fresh, (sample.input, sample.args, sample.kwargs))
+    return function, map_tensors(fresh, (sample.input, sample.args, sample.kwargs))
+
+
+def verdict(info, sample):
+    function, arguments = call_of(info, sample)
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         torch.manual_seed(1)
@@ -80,9 +105,11 @@ def verdict(info, sample):
             graph = gl.from_torch(function, *arguments)
         except gl.GraphlabError as error:
             return f"refused: {error}"
-    ours = [str(w.message) for w in said if issubclass(w.category, gl.GraphlabWarning)]
-    if differences := [message for message in ours if "was converted" not in message]:
-        return f"warned: {differences[0]}"
+    if not shows_pytorchs_bits(graph, function, arguments):
+        return "other bits"
+    import_record(graph).observed = None  # from here on, our own kernels and rules are on trial
+    if ours := [str(w.message) for w in said if issubclass(w.category, gl.GraphlabWarning)]:
+        return f"warned: {ours[0]}"
     return "ok" if matches(graph, *eager(function, arguments)) else "wrong"
 
 
@@ -98,6 +125,22 @@ def entries():
             found.append((info, dtypes[0]))
     assert len(found) >= 540 and {info.full_name for info, _ in found} >= WARNINGS.keys()
     return found
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_the_gradients_shown_are_pytorchs_in_short_floats(entries, dtype):
+    different = []
+    for info in (info for info, _ in entries if dtype in info.supported_backward_dtypes("cpu")):
+        torch.manual_seed(0)
+        for sample in itertools.islice(info.sample_inputs("cpu", dtype, requires_grad=True), 4):
+            function, arguments = call_of(info, sample)
+            with warnings.catch_warnings(action="ignore"), gl.torch_options(check=False):
+                torch.manual_seed(1)
+                if not shows_pytorchs_bits(
+                    gl.from_torch(function, *arguments), function, arguments
+                ):
+                    different.append(info.full_name)
+    assert not different
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
 """The diagnosis and the rule checks, as plain data for the page."""
 
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from graphlab.analysis.diagnosis import Finding, diagnose
 from graphlab.analysis.gradcheck import check_rules
 from graphlab.analysis.gradcheck.marking import mark_at
 from graphlab.autodiff.rule import Rule
+from graphlab.core.errors import NotKeptError
 from graphlab.core.tensor_type import Array
+from graphlab.core.unkept import is_unkept
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
 from graphlab.explain.steps import Term, term
@@ -35,7 +38,9 @@ class DiagnosisRequests:
         recording = self.debugger.recording()
         if recording not in self._known:
             rules = recording.rules
-            elements = sum(value.size for value in recording.values.values())
+            elements = sum(
+                value.size for value in recording.values.values() if not is_unkept(value)
+            )
             slow = elements > _MOST_ELEMENTS or len(recording.steps) > _MOST_STEPS
             if automatic and (slow or not all(map(_is_ours, rules.values()))):
                 return None
@@ -95,20 +100,25 @@ def _element(finding: Finding, recording: Recording) -> FaultyElement | None:
         return None
     position = recording.completed if finding.position is None else finding.position
     value, gradient = recording.value_and_gradient(tensor, position)
-    if value is None:
+    if value is None or is_unkept(value):
         return None
     first = max(0, min(index[-1] - _NEIGHBOURS // 2, value.shape[-1] - _NEIGHBOURS))
     near = (*index[:-1], slice(first, first + _NEIGHBOURS))
 
     def neighbours(array: Array | None, role: str) -> list[Term]:
-        numbers = [] if array is None else recording.backend.to_host(array[near]).tolist()
+        numbers = (
+            []
+            if array is None or is_unkept(array)
+            else recording.backend.to_host(array[near]).tolist()
+        )
         return [term(x, "", role) for x in numbers]
 
     origin, lines = finding.operation, []
     result = recording.value_and_gradient(origin.outputs[0], position)[0]
     in_backward = position > recording.forward.length
     if in_backward and origin.definition.elementwise and getattr(result, "shape", 0) == value.shape:
-        lines = chain_rule(recording, origin.outputs[0], position, index)
+        with suppress(NotKeptError):
+            lines = chain_rule(recording, origin.outputs[0], position, index)
     return {
         "node": tensor.operation.name,
         "output": tensor.index,

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from graphlab.backends import Backend, get_backend
-from graphlab.core.errors import GraphlabError
+from graphlab.core.errors import GraphlabError, NotKeptError
+from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+from graphlab.core.unkept import is_unkept, require_kept
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
 from graphlab.explain.steps import Term, term
@@ -58,14 +60,22 @@ class TensorRequests:
         return [{**info, "cells": cells} for info, cells in maps]
 
     def outline(self, tensor: TensorQuery) -> schema.Outline:
+        """The viewer asks this first, so here a tensor that was not kept is recorded again."""
+        shown = self.debugger.recording().value_and_gradient(
+            self._output(tensor), tensor["position"]
+        )
+        self.debugger.fetch(*shown)
         recording = self.debugger.recording()
         position = min(tensor["position"], recording.completed)
         key = recording.forward.key_at(self._output(tensor), position)
+        observed = import_record(self.debugger.graph).observed
+        real = observed.dtypes.get(self._output(tensor)) if observed else None
         with self._reading(tensor) as parts:
+            described = {of: part.description for of, part in parts.items()}
             return {
                 "shape": next((list(part.array.shape) for part in parts.values()), None),
                 "iteration": key[1] if isinstance(key, tuple) else (),
-                "parts": {of: part.description for of, part in parts.items()},
+                "parts": {of: {**x, "dtype": real or x["dtype"]} for of, x in described.items()},
             }
 
     def tile(self, tensor: TensorQuery, view: schema.TileRequest) -> list[schema.Tile]:
@@ -96,7 +106,9 @@ class TensorRequests:
         output, position = self._output(tensor), tensor["position"]
         with self._reading(tensor) as parts:
             readings = [_with_every_digit(of, part, index) for of, part in parts.items()]
-            lines = chain_rule(recording, output, position, index) if parts else []
+            lines = []
+            with suppress(NotKeptError):
+                lines = chain_rule(recording, output, position, index) if parts else []
             compared = tensor["compare"] and parts
             if before and compared and position <= min(before.completed, recording.completed):
                 sides = {"before": chain_rule(before, output, position, index), "after": lines}
@@ -131,10 +143,14 @@ class TensorRequests:
         else:
             value, gradient = recording.value_and_gradient(tensor, position)
             arrays = {"value": value, "gradient": gradient}
+        if self.debugger.record_keeping and any(map(is_unkept, arrays.values())):
+            raise NotKeptError("Only statistics were kept. The tensor viewer records it again.")
+        if all(array is None or is_unkept(array) for array in arrays.values()):
+            require_kept(*arrays.values())
         parts = {
             of: known.setdefault(id(array), _Part(array, recording.backend))
             for of, array in arrays.items()
-            if array is not None
+            if array is not None and not is_unkept(array)
         }
         self._last[recording] = _Shown(question, parts)
         return parts
@@ -151,6 +167,7 @@ def _compared(
         with suppress(GraphlabError):  # a rule failed on the way here, so it is not known
             sides[of] = recording.gradient(key, position)
     old, new = sides.get("before"), sides.get("after")
+    require_kept(old, new)
     if len(sides) < 2:
         return sides
     if old is None or new is None:

@@ -2,14 +2,18 @@
 
 import math
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from graphlab.core.errors import FeedError, GraphError
+from graphlab.core.errors import FeedError, GraphError, NotKeptError
 from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.unkept import is_unkept
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
 from graphlab.explain.summary import number
@@ -63,6 +67,7 @@ class ExperimentRequests:
         recording, operation = self.debugger.recording(), self.debugger.graph.operation(node)
         leaf = operation.outputs[0]
         value = recording.values.get(leaf) if operation in recording.plan.leaves else None
+        value = None if is_unkept(value) else value
         movable = (
             value is not None and is_float(leaf) and leaf not in import_record(leaf.graph).fixed
         )
@@ -72,8 +77,8 @@ class ExperimentRequests:
             return {
                 "values": _typed(value) if movable else None,
                 "canNudge": movable and not recording.error and leaf in recording.gradients,
-                "paths": paths(recording, leaf) if movable else None,
-                "curve": curve(recording, operation, position),
+                "paths": _if_kept(paths, recording, leaf) if movable else None,
+                "curve": _if_kept(curve, recording, operation, position),
                 "leaves": [{"name": x.label, "trained": x in trained} for x in listed],
                 "losses": [loss if math.isfinite(loss) else None for loss in self._losses],
                 "lossText": number(self._losses[-1]) if self._losses else "",
@@ -148,6 +153,11 @@ class ExperimentRequests:
         recording = self.debugger.recording()
         recording.require(len(recording.steps))
         return recording
+
+
+def _if_kept(function: Callable[..., Any], *args: Any) -> Any:
+    with suppress(NotKeptError):
+        return function(*args)
 
 
 def _loss(recording: Recording) -> float:

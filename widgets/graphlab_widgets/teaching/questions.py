@@ -12,6 +12,7 @@ from graphlab.core.errors import GraphlabError
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import is_unkept
 from graphlab.debug.recording import Recording
 from graphlab.explain.evaluation import Evaluation
 from graphlab.explain.local import formula_for
@@ -30,7 +31,8 @@ def questions(recording: Recording, step: int) -> list[Question]:
         return []
     visit, asked = recording.steps[step], list[Question]()
     operation, sent = visit.operation, recording.contributions(step)
-    if operation.is_a(Trait.ROUTING):
+    involved = (*recording.forward.values_at(visit).values(), *recording.upstream(visit), *sent)
+    if operation.is_a(Trait.ROUTING) or any(map(is_unkept, involved)):
         return []
     (upstream, *others) = recording.upstream(visit)
     received: dict[ValueKey, tuple[Output, list[Array]]] = {}
@@ -40,6 +42,8 @@ def questions(recording: Recording, step: int) -> list[Question]:
     worked = _from_digits(recording, visit) if received else []
     for key, (source, parts) in received.items():
         total, earlier = recording.gradient(key, step + 1), recording.gradient(key, step)
+        if is_unkept(total) or is_unkept(earlier):
+            continue
         sent_here: Array = sum(parts)
         index = tuple(map(int, np.unravel_index(int(abs(sent_here).argmax()), sent_here.shape)))
         answer = float(total[index])  # type: ignore[index]

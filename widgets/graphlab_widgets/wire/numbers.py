@@ -7,6 +7,7 @@ from typing import cast
 from graphlab.core.graph import upstream
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
+from graphlab.core.unkept import Unkept, is_unkept
 from graphlab.debug.recording import Recording
 from graphlab.debug.statistics import Facts, Survey, non_finite, norm_of, zeros_in
 from graphlab.explain.steps import explain
@@ -14,6 +15,7 @@ from graphlab.explain.summary import Summary, number, shape_phrase, summarize
 from graphlab.runtime.visits import ValueKey, tensor_of
 from graphlab_widgets.teaching.questions import questions
 from graphlab_widgets.wire import schema
+from graphlab_widgets.wire.observed import whose_numbers
 from graphlab_widgets.wire.rules import describe_rules, describe_swap
 from graphlab_widgets.wire.schema import ArraySummary
 from graphlab_widgets.wire.structure import node_numbers
@@ -70,13 +72,13 @@ class Encoder:
         shown = forward.computed_at.items() if self.number else ()
         keys = [k for k, at in shown if at <= MOST_STEPS and tensor_of(k).operation in self.number]
         row_of = {key: row for row, key in enumerate(keys)}
-        notes = []
+        notes = whose_numbers(recording)
         likeliest = None
         if loss in recording.gradients and recording.plan.part:
             if (count := recording.values[loss][recording.plan.part.key].size) > 1:
                 notes.append(f"These are the gradients of the sum of its {count:,} elements.")
         elif loss in recording.gradients and recording.values[loss].ndim:
-            likeliest = _likeliest_class(recording)
+            likeliest = None if is_unkept(recording.values[loss]) else _likeliest_class(recording)
             notes.append(
                 f"{loss.label} is not a scalar, so its gradient is seeded with ones: "
                 "these are the gradients of its sum."
@@ -110,7 +112,7 @@ class Encoder:
 
     def _measure(self, array: Array, count_zeros: bool = False) -> ArraySummary:
         """On a GPU the summary is empty until the survey finishes."""
-        if not self.recording.backend.on_device:
+        if not self.recording.backend.on_device or is_unkept(array):
             return _summarize(array, count_zeros)
         summary = cast(ArraySummary, {})
         self.survey.then(lambda facts: summary.update(_summarize(facts, count_zeros)), array)
@@ -140,7 +142,7 @@ class Encoder:
         }
         if self.before_swap and (old := self.before_swap.gradients.get(key)) is not gradient:
             row["change"] = 1
-            if old is not None and gradient is not None:
+            if not any(x is None or is_unkept(x) for x in (old, gradient)):
                 self._note_change(row, old, gradient)
         return row
 
@@ -172,9 +174,11 @@ class Encoder:
             amount = total = None
             if len(senders := recording.forward.senders[key]) > 1:
                 totals[key] = totals[key] + sent if key in totals else sent
-                amount, total = self._measure(sent), self._measure(totals[key])
+                whole = totals[key]
                 if senders[-1] == (index, slot):
                     del totals[key]
+                    whole = recording.gradients.get(key, whole)
+                amount, total = self._measure(sent), self._measure(whole)
             parts.append({"slot": slot, "to": row_of[key], "amount": amount, "total": total})
         return {
             "node": self.number[visit.operation],
@@ -208,12 +212,14 @@ def _summarize(array: Array | Facts, count_zeros: bool) -> ArraySummary:
     if not summary.finite:
         nans, infs, _ = array.details if isinstance(array, Facts) else non_finite(array)
         only_minus_inf = not (nans or infs)
-    zeros = zeros_in(array) if count_zeros else None
-    is_float = array.dtype.kind == "f"
+    is_measured = not isinstance(array, Unkept) or array.measured
+    zeros = zeros_in(array) if count_zeros and is_measured else None
+    is_float = array.dtype.kind == "f" and is_measured
     is_listed = is_float and not summary.is_norm
     return {
         "text": summary.text,
         "isNorm": summary.is_norm,
+        "measured": is_measured,
         "listedNorm": number(summary.size) if is_listed and summary.finite else "",
         # With digits to spare, since the page rounds it again.
         "size": _rounded(min(summary.size * is_float, 1e308), 7) if summary.finite else None,

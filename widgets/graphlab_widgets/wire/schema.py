@@ -52,10 +52,11 @@ class Place(TypedDict):
 
 
 class OutputInfo(TypedDict):
-    dtype: str
+    dtype: str  # the real one, which may be bfloat16
     shape: str  # as far as it is known before a run
     scalar: bool
     isLoss: bool
+    isFloat: bool
     fixed: bool  # an argument that was used as a count
     hasGradient: bool
 
@@ -113,6 +114,7 @@ class ArraySummary(TypedDict):
     isNorm: bool  # whether the text is the norm, and not the elements
     listedNorm: str  # the norm of finite floats whose elements the text lists; else ""
     size: float | None  # the Euclidean norm; 0 for integers; None if there is a NaN or an inf
+    measured: bool  # False inside a fused op that was not kept: then there is only the text
     onlyMinusInf: bool  # there is −inf, as in an attention mask, but no NaN or +inf
     zeros: float | None  # the share of elements that are 0; not counted for a Contribution
 
@@ -222,7 +224,23 @@ class Limits(TypedDict):
     below: float | None
 
 
+class EventInfo(TypedDict):
+    """One thing that happened to the gradients in a run."""
+
+    title: str
+    reading: str
+    details: str
+    isBad: bool
+    opens: int | None  # the number of the backward pass that it is, from 0
+
+
+class RunInfo(TypedDict):
+    events: list[EventInfo]
+    shown: int  # the pass
+
+
 class Status(TypedDict):
+    run: RunInfo | None
     editable: bool
     canUndo: bool
     canRedo: bool

@@ -13,6 +13,7 @@ def read_only_status(recording: Recording, notes: list[str]) -> Status:
     names = [operation.name for operation in recording.plan.unfed]
     unfed = f"{', '.join(names)} {'have' if names[1:] else 'has'} no value"
     return {
+        "run": None,
         "editable": False,
         "canUndo": False,
         "canRedo": False,

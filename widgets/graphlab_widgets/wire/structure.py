@@ -81,6 +81,8 @@ class _Kinds:
         self.plan, self.loops = plan, loops
         self.has_gradient = {*plan.wrt, *plan.route.tensors}
         self.given = {*plan.leaves, *plan.unfed}
+        observed = import_record(plan.graph).observed
+        self.real_dtypes = observed.dtypes if observed else {}
         self.listed: list[NodeKind] = []
         self._numbers: dict[Hashable, int] = {}
 
@@ -89,7 +91,7 @@ class _Kinds:
         heading = None if title == operation.name else title, bool(label)
         loss, fixed = self.plan.loss, import_record(self.plan.graph).fixed
         roles = tuple(
-            (y.tensor_type, y is loss, y in fixed, y in self.has_gradient)
+            (y.tensor_type, self.real_dtypes.get(y), y is loss, y in fixed, y in self.has_gradient)
             for y in operation.outputs
         )
         leaf = operation in self.given
@@ -117,7 +119,8 @@ class _Kinds:
             "depth": operation.home.depth,
             "outputs": [
                 {
-                    "dtype": str(y.tensor_type.dtype),
+                    "dtype": self.real_dtypes.get(y) or str(y.tensor_type.dtype),
+                    "isFloat": is_float(y),
                     "shape": shape_phrase(y.tensor_type.shape),
                     "scalar": y.tensor_type.shape == (),
                     "isLoss": y is self.plan.loss,

@@ -9,8 +9,7 @@ from torch.nn import functional
 
 from graphlab import ops
 from graphlab.core.output import Output
-from graphlab.core.spec import CONST
-from graphlab.core.tensor_type import Tensor, on_host
+from graphlab.core.tensor_type import Tensor
 from graphlab.interop.torch.lowering.table import Result, whole_call
 
 
@@ -92,8 +91,8 @@ def attention(
     scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
     scores = query @ ops.matrix_transpose(key) * scale
     if noise is None:  # PyTorch's fused kernel never made the scores, which we keep three times
-        y.recorder.budget.results += 3 * 2 * math.prod(scores.shape) * scores.dtype.itemsize
-        if y.recorder.budget.is_exceeded:
+        y.recorder.samples.spent += 3 * 2 * math.prod(scores.shape) * scores.dtype.itemsize
+        if not y.recorder.opens_fused_ops:
             return None
     mask = np.tri(*scores.shape[-2:], dtype=np.bool_) if is_causal else attn_mask
     if is_causal and attn_mask is not None:
@@ -110,9 +109,8 @@ def _for_each_head(x: Any, heads: int) -> Tensor:
 
 def _masked_softmax(y: Result, scores: Output, mask: Any) -> Tensor:
     """A row that is masked whole gives zeros, and gets no NaN back."""
-    is_const = isinstance(mask, Output) and mask.operation.definition is CONST
-    if is_const and all(leaf.output is not mask for leaf in y.recorder.leaves):
-        mask = on_host(mask.graph.stored[mask])  # the run made it, so it cannot be fed
+    if isinstance(mask, Output) and (numbers := y.recorder.made_constant(mask)) is not None:
+        mask = numbers
     if mask.dtype == bool:
         mask = ops.where(mask, scores.dtype.type(0), scores.dtype.type(-np.inf))
     hidden = ops.all(mask == -np.inf, -1, keepdims=True)

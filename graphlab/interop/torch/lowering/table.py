@@ -36,7 +36,7 @@ class Result(NamedTuple):
     def origin(self, x: Output, op_type: str) -> Any:
         """The node behind x, if it has this type and was made by the same call."""
         node, recorder = x.operation, self.recorder
-        same_call = recorder.function and recorder.raw.sites.get(node) is recorder.site
+        same_call = recorder.sites.function and recorder.raw.sites.get(node) is recorder.site
         return node if same_call and node.definition.spec.name == op_type else None
 
 

@@ -1,8 +1,6 @@
 """One call of an ATen op: what it reads and writes, and how PyTorch can run it again."""
 
 import functools
-import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,8 +16,6 @@ _SHAPE_ONLY = {
     *("randint_like", "new_empty", "new_empty_strided", "new_zeros", "new_ones", "new_full"),
     "is_same_size",
 }
-_PRODUCTS = ("mm", "addmm", "bmm", "baddbmm")
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _BATCH_NORMS = ("native_batch_norm", "cudnn_batch_norm")
 
 
@@ -61,39 +57,6 @@ class AtenCall:
     @property
     def shape_varies(self) -> bool:
         return torch.Tag.dynamic_output_shape in self.op.tags
-
-    @property
-    def bytes_made(self) -> int:
-        """For its result and that one's gradient, before it runs. 0 but for the ops whose result
-        can dwarf their inputs, which must not be the end of the process."""
-        shapes, name = [x.shape for x in self.tensors], self.name
-        if self.written or self.op.is_view:
-            return 0
-        if torch.Tag.pointwise in self.op.tags or name == "_to_copy":
-            axes = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
-            sizes = [max(lengths) * all(lengths) for lengths in axes]
-        elif name in _PRODUCTS:
-            sizes = [*shapes[-2][:-1], *shapes[-1][-1:]]
-        elif name in ("_cdist_forward", "_euclidean_dist"):
-            sizes = [*shapes[0][:-1], *shapes[1][-2:-1]]
-        elif name == "convolution" and not self.named["transposed"]:
-            step = max(self.named["stride"]) or 1
-            pairs = zip(shapes[0][2:], shapes[1][2:], strict=False)
-            sizes = [*shapes[0][:1], *shapes[1][:1], *(max(n - k, 0) // step + 1 for n, k in pairs)]
-        elif name == "embedding":
-            sizes = [*shapes[1], *shapes[0][1:]]
-        elif name == "repeat":
-            sizes = [*shapes[0], *self.named["repeats"]]
-        elif name.startswith("upsample"):
-            sizes = [*shapes[0][:2], *(self.named["output_size"] or ())]
-        elif isinstance(self.named.get("size"), list) and name != "_unsafe_view":
-            sizes = self.named["size"]
-        else:
-            return 0
-        floats = (x.dtype for x in self.tensors if x.is_floating_point())
-        dtype = self.named.get("dtype") or next(floats, torch.bool if shapes else torch.float32)
-        is_float = dtype.is_floating_point and name not in _COMPARISONS
-        return int(math.prod(sizes) * (2 * dtype.itemsize if is_float else 1))
 
     def arguments_with(self, inputs: Sequence[Output]) -> tuple[Any, dict[str, Any]]:
         args, kwargs = with_tensors((self.args, self.kwargs), inputs)

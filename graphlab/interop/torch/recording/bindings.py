@@ -4,87 +4,64 @@ A graph has no writes, so each storage keeps a log of them. A tensor that is rea
 to its memory first catches up with the log.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import torch
 
 from graphlab import ops
-from graphlab.backends import get_backend
 from graphlab.core.output import Output
 from graphlab.core.spec import CONST, OpDefinition
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.torch import internals
-from graphlab.interop.torch.options import current_options
+from graphlab.interop.torch.observing.observer import Observer
+from graphlab.interop.torch.recording.memory import Binding, Memory, Write
 from graphlab.interop.torch.recording.overlap import Layout, after_write
-from graphlab.interop.torch.recording.raw_graph import CallSite, RawGraph
-from graphlab.interop.torch.tensors import as_array, type_of
-
-
-class Write(NamedTuple):
-    value: Output
-    layout: Layout
-    view_group: object
-    """The tensors whose gradients follow the write; None if there are none."""
-    site: CallSite
-
-
-@dataclass(eq=False)
-class Memory:
-    """One storage."""
-
-    constant: bool
-    """Whether nothing in it depends on an input or a parameter. Then no write is logged."""
-    writes: list[Write] = field(default_factory=list)
-    bindings: list["Binding"] = field(default_factory=list)
-    results: list[Output] = field(default_factory=list)
-    """The nodes whose values in PyTorch are still to be found here."""
-    label: str | None = None
-
-
-@dataclass(eq=False)
-class Binding:
-    """One tensor."""
-
-    tensor: torch.Tensor
-    """It shares the storage, and so keeps it from being freed and its id from being reused."""
-    memory: Memory
-    layout: Layout
-    site: CallSite
-    output: Output | None
-    """None for a constant that has no node yet."""
-    seen: int
-    """How many of the writes `output` has caught up with."""
-    view_group: object = field(default_factory=object)
-    """The same for a tensor and its views, but not for what is detached from it."""
-    detached: bool = False
-    """Whether it was detached, or made without grad mode."""
-    required: bool = False
-    """Whether it was computed from a tensor that requires grad."""
-    stopped: Output | None = None
+from graphlab.interop.torch.recording.raw_graph import CallSite
+from graphlab.interop.torch.tensors import type_of
 
 
 class Bindings:
-    def __init__(self, raw: RawGraph, add_leaf: Callable[[torch.Tensor], Binding]) -> None:
-        self.raw, self._add_outside_tensor = raw, add_leaf
-        self.eager: dict[Output, torch.Tensor] = {}
-        """What PyTorch computed, for the check."""
-        self._bindings: dict[int, tuple[torch.Tensor, Binding]] = {}
+    def __init__(self, observer: Observer, add_leaf: Callable[[torch.Tensor], Binding]) -> None:
+        self.raw, self._observer, self._add_outside_tensor = observer.raw, observer, add_leaf
+        self.pass_start = 0
+        """The order of the first node after the last backward pass."""
+        self._bindings: dict[int, tuple[weakref.ref[torch.Tensor], Binding]] = {}
         self._memories: dict[int, Memory] = {}
 
-    def forget(self) -> None:
-        """Let the run's tensors be freed."""
-        for table in (self.eager, self._bindings, self._memories):
-            table.clear()
+    def end_pass(self) -> None:
+        """Constants are let go, and a buffer that was updated starts the next pass as a leaf."""
+        self.pass_start = self.raw.graph.next_order
+        for key, memory in list(self._memories.items()):
+            is_buffer = memory.writes and not any(write.view_group for write in memory.writes)
+            if memory.constant or (is_buffer and not memory.bindings[0].required):
+                self._release(key)
+            elif internals.has_expired(memory.anchor):
+                del self._memories[key]
+
+    def release(self, tensor: torch.Tensor, site: CallSite) -> None:
+        """Before a write that is not recorded."""
+        self._observer.samples.before_write(tensor)
+        if memory := self._memories.get(key := internals.storage_id(tensor)):
+            memory.overwrites.append((self.raw.graph.next_order, site))
+            self._release(key)
+
+    def _release(self, key: int) -> None:
+        if memory := self._memories.pop(key, None):
+            memory.is_released = True
+            for binding in memory.bindings:
+                binding.constant = None
 
     def known(self, tensor: torch.Tensor) -> Binding | None:
-        found = self._bindings.get(id(tensor))
-        return found[1] if found else None
+        reference, binding = self._bindings.get(id(tensor), (None, None))
+        is_same = reference and binding and reference() is tensor
+        return binding if is_same and binding and not binding.memory.is_released else None
 
     def find(self, tensor: torch.Tensor) -> Binding:
         """A tensor's binding. One from outside the run, or a new parameter, becomes a leaf."""
         binding = self.known(tensor)
+        if binding and not binding.required and internals.is_from_optimised_script(tensor):
+            return self._add_outside_tensor(tensor)
         if binding and not (binding.memory.constant and tensor.requires_grad and tensor.is_leaf):
             return binding
         memory = self._memories.get(internals.storage_id(tensor))
@@ -94,7 +71,7 @@ class Bindings:
         detached = not tensor.requires_grad
         # The same memory under another Python object, as `as_subclass` makes without an op.
         for twin in reversed(memory.bindings) if memory and not is_trained else ():
-            alike = twin.layout == Layout.of(tensor) and twin.tensor.dtype == tensor.dtype
+            alike = twin.layout == Layout.of(tensor) and twin.dtype == tensor.dtype
             if alike and (detached or not twin.detached):
                 output = None if twin.memory.constant else self._current(twin)
                 return self.bind(tensor, output, twin.site, [twin], detached)
@@ -109,23 +86,29 @@ class Bindings:
         detached: bool = False,
     ) -> Binding:
         """Say that a tensor, made from these others, is this node; or with None, a constant."""
-        memory = self._memories.setdefault(internals.storage_id(tensor), Memory(output is None))
+        memory = self._memory_of(tensor, constant=output is None)
         if output is None and not memory.constant:
-            output = self._snapshot(tensor, site)
+            output = self._snapshot(tensor, memory, site)
         elif output is not None:
             self._make_varying(memory)
-        alias = tensor.detach()
-        binding = Binding(alias, memory, Layout.of(tensor), site, output, len(memory.writes))
+        constant, layout = tensor.detach() if memory.constant else None, Layout.of(tensor)
+        binding = Binding(constant, tensor.dtype, memory, layout, site, output, len(memory.writes))
         binding.detached = detached
         for source in sources:
             if source.memory is memory and not detached:
                 binding.view_group = source.view_group
         memory.bindings.append(binding)
-        self._bindings[id(tensor)] = tensor, binding
+        self._bindings[id(tensor)] = weakref.ref(tensor), binding
         return binding
 
+    def _memory_of(self, tensor: torch.Tensor, constant: bool) -> Memory:
+        if (key := internals.storage_id(tensor)) not in self._memories:
+            self._memories[key] = Memory(constant, internals.anchor(tensor))
+        return self._memories[key]
+
     def leaf(self, definition: OpDefinition, tensor: torch.Tensor, site: CallSite) -> Binding:
-        binding = self.bind(tensor, self._snapshot(tensor, site, definition), site)
+        output = self._snapshot(tensor, self._memory_of(tensor, False), site, definition)
+        binding = self.bind(tensor, output, site)
         binding.seen = 0  # its numbers have the writes so far, but not where they came from
         return binding
 
@@ -134,7 +117,6 @@ class Bindings:
         binding = self.find(tensor)
         self._make_varying(binding.memory)
         binding.output, binding.stopped = output, None
-        self.note_result(binding)
 
     def replace_node(self, tensor: torch.Tensor, output: Output) -> None:
         """Like `redefine`, also in the write that made it, if it was made in place."""
@@ -143,11 +125,6 @@ class Bindings:
         if writes and writes[-1].value is binding.output:
             writes[-1] = writes[-1]._replace(value=output)
         self.redefine(tensor, output)
-
-    def note_result(self, binding: Binding) -> None:
-        if binding.output is not None:
-            self.eager[binding.output] = binding.tensor
-            binding.memory.results.append(binding.output)
 
     def value(self, tensor: torch.Tensor) -> Output:
         """A tensor's node, as its numbers are now."""
@@ -162,15 +139,24 @@ class Bindings:
             stops = binding.detached and tensor.grad_fn is None
         else:
             stops = binding.detached or binding.required
+        origin = self.raw.origin(output).operation
+        if stops and origin.order < self.pass_start and not origin.is_leaf:
+            return self._carried_over(tensor, binding, self.raw.names.get(origin, "detached"))
         return self._stopped(binding) if stops else output
 
-    def before_write(self, tensor: torch.Tensor, constant: bool) -> None:
+    def _carried_over(self, tensor: torch.Tensor, binding: Binding, name: str) -> Output:
+        """A detached result of an earlier pass is a constant, or each pass would hold them all."""
+        if binding.stopped is None or not binding.stopped.operation.is_leaf:
+            binding.stopped = self._snapshot(tensor, binding.memory, binding.site)
+            self.raw.names[binding.stopped.operation] = name
+        return binding.stopped
+
+    def before_write(self, tensor: torch.Tensor, constant: bool, site: CallSite) -> None:
+        self._observer.samples.before_write(tensor)
         memory = self._memories.get(internals.storage_id(tensor))
         if memory is None:
             return
-        for output in memory.results:
-            self.eager[output] = self.eager[output].clone()
-        memory.results.clear()
+        memory.overwrites.append((self.raw.graph.next_order, site))
         if not constant:
             self._make_varying(memory)
         elif memory.constant:
@@ -184,6 +170,8 @@ class Bindings:
             binding = self.bind(tensor, value, site, detached=not torch.is_grad_enabled())
         view_group = binding.view_group if torch.is_grad_enabled() else None
         self._current(binding)
+        groups = [other.view_group for other in binding.memory.bindings]
+        binding.memory.has_partial_write |= len(set(groups)) < len(groups)
         binding.memory.writes.append(Write(value, layout, view_group, site))
         self._current(binding)
         return binding
@@ -199,7 +187,8 @@ class Bindings:
 
     def _current(self, binding: Binding) -> Output:
         if binding.output is None:
-            binding.output = self._snapshot(binding.tensor, binding.site)
+            assert binding.constant is not None
+            binding.output = self._snapshot(binding.constant, binding.memory, binding.site)
             if binding.memory.label:
                 self.raw.names[binding.output.operation] = binding.memory.label
         for value, layout, view_group, site in binding.memory.writes[binding.seen :]:
@@ -237,11 +226,12 @@ class Bindings:
         if memory.constant:
             for binding in memory.bindings:
                 self._current(binding)
+                binding.constant = None
             memory.constant = False
 
     def _snapshot(
-        self, tensor: torch.Tensor, site: CallSite, definition: OpDefinition = CONST
+        self, tensor: torch.Tensor, memory: Memory, site: CallSite, kind: OpDefinition = CONST
     ) -> Output:
-        with get_backend(current_options.get().backend).computing():
-            array = as_array(tensor).copy("K")
-        return self.raw.leaf(definition, type_of(tensor), array, site)
+        output = self.raw.leaf(kind, type_of(tensor), site)
+        self._observer.note(output, tensor, memory, site)
+        return output

@@ -62,7 +62,10 @@ class Modules:
         return self.running[-1] if self.running else None
 
     def enter(self, module: Module) -> None:
-        self._paths[id(module)][0].used = True
+        root, path = self._paths[id(module)]
+        root.used = True
+        for name, tensor in module.named_parameters(path, recurse=False):  # FSDP swaps them
+            self._tensors.setdefault(id(tensor), (root, name, tensor))
         self.running.append(module)
 
     def leave(self, module: Module) -> None:
@@ -91,6 +94,18 @@ class Modules:
             return None
         root, path, _ = self._tensors[id(tensor)]
         return self._prefix(root).replace("/", ".") + path
+
+    def names_of(self, module: Module) -> list[str]:
+        """Its name in `named_modules()`, if it has one; and that after its model's name."""
+        root, path = self._paths[id(module)]
+        return [path, f"{root.name}.{path}"] if path else [root.name]
+
+    def all_names(self) -> list[str]:
+        used = [root.module for root in self.roots if root.used]
+        return [self.names_of(part)[0] for module in used for part in module.modules()]
+
+    def root_of(self, tensor: torch.Tensor) -> Root | None:
+        return self._tensors[id(tensor)][0] if id(tensor) in self._tensors else None
 
     def scope_of(self, module: Any) -> str:
         if module is None:

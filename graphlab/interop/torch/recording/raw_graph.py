@@ -10,15 +10,13 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from graphlab import ops
 from graphlab.core.graph import upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source
 from graphlab.core.spec import CONST, PLACEHOLDER, VARIABLE, OpDefinition, OpSpec, Port
-from graphlab.core.tensor_type import Array, TensorType
+from graphlab.core.tensor_type import TensorType
 from graphlab.interop.common.builder import GraphBuilder
 
 ScopeOf = Callable[[Any], str]
@@ -69,10 +67,9 @@ class RawGraph(GraphBuilder):
     def add(self, definition: OpDefinition, inputs: Any, attrs: Any, type_: TensorType) -> Any:
         return self.graph.add_operation(definition, inputs, attrs, [type_], None).outputs[0]
 
-    def leaf(self, kind: OpDefinition, type_: TensorType, value: Array, site: CallSite) -> Output:
-        if isinstance(value, np.ndarray):
-            value.flags.writeable = False
-        output = self.graph.add_leaf(kind, None, type_, value)
+    def leaf(self, kind: OpDefinition, type_: TensorType, site: CallSite) -> Output:
+        """Its value is the observer's to keep."""
+        output = self.graph.add_leaf(kind, None, type_, None)
         self.sites[output.operation] = site
         return output
 
@@ -80,6 +77,12 @@ class RawGraph(GraphBuilder):
         """Say that a leaf requires grad from now on, and so gets none from its uses so far."""
         if x.operation.definition in (PLACEHOLDER, VARIABLE):
             self.frozen_until[x] = self.graph.next_order
+
+    def origin(self, x: Output) -> Output:
+        """The tensor that it is an alias of, or itself."""
+        while x.operation.definition is ALIAS:
+            x = x.operation.inputs[0]
+        return x
 
     def alias(self, x: Output) -> Any:
         return self.add(ALIAS, [x], {}, x.tensor_type)
@@ -150,10 +153,15 @@ class FinalGraph(GraphBuilder):
         self.raw, self.scope_of = raw, scope_of
         self.counterparts: dict[Output, Output] = {}
         """Each raw tensor here, as later nodes see it: behind its hooks."""
+        self.copies: dict[Output, Output] = {}
+        """Likewise, but before its hooks."""
         self.waiting = defaultdict(list)
         for insert in inserts:
             for x in insert.after:
                 self.waiting[x.operation].append(insert)
+
+    def site_of(self, raw: Output) -> CallSite:
+        return self.raw.sites[raw.operation]
 
     def add(self, old: Operation, scope: str, name: str | None) -> None:
         with self.graph.building(scope=scope, source=self.raw.sites[old].source):
@@ -164,8 +172,9 @@ class FinalGraph(GraphBuilder):
                 types = [y.tensor_type for y in old.outputs]
                 new = self.graph.add_operation(old.definition, new, old.attrs, types, name).outputs
         self.counterparts.update(zip(old.outputs, new, strict=True))
-        if old.is_leaf:
-            self.set_value(new[0], self.raw.graph.stored[old.outputs[0]])
+        self.copies.update(zip(old.outputs, new, strict=True))
+        if old.is_leaf and (value := self.raw.graph.stored.get(old.outputs[0])) is not None:
+            self.set_value(new[0], value)
 
     def insert_after(self, operation: Operation) -> None:
         for insert in self.waiting.pop(operation, ()):
