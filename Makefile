@@ -66,6 +66,7 @@ bench: $(VENV)/.bench $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.saving
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.torch_models
+	$(BIN)/python -m benchmarks.large_steps
 	$(BIN)/python -m benchmarks.diagnosis
 	$(BIN)/python -m benchmarks.watch
 	$(BIN)/python -m benchmarks.explorer

@@ -1,4 +1,4 @@
-"""`gl.diagnose` against the debugger's own recording, on GPT-2 small at 32 tokens.
+"""`gl.diagnose` against recording the model, on GPT-2 small at 32 tokens.
 
 Once healthy, and once with a NaN in the first block's weights, which then has to be followed
 through every node. Times are the best CPU time of three. Run with `python -m benchmarks.diagnosis`.
@@ -21,11 +21,13 @@ def timed(function, *args):
 
 
 def measure(name: str, model, inputs) -> None:
-    with gl.torch_options(check=False, progress=False):
-        graph = gl.from_torch(model, **inputs)
+    def record():
+        with gl.torch_options(progress=False):
+            return gl.Debugger(gl.from_torch(model, **inputs))
+
     recordings, diagnoses = [], []
     for _ in range(3):
-        seconds, debugger = timed(gl.Debugger, graph)
+        seconds, debugger = timed(record)
         recordings.append(seconds)
         seconds, report = timed(gl.diagnose, debugger)
         diagnoses.append(seconds)

@@ -1,4 +1,4 @@
-"""GPT-2 small and ResNet-18: import, self-check and a debugger's recording, against one eager
+"""GPT-2 small and ResNet-18: the import and a debugger's recording, against one eager
 forward and backward pass.
 
 Each way runs in a fresh process, on random weights. Times are the best CPU time of five, on one
