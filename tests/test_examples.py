@@ -26,6 +26,10 @@ PRINTED = {
     "15-quantisation.ipynb": ["default: 0.0\n"],
     "16-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
     "22-catch-a-nan.ipynb": ["loss: nan", "at step 446", "twice: True", "finite: True"],
+    "23-record-a-step.ipynb": [
+        *("gradient norm nan", "line: size = mean_square.sqrt()", "input: 0.0", "gradient: nan"),
+        "No findings",
+    ],
 }
 # The number after each text lies between these two. A layer of 64 weights of size s, before a
 # ReLU, multiplies the gradient by about s √32, and one before a sigmoid by under s √64 / 4.
@@ -43,8 +47,9 @@ BETWEEN = {
         "default: accuracy on unseen digits ": (0, 70),
     },
 }
-TOO_LARGE_FOR_A_PICTURE = {"14-saliency.ipynb"}
-SLOW = {name for name in PRINTED if name[:2] in ("14", "15", "16")}  # they download or train models
+TOO_LARGE_FOR_GRAPHVIZ = {"14-saliency.ipynb": "image/png", "23-record-a-step.ipynb": "text/html"}
+# These download or train models.
+SLOW = {name for name in PRINTED if name[:2] in ("14", "15", "16", "23")}
 NOTEBOOKS = [
     pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (path.name in SLOW))
     for path in sorted(EXAMPLES.glob("[0-9]*.ipynb"))
@@ -89,7 +94,7 @@ def test_the_notebook_runs_without_warnings_while_its_reader_steps_and_swaps(pat
     for text, (low, high) in BETWEEN.get(path.name, {}).items():
         (number,) = re.findall(re.escape(text) + r"([\d.]+(?:e[+-]\d+)?)", printed)
         assert low < float(number) < high, text
-    picture = "image/png" if path.name in TOO_LARGE_FOR_A_PICTURE else "image/svg+xml"
+    picture = TOO_LARGE_FOR_GRAPHVIZ.get(path.name, "image/svg+xml")
     assert any(picture in output.get("data", {}) for output in outputs)
 
 
