@@ -15,10 +15,6 @@ if TYPE_CHECKING:
     from graphlab.core.output import Output
 
 
-PASSES = "graphlab_passes"
-"""The attribute in which an exception holds what had been recorded when it was raised."""
-
-
 class Failure(NamedTuple):
     """Why the framework's backward pass stopped."""
 
@@ -87,3 +83,22 @@ class Passes:
     error: BaseException | None = None
     problem: str = ""
     """Why the recording ended before the run did, if it did."""
+
+
+@dataclass
+class _Attached:
+    passes: Passes
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        """An exception may be sent to another process, and graphs cannot go with it."""
+        return type(None), ()
+
+
+def attach(passes: Passes, error: BaseException) -> None:
+    """Let an exception hold what had been recorded when it was raised."""
+    vars(error)["graphlab_passes"] = _Attached(passes)
+
+
+def passes_of(error: object) -> Passes | None:
+    attached = vars(error).get("graphlab_passes") if isinstance(error, BaseException) else None
+    return attached.passes if attached else None

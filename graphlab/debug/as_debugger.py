@@ -7,7 +7,7 @@ from typing import Any
 from graphlab.core.errors import FeedError, GraphError, NonFiniteError
 from graphlab.core.graph import Graph
 from graphlab.core.import_record import import_record
-from graphlab.core.observation import PASSES
+from graphlab.core.observation import passes_of
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger, ViewingDebugger, WaitingDebugger
@@ -46,8 +46,8 @@ def _open(thing: Any, args: Any, kwargs: dict[str, Any], for_viewing: bool) -> D
         if thing.debugger is None:
             raise GraphError(f"This error holds no debugger. {thing}")
         thing = thing.debugger
-    if isinstance(thing, BaseException) and PASSES in vars(thing):
-        thing = Run(vars(thing)[PASSES])
+    if passes := passes_of(thing):
+        thing = Run(passes)
     if isinstance(thing, str | os.PathLike):
         thing = load(thing)
     if isinstance(thing, Run):

@@ -17,7 +17,7 @@ from graphlab.analysis.diagnosis.rules import find_wrong_rules
 from graphlab.analysis.diagnosis.saturation import find_saturation
 from graphlab.analysis.diagnosis.zeros import find_zeros
 from graphlab.core.errors import GraphError
-from graphlab.core.observation import PASSES, Failure, Passes
+from graphlab.core.observation import Failure, passes_of
 from graphlab.debug.as_debugger import as_debugger, as_passes
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.run import Run
@@ -50,8 +50,7 @@ def noting_first_finding() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        passes: Passes | None = vars(error).get(PASSES)
-        if passes and passes.graphs:
+        if (passes := passes_of(error)) and passes.graphs:
             with suppress(Exception):  # the user's exception matters more than ours
                 findings = _of_run(Run(passes)).findings[:1]
                 said = [

@@ -130,7 +130,7 @@ class Graphs:
         return final.graph
 
     def _leaves_behind(self, outputs: Iterable[Output]) -> list[Leaf]:
-        nodes = upstream(y.operation for y in outputs)
+        nodes, _ = self.recorder.raw.needed_for(outputs)
         return [self._leaves[node] for node in nodes if node in self._leaves]
 
     def _names(self, leaves: Sequence[Leaf]) -> dict[Operation, str]:

@@ -270,8 +270,10 @@ def old_style_hooks(module: Any) -> list[Any]:
 
 
 def is_hook_marker(function: type) -> bool:
-    """Whether this is the identity Function that carries a module's backward hooks."""
-    return function is torch.nn.modules._functions.BackwardHookFunction
+    """Whether this is an identity Function that carries a module's backward hooks, or tells DDP or
+    FSDP how far the backward pass is. Those must never run again."""
+    is_signal = function.__name__ in ("RegisterPostBackwardFunction", "_DDPSink")
+    return is_signal or function is torch.nn.modules._functions.BackwardHookFunction
 
 
 def only_saves_inputs(function: type) -> bool:

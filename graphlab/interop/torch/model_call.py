@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -11,7 +11,7 @@ import torch
 from graphlab.backends import get_backend
 from graphlab.core.errors import GraphError, GraphlabError
 from graphlab.core.graph import Graph
-from graphlab.core.observation import PASSES
+from graphlab.core.observation import attach
 from graphlab.core.progress import progress_bar
 from graphlab.core.source import user_source, warn
 from graphlab.core.spec import PLACEHOLDER, VARIABLE
@@ -106,7 +106,8 @@ class ModelCall:
                 returned = model(*args, **kwargs)
         except Exception as error:
             if not isinstance(error, GraphlabError):
-                vars(error)[PASSES] = Graphs(mode).of_run(error)
+                with suppress(Exception):  # the user's exception matters more than ours
+                    attach(Graphs(mode).of_run(error), error)
             raise
         recorder.sites.name_variables(None)
         results, is_step = results_in(returned), bool(calls.passes)

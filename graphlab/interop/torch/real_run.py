@@ -8,7 +8,7 @@ import torch
 
 from graphlab.backends import get_backend
 from graphlab.core.errors import GraphError
-from graphlab.core.observation import PASSES, Passes
+from graphlab.core.observation import Passes, attach
 from graphlab.core.progress import progress_bar
 from graphlab.core.source import user_source, warn
 from graphlab.interop.common.user_code import is_users, running_frames
@@ -50,7 +50,8 @@ def recording_into(passes: Passes, options: Options) -> Iterator[None]:
             with mode.watching():
                 yield
         except BaseException as error:
-            passes.error, vars(error)[PASSES] = error, passes
+            passes.error = error
+            attach(passes, error)
             raise
         finally:
             try:

@@ -27,7 +27,8 @@ class HookWatcher:
         """Once the run is over, and it is known which hooks were not removed again."""
         bindings = self.recorder.bindings
         for table, output, form, site in self._hooked.values():
-            found = [x for hook in table.values() for _, x in reachable(hook)]
+            calls = [hook for hook in table.values() if not _is_distributeds(hook)]
+            found = [x for hook in calls for _, x in reachable(hook)]
             closed_over = [(x, bindings.value(x)) for x in found if isinstance(x, torch.Tensor)]
             leaves = {leaf.output for leaf in self.recorder.leaves}
             earlier = [
@@ -36,8 +37,8 @@ class HookWatcher:
                 if other in leaves
                 or (output not in leaves and other.operation.order <= output.operation.order)
             ]
-            if table:
-                insert = hooks.tensor_hooks(output, form, list(table.values()), earlier, site)
+            if calls:
+                insert = hooks.tensor_hooks(output, form, calls, earlier, site)
                 self.recorder.raw.inserts.append(insert)
 
     def on_module_hook(self, hook: Any, values: Any, positions: list[int] | None) -> None:
@@ -81,3 +82,9 @@ class HookWatcher:
         given, made = (hooks.HookedTensors(1, [0], [format_of(result)], [end]) for end in (x, y))
         around = CallSite(module, site.source)
         raw.inserts += hooks.module_hooks(module, calls, [], given, made, around)
+
+
+def _is_distributeds(hook: Any) -> bool:
+    """Such a hook changes no gradient, and calling it again would wait for the other ranks."""
+    module = getattr(getattr(hook, "func", hook), "__module__", None) or ""
+    return module.startswith("torch.distributed")

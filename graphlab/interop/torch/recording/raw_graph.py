@@ -87,15 +87,20 @@ class RawGraph(GraphBuilder):
     def alias(self, x: Output) -> Any:
         return self.add(ALIAS, [x], {}, x.tensor_type)
 
-    def finalize(
-        self, leaves: Mapping[Operation, str], wanted: Iterable[Output], scope_of: ScopeOf
-    ) -> "FinalGraph":
-        """A graph of these named leaves and of what the wanted tensors need."""
+    def needed_for(self, wanted: Iterable[Output]) -> tuple[list[Operation], list[Insertion]]:
+        """What these tensors are computed from, the hooks on that, and what those read."""
         roots = [output.operation for output in wanted]
         used = set(upstream(roots))
         inserts = [i for i in self.inserts if any(x.operation in used for x in i.after)]
         roots += [x.operation for insert in inserts for x in (*insert.after, *insert.needs)]
-        kept = [operation for operation in upstream(roots) if operation not in leaves]
+        return upstream(roots), inserts
+
+    def finalize(
+        self, leaves: Mapping[Operation, str], wanted: Iterable[Output], scope_of: ScopeOf
+    ) -> "FinalGraph":
+        """A graph of these named leaves and of what the wanted tensors need."""
+        nodes, inserts = self.needed_for(wanted)
+        kept = [operation for operation in nodes if operation not in leaves]
         copy = FinalGraph(self, inserts, scope_of)
         for operation, name in leaves.items():
             copy.add(operation, "", name)

@@ -1,5 +1,7 @@
 """What a recording makes of exceptions, of code that it cannot follow, and of its own misuse."""
 
+import pickle
+
 import pytest
 import torch
 from torch import nn
@@ -18,6 +20,7 @@ def failed(code, match, budget=None):
     finding = errors_in(run)[0]
     assert finding.title in raised.value.__notes__[-1]
     assert errors_in(raised.value)[0].title == finding.title
+    assert pickle.loads(pickle.dumps(raised.value)).__notes__ == raised.value.__notes__
     return finding
 
 

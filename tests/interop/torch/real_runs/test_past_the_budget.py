@@ -4,7 +4,6 @@ import json
 import random
 import subprocess
 import sys
-import weakref
 import zipfile
 
 import numpy as np
@@ -12,6 +11,7 @@ import pytest
 import torch
 from click.testing import CliRunner
 from torch import nn
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional
 
 import graphlab as gl
@@ -145,11 +145,11 @@ def test_tensors_are_freed_as_without_a_recording_and_fetched_in_batches(monkeyp
     model, storages = Stack(depth=40), []
     for layer in model.layers:
         layer.down.register_forward_hook(
-            lambda *a: storages.append(weakref.ref(a[2].untyped_storage()))
+            lambda *a: storages.append(StorageWeakRef(a[2].untyped_storage()))
         )
     with gl.record(memory_budget=1) as run:
         loss = loss_of(model, *batch(40))
-        alive = sum(reference() is not None for reference in storages)
+        alive = sum(not reference.expired() for reference in storages)
         loss.backward()
     waits = sum(map(bool, transfers))
     assert alive <= 5 and 0 < waits < len(run.debuggers[0].steps) / 10

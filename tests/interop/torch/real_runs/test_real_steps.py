@@ -444,3 +444,14 @@ def test_no_tensor_is_printed_to_make_a_name(monkeypatch):
             loss_of(model, *batch()).backward()
             optimizer.step()
     assert len(run.events) == 2
+
+
+def test_hooks_that_close_over_other_tensors():
+    model, mask, calls = Stack(), torch.tensor([1.0, 0, 1]), []
+    model.head.bias.register_hook(lambda grad: calls.append(1) or grad * mask)
+    model.layers[0].register_full_backward_hook(lambda module, sent, _: (2 * sent[0],))
+    with gl.record() as run:
+        loss_of(model, *batch()).backward()
+    for name in ("head.bias", "first.weight"):
+        assert_same_bits(run.debuggers[0].grad(name), model.get_parameter(name).grad)
+    assert len(calls) == 1

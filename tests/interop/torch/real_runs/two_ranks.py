@@ -10,6 +10,7 @@ from torch.distributed.fsdp import fully_shard
 from torch.nn.parallel import DistributedDataParallel
 
 import graphlab as gl
+from tests.support.eager import foreign_in
 from tests.support.training import Stack, assert_same_bits, batch, errors_in, loss_of
 
 
@@ -52,6 +53,7 @@ def main(rank, store):
             assert len(run.debuggers) == 2 and not errors_in(run), gl.diagnose(run)
             name = "layers.1.up.weight"
             assert_same_bits(run.debuggers[0].grad(prefix + name), alone.get_parameter(name).grad)
+            assert not foreign_in(run.debuggers[0].graph)  # nothing that could talk to a rank
             kinds = [event.kind for event in run.events]
             assert kinds == ["backward", "clip", "step", "clear", "backward", "clip", "step"], kinds
     distributed.destroy_process_group()
