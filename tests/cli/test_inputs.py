@@ -65,6 +65,8 @@ def test_a_table_as_people_save_it(command, text):
         (b"a,b\n", "no row of numbers"),
         (b"1,2\n3\n4,5", "line 2 has 1 cells, and the first row 2"),
         (b"1,2\n\n,4", "line 3 has '', which is not a number"),
+        (b"a,b\n#DIV/0!,2\n3,4", "line 2 has '#DIV/0!', which is not a number"),
+        (b"1,2\r\n#N/A,4\r\n", "line 2 has '#N/A'"),
         (b"1,x\n3,4", "line 1 has 'x'"),
         (b"1,500;2", "may be 1500 or 1.500"),
         (b"0,1\n1.5,2.0", "may be numbers or pandas' column names"),

@@ -63,7 +63,8 @@ def shaped_for(tensor: Output, numbers: Array) -> Array:
 
 def _rows(text: str) -> dict[int, list[str]]:
     """The cells of each line that has any, by its number."""
-    text = re.sub(r"(?i)\Asep=.$|^[ \t]*#.*", "", text, flags=re.MULTILINE)
+    comment = r"^[ \t]*#(?![A-Z/0¡¿]+[!?]?[ \t]*([,;\t]|$)).*"  # not a spreadsheet's #DIV/0!
+    text = re.sub(rf"\A(?i:sep)=.$|{comment}", "", text, flags=re.MULTILINE)
     last_line = text.strip().rpartition("\n")[2]
     # Where a comma is the decimal mark, the separator is one of the others.
     separator = next((mark for mark in "\t;," if mark in last_line), " ")
