@@ -58,9 +58,10 @@ def test_errors_raise_and_warnings_only_on_request():
 
 
 def test_every_kind_is_checked_or_has_a_reason():
-    assert gl.diagnose(distance, A, B + 0.5).checked == KINDS
+    kinds = tuple(kind for kind in KINDS if kind != "in-place")  # which only PyTorch can have
+    assert gl.diagnose(distance, A, B + 0.5).checked == kinds
     report = gl.diagnose(distance, A, B)
-    assert sorted([*report.checked, *report.unchecked]) == sorted(KINDS)
+    assert sorted([*report.checked, *report.unchecked]) == sorted(kinds)
     assert "Not checked: exploding, zero-gradient, vanishing." in str(report)
 
 

@@ -214,6 +214,7 @@ def test_the_textbook_gan_is_healthy():
 
     run, _ = trained_twice(train, lambda: nn.ModuleList([nn.Linear(4, 16), nn.Linear(16, 1)]))
     assert len(run.debuggers) == 3 and not errors_in(run)
+    assert "in-place" in gl.diagnose(run).checked
 
 
 def test_a_detach_that_no_pass_makes_up_for_is_found():
@@ -350,6 +351,7 @@ def test_the_run_holds_no_tensor_of_the_block():
 
 
 @pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="Needs a GPU, and PyTorch built for it.")
 @BUDGETS
 def test_on_a_gpu(budget):
     x, y = (tensor.cuda() for tensor in batch())
