@@ -129,7 +129,7 @@ def test_a_script_runs_as_under_python_and_inputs_replace_its_examples(command):
 
 
 def test_a_pytorch_script_is_blamed_at_its_line(command):
-    script = ROOT / "tests/cases/gradient_bugs/acos_at_one.py"
+    script = ROOT / "tests/cases/gradient_bugs/distance_sqrt_zero.py"
     report = json.loads(command("diagnose", f"{script}:build", "--json", status=1).stdout)
     line = report["findings"][0]["source"]["line"]
     assert script.read_text().splitlines()[line - 1].endswith("# culprit")
