@@ -7,13 +7,12 @@ from pathlib import Path
 
 from graphlab.core.errors import DTypeError, FormatError, GraphError, GraphlabError
 from graphlab.core.graph import Graph
-from graphlab.core.import_record import import_record
 from graphlab.core.source import warn
 from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger
-from graphlab.debug.run import Run
+from graphlab.debug.run import run_of, save
 from graphlab.explain.picture import to_graphviz
-from graphlab.interop.files import replacing, save
+from graphlab.interop.files import replacing
 
 Writer = Callable[[Graph | Debugger, Path], None]
 MOST_DRAWN = 3000
@@ -71,13 +70,11 @@ def _saved_graph(thing: Graph | Debugger, path: Path) -> None:
                 raise GraphError(f"A saved graph cannot keep the value given to {tensor.label!r}.")
             graph.stored[tensor] = value
         graph.outputs = [thing.loss, *(y for y in graph.outputs if y is not thing.loss)]
-    passes = import_record(thing).passes if isinstance(thing, Graph) else None
-    save(passes or graph, path)
+    save(run_of(thing) if isinstance(thing, Graph) else graph, path)
 
 
 def _shown(thing: Graph | Debugger) -> Debugger:
-    passes = import_record(thing).passes if isinstance(thing, Graph) else None
-    debugger = as_debugger(Run(passes) if passes else thing)
+    debugger = as_debugger(run_of(thing) if isinstance(thing, Graph) else thing)
     if debugger.error and not debugger.latest.plan.unfed:
         warn(f"The recording ended early: {debugger.error}")
     return debugger

@@ -12,12 +12,11 @@ from typing import Any
 from graphlab.cli.console import cause_of, results_only
 from graphlab.core.errors import FeedError, GraphError, GraphlabError, unknown_name
 from graphlab.core.graph import Graph
-from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
 from graphlab.core.source import Source, on_behalf_of
 from graphlab.debug.as_debugger import as_debugger
 from graphlab.debug.debugger import Debugger, WaitingDebugger
-from graphlab.debug.run import Run
+from graphlab.debug.run import Run, run_of
 from graphlab.interop.common.file_errors import MAX_BYTES
 from graphlab.interop.files import load
 from graphlab.interop.inputs import read_inputs
@@ -39,8 +38,8 @@ class Model:
 
     def whole(self, inputs: Sequence[str], loss: str | None) -> Debugger | Run:
         """All the passes of a saved run, unless something is to be changed in its last."""
-        passes = import_record(self.graph).passes
-        return Run(passes) if passes and not (inputs or loss) else self.debugger(inputs, loss)
+        run = run_of(self.graph)
+        return run if isinstance(run, Run) and not (inputs or loss) else self.debugger(inputs, loss)
 
     def debugger(self, inputs: Sequence[str], loss: str | None) -> Debugger:
         """With the arrays of these files in place of the examples."""

@@ -12,7 +12,7 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger, ViewingDebugger, WaitingDebugger
 from graphlab.debug.loss import default_loss, nearest_float
-from graphlab.debug.run import Run, load
+from graphlab.debug.run import Run, load, run_of
 from graphlab.interop.torch.importer import is_torch_call, model_call
 from graphlab.interop.tracing.trace import trace_with
 
@@ -91,8 +91,8 @@ def _debugger(
 def _of_torch_call(thing: Any, args: Any, kwargs: Any, for_viewing: bool) -> Debugger | Run:
     call = model_call(thing, args, kwargs)
     graph = call.record({})
-    if (passes := import_record(graph).passes) and passes.graphs[1:]:
-        return Run(passes)
+    if isinstance(run := run_of(graph), Run):
+        return run
     observed = import_record(graph).observed
     debugger = _debugger(Debugger, graph, observed.loss if observed else None, {}, for_viewing)
     debugger.retrace, debugger.record_keeping = call.record, call.record_keeping

@@ -69,7 +69,11 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Graph |
         path: Its extension, in any letter case, says what kind of file it is.
         max_bytes: A file that declares more data than this is refused. By default 2 GiB.
     """
-    graph = files.load(path, max_bytes=max_bytes)
+    return run_of(files.load(path, max_bytes=max_bytes))
+
+
+def run_of(graph: Graph) -> Graph | Run:
+    """The run that a graph is the last pass of, or else the graph itself."""
     passes = import_record(graph).passes
     return Run(passes) if passes else graph
 

@@ -5,12 +5,11 @@ import warnings
 from pathlib import Path
 
 from graphlab.core.errors import GraphlabError, GraphlabWarning
-from graphlab.core.import_record import import_record
 from graphlab.core.shell import ipython_shell
 from graphlab.core.source import Source, user_source
 from graphlab.debug.as_debugger import as_viewable
 from graphlab.debug.debugger import Debugger
-from graphlab.debug.run import Run
+from graphlab.debug.run import run_of
 from graphlab.interop.files import load
 from graphlab.interop.inputs import read_inputs
 from graphlab_widgets.explorer import Explorer
@@ -46,8 +45,7 @@ def open_model(path: Path) -> Explorer:
         for operation in graph.operations:
             if operation.source == caller:  # here no line of the user's loaded it
                 operation.made_at = in_file
-        passes = import_record(graph).passes
-        debugger = as_viewable(Run(passes) if passes else graph)
+        debugger = as_viewable(run_of(graph))
         if inputs.exists() and isinstance(debugger, Debugger):
             try:
                 debugger.feed(read_inputs([(None, inputs)], graph))

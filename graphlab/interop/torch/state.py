@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from graphlab.interop.torch import internals
+from graphlab.interop.torch.tensors import each_once
 
 one_at_a_time = threading.RLock()
 """The random state and the hooks are the process's."""
@@ -135,7 +136,6 @@ def _put_back(tensor: torch.Tensor, data: torch.Tensor, requires_grad: bool, gra
 
 
 def _write_back(data: torch.Tensor, numbers: torch.Tensor) -> None:
-    # An expanded axis is one element, many times over, and cannot be written whole.
-    once = tuple(slice(None if step else 1) for step in data.stride())
+    once = each_once(data)  # an expanded axis cannot be written whole
     with torch.inference_mode(data.is_inference()):
         data[once].copy_(numbers[once])

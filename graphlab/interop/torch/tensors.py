@@ -44,8 +44,17 @@ def lacking_dtype(dtype: torch.dtype) -> str | None:
     return str(dtype).removeprefix("torch.") if is_lacking else None
 
 
+def shape_of(tensor: torch.Tensor) -> tuple[int, ...]:
+    return (*tensor.shape, *[2] * tensor.is_complex())
+
+
 def type_of(tensor: torch.Tensor) -> TensorType:
-    return TensorType(our_dtype(tensor.dtype), (*tensor.shape, *[2] * tensor.is_complex()))
+    return TensorType(our_dtype(tensor.dtype), shape_of(tensor))
+
+
+def each_once(tensor: torch.Tensor) -> tuple[slice, ...]:
+    """The index that drops the repeats: an expanded axis is one element, many times over."""
+    return tuple(slice(None if step else 1) for step in tensor.stride())
 
 
 def conversions(tensor: torch.Tensor) -> list[str]:

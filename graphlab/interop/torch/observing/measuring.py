@@ -8,7 +8,7 @@ import torch
 
 from graphlab.core.unkept import Unkept
 from graphlab.interop.torch import internals
-from graphlab.interop.torch.tensors import type_of
+from graphlab.interop.torch.tensors import each_once, shape_of, type_of
 
 _RELIABLE = (1e-15, 1e18)
 """Outside this range, the squares in a float32 norm may have underflowed or overflowed."""
@@ -62,17 +62,16 @@ def measure(tensors: Sequence[torch.Tensor]) -> list[Unkept]:
         nans, infs, negative = (int(n) * repeats for n in counts)
         size = largest * scaled * math.sqrt(repeats)
         size = math.nan if nans else math.inf if infs or negative else size
-        shape = (*tensor.shape, *[2] * tensor.is_complex())
+        shape = shape_of(tensor)
         zeros = math.prod(shape) - count * repeats
         found.append(Unkept(type_of(tensor).dtype, shape, size, zeros, (nans, infs, negative)))
     return found
 
 
 def _unexpanded(tensor: torch.Tensor) -> torch.Tensor:
-    """An expanded axis is one element, many times over."""
     if tensor.layout is not torch.strided or all(tensor.stride()):
         return tensor
-    return tensor.detach()[tuple(slice(None if step else 1) for step in tensor.stride())]
+    return tensor.detach()[each_once(tensor)]
 
 
 def _details(x: torch.Tensor) -> list[torch.Tensor]:

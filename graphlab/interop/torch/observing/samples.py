@@ -17,7 +17,7 @@ from graphlab.core.tensor_type import Array
 from graphlab.core.unkept import Unkept
 from graphlab.interop.torch import internals
 from graphlab.interop.torch.observing.measuring import measure
-from graphlab.interop.torch.tensors import as_array, size_in_bytes, type_of
+from graphlab.interop.torch.tensors import as_array, shape_of, size_in_bytes, type_of
 
 SMALL_FLOATS, SMALL_INTEGERS = 64, 2**16
 """Tensors of up to this many elements are always kept."""
@@ -144,7 +144,7 @@ class Samples:
         measured = measure([group[0][1] for group in groups.values()])
         for group, facts in zip(groups.values(), measured, strict=True):
             for sample, tensor in group:
-                sample.facts = replace(facts, shape=(*tensor.shape, *[2] * tensor.is_complex()))
+                sample.facts = replace(facts, shape=shape_of(tensor))
 
     def array_of(self, sample: Sample) -> Array | None:
         """Once the run is over. Views of one tensor stay views of one copy."""
