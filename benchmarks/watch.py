@@ -1,70 +1,116 @@
-"""What `gl.Watch` adds to a healthy ResNet-18 training step: forward, backward and SGD.
+"""What `with gl.Watch()` adds to a healthy training step, in time and in memory.
 
-Native and watched steps take turns in one process, on one thread. The figure is the median of the
-turns' ratios of CPU time. The live plot is paced by the clock, not by the steps, so its share is
-given apart: the time of a picture of a full history, over the pause between two. Run with
+Plain and watched steps take turns in one process, on one thread. The figure is the median of the
+turns' ratios of CPU time. The live picture is paced by the clock, not by the steps, so its share is
+added: the time of a picture of a full history, over the pause that follows it. Run with
 `python -m benchmarks.watch`.
 """
 
+import gc
+import os
 import statistics
 import time
-import timeit
+from pathlib import Path
 
 import torch
+import transformers
 
 import graphlab as gl
 from benchmarks.torch_models import resnet
-from graphlab_widgets.training.watch import pause_for
-from graphlab_widgets.training.watch_plot import plot
+from graphlab.analysis.training.history import Record
 
-TARGET = 0.10
+TARGET = 0.05
 TURNS = 15
 
 
-def measure(batch: int, pixels: int, accumulate: int) -> tuple[float, float]:
-    """The seconds of a native step, and the share that the watch adds."""
-    torch.manual_seed(0)
+def resnet_step():
     model, _ = resnet()
     optimizer = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9)
-    images, labels = torch.randn(batch, 3, pixels, pixels), torch.randint(1000, (batch,))
-    watch = gl.Watch(model)
+    return model, optimizer, torch.randn(8, 3, 224, 224), torch.randint(1000, (8,))
 
-    def loss_fn(images, labels):
-        return model(images, labels=labels).loss
 
-    def native(loss_fn, *batch):
-        loss_fn(*batch).backward()
+def gpt2_step():
+    model, tokens = (
+        transformers.GPT2LMHeadModel(transformers.GPT2Config()),
+        torch.randint(999, (1, 128)),
+    )
+    return model, torch.optim.AdamW(model.parameters(), 1e-5), tokens, tokens
 
-    def step(backward) -> float:
+
+def added_time(model, optimizer, inputs, labels) -> tuple[float, float, float, float]:
+    """The seconds of a plain step; the shares that the watch and its picture add; and the first
+    watched step, with its diagnosis, in plain steps."""
+
+    def step() -> float:
         start = time.process_time()
         optimizer.zero_grad()
-        for _ in range(accumulate):
-            backward(loss_fn, images, labels)
+        model(inputs, labels=labels).loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         return time.process_time() - start
 
-    step(native), step(watch.backward)
-    turns = [(step(native), step(watch.backward)) for _ in range(TURNS)]
+    def watched_step() -> float:
+        with watch:
+            step()  # whose update is read with the next step
+            return step()
+
+    model.train(), step()
+    watch = gl.Watch()
+    with watch:
+        first = step()
+
+    turns = [(step(), watched_step()) for _ in range(TURNS)]
+    plain = statistics.median(plain for plain, _ in turns)
     added = statistics.median(watched / plain for plain, watched in turns) - 1
-    return statistics.median(plain for plain, _ in turns), added
+    return plain, added, picture_share(watch), first / plain
 
 
-def plot_share() -> float:
-    model, inputs = resnet()
-    watch = gl.Watch(model)
-    watch.backward(model, **inputs)
-    history = [watch.history[0]._replace(step=step) for step in range(1000)]
-    seconds = min(timeit.repeat(lambda: plot(history, None), timer=time.process_time, number=1))
-    return seconds / pause_for(model)
+def picture_share(watch) -> float:
+    last, records = watch.history[-1], watch.logbook.history.records
+    for step in range(1000):
+        records.append(record := Record(step, last.loss, last.norms))
+        record.updates = last.updates
+    updates, start = watch.widget.updates, time.process_time()
+    updates.flush()
+    return (time.process_time() - start) / updates.pause
+
+
+def megabytes() -> float:
+    gc.collect()
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def long_run() -> None:
+    model = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1))
+    optimizer = torch.optim.SGD(model.parameters(), 1e-2)
+
+    def train(steps: int) -> float:
+        start = time.process_time()
+        for _ in range(steps):
+            x = torch.randn(16, 8)
+            optimizer.zero_grad()
+            (model(x) - x[:, :1]).square().mean().backward()
+            optimizer.step()
+        return (time.process_time() - start) / steps * 1e3
+
+    plain = train(2000)
+    with gl.Watch(spikes=True):
+        watched, early = train(10_000), megabytes()
+        train(90_000)
+        late = megabytes()
+    print(f"A tiny MLP: {plain:.2f} ms a step, and {watched:.2f} ms in a watch.")
+    print(f"Memory after 10,000 steps: {early:.1f} MB. After 100,000: {late:.1f} MB.")
 
 
 def main() -> None:
     torch.set_num_threads(1)
+    torch.manual_seed(0)
+    long_run()
     print(f"Target: at most {TARGET:.0%}.")
-    for batch, pixels, accumulate in [(8, 224, 1), (1, 224, 1), (32, 32, 1), (32, 32, 2)]:
-        seconds, added = measure(batch, pixels, accumulate)
-        print(f"{accumulate} × {batch} images of {pixels} pixels: {seconds:.2f} s, {added:+.1%}")
-    print(f"The plot, while it is shown: {plot_share():+.1%}")
+    for name, make in {"ResNet-18, 8 images": resnet_step, "GPT-2, 128 tokens": gpt2_step}.items():
+        plain, added, picture, first = added_time(*make())
+        print(f"{name}: {plain:.2f} s, {added:+.1%}, and {picture:+.1%} for the picture.", end=" ")
+        print(f"The first step takes as long as {first:.1f}.")
 
 
 if __name__ == "__main__":

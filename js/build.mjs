@@ -22,6 +22,13 @@ const widget = await build({
   define: { ...define, LAYOUT_WORKER: JSON.stringify(workerCode) },
 });
 
+const runStyle = await build({ ...common, entryPoints: ["src/training/run.css"], write: false });
+await build({
+  ...views,
+  entryPoints: { watch: "src/training/widget.ts" },
+  define: { STYLE: JSON.stringify(runStyle.outputFiles[0].text) },
+});
+
 // An exported page opens sooner without the editor, which needs a kernel, and with the worker apart.
 const withoutEditor = {
   name: "without-editor",

@@ -127,6 +127,30 @@ def export(
         write(found.debugger(inputs, loss) if inputs or loss else found.thing, output)
 
 
+@main.command(context_settings={"allow_interspersed_args": False})
+@click.argument("script", type=_PATH)
+@click.argument("arguments", nargs=-1, metavar="[ARGS]...", type=click.UNPROCESSED)
+@click.option(
+    "--save-to", type=_PATH, metavar="FILE", help="For a failing step [SCRIPT-step.graphlab]."
+)
+@click.option("--spikes", is_flag=True, help="Also save the steps whose gradient norm jumps.")
+@click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
+def watch(
+    script: Path, arguments: tuple[str, ...], save_to: Path | None, spikes: bool, strict: bool
+) -> None:
+    """Run a PyTorch training script, and say why it is not learning.
+
+    At the first NaN or inf it stops, saves that step and a page of it, and exits with 1.
+    Everything after SCRIPT goes to the script. For several processes:
+
+    \b
+    torchrun --nproc-per-node 2 -m graphlab watch train.py ARGS
+    """
+    from graphlab.cli.watching import watch_script
+
+    raise click.exceptions.Exit(watch_script(script, arguments, save_to, spikes, strict))
+
+
 @main.command()
 @click.argument("names", nargs=-1, metavar="[OP_TYPE]...")
 @click.option("--op-list", type=_PATH, metavar="FILE", help="Use the ops of a TensorFlow OpList.")

@@ -59,6 +59,11 @@ def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
+def is_installed(file: str) -> bool:
+    """Whether a file is in an installed package, where the user cannot have slipped."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)
+
+
 @functools.cache
 def _has_no_user_lines(module: str | None) -> bool:
     return is_library(module) or (module or "").partition(".")[0] in _HELPERS

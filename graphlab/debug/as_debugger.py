@@ -25,6 +25,13 @@ class EmptyGraph(Graph):
         self.constant([], name="nothing")
 
 
+class KeepsSteps:
+    """Something that has recorded steps of a training run."""
+
+    def most_telling(self) -> Run | Debugger:
+        raise NotImplementedError
+
+
 def as_debugger(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger:
     """A debugger for a function or a PyTorch module and its arguments, or for a graph, an output
     or a file and its feeds; or that of a `NonFiniteError`. Of a run, its most telling pass."""
@@ -42,6 +49,8 @@ def as_viewable(thing: Any, /, *args: Any, **kwargs: Any) -> Debugger | Run:
 
 
 def _open(thing: Any, args: Any, kwargs: dict[str, Any], for_viewing: bool) -> Debugger | Run:
+    if isinstance(thing, KeepsSteps):
+        thing = thing.most_telling()
     if isinstance(thing, NonFiniteError):
         if thing.debugger is None:
             raise GraphError(f"This error holds no debugger. {thing}")

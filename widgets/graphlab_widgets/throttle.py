@@ -12,7 +12,7 @@ class Throttle:
     """
 
     def __init__(self, action: Callable[[], None], pause: float = 0.03) -> None:
-        self._action, self._pause = action, pause
+        self._action, self.pause = action, pause
         self._lock = threading.RLock()
         self._not_before = 0.0
         self._timer: threading.Timer | None = None
@@ -39,4 +39,4 @@ class Throttle:
             try:
                 self._action()
             finally:
-                self._not_before = time.monotonic() + self._pause
+                self._not_before = time.monotonic() + self.pause

@@ -12,11 +12,11 @@ from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import KINDS, SEVERITIES, Finding
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.non_finite import find_non_finite
-from graphlab.analysis.diagnosis.report import Report
+from graphlab.analysis.diagnosis.report import Report, Reporting
 from graphlab.analysis.diagnosis.rules import find_wrong_rules
 from graphlab.analysis.diagnosis.saturation import find_saturation
 from graphlab.analysis.diagnosis.zeros import find_zeros
-from graphlab.core.errors import GraphError
+from graphlab.core.errors import GraphError, NonFiniteError
 from graphlab.core.observation import Failure, passes_of
 from graphlab.debug.as_debugger import as_debugger, as_passes
 from graphlab.debug.debugger import Debugger
@@ -33,9 +33,16 @@ _STATISTICS = (
 def diagnose(thing: Any, /, *args: Any, **kwargs: Any) -> Report:
     """Where a gradient went wrong, why, and how to fix it.
 
-    `thing` is a run; a debugger, a graph, an output or a path, with any feeds; or a function or a
-    PyTorch module followed by its arguments. A debugger is left as it was, also by feeds.
+    `thing` is a run or a watch; a debugger, a graph, an output or a path, with any feeds; or a
+    function or a PyTorch module followed by its arguments. A debugger is left as it was, also by
+    feeds.
     """
+    if isinstance(thing, Reporting):
+        return thing.report
+    known: Report | None = thing.report if isinstance(thing, NonFiniteError) else None
+    beyond = (x.operation is None or x.rank is not None for x in known.findings) if known else ()
+    if known and any(beyond) and not (args or kwargs):
+        return known  # the step alone cannot tell of the loop, nor of another rank
     # A twin takes the feeds, and keeps its rules whatever another thread swaps.
     if isinstance(thing, Debugger):
         return _of_pass(as_debugger(thing.twin(), *args, **kwargs))
@@ -67,7 +74,7 @@ def _of_run(run: Run) -> Report:
     for number, report in enumerate(reports, 1):
         for finding in report.findings:
             where = [f"This is in pass {number} of {len(reports)}."] * bool(reports[1:])
-            node = finding.operation
+            node = finding.node
             key = finding.kind, finding.source, node.name if node.is_leaf else node.type
             first.setdefault(key, replace(finding, consequences=(*finding.consequences, *where)))
     unchecked = {kind: why for report in reports for kind, why in report.unchecked.items()}
@@ -154,9 +161,9 @@ def _rank(finding: Finding) -> tuple[int, int]:
 
 def _explains(evidence: Evidence, cause: Finding, other: Finding) -> bool:
     """Whether a finding is only another symptom of one that ranks above it."""
-    if evidence.site(cause.operation) == evidence.site(other.operation):
+    if evidence.site(cause.node) == evidence.site(other.node):
         return other.kind in _OF_SIZES or (cause.kind, other.kind) == ("wrong-rule", "disconnected")
     # The layers that blow gradients up blow values up too, and so saturate what follows them.
-    is_later = other.operation.order > cause.operation.order
-    saturates = other.operation.is_a("Softmax") or other.operation.definition.flat_beyond
+    is_later = other.node.order > cause.node.order
+    saturates = other.node.is_a("Softmax") or other.node.definition.flat_beyond
     return cause.kind == "exploding" and other.kind in _OF_SIZES and bool(saturates) and is_later

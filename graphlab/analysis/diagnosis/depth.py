@@ -111,8 +111,8 @@ def _along_paths(
         path = _path(links, end, stretches[end].length)
         seen.update(link.key for link in path)
         finding = _of_path(evidence, flow, path, sign)
-        if finding and evidence.site(finding.operation) not in told:
-            told.add(evidence.site(finding.operation))
+        if finding and evidence.site(finding.node) not in told:
+            told.add(evidence.site(finding.node))
             yield finding
 
 

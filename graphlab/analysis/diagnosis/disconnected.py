@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from graphlab.analysis.diagnosis.evidence import Evidence, is_library
+from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import DRAWS, Cut, Flow
 from graphlab.analysis.diagnosis.wording import also_at, placed
 from graphlab.core.import_record import import_record
 from graphlab.core.output import Output
-from graphlab.core.source import Source
+from graphlab.core.source import Source, is_installed
 from graphlab.core.spec import PLACEHOLDER
 from graphlab.core.tensor_type import is_float
 from graphlab.core.traits import Trait
@@ -162,7 +162,7 @@ def _of_cuts(
         fix = f"If it is a fixed target, freeze its parameters to say so. If not: {fix}"
     if severity == "note":
         is_plain = is_discrete or not flow.any_matters(cut.results)
-        is_usual = is_plain or is_library(source) or operation.is_a("Overwrite")
+        is_usual = is_plain or is_installed(source.file) or operation.is_a("Overwrite")
         is_harmless = not starved and (is_usual or _is_idiom(evidence, flow, cut))
         if is_harmless or (is_plain and evidence.guessed):
             return None
@@ -306,7 +306,7 @@ def _dropped(evidence: Evidence, flow: Flow, end: ValueKey, parameters: list[Out
     step, label = evidence.made_at[end], tensor_of(end).label
     is_returned = end in evidence.graph.outputs
     is_routed = all(x in evidence.plan.route.tensors for x in parameters)
-    harmless = is_returned or is_routed or is_library(evidence.operation(step).source)
+    harmless = is_returned or is_routed or is_installed(evidence.operation(step).source.file)
     message = f"{label} is computed here, but the loss does not depend on it."
     if is_returned:
         message = f"{label} is an output, but the loss, {evidence.loss.label}, does not use it."

@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from graphlab.backends import xp
 from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.source import Source
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.traits import Trait
@@ -220,11 +218,6 @@ class Evidence:
 
 def _surveyed_norm(facts: Facts) -> list[Any]:
     return [facts.norm if any(facts.details) else min(facts.norm, float(np.finfo(float).max))]
-
-
-def is_library(source: Source) -> bool:
-    """Whether a line is in an installed package, where the user cannot have slipped."""
-    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(source.file).parts)
 
 
 def first_of(mask: Array) -> tuple[int, ...]:

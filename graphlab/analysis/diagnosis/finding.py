@@ -21,6 +21,16 @@ KINDS = (
     "vanishing",
 )
 """A fault of an earlier kind can cause the symptoms of a later one."""
+LOOP_KINDS = (
+    "stale-gradient",
+    "not-optimized",
+    "clipping",
+    "wrong-mode",
+    "learning-rate",
+    "update-lost",
+    "non-finite-update",
+)
+"""Those of a training loop, which only a `Watch` sees."""
 
 
 class Remedy(NamedTuple):
@@ -37,7 +47,8 @@ class Finding:
 
     kind: str
     severity: Severity
-    operation: Operation
+    operation: Operation | None
+    """None for a fault of the training loop, or of another rank."""
     source: Source
     title: str
     """A headline, which names the node."""
@@ -53,13 +64,25 @@ class Finding:
     reached: tuple[Operation, ...] = ()
     """The nodes that the fault spread to, apart from its origin."""
     remedy: Remedy | None = None
+    example: int | None = None
+    """The example at fault, as an index into the first axis of the inputs."""
+    step: int | None = None
+    """In a watch's report: the training step at which it showed."""
+    rank: int | None = None
+    """In a distributed run: the process in which a NaN or an inf was born."""
+
+    @property
+    def node(self) -> Operation:
+        """For a finding in one step's graph, which always has an operation."""
+        assert self.operation is not None
+        return self.operation
 
     def to_dict(self) -> dict[str, Any]:
         """As plain JSON data, with nodes and tensors by name."""
         return {
             "kind": self.kind,
             "severity": self.severity,
-            "operation": self.operation.label,
+            "operation": self.operation and self.operation.label,
             "source": {"file": self.source.file, "line": self.source.line},
             "title": self.title,
             "message": self.message,
@@ -70,6 +93,9 @@ class Finding:
             "consequences": list(self.consequences),
             "reached": [operation.label for operation in self.reached],
             "remedy": self.remedy._asdict() if self.remedy else None,
+            "example": self.example,
+            "step": self.step,
+            "rank": self.rank,
         }
 
     def __str__(self) -> str:
@@ -81,7 +107,8 @@ class Finding:
         return "\n  ".join([f"{self.severity} ({self.kind}): {self.title}", *lines])
 
     def __repr__(self) -> str:
-        return f"<Finding {self.severity} {self.kind} at {self.operation.label!r}, {self.source}>"
+        node = f"{self.operation.label!r}, " if self.operation else ""
+        return f"<Finding {self.severity} {self.kind} at {node}{self.source}>"
 
 
 def remedy_code(remedy: Remedy) -> str:

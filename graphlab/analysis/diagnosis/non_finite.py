@@ -7,6 +7,7 @@ from typing import Literal
 from graphlab.analysis.diagnosis import advice
 from graphlab.analysis.diagnosis.blame import Blame, Masks, Origin, bad
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
+from graphlab.analysis.diagnosis.examples import Examples
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.rough_blame import RoughBlame
 from graphlab.analysis.diagnosis.wording import also_at, listed, placed
@@ -124,6 +125,12 @@ def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Sym
             source = leaf.source
     else:
         consequences += also_at((evidence.operation(other.step) for other in group), operation)
+    example = None
+    if evidence.observed and cause.element and (examples := Examples(evidence)).size > 1:
+        example = examples.of_element(cause.key, cause.element)
+    if example is not None:
+        row = f"{examples.inputs[0].label}[{example}]"
+        consequences.insert(0, f"That is in example {example} of the batch, {row}.")
     born = evidence.values[origin.key] if in_forward else evidence.gradients[origin.key]
     what = "A NaN" if _kind_of(born) == "NaN" else "An infinite" + " value" * in_forward
     verb = "enters" if origin.how == "given" else "starts"
@@ -141,6 +148,7 @@ def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Sym
         tensor=tensor_of(cause.key),
         element=cause.element,
         consequences=consequences,
+        example=example,
         reached=[*forward, *backward],
         remedy=None if is_value or origin.how == "given" else evidence.remedy(nodes, "safe"),
     )

@@ -26,12 +26,18 @@ class Report:
     """The kinds that could not be, or not everywhere, each with the reason."""
     error: GraphlabError | None = None
     """The failure that ended the recording early, if any."""
+    caveat: str = ""
+    """Why a lack of findings would mean nothing, as of a watch that saw no step."""
 
     def raise_for_errors(self, *, warnings: bool = False) -> None:
         """Raise `DiagnosisError` if a finding is an error, or if the recording ended early.
         With `warnings`, a warning counts too."""
         failing = SEVERITIES[: 2 if warnings else 1]
-        if self.error or any(finding.severity in failing for finding in self.findings):
+        if (
+            self.error
+            or (self.caveat and warnings)
+            or any(finding.severity in failing for finding in self.findings)
+        ):
             raise DiagnosisError(str(self)) from self.error
 
     def to_dict(self) -> dict[str, Any]:
@@ -41,6 +47,7 @@ class Report:
             "checked": list(self.checked),
             "unchecked": dict(self.unchecked),
             "error": str(self.error) if self.error else None,
+            "caveat": self.caveat or None,
         }
 
     def headline(self) -> str:
@@ -48,6 +55,8 @@ class Report:
         found = ", ".join(counted(counts[name], name) for name in SEVERITIES if counts[name])
         if self.error:
             return f"{found}{'. ' * bool(found)}The recording ended early: {self.error}"
+        if self.caveat:
+            return f"{found}{'. ' * bool(found)}{self.caveat}"
         return f"{found or 'No findings'}."
 
     def coverage(self) -> list[str]:
@@ -70,6 +79,14 @@ class Report:
             f"<b>{escape(self.headline())}</b>{''.join(map(_as_html, self.findings))}"
             f'<div style="opacity:.75;font-size:.9em;margin-top:.5em">{coverage}</div></div>'
         )
+
+
+class Reporting:
+    """Something that gathers findings as it goes."""
+
+    @property
+    def report(self) -> Report:
+        raise NotImplementedError
 
 
 def _as_html(finding: Finding) -> str:

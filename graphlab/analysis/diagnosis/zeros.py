@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlab.analysis.diagnosis.evidence import Evidence, is_library
+from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import also_at, placed, span
@@ -15,6 +15,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import NotKeptError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.source import is_installed
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
 from graphlab.core.unkept import is_unkept
@@ -302,5 +303,7 @@ def _of_normalising(evidence: Evidence, flow: Flow, block: ZeroFlow) -> Cause:
         "Check the axes: what follows adds up the very numbers that were normalised."
         if is_loss
         else "The output is no scalar, so its sum is differentiated. Diagnose a real loss.",
-        "warning" if is_loss and not (can_learn and is_library(operation.source)) else "note",
+        "warning"
+        if is_loss and not (can_learn and is_installed(operation.source.file))
+        else "note",
     )

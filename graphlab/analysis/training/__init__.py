@@ -1,1 +1,1 @@
-"""Catching the first NaN or inf of a PyTorch training run. Only `watch` imports without PyTorch."""
+"""Recording a step of real training, and watching a whole run."""

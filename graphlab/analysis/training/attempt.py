@@ -1,4 +1,4 @@
-"""One call of a loss function: natively, and again for a debugger if that went wrong."""
+"""One call of `Watch.backward`'s loss function: natively, and again if that went wrong."""
 
 import math
 import warnings
@@ -7,35 +7,39 @@ from typing import Any
 
 import torch
 
-from graphlab.analysis.training.snapshot import snapshot
 from graphlab.core.errors import GraphError, GraphlabWarning, ShapeError
+from graphlab.core.source import user_source
 from graphlab.debug.as_debugger import torch_debugger
 from graphlab.debug.debugger import Debugger
-from graphlab.interop.torch.arguments import results_in
-from graphlab.interop.torch.state import State
-
-TINY_SCALE = 2.0**-14
-"""The smallest normal float16. What is not finite at this loss scale, no scaler will mend."""
+from graphlab.interop.torch.arguments import reachable, referred_to, results_in, tensors_in, within
+from graphlab.interop.torch.state import random_state_now
+from graphlab.interop.torch.watching.tape import Call, Tape
 
 
 class Attempt:
+    """The whole function is one call on the tape, and everything that it may change is copied."""
+
     def __init__(
-        self, model: Any, loss_fn: Callable[..., Any], args: tuple[Any, ...], kwargs: Any
+        self, tape: Tape, model: Any, loss_fn: Callable[..., Any], args: Any, kwargs: Any
     ) -> None:
         if not callable(loss_fn):
             raise GraphError(
                 "watch.backward takes the function that computes the loss, and then its "
                 f"arguments, not a {type(loss_fn).__name__}: watch.backward(loss_fn, x, y)."
             )
-        self.model, self.loss_fn, self.args, self.kwargs = model, loss_fn, args, kwargs
-        self._before = self._snapshot()
-
-    def _snapshot(self) -> State:
-        return snapshot(self.model, self.loss_fn, self.args, self.kwargs)
+        self._tape, self._loss_fn, self._args, self._kwargs = tape, loss_fn, args, kwargs
+        near = [value for _, value in (*reachable(loss_fn), *within("", (*args, *kwargs.values())))]
+        roots = [x for x in (model, *near, loss_fn) if isinstance(x, torch.nn.Module)]
+        call = self.call = Call(tape, loss_fn, (args, kwargs), user_source())
+        call.others += [x for x in referred_to(loss_fn).values() if not torch.is_tensor(x)]
+        self._grads = [(x, x.grad) for root in roots for x in root.parameters()]
+        held = [*tensors_in((args, kwargs)), *(grad for _, grad in self._grads)]
+        call.keep_state(roots, held, math.inf)
+        (self._before,) = call.snapshots
 
     def forward(self) -> tuple[Any, Any]:
         """What the function returns, and the loss in that."""
-        returned = self.loss_fn(*self.args, **self.kwargs)
+        returned = self._loss_fn(*self._args, **self._kwargs)
         if not (results := results_in(returned)):
             raise GraphError(f"The loss function returned {returned!r:.80}, which is no tensor.")
         if results[0].numel() != 1:
@@ -43,46 +47,31 @@ class Attempt:
                 f"The loss has shape {tuple(results[0].shape)}, but must be one number. "
                 "Reduce it with .mean() or .sum()."
             )
+        self._tape.add(self.call, returned)
         return returned, results[0]
 
-    def undo(self) -> None:
-        self._before.close()
-        self._before = self._snapshot()
+    def undo(self) -> str:
+        """All but the random state: a loop that skips this batch must draw another."""
+        restore_random_state = random_state_now()
+        self._go_back()
+        restore_random_state()
+        return "The buffers and gradients are as before this call."
+
+    def _go_back(self) -> None:
+        self._before.restore()
+        for parameter, grad in self._grads:
+            parameter.grad = grad
         torch.clear_autocast_cache()  # or a second run would reuse the first one's casts
 
-    def only_overflowed(self) -> bool:
-        """Whether a smaller loss scale gives finite gradients. It changes nothing."""
-        with self._snapshot():
-            self.undo()
-            self.model.zero_grad()
-            (self.forward()[1] * TINY_SCALE).backward()
-            return all(map(math.isfinite, gradient_norms(self.model).values()))
-
-    def replay(self) -> tuple[Debugger, list[str]]:
-        """A debugger of the same call, and what its import warned of. Afterwards all is as before
-        the call, but for the random state: a loop that skips this batch must draw another."""
-        with State() as afterwards, warnings.catch_warnings(record=True) as said:
-            warnings.simplefilter("always", GraphlabWarning)
-            afterwards.keep_random_state()
-            afterwards.callback(torch.clear_autocast_cache)
-            self.undo()
-            debugger = torch_debugger(self.loss_fn, self.args, self.kwargs)
+    def debugger(self) -> tuple[Debugger, list[str]]:
+        """Of the same call, and what its import warned of. Unlike a replay's, it can be fed."""
+        restore_random_state = random_state_now()
+        try:
+            with warnings.catch_warnings(record=True) as said:
+                warnings.simplefilter("always", GraphlabWarning)
+                self._go_back()
+                debugger = torch_debugger(self._loss_fn, self._args, self._kwargs)
+        finally:
+            restore_random_state()
+            torch.clear_autocast_cache()
         return debugger, [str(w.message) for w in said if issubclass(w.category, GraphlabWarning)]
-
-
-def gradient_norms(model: torch.nn.Module) -> dict[str, float]:
-    """By parameter. A norm is finite if the gradient is."""
-    grads = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
-    grads = {name: g.coalesce().values() if g.is_sparse else g for name, g in grads.items()}
-    with torch.no_grad():
-        # All are started before the first is read, so that a GPU is waited for once.
-        started = [torch.linalg.vector_norm(grad) for grad in grads.values()]
-        norms = dict(zip(grads, map(float, started), strict=True))
-        for name, grad in grads.items():
-            if not 0 < norms[name] < math.inf and grad.numel():  # the squares may be out of range
-                largest = float(grad.abs().max())
-                rescaled = 0 < largest < math.inf
-                norms[name] = largest * (
-                    float((grad.abs().cpu().double() / largest).norm()) if rescaled else 1
-                )
-    return norms

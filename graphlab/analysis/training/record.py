@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from graphlab.analysis.diagnosis.checks import noting_first_finding
 from graphlab.core.observation import Passes
+from graphlab.core.source import user_source
 from graphlab.debug.run import Run
 from graphlab.interop.torch.importer import require_torch
 from graphlab.interop.torch.options import changed_options
@@ -25,8 +26,9 @@ def record(
             statistics are kept. By default that of `torch_options`, which is 8 GiB.
     """
     require_torch()
-    from graphlab.interop.torch.real_run import recording_into
+    from graphlab.interop.torch.real_run import find_modules, recording_into
 
     options, run = changed_options(memory_budget=memory_budget, keep=keep), Run(Passes())
-    with noting_first_finding(), recording_into(run.passes, options):
+    with noting_first_finding(), recording_into(run.passes, options, user_source()) as mode:
+        find_modules(mode)
         yield run

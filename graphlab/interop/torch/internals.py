@@ -1,20 +1,24 @@
 """Every use of PyTorch's private APIs. `make test-versions` tries them on the oldest and newest."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar, cast
 from unittest.mock import patch
 
 import torch
+from torch._compile import _disable_dynamo
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 _C: Any = torch._C
 without_function_modes = _C.DisableTorchFunction
 without_dispatch_modes = _disable_current_modes
 in_functorch_transform = _C._are_functorch_transforms_active
+next_node_number = _C._autograd._get_sequence_nr
 
 
 class AtenMode(TorchDispatchMode):
@@ -154,7 +158,10 @@ def catching_backward(handle: Callable[..., Any]) -> Iterator[None]:
     real = torch.autograd._engine_run_backward  # type: ignore[attr-defined]
     thread = threading.get_ident()
 
+    @never_compiled
     def run(*args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_compiling():  # and tracing a backward pass of its own
+            return real(*args, **kwargs)
         is_ours = threading.get_ident() == thread and _C._current_autograd_node() is None
         is_plain = is_ours and not in_functorch_transform()
         return handle(real, *args, **kwargs) if is_plain else real(*args, **kwargs)
@@ -279,3 +286,63 @@ def is_hook_marker(function: type) -> bool:
 def only_saves_inputs(function: type) -> bool:
     """Whether this is the Function with which older versions of `checkpoint` keep their inputs."""
     return function.__name__ == "_NoopSaveInputs"
+
+
+def never_compiled(function: Function) -> Function:
+    """Also where compiled code falls back to calling it."""
+    disabled = _disable_dynamo(function)
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:  # the first use of `disabled` imports the compiler
+        return (disabled if "torch._dynamo" in sys.modules else function)(*args, **kwargs)
+
+    return cast(Function, call)
+
+
+def running_eagerly() -> AbstractContextManager[Any]:
+    is_possible = "torch._dynamo" in sys.modules  # else nothing is compiled
+    return torch.compiler.set_stance("force_eager") if is_possible else nullcontext()
+
+
+def number_of(node: Any) -> int:
+    """An autograd node's place among those that its thread has made."""
+    return int(node._sequence_nr())
+
+
+def base_of(tensor: torch.Tensor) -> torch.Tensor | None:
+    return tensor._base
+
+
+def foreach_norm(tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+    """In a few kernels, and in float32."""
+    return list(torch._foreach_norm(tensors, 2, dtype=torch.float32))
+
+
+def leave_mode(mode: Any) -> bool:
+    """Take a function mode off the stack if it is the innermost, and say whether it was."""
+    count = _C._len_torch_function_stack()
+    is_innermost = bool(count) and _C._get_function_stack_at(count - 1) is mode
+    return is_innermost and _C._pop_torch_function_stack() is mode
+
+
+def enter_mode(mode: Any) -> None:
+    _C._push_on_torch_function_stack(mode)
+
+
+def loss_scale(scaler: Any) -> torch.Tensor:
+    """Unlike `get_scale`, it does not wait for the device."""
+    return scaler._scale.clone()  # type: ignore[no-any-return]
+
+
+def acts_on_gradient(leaf: torch.Tensor) -> bool:
+    """Whether it has a hook that runs once its gradient is complete."""
+    return bool(leaf._post_accumulate_grad_hooks)
+
+
+def has_own_hooks(module: torch.nn.Module) -> bool:
+    """Whether it has backward hooks, or is sharded."""
+    return bool(module._backward_hooks or module._backward_pre_hooks) or hasattr(module, "reshard")
+
+
+def default_store() -> Any:
+    return torch.distributed.distributed_c10d._get_default_store()

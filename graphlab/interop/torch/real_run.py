@@ -10,7 +10,7 @@ from graphlab.backends import get_backend
 from graphlab.core.errors import GraphError
 from graphlab.core.observation import Passes, attach
 from graphlab.core.progress import progress_bar
-from graphlab.core.source import user_source, warn
+from graphlab.core.source import Source, warn
 from graphlab.interop.common.user_code import is_users, running_frames
 from graphlab.interop.torch.arguments import within
 from graphlab.interop.torch.graphs import COMPILED, Graphs
@@ -22,9 +22,13 @@ from graphlab.interop.torch.state import NoState, one_at_a_time
 _running = threading.local()
 
 
+def is_recording() -> bool:
+    return getattr(_running, "is_on", False)
+
+
 @contextmanager
 def only_recording() -> Iterator[None]:
-    if getattr(_running, "is_on", False):
+    if is_recording():
         raise GraphError(
             "PyTorch code is being recorded already, and recordings cannot be nested. "
             "Do this after the `with gl.record()` block."
@@ -38,17 +42,16 @@ def only_recording() -> Iterator[None]:
 
 
 @contextmanager
-def recording_into(passes: Passes, options: Options) -> Iterator[None]:
+def recording_into(passes: Passes, options: Options, outside: Source) -> Iterator[FunctionMode]:
     """`passes` is filled as the block ends, however it ends."""
     with ExitStack() as stack:
         stack.enter_context(only_recording())
         stack.callback(current_options.reset, current_options.set(options))
         progress = stack.enter_context(progress_bar("op", options.progress))
-        mode = FunctionMode(recorder := Recorder(NoState(), options, progress, user_source()))
-        _find_modules(mode)
+        mode = FunctionMode(recorder := Recorder(NoState(), options, progress, outside))
         try:
             with mode.watching():
-                yield
+                yield mode
         except BaseException as error:
             passes.error = error
             attach(passes, error)
@@ -70,12 +73,13 @@ def recording_into(passes: Passes, options: Options) -> Iterator[None]:
         recorder.keeping.check()
 
 
-def _find_modules(mode: FunctionMode) -> None:
+def find_modules(mode: FunctionMode) -> None:
     """By the names that the block's code has for them, and before a part of one is called."""
     frame = next(filter(is_users, running_frames()))
     used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names}
     local = {} if frame.f_locals is frame.f_globals else frame.f_locals
     found = [item for name, value in (used | dict(local)).items() for item in within(name, value)]
-    for name, value in sorted(found, key=lambda item: item[0].count(".")):
-        if isinstance(value, torch.nn.Module) and not mode.recorder.modules.knows(value):
-            mode.add_module(value, name)
+    with mode.recorder.bookkeeping():
+        for name, value in sorted(found, key=lambda item: item[0].count(".")):
+            if isinstance(value, torch.nn.Module) and not mode.recorder.modules.knows(value):
+                mode.add_module(value, name)

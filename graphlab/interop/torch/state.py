@@ -119,7 +119,7 @@ def random_state_now() -> Callable[[], None]:
 def refill(containers: list[Any], before: list[Any]) -> None:
     for container, contents in zip(containers, before, strict=True):
         container.clear()
-        (container.extend if isinstance(container, list) else container.update)(contents)
+        (container.update if isinstance(container, dict | set) else container.extend)(contents)
 
 
 def _drop_hooks(tensor: torch.Tensor) -> None:

@@ -81,7 +81,7 @@ def _described(finding: Finding, recording: Recording) -> FindingInfo:
         **place(finding.source),
         "kind": finding.kind,
         "severity": finding.severity,
-        "operation": finding.operation.name,
+        "operation": finding.node.name,
         "title": finding.title,
         "message": finding.message,
         "fix": finding.fix,
@@ -113,7 +113,7 @@ def _element(finding: Finding, recording: Recording) -> FaultyElement | None:
         )
         return [term(x, "", role) for x in numbers]
 
-    origin, lines = finding.operation, []
+    origin, lines = finding.node, []
     result = recording.value_and_gradient(origin.outputs[0], position)[0]
     in_backward = position > recording.forward.length
     if in_backward and origin.definition.elementwise and getattr(result, "shape", 0) == value.shape:

@@ -443,3 +443,39 @@ class ExportedPage(TypedDict):
     structure: Structure
     ruleSets: list[SavedRuleSet]
     options: Options
+
+
+# A training run. A cell of its heatmaps is an int16: a logarithm, or one of three signs.
+
+CELL_NONE, CELL_ZERO, CELL_BAD, CELLS_PER_DECADE = -32768, -32767, 32767, 500
+
+
+class RunCurve(TypedDict):
+    """For each column, over its steps. None where no number is finite."""
+
+    low: list[float | None]
+    mean: list[float | None]
+    high: list[float | None]
+
+
+class RunFinding(TypedDict):
+    severity: Severity
+    step: int
+    title: str
+    where: str
+    code: str
+    message: str
+    fix: str
+
+
+class RunPicture(TypedDict):
+    first: int  # the first step that is drawn
+    steps: int
+    width: int  # of a column, in steps
+    layers: list[str]
+    loss: RunCurve
+    rate: RunCurve
+    kept: list[int]
+    findings: list[RunFinding]
+    headline: str
+    coverage: list[str]

@@ -40,7 +40,7 @@ class BackwardPass:
         observer = self.observer
         with ExitStack() as hooks:
             with internals.not_recording():
-                for node in _nodes_behind(roots):
+                for node in nodes_behind(roots):
                     if node.next_functions and (edges := observer.edges_of(node)):
                         targets = [
                             n and observer.edges_of(n).get(i) for n, i in node.next_functions
@@ -95,7 +95,7 @@ class BackwardPass:
                 self.sent[self.observer.site_of(self.running[0]), edge].append(sample)
 
 
-def _nodes_behind(roots: Sequence[torch.Tensor]) -> list[Any]:
+def nodes_behind(roots: Sequence[torch.Tensor]) -> list[Any]:
     nodes = list(dict.fromkeys(root.grad_fn for root in roots if root.grad_fn))
     seen = set(nodes)
     for node in nodes:  # it grows

@@ -46,6 +46,14 @@ def norm(tensor: torch.Tensor) -> torch.Tensor:
     return total
 
 
+def norms(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """On a GPU, a kernel for each would take longer to launch than to run."""
+    parts = list(map(_elements, tensors))
+    if all(x.is_cuda and x.dtype != torch.float64 for x in parts):
+        return internals.foreach_norm(parts)
+    return list(map(norm, parts))
+
+
 def measure(tensors: Sequence[torch.Tensor]) -> list[Unkept]:
     """A norm and a count say all there is to say of nearly every tensor. The others get a second
     look."""

@@ -1,7 +1,6 @@
 """Following a run above autograd: calls of PyTorch's functions, modules, Functions and hooks."""
 
 import inspect
-import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -76,8 +75,7 @@ class FunctionMode(TorchFunctionMode):
             stack.enter_context(internals.catching_parameters(self._on_parameter))
             stack.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", ".* when there are global hooks on modules")
-            if "torch._dynamo" in sys.modules:  # else nothing is compiled
-                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(internals.running_eagerly())
             with self, internals.AtenMode(self.recorder.on_op):
                 yield
 

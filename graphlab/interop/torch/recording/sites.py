@@ -25,6 +25,8 @@ class Sites:
     def __init__(self, bindings: Bindings, modules: Modules, outside: Source) -> None:
         self._bindings, self._modules, self._raw = bindings, modules, bindings.raw
         self.outside = CallSite(None, outside)
+        self.stand_in = outside
+        """The line of an op that no code of the user's calls."""
         self.function = ""
         """The outermost PyTorch function that is running."""
         self.caller: FrameType | None = None
@@ -46,7 +48,7 @@ class Sites:
     def new(self) -> CallSite:
         frame, in_layer = self._user_frame()
         self.name_variables(frame)
-        source = Source(frame.f_code.co_filename, frame.f_lineno) if frame else self.outside.source
+        source = Source(frame.f_code.co_filename, frame.f_lineno) if frame else self.stand_in
         site = CallSite(self._modules.current, source, self.function)
         if frame and not in_layer:
             site.frame = frame

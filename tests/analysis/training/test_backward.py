@@ -186,6 +186,8 @@ def test_bad_arguments(tmp_path):
     for said, call in {
         "nn.Module": lambda: gl.Watch(model.parameters()),
         "GradScaler": lambda: gl.Watch(model, scaler=2.0),
+        "factor above 1": lambda: gl.Watch(spikes=0.5),
+        "needs the model": lambda: gl.Watch().backward(lambda: model(X).sum()),
         "history": lambda: gl.Watch(model, history=0),
         "End the name": lambda: gl.Watch(model, save_to="step.pt"),
         "does not exist": lambda: gl.Watch(model, save_to=tmp_path / "no" / "a.graphlab"),

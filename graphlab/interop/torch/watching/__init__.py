@@ -1,0 +1,1 @@
+"""Following a whole training run at little cost. Only `events` imports without PyTorch."""
