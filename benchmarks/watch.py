@@ -1,9 +1,9 @@
 """What `with gl.Watch()` adds to a healthy training step, in time and in memory.
 
-Plain and watched steps take turns in one process, on one thread. The figure is the median of the
-turns' ratios of CPU time. The live picture is paced by the clock, not by the steps, so its share is
-added: the time of a picture of a full history, over the pause that follows it. Run with
-`python -m benchmarks.watch`.
+Plain and watched steps take turns in one process, on one thread. The figure compares the lower
+quartiles of their CPU times, since page faults make single steps much slower. The live picture is
+paced by the clock, not by the steps, so its share is added: the time of a picture of a full
+history, over the pause that follows it. Run with `python -m benchmarks.watch`.
 """
 
 import gc
@@ -20,7 +20,7 @@ from benchmarks.torch_models import resnet
 from graphlab.analysis.training.history import Record
 
 TARGET = 0.05
-TURNS = 15
+TURNS = 30
 
 
 def resnet_step():
@@ -60,9 +60,8 @@ def added_time(model, optimizer, inputs, labels) -> tuple[float, float, float, f
         first = step()
 
     turns = [(step(), watched_step()) for _ in range(TURNS)]
-    plain = statistics.median(plain for plain, _ in turns)
-    added = statistics.median(watched / plain for plain, watched in turns) - 1
-    return plain, added, picture_share(watch), first / plain
+    plain, watched = (statistics.quantiles(times)[0] for times in zip(*turns, strict=True))
+    return plain, watched / plain - 1, picture_share(watch), first / plain
 
 
 def picture_share(watch) -> float:
@@ -94,7 +93,7 @@ def long_run() -> None:
         return (time.process_time() - start) / steps * 1e3
 
     plain = train(2000)
-    with gl.Watch(spikes=True):
+    with gl.Watch():
         watched, early = train(10_000), megabytes()
         train(90_000)
         late = megabytes()
@@ -105,12 +104,12 @@ def long_run() -> None:
 def main() -> None:
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    long_run()
     print(f"Target: at most {TARGET:.0%}.")
     for name, make in {"ResNet-18, 8 images": resnet_step, "GPT-2, 128 tokens": gpt2_step}.items():
         plain, added, picture, first = added_time(*make())
         print(f"{name}: {plain:.2f} s, {added:+.1%}, and {picture:+.1%} for the picture.", end=" ")
-        print(f"The first step takes as long as {first:.1f}.")
+        print(f"The first step takes as long as {first:.1f}.", flush=True)
+    long_run()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from graphlab import ops
     from graphlab.analysis.comparison.compare import compare
     from graphlab.analysis.diagnosis import Finding, Report, diagnose
+    from graphlab.analysis.diagnosis.registry import checks
     from graphlab.analysis.gradcheck import RuleCheck, check_gradients
     from graphlab.analysis.gradcheck.marking import RuleMark, mark_rule
     from graphlab.analysis.sweeping import Sweep, sweep
@@ -73,6 +74,7 @@ _LAZY = {
     "check_gradients": "graphlab.analysis.gradcheck",
     "RuleMark": "graphlab.analysis.gradcheck.marking",
     "mark_rule": "graphlab.analysis.gradcheck.marking",
+    "checks": "graphlab.analysis.diagnosis.registry",
     "compare": "graphlab.analysis.comparison.compare",
     "Debugger": "graphlab.debug.debugger",
     "Finding": "graphlab.analysis.diagnosis",
@@ -144,6 +146,7 @@ __all__ = [
     "UnsupportedOpError",
     "Watch",
     "check_gradients",
+    "checks",
     "compare",
     "define_op",
     "diagnose",
@@ -172,7 +175,7 @@ def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
     """Open an explorer: the widget that steps through a forward and backward pass. Give it a
     function or a PyTorch module and its arguments; or a run, a debugger, a graph, an output or a
     path."""
-    from graphlab.analysis.diagnosis.checks import noting_first_finding
+    from graphlab.analysis.diagnosis.running import noting_first_finding
     from graphlab.debug.as_debugger import as_viewable
 
     with noting_first_finding():

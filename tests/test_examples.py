@@ -25,7 +25,7 @@ PRINTED = {
     "14-saliency.ipynb": ["sees: military uniform", "49 ReLUs"],
     "15-quantisation.ipynb": ["default: 0.0\n"],
     "16-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
-    "22-catch-a-nan.ipynb": ["loss: nan", "at step 446", "twice: True", "finite: True"],
+    "22-catch-a-nan.ipynb": ["NaN at step 123", "1250+875", "(learning-rate)", "No findings"],
     "23-record-a-step.ipynb": [
         *("gradient norm nan", "line: size = mean_square.sqrt()", "input: 0.0", "gradient: nan"),
         "No findings",
@@ -47,9 +47,13 @@ BETWEEN = {
         "default: accuracy on unseen digits ": (0, 70),
     },
 }
-TOO_LARGE_FOR_GRAPHVIZ = {"14-saliency.ipynb": "image/png", "23-record-a-step.ipynb": "text/html"}
+TOO_LARGE_FOR_GRAPHVIZ = {
+    "22-catch-a-nan.ipynb": "text/html",
+    "14-saliency.ipynb": "image/png",
+    "23-record-a-step.ipynb": "text/html",
+}
 # These download or train models.
-SLOW = {name for name in PRINTED if name[:2] in ("14", "15", "16", "23")}
+SLOW = {name for name in PRINTED if name[:2] in ("14", "15", "16", "22", "23")}
 NOTEBOOKS = [
     pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (path.name in SLOW))
     for path in sorted(EXAMPLES.glob("[0-9]*.ipynb"))
@@ -86,7 +90,8 @@ def test_the_notebook_runs_without_warnings_while_its_reader_steps_and_swaps(pat
     notebook = with_gestures(path)
     nbclient.execute(notebook, cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert not [output for output in outputs if "Warning" in output.get("text", "")]
+    warned = [output.text for output in outputs if "Warning" in output.get("text", "")]
+    assert len(warned) == (path.name[:2] == "22")  # whose watch warns where no page can show it
     printed = "".join(output.get("text", "") for output in outputs)
     for expected in PRINTED[path.name]:
         whole_number = r"(?!\d)" if expected[-1].isdigit() else ""  # "0.2" is not in "0.25"

@@ -170,6 +170,8 @@ def _sent(evidence: Evidence, blame: Blame, origin: Origin) -> Advice:
         entry = placed(tensor_of(blame.meant[masked[0]]).operation)
         message = f"The backward pass of {name} multiplies by the inf that is put in at {entry}."
         return Advice(message, MASK_FIX, origin.key, own)
+    if equal := _equal_values(evidence, origin.step):
+        return Advice(*equal, origin.key, None)
     if _only_in_pytorch(evidence, origin.step):
         message = (
             f"{said}. PyTorch's backward pass makes NaN or inf there; graphlab's rule does not."
@@ -189,6 +191,31 @@ def _sent(evidence: Evidence, blame: Blame, origin: Origin) -> Advice:
         message = f"{said}. A gradient of up to {number(arrived)} times the slope {reason}."
         fix = f"{near or ''} {OVERFLOW_FIX}"
     return Advice(message + _how_many(origin), fix.strip(), origin.key, own)
+
+
+def _equal_values(evidence: Evidence, step: int) -> tuple[str, str] | None:
+    """The gradient of the vectors of eigh and svd divides by the gaps between the values."""
+    operation = evidence.operation(step)
+    place = {"Eigh": 0, "Eig": 0, "Svd": 1}.get(
+        operation.type.removeprefix("Aten").removeprefix("Linalg")
+    )
+    if place is None or not (values := evidence.values[evidence.outputs(step)[place]]).size:
+        return None
+    ordered = xp.sort(values, axis=-1)
+    gaps = ordered[..., 1:] - ordered[..., :-1]
+    if not gaps.size or float(gaps.min()) > 1e-6 * float(xp.abs(values).max()):
+        return None
+    what, value = (
+        "singular values" if place else "eigenvalues",
+        ordered[first_of(gaps == gaps.min())],
+    )
+    return (
+        f"Two {what} are equal, at {number(float(value))}. Their vectors are not unique, and the "
+        "gradient divides by the gap between the two.",
+        "Part them: add a different small number to each element of the diagonal. A multiple of "
+        "the identity does not. Or avoid the vectors, with a Cholesky factor or a Newton "
+        "iteration.",
+    )
 
 
 def _only_in_pytorch(evidence: Evidence, step: int) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphlab.analysis.diagnosis.case import Case
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding
 from graphlab.analysis.diagnosis.flow import Flow
@@ -30,8 +31,8 @@ class Mismatch(NamedTuple):
     is_fault: bool
 
 
-def find_broadcasts(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
-    pairs = {}
+def find_broadcasts(case: Case) -> Iterator[Finding]:
+    evidence, flow, pairs = case.evidence, case.flow, {}
     for step in range(len(evidence.visits)):
         if _combines(evidence, step) and flow.any_matters(evidence.outputs(step)):
             pairs[step] = _operands(evidence, step)
@@ -86,11 +87,11 @@ def _combines(evidence: Evidence, step: int) -> bool:
 
 def _operands(evidence: Evidence, step: int) -> list[ValueKey]:
     """As the user gave them: a loss such as mse_loss expands its arguments first."""
-    source, keys = evidence.operation(step).source, []
+    operation, keys = evidence.operation(step), []
     for key in evidence.operands(step):
         while evidence.made_by(key, "BroadcastTo", "Cast"):
             before = evidence.made_at[key]
-            if evidence.operation(before).source != source or "expand" in source.text:
+            if not evidence.is_one_call(evidence.operation(before), operation):
                 break
             key = evidence.input(before)
         keys += [key] * (evidence.values[key].size > 1 and is_known(evidence.values[key].shape))

@@ -11,10 +11,12 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from graphlab.analysis.diagnosis.advice import near_singularity
+from graphlab.analysis.diagnosis.case import Case
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
 from graphlab.analysis.diagnosis.wording import factor, span
+from graphlab.core.operation import Operation
 from graphlab.core.traits import Trait
 from graphlab.core.unkept import is_unkept
 from graphlab.explain.summary import function_of, number
@@ -50,7 +52,8 @@ class Stretch(NamedTuple):
     drift: float = 0
 
 
-def find_drift(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
+def find_drift(case: Case) -> Iterator[Finding]:
+    evidence, flow = case.evidence, case.flow
     links = _links(evidence, flow)
     computed = (link for key, link in links.items() if evidence.behind(key) in evidence.made_at)
     inner = {link.result for link in computed}
@@ -111,9 +114,14 @@ def _along_paths(
         path = _path(links, end, stretches[end].length)
         seen.update(link.key for link in path)
         finding = _of_path(evidence, flow, path, sign)
-        if finding and evidence.site(finding.node) not in told:
-            told.add(evidence.site(finding.node))
+        # All the time steps, layers and gates of a recurrent layer are one cause.
+        if finding and (cause := _cause_of(evidence, finding.node, path)) not in told:
+            told.add(cause)
             yield finding
+
+
+def _cause_of(evidence: Evidence, node: Operation, path: list[Link]) -> Hashable:
+    return node.source if _is_recurrent(evidence, path) else evidence.site(node)
 
 
 def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Finding | None:
@@ -153,7 +161,9 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     )
     severity: Severity = "warning"
     is_recurrent = _is_recurrent(evidence, path)
+    fix = _fix(operation.is_a(Trait.MATRIX_PRODUCT), is_recurrent, sign, name)
     if sign < 0 and is_recurrent and _is_gated(evidence, path):
+        fix = "If the task needs a long memory, start the forget gate's bias at 1 or more."
         severity, message = "note", f"{message} The gates can learn to open. Is that enough?"
     if sign < 0 and culprits is by_type.get("Add"):
         severity = "note"  # its terms cancel, as they do near a fixed point
@@ -176,7 +186,7 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
         link.step,
         title=f"The gradient {'explodes' if sign > 0 else 'vanishes'} through {operation.name}",
         message=message,
-        fix=_fix(operation.is_a(Trait.MATRIX_PRODUCT), is_recurrent, sign, name),
+        fix=fix,
         tensor=tensor_of(link.key),
         consequences=[consequence],
         reached=reached,

@@ -1,8 +1,10 @@
 """Parameters, and terms of the loss, that no gradient passes between."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
+from graphlab.analysis.diagnosis.case import Case
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import DRAWS, Cut, Flow
@@ -17,15 +19,18 @@ from graphlab.explain.summary import function_of
 from graphlab.runtime.visits import ValueKey, tensor_of
 
 KIND = "disconnected"
+_CHECKPOINT = "reentrant_checkpoint"  # what the recording calls such a cut
 
 
-def find_disconnected(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
+def find_disconnected(case: Case) -> Iterator[Finding]:
+    evidence, flow = case.evidence, case.flow
     if not evidence.parameters:
         yield _nothing_trained(evidence)
         return
     unexplained = [
         x for x in evidence.parameters if x not in flow.live and not evidence.gradient_norm(x)
     ]
+    unexplained = [x for x in unexplained if not _follows_others(evidence, flow, x)]
     untaught = [x for x in evidence.parameters if x in flow.live and x not in flow.taught]
     groups: dict[Hashable, list[Cut]] = defaultdict(list)
     for cut in sorted(flow.cuts, key=lambda cut: _rank(evidence, flow, cut)):
@@ -43,9 +48,41 @@ def find_disconnected(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
         is_fitted = any(y in flow.sees_data and y in flow.matters for y in after)
         decayed = [x for x in untaught if flow.bits[x] & behind and is_fitted]
         untaught = [x for x in untaught if not (flow.bits[x] & behind and is_fitted)]
-        if finding := _of_cuts(evidence, flow, cuts, starved, decayed):
+        sampled = _only_regularised(case, cuts, behind, set(after))
+        if finding := _of_cuts(evidence, flow, cuts, starved, decayed or sampled):
             yield finding
     yield from _unused(evidence, flow, unexplained)
+
+
+def _follows_others(evidence: Evidence, flow: Flow, parameter: Output) -> bool:
+    """Whether the step itself overwrites it with what other parameters give, as for a teacher."""
+    writes = [
+        step for step in evidence.uses(parameter) if evidence.operation(step).is_a("Overwrite")
+    ]
+    others = ~flow.bits[parameter]
+    return any(flow.sources.get(evidence.input(step, 1), 0) & others for step in writes)
+
+
+def _only_regularised(
+    case: Case, cuts: list[Cut], behind: int, after: set[ValueKey]
+) -> list[Output]:
+    """The parameters behind a random draw that only terms without a target reach, as the encoder
+    of a VAE that calls `sample()`. A policy gradient has a term that reaches them beside the
+    draw."""
+    evidence, flow = case.evidence, case.flow
+    if evidence.operation(cuts[0].step).type not in (*DRAWS, "AtenMultinomial"):
+        return []
+    fitted = [term.key for term in case.terms.main if term.key in after]
+    taught = 0
+    for term in case.terms.all:
+        taught |= (
+            flow.sources.get(term.key, 0) if term.key in after or case.terms.has_target(term) else 0
+        )
+    return [
+        x
+        for x in evidence.parameters
+        if fitted and flow.bits[x] & behind & ~taught and x in flow.live
+    ]
 
 
 def _source(evidence: Evidence, cut: Cut) -> Source:
@@ -144,7 +181,9 @@ def _of_cuts(
         consequences.append(f"No gradient reaches {evidence.parameters_text(starved)}.")
     if decayed:
         names = evidence.parameters_text(decayed)
-        consequences.append(f"Only terms that do not see the data send a gradient to {names}.")
+        consequences.append(
+            f"Only terms of the loss that have no target send a gradient to {names}."
+        )
     if dead_terms:
         join = evidence.operation(_dead_part(evidence, flow, dead_terms[:1])[1][0])
         consequences.append(f"The term added at {placed(join)} moves the loss, but no gradient.")
@@ -157,6 +196,12 @@ def _of_cuts(
         severity = "note"  # an argument that is compared, or held fixed, is likely to be data
     elif evidence.plan.routed and is_discrete and not dead_terms:
         severity = "note"  # it chooses a branch
+    elif (
+        is_installed(source.file)
+        and operation.is_a("StopGradient")
+        and not _has_reason(evidence, cut)
+    ):
+        severity = "note"  # the library's authors have meant it
     elif starved and not dead_terms and not is_stair and _is_target(evidence, flow, cuts):
         severity = "note"
         fix = f"If it is a fixed target, freeze its parameters to say so. If not: {fix}"
@@ -186,6 +231,15 @@ def _of_cuts(
     )
 
 
+def _has_reason(evidence: Evidence, cut: Cut) -> bool:
+    return _CHECKPOINT in evidence.operation(cut.step).name or _is_a_gradient(evidence, cut)
+
+
+def _is_a_gradient(evidence: Evidence, cut: Cut) -> bool:
+    node = tensor_of(evidence.behind(cut.key)).operation
+    return node.type == "AutogradGrad" or bool(re.search(r"(^|/)grad(_\d+)?/[^/]+$", node.name))
+
+
 def _explain(evidence: Evidence, cut: Cut) -> tuple[str, str]:
     """Why no gradient passes, and the fix."""
     operation, label = evidence.operation(cut.step), tensor_of(cut.key).label
@@ -197,6 +251,19 @@ def _explain(evidence: Evidence, cut: Cut) -> tuple[str, str]:
             f"{name} turns {label} into {operation.outputs[0].dtype}, which has no gradient.",
             "Use a smooth form (softmax for argmax, sigmoid for a threshold), or pass the "
             "gradient straight through: soft + (hard - soft).detach().",
+        )
+    if _is_a_gradient(evidence, cut):
+        return (
+            f"{label} is a gradient that autograd.grad has computed without a graph of its own, so "
+            "it cannot be differentiated again.",
+            "Pass create_graph=True to torch.autograd.grad.",
+        )
+    if _CHECKPOINT in operation.name:
+        return (
+            "No input of this reentrant checkpoint requires grad, so PyTorch takes its result for "
+            "a constant, whatever parameters are used inside.",
+            "Pass use_reentrant=False. Or make an input require grad: for a Hugging Face model, "
+            "call enable_input_require_grads().",
         )
     if operation.type in DRAWS:
         return (
@@ -278,16 +345,23 @@ def _unused(evidence: Evidence, flow: Flow, parameters: list[Output]) -> Iterato
             continue
         groups[next((key for key in ends if flow.sources[key] & flow.bits[x]), None)].append(x)
     for end, group in groups.items():
-        yield _never_used(evidence, group) if end is None else _dropped(evidence, flow, end, group)
+        yield (
+            _never_used(evidence, flow, group)
+            if end is None
+            else _dropped(evidence, flow, end, group)
+        )
 
 
-def _never_used(evidence: Evidence, parameters: list[Output]) -> Finding:
+def _never_used(evidence: Evidence, flow: Flow, parameters: list[Output]) -> Finding:
     leaf, names = parameters[0].operation, evidence.parameters_text(parameters)
     message = f"The loss does not depend on {names}, so no gradient arrives there."
     fix = "Use it in the forward pass: is another layer called in its place? Else remove it."
     if is_routed := all(x in evidence.plan.route.tensors for x in parameters):
         message = f"For these inputs no branch that uses {names} is taken."
         fix = "If it should learn, check that some inputs take that branch."
+    elif is_routed := _are_idle_experts(evidence, flow, parameters):
+        message = f"The code chooses among layers by the data, and for this batch not {names}."
+        fix = "If they should learn, check that other batches are sent there."
     harmless = is_routed or (evidence.guessed and leaf.definition is PLACEHOLDER)
     return Finding(
         KIND,
@@ -300,6 +374,21 @@ def _never_used(evidence: Evidence, parameters: list[Output]) -> Finding:
         tensor=parameters[0],
         reached=tuple(x.operation for x in parameters[1:]),
     )
+
+
+def _are_idle_experts(evidence: Evidence, flow: Flow, parameters: list[Output]) -> bool:
+    """Whether Python has branched on a choice that the data makes, and each has a twin that is
+    used."""
+    choices = evidence.descendants(evidence.graph.inputs)
+    is_routed = any(
+        y in evidence.graph.guards and not is_float(evidence.values[y]) for y in choices
+    )
+
+    def form(x: Output) -> Hashable:
+        return re.sub(r"\d+", "", x.label), x.shape
+
+    used = {form(x) for x in evidence.parameters if x in flow.live}
+    return is_routed and all(form(x) in used for x in parameters)
 
 
 def _dropped(evidence: Evidence, flow: Flow, end: ValueKey, parameters: list[Output]) -> Finding:

@@ -19,6 +19,7 @@ from graphlab.backends import xp
 from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.source import Source
 from graphlab.core.spec import VARIABLE
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.traits import Trait
@@ -167,6 +168,19 @@ class Evidence:
     def site(self, operation: Operation) -> Hashable:
         """The same for the nodes that one piece of code made, as in a loop over layers."""
         return (operation.source, operation.type) if self._has_lines else operation
+
+    def is_one_call(self, a: Operation, b: Operation) -> bool:
+        """Whether two nodes are parts of one library function, which has a scope to itself."""
+        scope = a.name.rpartition("/")[0]
+        is_shared = a.source == b.source and scope == b.name.rpartition("/")[0]
+        return is_shared and (a.is_a("Cast") or (bool(scope) and len(self._lines_in[scope]) == 1))
+
+    @cached_property
+    def _lines_in(self) -> dict[str, set[Source]]:
+        lines = defaultdict(set)
+        for visit in self.visits:
+            lines[visit.operation.name.rpartition("/")[0]].add(visit.operation.source)
+        return lines
 
     @cached_property
     def _has_lines(self) -> bool:

@@ -1,9 +1,11 @@
-"""Which example of the batch each element of a value belongs to.
+"""Which example of the batch, or which position, each element of a value belongs to.
 
-The examples lie along the first axis of the inputs. Their numbers are moved through the graph as
-the data is, so this needs only shapes, and works on a recording of statistics too.
+Numbers along one axis of the inputs are moved through the graph as the data is. That needs only
+shapes, so it works on a recording of statistics too. A layer is taken to keep its rows apart:
+whether it really does is for an experiment to find out.
 """
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -14,41 +16,56 @@ from graphlab.backends import get_backend
 from graphlab.core.errors import GraphlabError
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
-from graphlab.core.tensor_type import Array, is_known, on_host
+from graphlab.core.tensor_type import Array, is_float, is_known, on_host
 from graphlab.core.traits import Trait
 from graphlab.core.unkept import is_unkept
 from graphlab.ops.framework.kernel import call_forward
 from graphlab.runtime.visits import ValueKey
 
 MIXED = -1
-"""The label of an element that several examples have gone into."""
-_MOVING = (Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.JOIN, "BroadcastTo")
+"""The label of an element that belongs to none, or to several."""
+MOVING = (Trait.PASS_THROUGH, Trait.REARRANGEMENT, Trait.JOIN, "BroadcastTo")
 
 
-class Examples:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
-        used = [x for x in evidence.graph.inputs if x in evidence.users and x in evidence.values]
-        used = [x for x in used if evidence.values[x].ndim]
-        used.sort(key=lambda x: evidence.users[x][0])
-        self.size = max(evidence.values[used[0]].shape[0], 1) if used else 0
-        self.inputs: list[Output] = [x for x in used if evidence.values[x].shape[0] == self.size]
-        numbers = np.arange(self.size, dtype=np.int32)
+def batch_inputs(evidence: Evidence, axis: int = 0) -> list[Output]:
+    """The inputs that have the examples along this axis, in the order of their first use."""
+    values, trained = evidence.values, set(() if evidence.guessed else evidence.parameters)
+    used = [x for x in evidence.graph.inputs if x in evidence.users and x not in trained]
+    used = [x for x in used if x in values and values[x].ndim > axis]
+    used.sort(key=lambda x: (values[x].dtype == bool, evidence.users[x][0]))  # masks come last
+    if not used:
+        return []
+    size = values[used[-1 if evidence.guessed else 0]].shape[axis]
+    found = [x for x in used if values[x].shape[axis] == size]
+    # Any argument of a plain function may be a weight. Data and targets share a size that is
+    # no layer's width.
+    is_doubtful = len(found) < 2 or any(size in values[x].shape[axis + 1 :] for x in used)
+    return [] if evidence.guessed and is_doubtful else found
+
+
+class Labels:
+    def __init__(self, evidence: Evidence, inputs: Sequence[ValueKey], axis: int = 0) -> None:
+        self._evidence, self._done = evidence, 0
+        self._depths: dict[ValueKey, int] = {}  # on the shortest way from an input
+        self.size: int = (evidence.values[inputs[0]].shape[axis] or 0) if inputs else 0
         self._labels: dict[ValueKey, Array] = {
-            x: numbers.reshape(-1, *[1] * (evidence.values[x].ndim - 1)) for x in self.inputs
+            x: self._along(axis, evidence.values[x].ndim) for x in inputs if self.size
         }
-        self._done = 0
 
-    def labels(self, key: ValueKey) -> Array | None:
-        """They broadcast to the value's shape. None if it is the same for every example."""
-        evidence = self._evidence
-        while self._done <= evidence.made_at.get(key, -1):
+    def _along(self, axis: int, rank: int) -> Array:
+        return np.arange(self.size, dtype=np.int32).reshape(
+            [-1 if i == axis else 1 for i in range(rank)]
+        )
+
+    def of(self, key: ValueKey) -> Array | None:
+        """They broadcast to the value's shape. None if no element has one."""
+        while self._done <= self._evidence.made_at.get(key, -1):
             self._follow(self._done)
             self._done += 1
         return self._labels.get(key)
 
     def of_element(self, key: ValueKey, element: tuple[int, ...]) -> int | None:
-        labels, shape = self.labels(key), self._evidence.values[key].shape
+        labels, shape = self.of(key), self._evidence.values[key].shape
         if labels is None or len(element) != len(shape) or not is_known(shape):
             return None
         found = int(np.broadcast_to(labels, shape)[element])
@@ -59,23 +76,35 @@ class Examples:
         given = {slot: self._labels[x] for slot, x in evidence.inputs(step) if x in self._labels}
         if not given or visit.operation.is_a(Trait.INSPECTION):
             return
+        depths = {slot: self._depths.get(visit.inputs[slot], 0) for slot in given}  # type: ignore[arg-type]
+        given = (
+            {slot: given[slot] for slot in sorted(given, key=depths.__getitem__)}
+            if all(x.size == 1 for x in given.values())
+            else given
+        )
         for key in evidence.outputs(step):
+            self._depths[key] = min(depths.values()) + 1
             shape = evidence.values[key].shape
             try:
                 labels = self._through(step, given, visit.outputs.index(key), shape)
                 np.broadcast_to(labels, shape)
             except (GraphlabError, ValueError, TypeError, IndexError):
-                labels = np.asarray(MIXED)
-            self._labels[key] = _compact(
-                labels.reshape((1,) * (len(shape) - labels.ndim) + labels.shape)
-            )
+                continue
+            labels = _compact(labels.reshape((1,) * (len(shape) - labels.ndim) + labels.shape))
+            if (labels != MIXED).any() and key not in self._labels:
+                self._labels[key] = labels
 
     def _through(self, step: int, given: dict[int, Array], index: int, shape: Any) -> Array:
         evidence, operation = self._evidence, self._evidence.operation(step)
         values = [evidence.values[key] for key in evidence.operands(step)]
-        if operation.definition.elementwise:
-            return reduce(_agreed, given.values())
-        if operation.is_a(*_MOVING) and (0 in given or operation.is_a(Trait.JOIN)):
+        if operation.definition.elementwise:  # a mask has no say beside the numbers
+            if all(x.size == 1 for x in given.values()):  # a recurrence is at its newest input
+                return next(iter(given.values()))
+            numbers = [x for slot, x in given.items() if is_float(values[slot])]
+            largest = max(values[slot].size for slot in given)
+            whole = [x for slot, x in given.items() if values[slot].size == largest]
+            return reduce(_agreed, [x for x in numbers if any(x is y for y in whole)] or whole)
+        if operation.is_a(*MOVING) and (0 in given or operation.is_a(Trait.JOIN)):
             count = len(values) if operation.is_a(Trait.JOIN) else 1
             moved = [np.broadcast_to(given.get(i, MIXED), values[i].shape) for i in range(count)]
             others = [x.refuse() if is_unkept(x) else on_host(x) for x in values[count:]]
@@ -89,30 +118,45 @@ class Examples:
                 f(labels, axis, keepdims=len(shape) == labels.ndim) for f in (np.min, np.max)
             )
             return np.where(low == high, low, MIXED)
-        parts = [
-            _kept_axes(operation, slot, x, values[slot].shape, shape) for slot, x in given.items()
-        ]
-        return reduce(_agreed, parts)
+        if not operation.definition.builtin and not all(map(is_float, values)):
+            return np.asarray(MIXED)  # it may move rows by index
+        for slot, labels in given.items():
+            if (kept := _kept_axes(operation, slot, labels, values[slot].shape, shape)) is not None:
+                return kept
+        has_rows = operation.is_a(Trait.MATRIX_PRODUCT) and len(given) == 1 and 0 in given
+        is_whole_batch = shape[:1] == values[0].shape[:1] == (self.size,)
+        return self._along(0, len(shape)) if has_rows and is_whole_batch else np.asarray(MIXED)
 
 
 def _agreed(a: Array, b: Array) -> Array:
-    return np.where(a == b, a, MIXED)
+    return np.where((a == b) | (a == MIXED) | (b == MIXED), np.maximum(a, b), MIXED)
 
 
-def _kept_axes(operation: Operation, slot: int, labels: Array, old: Any, new: Any) -> Array:
-    """A layer leaves its leading axes as they are."""
+def _kept_axes(operation: Operation, slot: int, labels: Array, old: Any, new: Any) -> Array | None:
+    """A layer leaves the axes that it does not sum over where they are."""
     varying = [axis for axis, size in enumerate(labels.shape) if size > 1]
-    end = varying[-1] + 1 if varying else 0
-    is_summed = operation.is_a("MatMul") and len(old) - 1 - slot in varying
-    if is_summed or (operation.is_a("Einsum") and end > 1) or old[:end] != new[:end]:
-        return np.asarray(MIXED)
-    return labels.reshape(labels.shape[:end] + (1,) * (len(new) - end))
+    places = varying
+    if operation.is_a("MatMul", "Linear") and len(old) - 1 - slot in varying:
+        return None
+    if operation.is_a("Einsum"):
+        inputs, _, result = operation.attrs["subscripts"].partition("->")
+        letters = inputs.split(",")[slot]
+        places = varying if "." in letters else [result.find(letters[axis]) for axis in varying]
+    if places != sorted(places) or not all(0 <= place < len(new) for place in places):
+        return None
+    sizes = dict(zip(places, (old[axis] for axis in varying), strict=True))
+    fits = all(new[place] == size for place, size in sizes.items())
+    return labels.reshape([sizes.get(axis, 1) for axis in range(len(new))]) if fits else None
 
 
 def _compact(labels: Array) -> Array:
-    """With length 1 along each axis on which they do not change."""
+    """With length 1 along each axis on which they do not change. A token that is joined to every
+    example, and so had no label, gets its neighbours'."""
     for axis in reversed(range(labels.ndim)):
-        first = labels[(slice(None),) * axis + (slice(1),)]
-        if labels.shape[axis] > 1 and (labels.strides[axis] == 0 or (labels == first).all()):
-            labels = first
+        if labels.shape[axis] > 1 and labels.strides[axis] == 0:
+            labels = labels[(slice(None),) * axis + (slice(1),)]
+    for axis in reversed(range(labels.ndim)):
+        if labels.shape[axis] > 1:
+            top = labels.max(axis, keepdims=True)
+            labels = top if ((labels == top) | (labels == MIXED)).all() else labels
     return labels.copy()

@@ -16,9 +16,14 @@ KINDS = (
     "wrong-rule",
     "broadcast",
     "disconnected",
+    "loss-input",
+    "batch-mixing",
+    "future-leak",
+    "underflow",
     "exploding",
     "zero-gradient",
     "vanishing",
+    "loss-balance",
 )
 """A fault of an earlier kind can cause the symptoms of a later one."""
 LOOP_KINDS = (
@@ -31,6 +36,11 @@ LOOP_KINDS = (
     "non-finite-update",
 )
 """Those of a training loop, which only a `Watch` sees."""
+
+
+def place_of(kind: str) -> int:
+    """A user's kinds come after ours."""
+    return KINDS.index(kind) if kind in KINDS else len(KINDS)
 
 
 class Remedy(NamedTuple):

@@ -6,8 +6,9 @@ from typing import Literal
 
 from graphlab.analysis.diagnosis import advice
 from graphlab.analysis.diagnosis.blame import Blame, Masks, Origin, bad
+from graphlab.analysis.diagnosis.case import Case
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
-from graphlab.analysis.diagnosis.examples import Examples
+from graphlab.analysis.diagnosis.examples import batch_inputs
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.rough_blame import RoughBlame
 from graphlab.analysis.diagnosis.wording import also_at, listed, placed
@@ -23,7 +24,8 @@ Symptom = Literal["loss", "gradient", "zeros"]
 Keys = dict[ValueKey, None]  # an ordered set
 
 
-def find_non_finite(evidence: Evidence) -> Iterator[Finding]:
+def find_non_finite(case: Case) -> Iterator[Finding]:
+    evidence = case.evidence
     recording, values, gradients = evidence.recording, evidence.values, evidence.gradients
     ends: Sequence[ValueKey | None] = [evidence.loss]
     if recording.forward.error:  # a NaN may be what the op could not take
@@ -49,7 +51,7 @@ def find_non_finite(evidence: Evidence) -> Iterator[Finding]:
             groups[_cause(evidence, origin)].append(origin)
         for cause, group in groups.items():
             if cause not in told and group[0].step >= 0:
-                yield _finding(evidence, blame, group, symptom)
+                yield _finding(case, blame, group, symptom)
             elif cause not in told and symptom == "loss":
                 yield _bare_leaf(group[0])
             told.add(cause)
@@ -90,8 +92,8 @@ def _bare_leaf(origin: Origin) -> Finding:
     )
 
 
-def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Symptom) -> Finding:
-    origin, is_value = group[0], symptom != "gradient"
+def _finding(case: Case, blame: Blame, group: list[Origin], symptom: Symptom) -> Finding:
+    evidence, origin, is_value = case.evidence, group[0], symptom != "gradient"
     operation, in_forward = evidence.operation(origin.step), origin.how in ("given", "computed")
     cause = advice.advice_for(evidence, blame, origin)
     forward, backward = _spread(evidence, group)
@@ -126,10 +128,10 @@ def _finding(evidence: Evidence, blame: Blame, group: list[Origin], symptom: Sym
     else:
         consequences += also_at((evidence.operation(other.step) for other in group), operation)
     example = None
-    if evidence.observed and cause.element and (examples := Examples(evidence)).size > 1:
-        example = examples.of_element(cause.key, cause.element)
+    if evidence.observed and cause.element and case.examples.size > 1:
+        example = case.examples.of_element(cause.key, cause.element)
     if example is not None:
-        row = f"{examples.inputs[0].label}[{example}]"
+        row = f"{batch_inputs(evidence)[0].label}[{example}]"
         consequences.insert(0, f"That is in example {example} of the batch, {row}.")
     born = evidence.values[origin.key] if in_forward else evidence.gradients[origin.key]
     what = "A NaN" if _kind_of(born) == "NaN" else "An infinite" + " value" * in_forward

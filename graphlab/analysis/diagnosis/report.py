@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
-from graphlab.analysis.diagnosis.finding import SEVERITIES, Finding, remedy_code
+from graphlab.analysis.diagnosis.finding import LOOP_KINDS, SEVERITIES, Finding, remedy_code
 from graphlab.core.errors import DiagnosisError, GraphlabError
 from graphlab.explain.tables import counted
 
@@ -26,6 +26,8 @@ class Report:
     """The kinds that could not be, or not everywhere, each with the reason."""
     error: GraphlabError | None = None
     """The failure that ended the recording early, if any."""
+    inapplicable: Mapping[str, str] = field(default_factory=dict)
+    """The kinds for which there was nothing to look at, each with the reason."""
     caveat: str = ""
     """Why a lack of findings would mean nothing, as of a watch that saw no step."""
 
@@ -46,6 +48,7 @@ class Report:
             "findings": [finding.to_dict() for finding in self.findings],
             "checked": list(self.checked),
             "unchecked": dict(self.unchecked),
+            "inapplicable": dict(self.inapplicable),
             "error": str(self.error) if self.error else None,
             "caveat": self.caveat or None,
         }
@@ -57,6 +60,8 @@ class Report:
             return f"{found}{'. ' * bool(found)}The recording ended early: {self.error}"
         if self.caveat:
             return f"{found}{'. ' * bool(found)}{self.caveat}"
+        if not found and self.unchecked:
+            return f"No findings, but {counted(len(self.unchecked), 'kind')} could not be checked."
         return f"{found or 'No findings'}."
 
     def coverage(self) -> list[str]:
@@ -64,6 +69,10 @@ class Report:
         for reason in dict.fromkeys(self.unchecked.values()):
             kinds = [kind for kind, why in self.unchecked.items() if why == reason]
             lines.append(f"Not checked: {', '.join(kinds)}. {reason}")
+        for kind, reason in self.inapplicable.items():
+            lines.append(f"Does not apply: {kind}. {reason}")
+        if self.checked and LOOP_KINDS[0] not in (*self.checked, *self.unchecked):
+            lines.append("Not examined: other batches, and the training loop, which gl.Watch sees.")
         return lines
 
     def __str__(self) -> str:

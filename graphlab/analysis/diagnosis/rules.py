@@ -1,20 +1,20 @@
 """Rules that are not the derivative of their op. Only those that are not ours are checked."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
+from graphlab.analysis.diagnosis.case import Case
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding
 from graphlab.analysis.diagnosis.wording import also_at, listed
 from graphlab.analysis.gradcheck import RuleCheck, check_rules
 from graphlab.core.errors import MissingGradientError, ran_out_of_memory
 from graphlab.core.operation import Operation
-from graphlab.debug.debugger import Debugger
 from graphlab.runtime.visits import tensor_of
 
 
-def find_wrong_rules(debugger: Debugger, evidence: Evidence) -> tuple[list[Finding], str]:
-    """The findings, and what could not be checked."""
+def find_wrong_rules(case: Case) -> list[Finding]:
+    debugger, evidence = case.debugger, case.evidence
     steps = {evidence.operation(step): step for step in reversed(evidence.backward)}
     suspects = [operation for operation in steps if _is_suspect(evidence, operation)]
     groups: dict[Hashable, list[RuleCheck]] = defaultdict(list)
@@ -29,8 +29,30 @@ def find_wrong_rules(debugger: Debugger, evidence: Evidence) -> tuple[list[Findi
             findings.append(_of_checks(evidence, step, group))
         elif group[0].verdict == "unchecked" and evidence.upstream_norm(step):
             unchecked += group
-    names = listed(check.operation.name for check in unchecked)
-    return findings, f"At {names}: {unchecked[0].message}" if unchecked else ""
+    if unchecked:
+        names = listed(check.operation.name for check in unchecked)
+        case.unchecked["wrong-rule"] = f"At {names}: {unchecked[0].message}"
+    return findings
+
+
+def find_failure(case: Case) -> Iterator[Finding]:
+    """What stopped PyTorch's own backward pass."""
+    evidence = case.evidence
+    if not (evidence.observed and (failure := evidence.observed.failure)):
+        return
+    steps = (i for i, visit in enumerate(evidence.visits) if visit.operation is failure.operation)
+    step = next(steps, None)
+    yield Finding(
+        failure.kind,
+        "error",
+        failure.operation,
+        failure.source,
+        failure.title,
+        failure.message,
+        failure.fix,
+        position=None if step is None else evidence.backward.get(step, step) + 1,
+        consequences=("PyTorch's backward pass ends there. The later gradients are graphlab's.",),
+    )
 
 
 def _is_suspect(evidence: Evidence, operation: Operation) -> bool:

@@ -1,35 +1,39 @@
-"""Single ops that let almost none of the gradient through."""
+"""Curves and softmaxes that let almost none of the gradient through."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from graphlab.analysis.diagnosis.case import Case
+from graphlab.analysis.diagnosis.curves import FLAT, Curve, curves_in
 from graphlab.analysis.diagnosis.evidence import Evidence, first_of
 from graphlab.analysis.diagnosis.finding import Finding, Severity
-from graphlab.analysis.diagnosis.flow import Flow
-from graphlab.analysis.diagnosis.wording import also_at, factor, placed, span
+from graphlab.analysis.diagnosis.probabilities import Probability
+from graphlab.analysis.diagnosis.wording import also_at, factor, span
 from graphlab.backends import xp
 from graphlab.core.errors import NotKeptError
-from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
 from graphlab.explain.summary import function_of
-from graphlab.runtime.visits import tensor_of
+from graphlab.runtime.visits import ValueKey, tensor_of
 
 SATURATED = 0.8
-"""The share of a sigmoid's or tanh's inputs at which it has under 1% of its greatest slope."""
+"""The share of an S-shaped curve's inputs at which it is flat."""
 PEAKED = 0.6
 """The share of a softmax's rows in which one element has over 99% of the weight."""
 HELD_BACK = 0.2
 """The share of the gradient that pulls those back. Less means a confident, correct prediction."""
 DEAD = 0.9
-"""The share of a ReLU layer's units that are off for every example."""
+"""The share of a layer's units that are off for every example."""
 NEGLIGIBLE = 1e-6
 """The factor below which an exponential or a product counts as passing nothing on."""
 
 
 class Saturation(NamedTuple):
+    step: int
+    x: ValueKey
+    y: ValueKey
     title: str
     message: str
     fix: str
@@ -38,57 +42,40 @@ class Saturation(NamedTuple):
     severity: Severity = "warning"
 
 
-def find_saturation(evidence: Evidence, flow: Flow) -> Iterator[Finding]:
-    groups: dict[Hashable, list[tuple[int, Saturation]]] = defaultdict(list)
-    for step in reversed(evidence.backward):
-        operation = evidence.operation(step)
-        if not (tests := _tests_for(operation)) or evidence.input(step) not in flow.live:
-            continue
-        rule, sent = evidence.recording.rules[operation], evidence.sent_norms(step)[0]
-        if rule and rule.name == "default" and sent and evidence.is_finite(evidence.sent(step)[0]):
-            found = (test(evidence, flow, step) for test in tests)
-            with suppress(NotKeptError):  # the report says that only kept tensors were looked at
-                if saturation := next(filter(None, found), None):
-                    groups[evidence.site(operation)].append((step, saturation))
-    for group in groups.values():
-        (step, first), nodes = group[0], [evidence.operation(step) for step, _ in group]
-        gain = (evidence.sent_norms(step)[0] or 0) / evidence.upstream_norm(step)
-        key = evidence.input(step)
+def find_saturation(case: Case) -> Iterator[Finding]:
+    evidence = case.evidence
+    tests = _flat_tails, _dead_units, _stuck, _clamped_log
+    subjects: Sequence[tuple[object, Sequence[object]]] = [
+        *((curve, tests) for curve in curves_in(evidence)),
+        *((p, [_peaked]) for p in case.probabilities if p.is_softmax),
+        *((step, [_tiny_result]) for step in reversed(evidence.backward)),
+    ]
+    groups: dict[Hashable, list[Saturation]] = defaultdict(list)
+    for subject, its_tests in subjects:
+        with suppress(NotKeptError):  # the report says that only kept tensors were looked at
+            found = next(filter(None, (test(case, subject) for test in its_tests)), None)  # type: ignore[operator]
+            # A gradient of exactly 0 is for another check.
+            if found and evidence.gradient_norm(found.x) and evidence.gradient_norm(found.y):
+                groups[evidence.site(evidence.operation(found.step))].append(found)
+    for first, *others in sorted(groups.values(), key=lambda group: group[0].step):
+        nodes = [evidence.operation(found.step) for found in (first, *others)]
+        gain = evidence.gradient_norm(first.x) / evidence.gradient_norm(first.y)
+        is_only_use = len(evidence.uses(first.x)) == 1 or gain < 0.5
         yield evidence.finding(
             first.kind,
             first.severity,
-            step,
+            first.step,
             title=first.title,
             message=first.message,
             fix=first.fix,
-            tensor=tensor_of(key),
+            tensor=tensor_of(first.x),
             element=first.element,
             consequences=[
-                f"The gradient's norm is multiplied by {factor(gain)} there.",
+                *[f"The gradient's norm is multiplied by {factor(gain)} there."] * is_only_use,
                 *also_at(nodes, nodes[0]),
             ],
-            reached=evidence.ancestors([key], lambda key: key in flow.live),
+            reached=evidence.ancestors([first.x], lambda key: key in case.flow.live),
         )
-
-
-def _tests_for(operation: Operation) -> list[Callable[[Evidence, Flow, int], Saturation | None]]:
-    """The first that finds something decides."""
-    applies = {
-        _applied_twice: operation.is_a("Sigmoid", "Softmax"),
-        _flat_tails: operation.definition.flat_beyond is not None,
-        _peaked: operation.is_a("Softmax"),
-        _dead_units: operation.is_a("Relu"),
-        _stuck: operation.is_a("Relu", "Clip"),
-        _clamped_log: operation.is_a("Clip"),
-        _tiny_result: operation.is_a(Trait.VANISHING),
-    }
-    return [test for test in applies if applies[test]]
-
-
-def _numbers(evidence: Evidence, step: int) -> tuple[Array, Array, Array]:
-    """A step's input, its result and the gradient that arrives."""
-    x, y = evidence.input(step), evidence.outputs(step)[0]
-    return evidence.values[x], evidence.values[y], evidence.gradients[y]
 
 
 def _share(pull: Array, among: Array) -> float:
@@ -98,59 +85,130 @@ def _share(pull: Array, among: Array) -> float:
     return float(xp.maximum(pull, 0).sum()) / total if total else 0
 
 
-def _flat_tails(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
-    operation, (x, _, grad) = evidence.operation(step), _numbers(evidence, step)
-    flat = xp.abs(x) > operation.definition.flat_beyond
-    share, name = float(flat.mean()), function_of(operation)
-    if share < SATURATED or _share(grad * xp.sign(x), flat) < HELD_BACK:
+def _name_of(curve: Curve) -> str:
+    if len(curve.steps) == 1:
+        return function_of(curve.node)
+    return f"the curve from {tensor_of(curve.root).label} to {tensor_of(curve.end).label}"
+
+
+def _at(curve: Curve) -> tuple[int, ValueKey, ValueKey]:
+    return curve.step, curve.root, curve.end
+
+
+def _flat_tails(case: Case, curve: Curve) -> Saturation | None:
+    if not curve.is_s_shaped or curve.can_be_off or not curve.is_mostly_flat():
+        return None
+    flat = xp.abs(curve.slope) < FLAT * curve.steepest
+    if (share := float(flat.mean())) < SATURATED or _share(curve.pull(), flat) < HELD_BACK:
         return None
     return Saturation(
-        f"{operation.name} is saturated",
-        f"The input of {name} {span(x)}. For {share:.0%} of it the slope is almost 0.",
+        *_at(curve),
+        f"{curve.node.name} is saturated",
+        f"The input of {_name_of(curve)} {span(curve.x)}. For {share:.0%} of it the slope is "
+        "almost 0.",
         "Scale the input down: standardise the data, start with smaller weights, or put a norm "
         "before it. For a probability, use a loss that takes logits.",
         first_of(flat),
     )
 
 
-def _tiny_result(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
-    """An op whose slope is as tiny as its result, when the loss wants that result larger."""
-    operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
-    gain = (evidence.sent_norms(step)[0] or 0) / evidence.upstream_norm(step)
-    if max(gain, float(xp.abs(y).max())) > NEGLIGIBLE or _share(-grad, xp.abs(y) < 1) < HELD_BACK:
+def _follows_a_layer(evidence: Evidence, key: ValueKey) -> bool:
+    def is_shifted(x: ValueKey) -> bool:
+        return evidence.made_by(x, "Add", "Sub", "BatchNorm", Trait.PASS_THROUGH)
+
+    shifted = evidence.ancestors([key], is_shifted) if is_shifted(key) else []
+    before = (x for y in shifted for x in evidence.operands(evidence.made_at[y]))
+    return any(evidence.made_by(x, Trait.MATRIX_PRODUCT) for x in (key, *before))
+
+
+def _dead_units(case: Case, curve: Curve) -> Saturation | None:
+    evidence, x = case.evidence, curve.x
+    if x.ndim < 2 or not (curve.can_be_off and curve.is_mostly_flat()):
         return None
-    return Saturation(
-        f"{operation.name} is almost 0",
-        f"The input of {function_of(operation)} {span(x)}, so its result {span(y)}, and its slope "
-        "is as small.",
-        "Work with logarithms, as a sum or a logsumexp, or scale the input towards 0.",
+    axis = curve.unit_axis()
+    if axis is None or min(x.shape[axis], x.size // x.shape[axis]) < 8:
+        return None
+    dead, is_hinge_loss = (
+        ~curve.units(axis)[0],
+        all(map(case.flow.is_sum, evidence.uses(curve.end))),
     )
-
-
-def _clamped_log(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
-    """`log(p.clamp(min=tiny))` is finite, but the worst mistakes teach nothing."""
-    operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
-    users = [evidence.operation(user) for user in evidence.uses(evidence.outputs(step)[0])]
-    if not any(user.is_a("Log") for user in users) or x.shape != y.shape:
-        return None
-    lost = (x < y) & (grad < 0) & evidence.made_by(evidence.input(step), "Softmax", "Sigmoid")
-    if evidence.norm(xp.where(lost, grad, 0)) < 0.99 * evidence.norm(grad):
+    if float(dead.mean()) < DEAD or is_hinge_loss or not _follows_a_layer(evidence, curve.root):
         return None
     return Saturation(
-        f"{operation.name} hides the worst mistakes",
-        f"It lifts {int(lost.sum())} of the probabilities that the loss wants larger, so those get "
-        "a gradient of 0.",
-        "Use log_softmax, logsigmoid or a loss that takes logits, and leave the clamp out.",
-        first_of(lost),
+        *_at(curve),
+        f"Most units of {curve.node.name} are dead",
+        f"{int(dead.sum())} of its {dead.size} units are off for every example, so their weights "
+        f"get a gradient of {'almost ' * bool(xp.abs(curve.slope).min())}0.",
+        "Use a leaky ReLU, start the bias at 0, or lower the learning rate that drove them off.",
         kind="zero-gradient",
     )
 
 
-def _peaked(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
-    operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
-    axis = operation.attrs["axis"]
+def _stuck(case: Case, curve: Curve) -> Saturation | None:
+    """A parameter that is itself clamped stays out of range, whatever the data."""
+    evidence, x = case.evidence, curve.x
+    if curve.root not in case.flow.bits or evidence.guessed or not curve.steepest:
+        return None
+    if curve.root in evidence.graph.inputs and curve.off_below:  # likely an activation
+        return None
+    if not (curve.plot.slope[[0, -1]] == 0).any() or (curve.is_s_shaped and not curve.can_be_off):
+        return None
+    stuck = (curve.slope == 0) & (curve.pull() > 0) & (evidence.gradients[curve.root] == 0)
+    if not bool(stuck.any()):
+        return None
+    label, is_common = tensor_of(curve.root).label, float(stuck.mean()) >= 0.1
+    return Saturation(
+        *_at(curve),
+        f"Part of {label} is stuck outside {curve.node.name}",
+        f"{int(stuck.sum())} of the {x.size} elements of {label} lie where {_name_of(curve)} is "
+        "flat. The loss would have them come back, but they get a gradient of 0, for any data."
+        + " Is that meant?"
+        * (not is_common),
+        "Clamp the parameter in place after each update, or map it into range with sigmoid or "
+        "softplus.",
+        first_of(stuck),
+        kind="zero-gradient",
+        severity="warning" if is_common else "note",
+    )
+
+
+def _clamped_log(case: Case, curve: Curve) -> Saturation | None:
+    """`log(p.clamp(min=tiny))` is finite, but the worst mistakes teach nothing."""
+    evidence = case.evidence
+    logs = [evidence.input(step) for step in curve.steps if evidence.operation(step).is_a("Log")]
+    inside = {curve.root, *(y for step in curve.steps for y in evidence.outputs(step))}
+    given = {p.key for p in case.probabilities if p.key in inside}
+    for key in (x for x in logs if given and x not in given and x in evidence.gradients):
+        grad, (floor, slope) = evidence.gradients[key], curve.at(curve.x, key)
+        lost = (slope == 0) & (grad < 0) & (floor < 0.01)
+        if evidence.norm(xp.where(lost, grad, 0)) >= 0.99 * evidence.norm(grad) > 0:
+            step = evidence.made_at[key]
+            return Saturation(
+                step,
+                curve.root,
+                key,
+                f"{evidence.operation(step).name} hides the worst mistakes",
+                f"It lifts {int(lost.sum())} of the probabilities that the loss wants larger, so "
+                "those get a gradient of 0.",
+                "Use log_softmax, logsigmoid or a loss that takes logits, and leave the clamp out.",
+                first_of(lost),
+                kind="zero-gradient",
+            )
+    return None
+
+
+def _is_default(evidence: Evidence, step: int) -> bool:
+    rule = evidence.recording.rules[evidence.operation(step)]
+    return rule is not None and rule.name == "default"
+
+
+def _peaked(case: Case, p: Probability) -> Saturation | None:
+    evidence, axis, step = case.evidence, p.axis, case.evidence.made_at[p.key]
+    x, y, grad = evidence.values[p.logits], evidence.values[p.key], evidence.gradients[p.key]
     open_ = xp.asarray(x > -1e4)  # the rest is masked
     choices = open_.sum(axis=axis, keepdims=True)
+    if not (y.size and _is_default(evidence, step)):
+        return None
     peaked = (y.max(axis=axis, keepdims=True) > 0.99) & (choices > 1)
     share = int(peaked.sum()) / max(int((choices > 1).sum()), 1)
     # Among few rows, some are peaked by chance.
@@ -160,7 +218,10 @@ def _peaked(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     if _share(pull, peaked) < HELD_BACK:
         return None
     return Saturation(
-        f"{operation.name} is saturated",
+        step,
+        p.logits,
+        p.key,
+        f"{evidence.operation(step).name} is saturated",
         f"The input of softmax {span(x[open_])}. In {share:.0%} of the rows one element takes "
         "over 99% of the weight, and the slope is almost 0.",
         "Scale the scores down: divide by √d in attention, or raise the temperature.",
@@ -168,70 +229,25 @@ def _peaked(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
     )
 
 
-def _applied_twice(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
-    """Probabilities are given to a loss that takes logits."""
-    operation = evidence.operation(step)
-    again = ("LogSoftmax", "CrossEntropy") if operation.is_a("Softmax") else ("Softplus",)
-    same = evidence.descendants(evidence.outputs(step), lambda key: evidence.behind(key) is not key)
-    for user in evidence.uses(*same):
-        second = evidence.operation(user)
-        if (
-            second.is_a(*again)
-            and evidence.input(user) in set(same)
-            and evidence.upstream_norm(user)
-        ):
-            name = function_of(operation)
-            return Saturation(
-                f"{name} is applied twice, first at {operation.name}",
-                f"{placed(second)} takes logits, but gets the result of {name}, which lies "
-                "between 0 and 1. The loss cannot fall far, and a confident mistake gets no slope.",
-                f"Leave this {name} out, and give the loss the raw scores.",
-            )
-    return None
-
-
-def _dead_units(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
-    operation, (x, _, _) = evidence.operation(step), _numbers(evidence, step)
-    layer = evidence.behind(evidence.input(step), "Add", "BatchNorm")
-    if x.ndim < 2 or not evidence.made_by(layer, Trait.MATRIX_PRODUCT):
+def _tiny_result(case: Case, step: int) -> Saturation | None:
+    """An op whose slope is as tiny as its result, when the loss wants that result larger."""
+    evidence, operation = case.evidence, case.evidence.operation(step)
+    if not (operation.is_a(Trait.VANISHING) and _is_default(evidence, step)):
         return None
-    made = evidence.operation(evidence.made_at[layer])
-    axis = x.ndim - 1 if made.attrs.get("channels_last", True) else 1
-    if x.shape[axis] < 8 or x.size // x.shape[axis] < 8:
+    keys = evidence.input(step), evidence.outputs(step)[0]
+    sent, arrived = evidence.sent_norms(step)[0], evidence.upstream_norm(step)
+    if not sent or sent > NEGLIGIBLE * arrived:
         return None
-    dead = ~(x > 0).any(axis=tuple(i for i in range(x.ndim) if i != axis))
-    users = evidence.uses(evidence.outputs(step)[0])
-    if float(dead.mean()) < DEAD or all(map(flow.is_sum, users)):  # else it is a hinge loss
+    x, y, grad = evidence.values[keys[0]], evidence.values[keys[1]], evidence.gradients[keys[1]]
+    # Beside a 1, as in a sigmoid, it is the whole curve that counts.
+    is_added = all(evidence.operation(user).is_a("Add") for user in evidence.uses(keys[1]))
+    if is_added or float(xp.abs(y).max()) > NEGLIGIBLE or _share(-grad, xp.abs(y) < 1) < HELD_BACK:
         return None
     return Saturation(
-        f"Most units of {operation.name} are dead",
-        f"{int(dead.sum())} of its {dead.size} units are off for every example, so their weights "
-        "get a gradient of 0.",
-        "Use a leaky ReLU, start the bias at 0, or lower the learning rate that drove them off.",
-        kind="zero-gradient",
-    )
-
-
-def _stuck(evidence: Evidence, flow: Flow, step: int) -> Saturation | None:
-    """A parameter that is itself clamped stays out of range, whatever the data."""
-    operation, (x, y, grad) = evidence.operation(step), _numbers(evidence, step)
-    parameter = evidence.input(step)
-    if parameter not in flow.bits or x.shape != y.shape or evidence.guessed:
-        return None
-    if operation.is_a("Relu") and parameter in evidence.graph.inputs:  # likely an activation
-        return None
-    stuck = ((x - y) * grad > 0) & (evidence.gradients[parameter] == 0)
-    if not bool(stuck.any()):
-        return None
-    label, is_common = tensor_of(parameter).label, float(stuck.mean()) >= 0.1
-    return Saturation(
-        f"Part of {label} is stuck outside {operation.name}",
-        f"{int(stuck.sum())} of the {x.size} elements of {label} lie where "
-        f"{function_of(operation)} is flat. The loss would have them come back, but they get a "
-        f"gradient of 0, for any data.{'' if is_common else ' Is that meant?'}",
-        "Clamp the parameter in place after each update, or map it into range with sigmoid or "
-        "softplus.",
-        first_of(stuck),
-        kind="zero-gradient",
-        severity="warning" if is_common else "note",
+        step,
+        *keys,
+        f"{operation.name} is almost 0",
+        f"The input of {function_of(operation)} {span(x)}, so its result {span(y)}, and its slope "
+        "is as small.",
+        "Work with logarithms, as a sum or a logsumexp, or scale the input towards 0.",
     )

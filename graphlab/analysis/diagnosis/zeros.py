@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from graphlab.analysis.diagnosis.case import Case
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import Finding, Severity
 from graphlab.analysis.diagnosis.flow import Flow
@@ -42,10 +43,23 @@ class Cause(NamedTuple):
     severity: Severity = "warning"
 
 
-def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> Iterator[Finding]:
-    """At the `faded` nodes a gradient has vanished already, and may well underflow."""
-    reached, blocks = _blocks(evidence, flow)
+def find_zeros(case: Case) -> Iterator[Finding]:
+    """A regulariser may still reach a parameter that the loss's main terms cannot."""
+    told = False
+    for finding in _starved(case, [case.evidence.loss]):
+        told = True
+        yield finding
+    if not told and case.terms.main:
+        yield from _starved(case, [term.key for term in case.terms.main])
+
+
+def _starved(case: Case, starts: list[ValueKey]) -> Iterator[Finding]:
+    evidence, flow, is_whole = case.evidence, case.flow, starts[0] is case.evidence.loss
+    # Where a gradient has vanished already, it may well underflow.
+    faded = {node for found in case.findings if found.kind == "vanishing" for node in found.reached}
+    reached, blocks = _blocks(evidence, flow, starts)
     starved = [x for x in evidence.parameters if x in flow.live and x not in reached]
+    opening = _opening(evidence, flow, reached) if starved else set()
     groups: dict[Hashable, list[ZeroFlow]] = defaultdict(list)
     for block in blocks if starved else ():
         is_faded = evidence.operation(block.step) in faded and _underflows(evidence, block)
@@ -58,13 +72,13 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
         harmed = [x for x in starved if x in within]
         block, operation = group[0], evidence.operation(group[0].step)
         try:
-            verdict = _judge(evidence, flow, block, harmed) if harmed else None
+            verdict = _judge(evidence, flow, block, harmed, opening) if harmed else None
         except NotKeptError as error:
             # Zero-initialised factors and redundant biases do this too, and are harmless.
             is_dead = operation.is_a(Trait.CLAMPING, Trait.SATURATING) and not block.cancels
             said = f"{operation.name} passes on only zeros. The statistics do not show why."
             verdict = Cause(said, str(error), "warning" if is_dead else "note")
-        if not verdict:
+        if not verdict or (verdict.severity == "note" and not is_whole):
             continue
         is_data = evidence.guessed and len(harmed) < len(evidence.parameters)
         severity = "note" if is_data and all(x.shape == () for x in harmed) else verdict.severity
@@ -81,7 +95,9 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
             fix=verdict.fix,
             tensor=tensor_of(block.key),
             consequences=[
-                f"The gradient of {names} is 0{'' if exact else ', apart from rounding'}.",
+                f"The gradient of {names} is 0{'' if exact else ', apart from rounding'}."
+                if is_whole
+                else f"Only terms of the loss that have no target send a gradient to {names}.",
                 *also_at(nodes, operation),
             ],
             reached=behind,
@@ -89,9 +105,11 @@ def find_zeros(evidence: Evidence, flow: Flow, faded: Container[Operation]) -> I
         )
 
 
-def _blocks(evidence: Evidence, flow: Flow) -> tuple[set[ValueKey], list[ZeroFlow]]:
+def _blocks(
+    evidence: Evidence, flow: Flow, starts: list[ValueKey]
+) -> tuple[set[ValueKey], list[ZeroFlow]]:
     """The values that get a gradient other than 0, and the uses that keep one from them."""
-    reached: set[ValueKey] = {evidence.loss}
+    reached = set(starts)
     terms: dict[ValueKey, list[tuple[int, int, float]]] = defaultdict(list)
     blocks = []
 
@@ -145,7 +163,9 @@ def _rounding_of(evidence: Evidence, step: int) -> float:
     return _noise(y, size) if math.isfinite(size) else 0
 
 
-def _judge(evidence: Evidence, flow: Flow, block: ZeroFlow, harmed: list[Output]) -> Cause | None:
+def _judge(
+    evidence: Evidence, flow: Flow, block: ZeroFlow, harmed: list[Output], opening: set[ValueKey]
+) -> Cause | None:
     """Why the gradient is 0 there; None if it is so by design."""
     operation, x = evidence.operation(block.step), evidence.values[block.key]
     name, label = function_of(operation), tensor_of(block.key).label
@@ -164,7 +184,7 @@ def _judge(evidence: Evidence, flow: Flow, block: ZeroFlow, harmed: list[Output]
         return Cause(message, "Check the rule's formula at these inputs.")
     is_product = operation.is_a("Mul", "Div", Trait.MATRIX_PRODUCT, Trait.NORM_LAYER)
     if is_product and (zero := _zero_factor(evidence, block)):
-        return _of_zero_factor(evidence, flow, block, zero[0], harmed)
+        return _of_zero_factor(evidence, flow, block, zero[0], opening)
     if _underflows(evidence, block):
         arrived = number(evidence.upstream_norm(block.step))
         return Cause(
@@ -245,7 +265,7 @@ def _zero_factor(evidence: Evidence, block: ZeroFlow) -> list[ValueKey]:
 
 
 def _of_zero_factor(
-    evidence: Evidence, flow: Flow, block: ZeroFlow, zero: ValueKey, harmed: list[Output]
+    evidence: Evidence, flow: Flow, block: ZeroFlow, zero: ValueKey, opening: set[ValueKey]
 ) -> Cause | None:
     operation = evidence.operation(block.step)
     roots = evidence.ancestors([zero], lambda key: not bool(evidence.values[key].any()))
@@ -254,10 +274,9 @@ def _of_zero_factor(
     label = tensor_of(evidence.behind(zero)).label
     message = f"{label} is 0 throughout, so {function_of(operation)} sends 0 to its other factor."
     trained = [key for key in roots if key in flow.bits]
-    moving = [x for x in trained if evidence.gradient_norm(x)]
-    matrices = [evidence.values[x] for x in harmed if evidence.values[x].ndim > 1]
-    alike = any(w.shape[0] > 1 and _has_equal_rows(w) for w in matrices)
-    if moving and not alike:
+    is_layer = operation.is_a(Trait.MATRIX_PRODUCT)
+    alike = is_layer and _has_equal_units(evidence.values[block.key], operation)
+    if not opening.isdisjoint(trained) and not alike:
         return None  # as in LoRA or a zero-initialised gate: the first update opens it
     if trained:
         return Cause(
@@ -271,8 +290,17 @@ def _of_zero_factor(
     return Cause(message, f"Check how {label} is made: is a mask inverted, or a weight 0?")
 
 
-def _has_equal_rows(matrix: Array) -> bool:
-    return not matrix.any() if is_unkept(matrix) else bool((matrix == matrix[:1]).all())
+def _has_equal_units(x: Array, layer: Operation) -> bool:
+    """Whether the units that feed a layer all compute the same."""
+    axis = x.ndim - 1 if layer.attrs.get("channels_last", True) else 1
+    if not x.ndim or x.shape[axis] < 2:
+        return False
+    return not x.any() if is_unkept(x) else bool((x == x.take([0], axis)).all())
+
+
+def _opening(evidence: Evidence, flow: Flow, reached: set[ValueKey]) -> set[ValueKey]:
+    """The parameters that the first update moves."""
+    return {x for x in flow.bits if x in reached and evidence.gradient_norm(x)}
 
 
 def _of_normalising(evidence: Evidence, flow: Flow, block: ZeroFlow) -> Cause:

@@ -55,7 +55,7 @@ class Job:
             )
             if report.error:
                 return Outcome(findings, failure=failed(report.error))
-            return Outcome(findings, measure(debugger.recording(), self.loss.graph, feeds))
+            return Outcome(findings, measure(debugger, self.loss.graph, feeds))
         except Exception as error:
             return Outcome(failure=failed(error))
 

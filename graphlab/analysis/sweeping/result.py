@@ -38,7 +38,7 @@ class Sweep:
         failures: What went wrong, by batch, for the first 10,000 that failed.
         failed: How many failed. They are left out of the statistics.
         statistics: By name, statistics of the gradient of each tensor that had one.
-        dead_units: For each ReLU that has any, the indices of the units that were off for every
+        dead_units: For each rectifier with any, the indices of the units that were off for every
             example.
         untouched: For each parameter that has any, a mask of the elements whose gradient was 0
             in every batch.

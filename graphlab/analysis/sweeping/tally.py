@@ -5,7 +5,7 @@ from array import array
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from graphlab.analysis.diagnosis.finding import KINDS, SEVERITIES
+from graphlab.analysis.diagnosis.finding import SEVERITIES, place_of
 from graphlab.analysis.sweeping.job import Outcome
 from graphlab.analysis.sweeping.measuring import Gradient, add_units
 from graphlab.core.source import Source
@@ -137,4 +137,4 @@ def _finding(found: dict[str, Any]) -> SweepFinding:
 
 
 def _rank(finding: SweepFinding) -> tuple[int, int]:
-    return SEVERITIES.index(finding.severity), KINDS.index(finding.kind)
+    return SEVERITIES.index(finding.severity), place_of(finding.kind)

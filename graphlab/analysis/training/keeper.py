@@ -76,7 +76,7 @@ class Keeper:
         self._spikes[spike.step] = spike.ratio
         try:
             place = self._largest_pass(reading)
-            run, names = self._record(reading, place, current_options.get().memory_budget / 8)
+            run, names = self._record(reading, place, 8 * BUDGET)
             logbook.kept[spike.step] = run
         except NotKept:
             pass

@@ -71,10 +71,15 @@ class Logbook:
         if not self.sees_the_loop:
             unchecked["clipping"] = "Only a `with gl.Watch()` block sees what follows backward()."
         unchecked = {k: why for k, why in unchecked.items() if all(x.kind != k for x in found)}
-        checked = tuple(kind for kind in (*KINDS, *LOOP_KINDS) if kind not in unchecked)
+        inapplicable = self.first_step.report.inapplicable if self.first_step else {}
+        checked = tuple(x for x in (*KINDS, *LOOP_KINDS) if x not in {**unchecked, **inapplicable})
         ranked = sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
-        return Report(tuple(ranked), checked, unchecked, caveat=self.caveat())
+        return Report(tuple(ranked), checked, unchecked, None, inapplicable, self.caveat())
+
+
+def _place(kind: str) -> int:
+    return _ORDER.index(kind) if kind in _ORDER else len(_ORDER)
 
 
 def _ranked(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda x: (SEVERITIES.index(x.severity), _ORDER.index(x.kind)))
+    return sorted(findings, key=lambda x: (SEVERITIES.index(x.severity), _place(x.kind)))

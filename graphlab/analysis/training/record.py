@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from graphlab.analysis.diagnosis.checks import noting_first_finding
+from graphlab.analysis.diagnosis.running import noting_first_finding
 from graphlab.core.observation import Passes
 from graphlab.core.source import user_source
 from graphlab.debug.run import Run

@@ -23,7 +23,7 @@ export function drawCurve(curve: RunCurve, places: number[]): { parts: Element[]
   const plot = svg(
     "svg",
     { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
-    ...levels.map((at) => svg("path.gl-grid", { d: `M0 ${y(at)}H100` })),
+    ...levels.map((at) => svg("path", { d: `M0 ${y(at)}H100` })),
     svg("polygon", { points: band.join(" ") }),
     svg("polyline", { points: [line[0], ...line].join(" ") }),
   );

@@ -255,7 +255,7 @@ def test_terms_collected_in_a_new_leaf(fixed):
     return loss, x, y
 
 
-@fault(KIND, "do not see the data")
+@fault(KIND, "have no target")
 def test_a_weight_decay_does_not_hide_a_cut(fixed):
     def loss(w, b, x, y):
         binary = w + (w.sign() - w).detach() if fixed else w.sign()  # culprit

@@ -59,10 +59,14 @@ def test_errors_raise_and_warnings_only_on_request():
 
 def test_every_kind_is_checked_or_has_a_reason():
     kinds = tuple(kind for kind in KINDS if kind != "in-place")  # which only PyTorch can have
-    assert gl.diagnose(distance, A, B + 0.5).checked == kinds
+    report = gl.diagnose(distance, A, B + 0.5)
+    assert sorted([*report.checked, *report.inapplicable]) == sorted(kinds)
+    assert "Does not apply: future-leak. No targets" in str(report) and "training loop" in str(
+        report
+    )
     report = gl.diagnose(distance, A, B)
     assert sorted([*report.checked, *report.unchecked]) == sorted(kinds)
-    assert "Not checked: exploding, zero-gradient, vanishing." in str(report)
+    assert "exploding, zero-gradient, vanishing, loss-balance. Sizes mean nothing" in str(report)
 
 
 def test_plain_data():

@@ -237,7 +237,7 @@ def test_a_squared_parameter_that_starts_at_zero(fixed):
     return loss, trained(0.1 * fixed), torch.rand(5) + 1
 
 
-@fault(ZERO, "underflows float16")
+@fault("underflow", "underflows float16")
 def test_half_precision_without_a_loss_scale(fixed):
     def loss(w, x):
         h = (x * w).float()  # culprit
@@ -281,7 +281,7 @@ def test_attention_that_is_not_scaled(fixed):
     return loss, weights(24, 4096), weights(8, 4096), weights(8, 4)
 
 
-@fault("vanishing", "twice")
+@fault("loss-input", "twice")
 def test_softmax_before_cross_entropy(fixed):
     def loss(w, x, labels):
         z = x @ w
@@ -291,7 +291,7 @@ def test_softmax_before_cross_entropy(fixed):
     return loss, weights(3, 4), torch.randn(5, 3), torch.randint(4, (5,))
 
 
-@fault("vanishing", "twice")
+@fault("loss-input", "twice")
 def test_sigmoid_before_a_loss_that_takes_logits(fixed):
     def loss(w, x, y):
         z = x @ w

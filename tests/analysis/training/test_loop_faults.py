@@ -17,7 +17,7 @@ CASES = sorted((Path(__file__).parents[2] / "cases/training_bugs").glob("*.py"))
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_loops_after_public_reports(path):
     case = runpy.run_path(path)
-    if (kind := case["KIND"]) in LOOP_KINDS:
+    if kind := case["KIND"]:
         watch, _, said = watched(lambda: list(case["train"]()))
         first = faults_of(watch)[0]
         assert first.kind == kind and Path(first.source.file) == path

@@ -26,7 +26,11 @@ from graphlab.interop.torch.lowering import CALLS, lower
 from graphlab.interop.torch.recording.backward_calls import BackwardCalls
 from graphlab.interop.torch.recording.custom_function import function_node, split_context, unaliased
 from graphlab.interop.torch.recording.hook_watcher import HookWatcher
-from graphlab.interop.torch.recording.insides import opened_checkpoint, run_recurrent
+from graphlab.interop.torch.recording.insides import (
+    cut_by_checkpoint,
+    opened_checkpoint,
+    run_recurrent,
+)
 from graphlab.interop.torch.recording.modules import Root
 from graphlab.interop.torch.recording.overlap import Layout
 from graphlab.interop.torch.recording.recorder import CustomForward, Recorder
@@ -293,8 +297,12 @@ class FunctionMode(TorchFunctionMode):
             return _apply_checkpoint(function, keeps_random_state, *args)  # type: ignore[no-untyped-call]
         with internals.not_recording():
             required = any(isinstance(x, torch.Tensor) and x.requires_grad for x in args)
-        with torch.set_grad_enabled(required and torch.is_grad_enabled()):
-            return function(*args)
+        grad_mode = torch.is_grad_enabled()
+        with torch.set_grad_enabled(required and grad_mode):
+            returned = function(*args)
+        return (
+            cut_by_checkpoint(self.recorder, returned) if grad_mode and not required else returned
+        )
 
     def _on_function(
         self, function: Any, forward: Any, given: Any, kwargs: Any, grad_mode: bool
@@ -317,7 +325,8 @@ class FunctionMode(TorchFunctionMode):
             return forward(*given, **kwargs)
         if function is CheckpointFunction:
             inner = opened_checkpoint(recorder, args[0]) if required and grad_mode else args[0]
-            return forward(context, inner, *args[1:])
+            returned = forward(context, inner, *args[1:])
+            return cut_by_checkpoint(recorder, returned) if grad_mode and not required else returned
         recorder.custom = custom = CustomForward({id(tensor): tensor for tensor in tensors})
         try:
             returned = unaliased(forward(*given, **kwargs), tensors, versions, context)

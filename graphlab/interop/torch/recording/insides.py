@@ -9,7 +9,7 @@ import torch
 
 from graphlab import ops
 from graphlab.interop.torch import internals
-from graphlab.interop.torch.arguments import map_tensors
+from graphlab.interop.torch.arguments import map_tensors, tensors_in
 from graphlab.interop.torch.recording.recorder import Recorder
 from graphlab.interop.torch.state import random_state_now
 
@@ -38,6 +38,20 @@ def run_recurrent(recorder: Recorder, function: Any, args: Any, kwargs: Any) -> 
             recorder.observer.values.pop(output, None)
         recorder.bind(results, outputs, [], required=any(y.requires_grad for y in results))
     return results
+
+
+def cut_by_checkpoint(recorder: Recorder, returned: Any) -> Any:
+    """Without an input that requires grad, the gradient stops at the checkpoint itself, and not at
+    the last op inside it."""
+    with recorder.bookkeeping():
+        site = recorder.sites.new()
+        for tensor in tensors_in(returned):
+            if (binding := recorder.bindings.known(tensor)) and binding.detached:
+                binding.site, binding.stopped = site, None
+                node = recorder.bindings.operand(tensor).operation
+                if node.is_a("StopGradient"):
+                    recorder.raw.names[node] = "reentrant_checkpoint"
+    return returned
 
 
 def opened_checkpoint(recorder: Recorder, function: Callable[..., Any]) -> Callable[..., Any]:

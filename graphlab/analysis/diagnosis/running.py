@@ -5,19 +5,21 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from graphlab.analysis.diagnosis.broadcast import find_broadcasts
-from graphlab.analysis.diagnosis.depth import find_drift
-from graphlab.analysis.diagnosis.disconnected import find_disconnected
+from graphlab.analysis.diagnosis.case import Case
 from graphlab.analysis.diagnosis.evidence import Evidence
-from graphlab.analysis.diagnosis.finding import KINDS, SEVERITIES, Finding
-from graphlab.analysis.diagnosis.flow import Flow
-from graphlab.analysis.diagnosis.non_finite import find_non_finite
+from graphlab.analysis.diagnosis.finding import KINDS, SEVERITIES, Finding, place_of
+from graphlab.analysis.diagnosis.registry import Check, Needs, checks
 from graphlab.analysis.diagnosis.report import Report, Reporting
-from graphlab.analysis.diagnosis.rules import find_wrong_rules
-from graphlab.analysis.diagnosis.saturation import find_saturation
-from graphlab.analysis.diagnosis.zeros import find_zeros
-from graphlab.core.errors import GraphError, NonFiniteError
-from graphlab.core.observation import Failure, passes_of
+from graphlab.core.errors import (
+    GraphError,
+    MissingGradientError,
+    NonFiniteError,
+    NotKeptError,
+    OpError,
+    RuleError,
+)
+from graphlab.core.observation import passes_of
+from graphlab.core.traits import Trait
 from graphlab.debug.as_debugger import as_debugger, as_passes
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.run import Run
@@ -25,8 +27,8 @@ from graphlab.ops.framework.dispatch import not_tracing
 
 _OF_SIZES = ("exploding", "zero-gradient", "vanishing")
 _STATISTICS = (
-    "Most tensors have only statistics. Shapes and norms were checked everywhere, but dead units, "
-    "saturation and whatever else needs elements only in the modules that keep= names."
+    "Most tensors have only statistics. Shapes and norms were checked everywhere, but whatever "
+    "needs elements only in the modules that keep= names."
 )
 
 
@@ -78,73 +80,73 @@ def _of_run(run: Run) -> Report:
             key = finding.kind, finding.source, node.name if node.is_leaf else node.type
             first.setdefault(key, replace(finding, consequences=(*finding.consequences, *where)))
     unchecked = {kind: why for report in reports for kind, why in report.unchecked.items()}
-    checked = tuple(kind for kind in KINDS if kind not in unchecked)
+    looked_at = dict.fromkeys(kind for report in reports for kind in report.checked)
+    checked = tuple(sorted(looked_at.keys() - unchecked.keys(), key=place_of))
+    inapplicable = {k: x for k, x in reports[-1].inapplicable.items() if k not in looked_at}
     error = next((report.error for report in reports if report.error), None)
     if run.passes.problem:
         error = GraphError(run.passes.problem)
     elif run.error and not any(finding.severity == "error" for finding in first.values()):
         error = GraphError(f"{type(run.error).__name__}: {run.error}")
-    return Report(tuple(sorted(first.values(), key=_rank)), checked, unchecked, error)
+    return Report(
+        tuple(sorted(first.values(), key=_rank)),
+        checked,
+        unchecked,
+        error,
+        inapplicable=inapplicable,
+    )
 
 
 def _of_pass(debugger: Debugger) -> Report:
     recording = debugger.recording()
     with debugger.graph.running(), recording.backend.computing(), not_tracing():
-        evidence = Evidence(debugger)
-        findings, unchecked = _run_checks(debugger, evidence)
-        kept = _one_per_cause(evidence, findings)
-    # Only a framework's own backward pass can fail for a write in place.
-    kinds = [kind for kind in KINDS if evidence.observed or kind != "in-place"]
-    checked = tuple(kind for kind in kinds if kind not in unchecked)
-    unchecked = {kind: why for kind, why in unchecked.items() if kind in kinds}
-    return Report(kept, checked, unchecked, recording.error)
+        case, kinds = Case(debugger), dict[str, None]()
+        for check in checks:
+            kinds |= dict.fromkeys(check.kinds)
+            _run(check, case)
+        kept = _one_per_cause(case.evidence, case.findings)
+    if not case.evidence.observed:  # only a framework's own backward pass can fail for that
+        del kinds["in-place"]
+    ordered = sorted(kinds, key=place_of)
+    unchecked = {kind: case.unchecked[kind] for kind in ordered if kind in case.unchecked}
+    inapplicable = {k: why for k, why in case.inapplicable.items() if k not in unchecked}
+    checked = tuple(kind for kind in ordered if kind not in unchecked | inapplicable)
+    return Report(kept, checked, unchecked, recording.error, inapplicable=inapplicable)
 
 
-def _run_checks(debugger: Debugger, evidence: Evidence) -> tuple[list[Finding], dict[str, str]]:
-    """The findings, and the kinds that could not be looked for, with the reason."""
-    recording = evidence.recording
+def _run(check: Check, case: Case) -> None:
+    reached, why = _progress(case)
+    if reached < check.needs:
+        case.unchecked |= dict.fromkeys(check.kinds, why)
+        return
+    if reached < Needs.BACKWARD and check.needs == Needs.INPUTS:
+        case.unchecked["non-finite-gradient"] = why
+    if check.needs_elements and not case.evidence.is_whole:
+        case.unchecked |= dict.fromkeys(check.kinds, _STATISTICS)
+    try:
+        case.findings += check.find(case)
+    except NotKeptError:
+        case.unchecked |= dict.fromkeys(check.kinds, _STATISTICS)
+    except (RuleError, MissingGradientError, OpError) as error:  # in an experiment
+        case.unchecked |= dict.fromkeys(check.kinds, str(error))
+
+
+def _progress(case: Case) -> tuple[int, str]:
+    """How far the recording got, and what kept it from going further."""
+    evidence, recording, observed = case.evidence, case.evidence.recording, case.evidence.observed
     if recording.plan.unfed:
-        return [], dict.fromkeys(KINDS, "There are no numbers: give the inputs.")
-    findings = list(find_non_finite(evidence))
+        return -1, "There are no numbers: give the inputs."
     if recording.forward.error:
-        return findings, dict.fromkeys(KINDS[1:], "The forward pass did not finish.")
-    observed = evidence.observed
+        return Needs.INPUTS, "The forward pass did not finish."
     if observed and not evidence.parameters and observed.is_forward_only:
-        return findings, dict.fromkeys(KINDS[1:], "No backward() followed the forward pass.")
-    if observed and observed.failure:
-        findings.append(_of_failure(evidence, observed.failure))
-    flow = Flow(evidence)
-    wrong, doubt = find_wrong_rules(debugger, evidence)
-    unchecked = {"wrong-rule": doubt} if doubt else {}
-    if not evidence.is_whole:
-        unchecked |= dict.fromkeys(("broadcast", "zero-gradient", "vanishing"), _STATISTICS)
-    findings += [*wrong, *find_broadcasts(evidence, flow), *find_disconnected(evidence, flow)]
-    if recording.error or not evidence.parameters:
-        why = "The backward pass did not finish." if recording.error else "Nothing has a gradient."
-        return findings, unchecked | dict.fromkeys(("non-finite-gradient", *_OF_SIZES), why)
-    if any(finding.severity == "error" and finding.kind in KINDS[:2] for finding in findings):
-        why = "Sizes mean nothing until the NaN or inf is gone."
-        return findings, unchecked | dict.fromkeys(_OF_SIZES, why)
-    drifts = list(find_drift(evidence, flow))
-    faded = {node for drift in drifts if drift.kind == "vanishing" for node in drift.reached}
-    findings += [*drifts, *find_zeros(evidence, flow, faded), *find_saturation(evidence, flow)]
-    return findings, unchecked
-
-
-def _of_failure(evidence: Evidence, failure: Failure) -> Finding:
-    steps = (i for i, visit in enumerate(evidence.visits) if visit.operation is failure.operation)
-    step = next(steps, None)
-    return Finding(
-        failure.kind,
-        "error",
-        failure.operation,
-        failure.source,
-        failure.title,
-        failure.message,
-        failure.fix,
-        position=None if step is None else evidence.backward.get(step, step) + 1,
-        consequences=("PyTorch's backward pass ends there. The later gradients are graphlab's.",),
-    )
+        return Needs.INPUTS, "No backward() followed the forward pass."
+    if recording.error:
+        return Needs.FORWARD, "The backward pass did not finish."
+    if not evidence.parameters:
+        return Needs.FORWARD, "Nothing has a gradient."
+    if any(found.severity == "error" and found.kind in KINDS[:2] for found in case.findings):
+        return Needs.BACKWARD, "Sizes mean nothing until the NaN or inf is gone."
+    return Needs.FINITE, ""
 
 
 def _one_per_cause(evidence: Evidence, findings: Iterable[Finding]) -> tuple[Finding, ...]:
@@ -156,14 +158,20 @@ def _one_per_cause(evidence: Evidence, findings: Iterable[Finding]) -> tuple[Fin
 
 
 def _rank(finding: Finding) -> tuple[int, int]:
-    return SEVERITIES.index(finding.severity), KINDS.index(finding.kind)
+    return SEVERITIES.index(finding.severity), place_of(finding.kind)
 
 
 def _explains(evidence: Evidence, cause: Finding, other: Finding) -> bool:
     """Whether a finding is only another symptom of one that ranks above it."""
     if evidence.site(cause.node) == evidence.site(other.node):
         return other.kind in _OF_SIZES or (cause.kind, other.kind) == ("wrong-rule", "disconnected")
+    if cause.kind == "underflow":
+        return other.kind in _OF_SIZES and other.node in cause.reached
+    if cause.kind == "loss-input":  # the loss is then another than was meant
+        return other.kind in ("vanishing", "loss-balance") and other.node.order >= cause.node.order
+    if other.kind == "loss-balance":
+        return cause.kind in ("exploding", "broadcast", "wrong-rule") and cause.severity != "note"
     # The layers that blow gradients up blow values up too, and so saturate what follows them.
     is_later = other.node.order > cause.node.order
-    saturates = other.node.is_a("Softmax") or other.node.definition.flat_beyond
-    return cause.kind == "exploding" and other.kind in _OF_SIZES and bool(saturates) and is_later
+    saturates = other.node.is_a("Softmax", Trait.SATURATING) or "saturated" in other.title
+    return cause.kind == "exploding" and other.kind in _OF_SIZES and saturates and is_later
