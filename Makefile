@@ -68,6 +68,7 @@ bench: $(VENV)/.bench $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.torch_models
 	$(BIN)/python -m benchmarks.large_steps
 	$(BIN)/python -m benchmarks.diagnosis
+	$(BIN)/python -m benchmarks.applied
 	$(BIN)/python -m benchmarks.watch
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.opening

@@ -1,4 +1,4 @@
-"""`gl.diagnose` against recording the model, on GPT-2 small at 32 tokens.
+"""`gl.diagnose` with its experiments, against an eager step of GPT-2 small on 2 × 32 tokens.
 
 Once healthy, and once with a NaN in the first block's weights, which then has to be followed
 through every node. Times are the best CPU time of three. Run with `python -m benchmarks.diagnosis`.
@@ -9,9 +9,9 @@ import time
 import torch
 
 import graphlab as gl
-from benchmarks.torch_models import gpt2
+from benchmarks.torch_models import eager, gpt2
 
-TARGET = 3
+TARGET = 5
 
 
 def timed(function, *args):
@@ -25,24 +25,25 @@ def measure(name: str, model, inputs) -> None:
         with gl.torch_options(progress=False):
             return gl.Debugger(gl.from_torch(model, **inputs))
 
-    recordings, diagnoses = [], []
+    steps, recordings, diagnoses = [], [], []
     for _ in range(3):
+        steps.append(timed(eager, model, inputs)[0])
         seconds, debugger = timed(record)
         recordings.append(seconds)
-        seconds, report = timed(gl.diagnose, debugger)
+        seconds, titles = timed(lambda d: [x.title for x in gl.diagnose(d).findings], debugger)
         diagnoses.append(seconds)
         del debugger
-    recording, diagnosis = min(recordings), min(diagnoses)
+    step, recording, diagnosis = map(min, (steps, recordings, diagnoses))
     print(
-        f"{name}: {diagnosis:.2f} s against {recording:.2f} s, {diagnosis / recording:.1f} times; "
-        f"findings: {[finding.title for finding in report.findings]}"
+        f"{name}: {recording:.2f} s to record and {diagnosis:.2f} s to diagnose, against "
+        f"{step:.2f} s, {(recording + diagnosis) / step:.1f} times; findings: {titles}"
     )
 
 
 def main() -> None:
-    print(f"Target: at most {TARGET} times the recording.")
+    print(f"Target: at most {TARGET} times the eager step.")
     torch.manual_seed(0)
-    model, inputs = gpt2()
+    model, inputs = gpt2(examples=2)
     measure("Healthy", model, inputs)
     model.transformer.h[0].mlp.c_fc.weight.data[0, 0] = torch.nan
     measure("With a NaN", model, inputs)

@@ -16,11 +16,11 @@ import time
 TIME_TARGET, MEMORY_TARGET = 10, 3
 
 
-def gpt2():
+def gpt2(examples=1, tokens=32):
     import torch
     from transformers import GPT2Config, GPT2LMHeadModel
 
-    ids = torch.randint(50257, (1, 32))
+    ids = torch.randint(50257, (examples, tokens))
     return GPT2LMHeadModel(GPT2Config()).eval(), {"input_ids": ids, "labels": ids}
 
 

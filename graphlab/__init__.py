@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from graphlab import ops
+    from graphlab.analysis.breakdown import breakdown
     from graphlab.analysis.comparison.compare import compare
-    from graphlab.analysis.diagnosis import Finding, Report, diagnose
+    from graphlab.analysis.diagnosis import Finding, Fix, Report, diagnose
     from graphlab.analysis.diagnosis.registry import checks
     from graphlab.analysis.gradcheck import RuleCheck, check_gradients
     from graphlab.analysis.gradcheck.marking import RuleMark, mark_rule
@@ -74,6 +75,8 @@ _LAZY = {
     "check_gradients": "graphlab.analysis.gradcheck",
     "RuleMark": "graphlab.analysis.gradcheck.marking",
     "mark_rule": "graphlab.analysis.gradcheck.marking",
+    "breakdown": "graphlab.analysis.breakdown",
+    "Fix": "graphlab.analysis.diagnosis",
     "checks": "graphlab.analysis.diagnosis.registry",
     "compare": "graphlab.analysis.comparison.compare",
     "Debugger": "graphlab.debug.debugger",
@@ -114,6 +117,7 @@ __all__ = [
     "Explorer",
     "FeedError",
     "Finding",
+    "Fix",
     "FormatError",
     "GradientRegistry",
     "Graph",
@@ -145,6 +149,7 @@ __all__ = [
     "UnknownNameError",
     "UnsupportedOpError",
     "Watch",
+    "breakdown",
     "check_gradients",
     "checks",
     "compare",

@@ -87,6 +87,12 @@ def main() -> None:
         first, *rest = frames[2:] + frames[:2]
         first.save(IMAGES / "neuron.gif", save_all=True, append_images=rest, duration=2200, loop=0)
 
+        with lab.notebook("22-catch-a-nan.ipynb", scale=1.5) as notebook:
+            notebook.command("application:toggle-left-area")
+            notebook.page.set_viewport_size({"width": 1280, "height": 1100})
+            notebook.run_all()
+            notebook.page.locator(".graphlab-watch").first.screenshot(path=IMAGES / "watch.png")
+
         with lab.notebook("11-digits.ipynb", scale=1.5) as notebook:
             notebook.command("application:toggle-left-area")
             notebook.page.set_viewport_size({"width": 1280, "height": 900})

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
 from graphlab.autodiff.rule import Rule
 from graphlab.autodiff.rule_set import Examples, Layer, Place, RuleSet
 from graphlab.core.errors import MissingGradientError, RuleError, unknown_name
+from graphlab.core.extras import require_extra
+from graphlab.core.graph import Graph
 from graphlab.core.listeners import Listeners
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
@@ -42,6 +45,8 @@ class GradientRegistry:
         self.layer = Layer()
         self.withheld: Mapping[str, Examples | None] = {}  # not in the Layer, which undo restores
         self.overrides = _Overrides()
+        self.graph: Callable[[], Graph | None] = lambda: None
+        """That of the debugger whose rules these are, which gives meaning to `at=`."""
         self.listeners = Listeners()  # told the Place that was chosen for, or None
 
     def register(
@@ -145,6 +150,25 @@ class GradientRegistry:
         finally:
             self.overrides.choices = before
             self.listeners.notify(None)
+
+    def applied(self) -> AbstractContextManager[None]:
+        """Make PyTorch's own backward pass follow these rules, for the ops that run inside a
+        `with` block. A rule or an op that cannot be reached gives a warning."""
+        require_extra("torch", "torch")
+        graph = next(filter(None, (registry.graph() for registry in self.lineage())), None)
+        applying = importlib.import_module("graphlab.interop.torch.rules.applying").applying
+        return applying(self.snapshot(), graph)  # type: ignore[no-any-return]
+
+    def as_pytorch(self, node: Operation | Output) -> str:
+        """The source of an `autograd.Function` with this node's op and rule. It needs no
+        graphlab."""
+        if not isinstance(node, Operation | Output):
+            raise RuleError('as_pytorch takes a node, such as debugger.graph["round"].')
+        operation = node.graph.operation(node)
+        if operation.is_leaf or (rule := self.snapshot().rule_for(operation)) is None:
+            raise RuleError(f"{operation.type} has no rule to copy.")
+        exporting = importlib.import_module("graphlab.interop.torch.rules.exporting")
+        return str(exporting.as_function(rule, operation))
 
     def __repr__(self) -> str:
         choices = [

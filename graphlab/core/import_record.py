@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
     from graphlab.core.graph import Graph
     from graphlab.core.observation import Observation, Passes
     from graphlab.core.output import Output
+
+
+class Scopes(WeakKeyDictionary[Any, str]):
+    """The scope of each of a live model's modules."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
 
 
 @dataclass
@@ -23,6 +31,7 @@ class ImportRecord:
     """The model's own names for tensors whose nodes have other names. `graph[name]` finds them."""
     notes: list[str] = field(default_factory=list)
     """What the user should know of the import."""
+    scopes: Scopes = field(default_factory=Scopes)
     observed: Observation | None = None
     """The framework's own numbers. A debugger shows them, until a feed or a swap changes them."""
     passes: Passes | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import numbers
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -92,6 +93,7 @@ class Debugger:
         self.latest = self._record(loss, None, self._own_copies(graph, feeds), None)
         self._position = len(self.latest.steps)
         self._rules.listeners.add(self._rules_changed)
+        self._rules.graph = weakref.ref(graph)
         for place in self.latest.rule_set.places():
             warn_if_unmatched(place, self.latest.plan.operations)
 
@@ -265,6 +267,7 @@ class Debugger:
             twin: Debugger = copy.copy(self)
         twin.lock, twin.listeners = threading.RLock(), Listeners()
         twin._rules = frozen(rule_set) if rules is None else GradientRegistry(rules)
+        twin.rules.graph = weakref.ref(self.graph)
         for place in set(twin.rules.snapshot().places()) - set(rule_set.places()):
             warn_if_unmatched(place, self.latest.plan.operations)
         return twin
@@ -323,6 +326,7 @@ class Debugger:
         values = {x: converted(x, value, backend) for x, value in values.items()}
         graph = retrace({x.label: values.pop(x) for x in self.graph.inputs})
         graph.on_device |= backend.on_device
+        self._rules.graph = weakref.ref(graph)
         # Names such as "mul_1" may now mean another node.
         kept = {y.label: value for y, value in values.items() if is_also_in(graph, y)}
         if lost := [y.label for y in values if y.label not in kept]:

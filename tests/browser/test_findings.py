@@ -71,3 +71,44 @@ def test_the_flow_tab_plots_by_depth_and_breaks_on_numbers(notebook):
     expect(view.inspector).to_contain_text("2 stops")  # the inf at sqrt, the NaN at square
     view.click("Go to the next stop")
     expect(view.root).to_contain_text("backward 3 of 5")
+
+
+TWO_TERMS = """
+import torch
+def loss(w, x, y):
+    p = (x @ w).abs() / 9
+    fit = (x @ w - y).square().mean()
+    entropy = torch.where(p > 0, -p * p.log(), 0).sum()
+    return fit + entropy
+x, y = torch.tensor([[1.0, 2], [3, 1], [START]]), torch.tensor([9.0, 0, 1])
+lab = gl.explore(loss, torch.ones(2, requires_grad=True), x, y); lab
+"""
+
+
+def test_only_a_fix_that_works_is_offered(notebook):
+    view = notebook.explore(TWO_TERMS.replace("START", "1, -1"))
+    view.root.get_by_role("tab", name="Findings").click()
+    new = "entropy = torch.where(p > 0, -p * p.clamp(min=1e-12).log(), 0).sum()"
+    expect(view.inspector.locator("ins")).to_have_text(f"+ {new}")
+    expect(view.inspector).not_to_contain_text("Try rule")
+    view.click("Copy the new line")
+    expect(view.inspector.get_by_label("Python code")).to_have_text(new)
+    notebook.run("lab.rules.register('Mean', lambda op, grad: grad * op.x**0 / op.x.size);")
+    view.click("Look for a fix that works")  # a user's rule is not run unasked
+    expect(view.inspector.locator("ins")).to_have_text(f"+ {new}")
+
+
+def test_the_breakdown_and_a_rule_copied_as_pytorch(notebook):
+    view = notebook.explore(TWO_TERMS.replace("START", "1, 1"))
+    view.root.get_by_role("tab", name="Breakdown").click()
+    names = view.inspector.locator(".gl-breakdown th:not(.gl-quiet)")
+    expect(names).to_have_text(["fit", "entropy"])
+    view.root.get_by_label("Split by").select_option("example")
+    expect(names).to_have_text(["example 0", "example 1", "example 2"])
+    view.node("p").click()
+    view.root.get_by_label("Gradient of").select_option("p")
+    expect(view.inspector).to_contain_text("The gradient of p, by example")
+    view.root.get_by_role("tab", name="Node").click()
+    view.picker.select_option("clipped")
+    view.click("Copy as PyTorch")
+    expect(view.inspector.get_by_label("Python code")).to_contain_text("torch.autograd.Function")

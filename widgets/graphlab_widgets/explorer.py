@@ -56,7 +56,7 @@ class Explorer(anywidget.AnyWidget):
         lecture: Whether to use large type.
         controls: The names of the controls that show. By default, all of "steps", "search",
             "view", "export", "predict", "strip", "inspector", and its tabs "rules", "try",
-            "findings", "flow" and "table".
+            "findings", "breakdown", "flow" and "table".
 
     These are traits, as are `position`, `selection` (the name of the selected node) and `notes`
     (lines of text to show under the graph). All can be set, observed and linked.

@@ -168,7 +168,7 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
     if sign < 0 and culprits is by_type.get("Add"):
         severity = "note"  # its terms cancel, as they do near a fixed point
         message += " An iteration that converges forgets where it started. Is that meant?"
-    normalised = sum(evidence.operation(step).is_a(Trait.NORM_LAYER) for step in steps)
+    normalised = sum(_normalises(evidence, step) for step in steps)
     if sign > 0 and normalised >= len(culprits) / 2 and not (is_fast and total >= 2 * DRIFT):
         severity = "note"
         message += " With norms that is usual at the start. Does it last into training?"
@@ -191,6 +191,24 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
         consequences=[consequence],
         reached=reached,
     )
+
+
+def _normalises(evidence: Evidence, step: int) -> bool:
+    """A norm layer, or one written out: a tensor is scaled by a statistic of its own."""
+    operation = evidence.operation(step)
+    if not operation.is_a("Mul", "Div"):
+        return operation.is_a(Trait.NORM_LAYER)
+    scale, scaled = sorted(evidence.operands(step), key=lambda x: evidence.values[x].size)
+    if evidence.values[scale].size == evidence.values[scaled].size:
+        return False
+    near = [scale]
+    for _ in range(8):  # enough for a square, a mean, an epsilon, a root and their casts
+        near = [
+            x for y in near if y in evidence.made_at for x in evidence.operands(evidence.made_at[y])
+        ]
+        if evidence.behind(scaled) in set(map(evidence.behind, near)):
+            return True
+    return False
 
 
 def _is_recurrent(evidence: Evidence, path: list[Link]) -> bool:

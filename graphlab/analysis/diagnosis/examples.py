@@ -5,6 +5,7 @@ shapes, so it works on a recording of statistics too. A layer is taken to keep i
 whether it really does is for an experiment to find out.
 """
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -44,18 +45,22 @@ def batch_inputs(evidence: Evidence, axis: int = 0) -> list[Output]:
 
 
 class Labels:
-    def __init__(self, evidence: Evidence, inputs: Sequence[ValueKey], axis: int = 0) -> None:
+    def __init__(
+        self, evidence: Evidence, inputs: Sequence[ValueKey], axis: int | tuple[int, ...] = 0
+    ) -> None:
+        """With several axes, each combination of places has a label, counted row by row."""
         self._evidence, self._done = evidence, 0
         self._depths: dict[ValueKey, int] = {}  # on the shortest way from an input
-        self.size: int = (evidence.values[inputs[0]].shape[axis] or 0) if inputs else 0
+        shape = evidence.values[inputs[0]].shape if inputs else None
+        self._sizes = {i: shape[i] or 0 for i in np.atleast_1d(axis).tolist()} if shape else {0: 0}
+        self.size: int = math.prod(self._sizes.values())
         self._labels: dict[ValueKey, Array] = {
-            x: self._along(axis, evidence.values[x].ndim) for x in inputs if self.size
+            x: self._laid_out(evidence.values[x].ndim) for x in inputs if self.size
         }
 
-    def _along(self, axis: int, rank: int) -> Array:
-        return np.arange(self.size, dtype=np.int32).reshape(
-            [-1 if i == axis else 1 for i in range(rank)]
-        )
+    def _laid_out(self, rank: int) -> Array:
+        shape = [self._sizes.get(axis, 1) for axis in range(rank)]
+        return np.arange(self.size, dtype=np.int32).reshape(shape)
 
     def of(self, key: ValueKey) -> Array | None:
         """They broadcast to the value's shape. None if no element has one."""
@@ -76,12 +81,11 @@ class Labels:
         given = {slot: self._labels[x] for slot, x in evidence.inputs(step) if x in self._labels}
         if not given or visit.operation.is_a(Trait.INSPECTION):
             return
-        depths = {slot: self._depths.get(visit.inputs[slot], 0) for slot in given}  # type: ignore[arg-type]
-        given = (
-            {slot: given[slot] for slot in sorted(given, key=depths.__getitem__)}
-            if all(x.size == 1 for x in given.values())
-            else given
-        )
+        depths = {
+            slot: self._depths.get(x, 0) for slot, x in evidence.inputs(step) if slot in given
+        }
+        if visit.operation.definition.elementwise:
+            given = {slot: given[slot] for slot in sorted(given, key=depths.__getitem__)}
         for key in evidence.outputs(step):
             self._depths[key] = min(depths.values()) + 1
             shape = evidence.values[key].shape
@@ -98,12 +102,11 @@ class Labels:
         evidence, operation = self._evidence, self._evidence.operation(step)
         values = [evidence.values[key] for key in evidence.operands(step)]
         if operation.definition.elementwise:  # a mask has no say beside the numbers
-            if all(x.size == 1 for x in given.values()):  # a recurrence is at its newest input
-                return next(iter(given.values()))
-            numbers = [x for slot, x in given.items() if is_float(values[slot])]
-            largest = max(values[slot].size for slot in given)
-            whole = [x for slot, x in given.items() if values[slot].size == largest]
-            return reduce(_agreed, [x for x in numbers if any(x is y for y in whole)] or whole)
+            ranks = {slot: (values[slot].size, is_float(values[slot])) for slot in given}
+            whole = [x for slot, x in given.items() if ranks[slot] == max(ranks.values())]
+            # A recurrence is at its newest input, which has come the shortest way.
+            is_alike = all(x.shape == whole[0].shape and (x != MIXED).all() for x in whole)
+            return whole[0] if is_alike else reduce(_agreed, whole)
         if operation.is_a(*MOVING) and (0 in given or operation.is_a(Trait.JOIN)):
             count = len(values) if operation.is_a(Trait.JOIN) else 1
             moved = [np.broadcast_to(given.get(i, MIXED), values[i].shape) for i in range(count)]
@@ -124,8 +127,8 @@ class Labels:
             if (kept := _kept_axes(operation, slot, labels, values[slot].shape, shape)) is not None:
                 return kept
         has_rows = operation.is_a(Trait.MATRIX_PRODUCT) and len(given) == 1 and 0 in given
-        is_whole_batch = shape[:1] == values[0].shape[:1] == (self.size,)
-        return self._along(0, len(shape)) if has_rows and is_whole_batch else np.asarray(MIXED)
+        is_whole_batch = shape[:1] == values[0].shape[:1] == (self.size,) and 0 in self._sizes
+        return self._laid_out(len(shape)) if has_rows and is_whole_batch else np.asarray(MIXED)
 
 
 def _agreed(a: Array, b: Array) -> Array:

@@ -1,11 +1,17 @@
 """One cause, with what follows from it."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source
+
+if TYPE_CHECKING:
+    from graphlab.analysis.diagnosis.fixes.trying import Fixer
+    from graphlab.debug.debugger import Debugger
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -51,6 +57,22 @@ class Remedy(NamedTuple):
     at: str | None
 
 
+@dataclass(frozen=True, eq=False)
+class Fix:
+    """A change that was tried on the recording, and cured a finding."""
+
+    description: str
+    diff: str | None
+    """The user's line before and after, marked with - and +. None where it cannot be shown."""
+    apply: Callable[[], "Debugger"] = field(repr=False)
+    """It gives a new debugger, with the fix in place."""
+    is_rule: bool = False
+    """Whether it only chooses another gradient rule: the finding's `remedy`."""
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.description, self.diff]))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding:
     """A fault, at the node where it is born. A note is something that may well be meant."""
@@ -80,6 +102,19 @@ class Finding:
     """In a watch's report: the training step at which it showed."""
     rank: int | None = None
     """In a distributed run: the process in which a NaN or an inf was born."""
+    fixer: "Fixer | None" = None
+
+    @cached_property
+    def fixes(self) -> tuple[Fix, ...]:
+        """The changes that cure it. They are tried when this is first read."""
+        return self.fixer(self) if self.fixer else ()
+
+    @property
+    def fixes_at_hand(self) -> tuple[Fix, ...] | None:
+        """Likewise; but None if they have not been tried, and that would take long."""
+        return (
+            self.fixes if not self.fixer or "fixes" in vars(self) or self.fixer.is_quick else None
+        )
 
     @property
     def node(self) -> Operation:
@@ -112,8 +147,8 @@ class Finding:
         lines = [f"{self.source}  {self.source.text}".rstrip(), self.message]
         lines += [f"- {consequence}" for consequence in self.consequences]
         lines.append(f"Fix: {self.fix}")
-        if self.remedy:
-            lines.append(f"Try: {remedy_code(self.remedy)}")
+        for fix in self.fixes_at_hand or ():
+            lines += [f"Try: {fix.description}", *(f"  {x}" for x in (fix.diff or "").splitlines())]
         return "\n  ".join([f"{self.severity} ({self.kind}): {self.title}", *lines])
 
     def __repr__(self) -> str:

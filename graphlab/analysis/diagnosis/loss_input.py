@@ -83,7 +83,9 @@ def _as_logits(evidence: Evidence, p: Probability, head: set[ValueKey]) -> Misma
             is_direct = evidence.made_by(y, "CrossEntropy")
             is_direct = is_direct and evidence.input(evidence.made_at[y]) is key
             if evidence.made_by(y, "BinaryCrossEntropy"):
-                is_direct = are_close(evidence.values[evidence.input(evidence.made_at[y])], ops.sigmoid(q))
+                is_direct = are_close(
+                    evidence.values[evidence.input(evidence.made_at[y])], ops.sigmoid(q)
+                )
             if is_direct or any(are_close(evidence.values[y], form) for form in forms):
                 step, name = evidence.made_at[p.key], "softmax" if p.is_softmax else "sigmoid"
                 return Mismatch(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
-from graphlab.analysis.diagnosis.finding import LOOP_KINDS, SEVERITIES, Finding, remedy_code
+from graphlab.analysis.diagnosis.finding import LOOP_KINDS, SEVERITIES, Finding, Fix
 from graphlab.core.errors import DiagnosisError, GraphlabError
 from graphlab.explain.tables import counted
 
@@ -98,6 +98,12 @@ class Reporting:
         raise NotImplementedError
 
 
+def _fix_as_html(fix: Fix) -> str:
+    said = f"<code>{escape(fix.description)}</code>" if fix.is_rule else escape(fix.description)
+    diff = f'<pre style="margin:0">{escape(fix.diff)}</pre>' if fix.diff else ""
+    return f"<b>Try:</b> {said}{diff}"
+
+
 def _as_html(finding: Finding) -> str:
     line = f" <code>{escape(finding.source.text)}</code>" if finding.source.text else ""
     items = "".join(f"<li>{escape(text)}</li>" for text in finding.consequences)
@@ -108,7 +114,7 @@ def _as_html(finding: Finding) -> str:
         escape(finding.message),
         f'<ul style="margin:0">{items}</ul>' if items else "",
         f"<b>Fix:</b> {escape(finding.fix)}",
-        f"<b>Try:</b> <code>{escape(remedy_code(finding.remedy))}</code>" if finding.remedy else "",
+        *map(_fix_as_html, finding.fixes_at_hand or ()),
     ]
     style = f"border-left:4px solid {_COLOURS[finding.severity]};margin:.7em 0;padding:0 .8em"
     return f'<div style="{style}">{"".join(f"<div>{part}</div>" for part in parts if part)}</div>'

@@ -8,6 +8,7 @@ from typing import Any
 from graphlab.analysis.diagnosis.case import Case
 from graphlab.analysis.diagnosis.evidence import Evidence
 from graphlab.analysis.diagnosis.finding import KINDS, SEVERITIES, Finding, place_of
+from graphlab.analysis.diagnosis.fixes.trying import Fixer
 from graphlab.analysis.diagnosis.registry import Check, Needs, checks
 from graphlab.analysis.diagnosis.report import Report, Reporting
 from graphlab.core.errors import (
@@ -105,6 +106,8 @@ def _of_pass(debugger: Debugger) -> Report:
             kinds |= dict.fromkeys(check.kinds)
             _run(check, case)
         kept = _one_per_cause(case.evidence, case.findings)
+    fixer = Fixer(debugger, _of_pass)
+    kept = fixer.findings = tuple(replace(finding, fixer=fixer) for finding in kept)
     if not case.evidence.observed:  # only a framework's own backward pass can fail for that
         del kinds["in-place"]
     ordered = sorted(kinds, key=place_of)

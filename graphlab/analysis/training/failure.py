@@ -73,7 +73,9 @@ def examine_passes(follower: Follower, reading: Reading) -> Examination:
 def shared(found: Examination, ranks: Ranks) -> Examination:
     """With the findings of the first guilty rank. Its nodes cannot come to another process."""
     if ranks.is_joined:
-        bare = [replace(x, operation=None, tensor=None, reached=()) for x in found.births]
+        bare = [
+            replace(x, operation=None, tensor=None, reached=(), fixer=None) for x in found.births
+        ]
         guilty = {rank: births for rank, births in ranks.gathered(bare).items() if births}
         if not guilty:
             return replace(found, is_mine=ranks.rank == 0)

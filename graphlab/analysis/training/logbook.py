@@ -46,7 +46,7 @@ class Logbook:
         for kind in set(causes).intersection(loop):
             loop[kind] = replace(loop[kind], severity="error")
         if not set(causes).isdisjoint(loop):
-            failure = [replace(finding, fix=_LATER, remedy=None) for finding in failure]
+            failure = [replace(finding, fix=_LATER, remedy=None, fixer=None) for finding in failure]
         return _ranked([*loop.values(), *failure, *early]) + self.of_spikes
 
     def caveat(self) -> str:

@@ -163,6 +163,10 @@ class Graphs:
         final = recorder.raw.finalize(self._names(leaves), wanted, recorder.modules.scope_of)
         graph, record = final.graph, final.record
         graph.outputs = [final.counterparts[y] for y in outputs]
+        modules = (part for root in recorder.modules.roots for part in root.module.modules())
+        record.scopes.update(
+            (x, recorder.modules.scope_of(x)) for x in modules if recorder.modules.knows(x)
+        )
         if current_options.get().backend == "cupy":
             final.use_gpu()
         for output, expected, source, _ in guards:

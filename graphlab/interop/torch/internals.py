@@ -325,6 +325,11 @@ def leave_mode(mode: Any) -> bool:
     return is_innermost and _C._pop_torch_function_stack() is mode
 
 
+def has_mode(mode: Any) -> bool:
+    """Whether it is on this thread's stack."""
+    return any(_C._get_function_stack_at(i) is mode for i in range(_C._len_torch_function_stack()))
+
+
 def enter_mode(mode: Any) -> None:
     _C._push_on_torch_function_stack(mode)
 

@@ -8,11 +8,13 @@ import type {
   Diagnosis,
   FaultyElement,
   FindingInfo,
+  FixInfo,
   Source,
   State,
   Term,
 } from "../source/data";
 import type { TensorPanel } from "../tensor/panel";
+import { copyCode } from "./copying";
 import { SourceLink } from "./source-link";
 
 /** Milliseconds of quiet, after which the kernel is asked though the tab is not open. */
@@ -28,7 +30,7 @@ export class FindingsTab {
   private revision = -1;
   private asked = false;
   private timer: number | undefined;
-  private tried: { finding: FindingInfo; revision: number } | null = null;
+  private tried: { finding: FindingInfo; rule: string; revision: number } | null = null;
 
   constructor(
     private readonly source: Source,
@@ -75,7 +77,7 @@ export class FindingsTab {
     const coverage = diagnosis.coverage.map((line) => html("small.gl-quiet", line));
     this.element.replaceChildren(
       ...this.outcome(diagnosis),
-      ...diagnosis.findings.map((finding, i) => this.drawFinding(finding, i === 0)),
+      ...diagnosis.findings.map((finding, i) => this.drawFinding(finding, i)),
       html("section", html("p", diagnosis.headline), ...coverage),
     );
   }
@@ -83,34 +85,25 @@ export class FindingsTab {
   /** Whether the rule that was just tried has helped. */
   private outcome({ findings }: Diagnosis): HTMLElement[] {
     if (this.tried?.revision !== this.revision - 1) return [];
-    const { finding } = this.tried;
+    const { finding, rule } = this.tried;
     const result = findings.some((other) => isSame(other, finding)) ? "is still there" : "is gone";
-    const text = `With the rule “${finding.remedy?.rule}”, this finding ${result}: `;
+    const text = `With the rule “${rule}”, this finding ${result}: `;
     const undo = button("Undo", () => this.attempt(() => this.source.ask("undo", {})));
     const said = html("p", { role: "status" }, html("b", text), `${finding.title}.`);
     return [html("section", said, html("div.gl-buttons", undo))];
   }
 
-  private drawFinding(finding: FindingInfo, open: boolean): HTMLElement {
-    const { severity, element, remedy } = finding;
+  private drawFinding(finding: FindingInfo, number: number): HTMLElement {
+    const { severity, element } = finding;
     const details = html(
       "div.gl-details",
       html("p", finding.message),
       ...finding.consequences.map((text) => html("p.gl-quiet", `→ ${text}`)),
       ...(element ? [drawElement(element)] : []),
       html("p", html("b", "Fix: "), finding.fix),
+      this.drawFixes(finding, number),
     );
     const buttons = html("div.gl-buttons.gl-live");
-    if (remedy) {
-      const { op_type, rule, at } = remedy;
-      const place = at === finding.operation ? "this node" : (at ?? op_type);
-      buttons.append(
-        button(`Try rule “${rule}” on ${shortened(place)}`, () => {
-          this.tried = { finding, revision: this.revision };
-          this.attempt(() => this.source.ask("choose", { op_type, name: rule, at }));
-        }),
-      );
-    }
     if (element) {
       const show = () => {
         this.goTo(finding);
@@ -119,7 +112,7 @@ export class FindingsTab {
       buttons.append(button("Show in the tensor viewer", show));
     }
     details.append(buttons);
-    details.hidden = !open;
+    details.hidden = number > 0;
     const choose = () => {
       for (const other of this.element.querySelectorAll<HTMLElement>(".gl-details")) {
         other.hidden = other !== details;
@@ -131,6 +124,57 @@ export class FindingsTab {
     const where = html("span.gl-quiet", `${severity} · `, link, " ");
     const line = html("p", where, html("code", finding.code));
     return html("section", { "data-severity": severity }, title, line, details);
+  }
+
+  /** Only fixes that were tried, and worked. On a large model, trying waits for a click. */
+  private drawFixes(finding: FindingInfo, number: number): HTMLElement {
+    const place = html("div.gl-fixes");
+    const show = (fixes: FixInfo[]) =>
+      place.replaceChildren(...fixes.flatMap((fix) => this.drawFix(finding, fix)));
+    const ask = async () => {
+      place.replaceChildren(html("p.gl-quiet", "Trying…"));
+      try {
+        finding.fixes = (await this.source.ask("fixes", { finding: number })).result;
+      } catch (error) {
+        place.replaceChildren(offer);
+        throw error;
+      }
+      show(finding.fixes);
+      if (!finding.fixes.length)
+        place.append(html("p.gl-quiet", "No change that graphlab knows cures it."));
+    };
+    const offer = html(
+      "div.gl-buttons.gl-live",
+      button("Look for a fix that works", () => this.attempt(ask)),
+    );
+    if (finding.fixes) show(finding.fixes);
+    else place.append(offer);
+    return place;
+  }
+
+  private drawFix(finding: FindingInfo, { description, diff, remedy }: FixInfo): HTMLElement[] {
+    if (remedy) {
+      const { op_type, rule, at } = remedy;
+      const place = at === finding.operation ? "this node" : (at ?? op_type);
+      const use = () => {
+        this.tried = { finding, rule, revision: this.revision };
+        this.attempt(() => this.source.ask("choose", { op_type, name: rule, at }));
+      };
+      return [
+        html("div.gl-buttons.gl-live", button(`Try rule “${rule}” on ${shortened(place)}`, use)),
+      ];
+    }
+    const said = html("p", html("b", "Tried, and it works: "), description);
+    if (!diff) return [said];
+    const lines = diff.split("\n");
+    const isNew = (line: string) => line.startsWith("+");
+    const marked = lines.map((line) => html(isNew(line) ? "ins" : "del", line));
+    const code = lines.filter(isNew).map((line) => line.slice(2));
+    const copied = html("div.gl-copied");
+    const copy = button(`Copy the new ${code.length > 1 ? "lines" : "line"}`, () =>
+      copyCode(code.join("\n"), copied),
+    );
+    return [said, html("pre.gl-diff", ...marked), html("div.gl-buttons", copy), copied];
   }
 
   private goTo(finding: FindingInfo): void {

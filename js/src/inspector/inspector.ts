@@ -8,6 +8,7 @@ import type { Attempt, Control, Source, State } from "../source/data";
 import type { Moment } from "../source/timeline";
 import { TryTab } from "../teaching/try-tab";
 import { TensorPanel } from "../tensor/panel";
+import { BreakdownTab } from "./breakdown-tab";
 import { FindingsTab } from "./findings-tab";
 import { FlowTab } from "./flow-tab";
 import { LossChoice } from "./loss-choice";
@@ -149,7 +150,7 @@ interface Panel {
 }
 
 function shows(tab: Control, { controls, kernel, predict }: State): boolean {
-  const needsKernel = tab === "rules" || tab === "try";
+  const needsKernel = tab === "rules" || tab === "try" || tab === "breakdown";
   const tellsAnswers = tab !== "rules";
   return (
     controls.includes(tab) && !(needsKernel && kernel === "none") && !(tellsAnswers && predict)
@@ -174,6 +175,7 @@ export class Inspector {
       Rules: new RulesTab(source, attempt, view.repaint),
       Try: this.trying,
       Findings: this.findings,
+      Breakdown: new BreakdownTab(source, attempt, view.repaint),
       Flow: new FlowTab(source, attempt),
       Table: new TableTab(source, view),
     };
@@ -227,6 +229,7 @@ export class Inspector {
     const wide =
       panel instanceof TableTab ||
       panel instanceof FlowTab ||
+      panel instanceof BreakdownTab ||
       (panel === this.node && this.node.rule.editing);
     this.element.classList.toggle("gl-wide", wide);
     this.element.classList.toggle("gl-wordy", panel === this.findings || panel === this.trying);

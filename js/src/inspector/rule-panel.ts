@@ -5,6 +5,7 @@ import { page } from "../common/host";
 import { counted } from "../common/text";
 import type { Attempt, GraphNode, RuleInfo, Source, State } from "../source/data";
 import { nodeAwaitingRule } from "../source/problem";
+import { copyCode } from "./copying";
 import { RuleCheck } from "./rule-check";
 import { RuleEditor } from "./rule-editor";
 
@@ -32,6 +33,13 @@ export class RulePanel {
   private readonly toCell = button("Put in a cell", () => this.change((n) => this.writeCell(n)), {
     title: "A rule from the editor ends with the kernel. In a cell, it is saved with the notebook",
   });
+  private readonly toTorch = button(
+    "Copy as PyTorch",
+    () => this.change((n) => this.copyPyTorch(n)),
+    {
+      title: "An autograd.Function with this rule, which needs no graphlab",
+    },
+  );
   private readonly pin: HTMLButtonElement;
   private readonly undo: HTMLButtonElement;
   private readonly redo: HTMLButtonElement;
@@ -66,7 +74,7 @@ export class RulePanel {
     });
     const copy = button("Copy as Python", () => this.change((node) => this.copyPython(node)));
     const writing = [this.edit, this.apply, this.discard, this.close];
-    const buttons = [...writing, this.pin, this.undo, this.redo, copy, this.toCell];
+    const buttons = [...writing, this.pin, this.undo, this.redo, copy, this.toTorch, this.toCell];
     this.element = html(
       "section",
       html("div.gl-row.gl-one-line", html("span", this.heading, " ", this.reach), this.picker),
@@ -137,6 +145,7 @@ export class RulePanel {
     this.code.classList.toggle("gl-last", isOpen);
     this.edit.hidden = isOpen || !status.editable;
     editor.element.hidden = this.apply.hidden = this.close.hidden = !isOpen;
+    this.toTorch.hidden = rule.name === null || rule.name === "default";
     this.discard.hidden = !isDraft;
     this.toCell.hidden = !rule.typed || !page.graphlabHost?.cellWriter(this.element);
     if (invited && this.wantsFocus) {
@@ -191,15 +200,11 @@ export class RulePanel {
 
   private async copyPython(node: string): Promise<void> {
     const { code } = (await this.source.ask("python", { node })).result;
-    let heading = "Copied:";
-    try {
-      await navigator.clipboard.writeText(code);
-    } catch {
-      heading = "The browser did not allow copying. Copy it from here:";
-    }
-    const pre = html("pre", { "aria-label": "Python code" }, code);
-    this.saved.replaceChildren(html("small.gl-quiet", heading), pre);
-    this.saved.scrollIntoView({ block: "nearest" });
+    await copyCode(code, this.saved);
+  }
+
+  private async copyPyTorch(node: string): Promise<void> {
+    await copyCode((await this.source.ask("pytorch", { node })).result, this.saved);
   }
 }
 

@@ -1,20 +1,32 @@
-"""The diagnosis and the rule checks, as plain data for the page."""
+"""The diagnosis, the breakdown and the rule checks, as plain data for the page."""
 
+import math
+from collections.abc import Sequence
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
-from graphlab.analysis.diagnosis import Finding, diagnose
+from graphlab.analysis.breakdown import By, Part, breakdown
+from graphlab.analysis.diagnosis import Finding, Fix, diagnose
 from graphlab.analysis.gradcheck import check_rules
 from graphlab.analysis.gradcheck.marking import mark_at
 from graphlab.autodiff.rule import Rule
-from graphlab.core.errors import NotKeptError
+from graphlab.core.errors import GraphlabError, NotKeptError
 from graphlab.core.tensor_type import Array
 from graphlab.core.unkept import is_unkept
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
 from graphlab.explain.steps import Term, term
+from graphlab.explain.summary import number
 from graphlab_widgets.requests.element import chain_rule
-from graphlab_widgets.wire.schema import CheckResult, Diagnosis, FaultyElement, FindingInfo
+from graphlab_widgets.wire.schema import (
+    BreakdownInfo,
+    CheckResult,
+    Diagnosis,
+    FaultyElement,
+    FindingInfo,
+    FixInfo,
+    GradientPart,
+)
 from graphlab_widgets.wire.structure import node_numbers, place
 
 # What counts as quick goes by size, since a time would depend on what else the machine does.
@@ -22,13 +34,14 @@ _MOST_STEPS = 4000
 _MOST_ELEMENTS = 2_000_000
 _MOST_CHECKED = 50_000  # elements
 _NEIGHBOURS = 4
+_PARTS = 32
 
 
 class DiagnosisRequests:
     """An `automatic` request comes without a click. It gets None where the answer would keep the
     kernel busy, or would run a user's rule, which may print or stop at a breakpoint."""
 
-    REQUESTS = ("diagnosis", "check")
+    REQUESTS = ("diagnosis", "fixes", "breakdown", "check")
 
     def __init__(self, debugger: Debugger) -> None:
         self.debugger = debugger
@@ -37,15 +50,24 @@ class DiagnosisRequests:
     def diagnosis(self, automatic: bool) -> Diagnosis | None:
         recording = self.debugger.recording()
         if recording not in self._known:
-            rules = recording.rules
-            elements = sum(
-                value.size for value in recording.values.values() if not is_unkept(value)
-            )
-            slow = elements > _MOST_ELEMENTS or len(recording.steps) > _MOST_STEPS
-            if automatic and (slow or not all(map(_is_ours, rules.values()))):
+            if automatic and not _is_quick(recording, passes=1):
                 return None
             self._known[recording] = diagnosis_of(self.debugger)
         return self._known[recording]
+
+    def fixes(self, finding: int) -> list[FixInfo]:
+        """Those of the finding with this number, where trying them has waited to be asked for."""
+        found = diagnose(self.debugger).findings[finding]
+        return _fixes(found, found.fixes)
+
+    def breakdown(self, by: By, at: str | None, automatic: bool) -> BreakdownInfo | None:
+        if automatic and not _is_quick(self.debugger.recording(), 4 if by == "term" else _PARTS):
+            return None
+        try:
+            found = breakdown(self.debugger, by=by, at=at, limit=_PARTS)
+        except GraphlabError as error:
+            return {"title": str(error), "parts": []}
+        return {"title": found.title, "parts": [_part(part) for part in found]}
 
     def check(self, node: str, automatic: bool) -> CheckResult | None:
         recording, operation = self.debugger.recording(), self.debugger.graph.operation(node)
@@ -71,12 +93,35 @@ def diagnosis_of(debugger: Debugger) -> Diagnosis:
     }
 
 
+def _is_quick(recording: Recording, passes: int) -> bool:
+    elements = sum(value.size for value in recording.values.values() if not is_unkept(value))
+    size = max(elements / _MOST_ELEMENTS, len(recording.steps) / _MOST_STEPS)
+    return size * passes <= 1 and all(map(_is_ours, recording.rules.values()))
+
+
+def _part(part: Part) -> GradientPart:
+    cosine = None if math.isnan(part.cosine_to_rest) else part.cosine_to_rest
+    share = 0 if math.isnan(part.share) else part.share
+    return {"name": part.name, "norm": number(part.norm), "share": share, "cosine": cosine}
+
+
+def _fixes(finding: Finding, fixes: Sequence[Fix]) -> list[FixInfo]:
+    return [
+        {
+            "description": x.description,
+            "diff": x.diff,
+            "remedy": finding.remedy if x.is_rule else None,
+        }
+        for x in fixes
+    ]
+
+
 def _is_ours(rule: Rule | None) -> bool:
     return rule is None or rule.function.__module__.startswith("graphlab.")
 
 
 def _described(finding: Finding, recording: Recording) -> FindingInfo:
-    number = node_numbers(recording.plan)
+    numbers, fixes = node_numbers(recording.plan), finding.fixes_at_hand
     return {
         **place(finding.source),
         "kind": finding.kind,
@@ -87,8 +132,8 @@ def _described(finding: Finding, recording: Recording) -> FindingInfo:
         "fix": finding.fix,
         "position": finding.position,
         "consequences": finding.consequences,
-        "remedy": finding.remedy,
-        "reached": [number[operation] for operation in finding.reached if operation in number],
+        "fixes": None if fixes is None else _fixes(finding, fixes),
+        "reached": [numbers[operation] for operation in finding.reached if operation in numbers],
         "element": _element(finding, recording),
     }
 

@@ -14,7 +14,7 @@ from graphlab_widgets.wire.schema import Problem, RuleCode
 
 
 class RuleRequests:
-    REQUESTS = ("use", "choose", "pin", "apply", "undo", "redo", "restore")
+    REQUESTS = ("use", "choose", "pin", "apply", "undo", "redo", "restore", "pytorch")
 
     def __init__(self, debugger: Debugger) -> None:
         self.debugger, self.rules = debugger, debugger.rules
@@ -81,6 +81,10 @@ class RuleRequests:
                     return
             if "default" in self.rules.names(place.op_type):  # the broken rule is inherited
                 self.rules.use(place.op_type, "default", at=place.at)
+
+    def pytorch(self, node: str) -> str:
+        """This node's rule, as an `autograd.Function`."""
+        return self.rules.as_pytorch(self.debugger.graph.operation(node))
 
     def as_code(self, node: str, explorer: Any) -> RuleCode:
         operation = self.debugger.graph.operation(node)

@@ -14,7 +14,7 @@ Colour = Literal["gradient", "value", "change", "time", "memory"]
 Direction = Literal["right", "down"]
 Control = Literal[
     "steps", "search", "view", "export", "predict", "strip",
-    "inspector", "rules", "try", "findings", "flow", "table",
+    "inspector", "rules", "try", "findings", "breakdown", "flow", "table",
 ]  # fmt: skip
 # The last three are a gradient on either side of the last swap of rules.
 TensorPart = Literal["value", "gradient", "before", "after", "difference"]
@@ -267,6 +267,12 @@ class FaultyElement(TypedDict):
     lines: list[list[Term]]  # the chain rule there
 
 
+class FixInfo(TypedDict):
+    description: str
+    diff: str | None
+    remedy: Remedy | None  # if it only chooses a rule
+
+
 class FindingInfo(Place):
     kind: str
     severity: Severity
@@ -278,13 +284,25 @@ class FindingInfo(Place):
     consequences: tuple[str, ...]
     reached: list[int]
     element: FaultyElement | None
-    remedy: Remedy | None
+    fixes: list[FixInfo] | None  # those that work; None until they are tried
 
 
 class Diagnosis(TypedDict):
     headline: str
     coverage: list[str]  # which checks ran, and which could not
     findings: list[FindingInfo]
+
+
+class GradientPart(TypedDict):
+    name: str
+    norm: str
+    share: float
+    cosine: float | None  # to the sum of the other parts
+
+
+class BreakdownInfo(TypedDict):
+    title: str  # without parts, why there are none
+    parts: list[GradientPart]
 
 
 class CheckResult(TypedDict):

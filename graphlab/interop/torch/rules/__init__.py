@@ -1,0 +1,1 @@
+"""Gradient rules inside PyTorch's own backward pass."""
