@@ -23,7 +23,7 @@ PRINTED = {
     ],
     "13-mixture-of-experts.ipynb": ["router: None", "expert 2: 0 rows, gradient of size 0.00"],
     "14-saliency.ipynb": ["sees: military uniform", "49 ReLUs"],
-    "15-quantisation.ipynb": ["default: 0.0\n"],
+    "15-quantisation.ipynb": ["default: 0.0\n", "(torch.autograd.Function)"],
     "16-transformer.ipynb": ["goes to position 2", "Later positions get 0.0", "keys: 0\n"],
     "22-catch-a-nan.ipynb": ["NaN at step 123", "1250+875", "(learning-rate)", "No findings"],
     "23-record-a-step.ipynb": [

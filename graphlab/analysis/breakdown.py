@@ -205,6 +205,7 @@ def _measured(case: Case, parts: Iterator[tuple[str, Seeds]], whole: Seeds) -> l
     if (left := row(REST, rest)).norm > 4 * eps * sum(x.norm for x in rows):
         rows.append(left)
     sizes = sum(x.norm for x in rows)
+    sizes = sizes if math.isfinite(sizes) else math.nan
     return [x._replace(share=x.norm / sizes if sizes else 0.0) for x in rows]
 
 
@@ -215,4 +216,4 @@ def _is_short(case: Case) -> bool:
 
 
 def _cosine(dot: float, a: float, b: float) -> float:
-    return max(-1.0, min(dot / a / b, 1.0)) if a and b and not math.isnan(dot) else math.nan
+    return max(-1.0, min(dot / a / b, 1.0)) if a and b and math.isfinite(dot + a + b) else math.nan

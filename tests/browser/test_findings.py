@@ -109,6 +109,6 @@ def test_the_breakdown_and_a_rule_copied_as_pytorch(notebook):
     view.root.get_by_label("Gradient of").select_option("p")
     expect(view.inspector).to_contain_text("The gradient of p, by example")
     view.root.get_by_role("tab", name="Node").click()
-    view.picker.select_option("clipped")
+    view.picker.select_option("zero")
     view.click("Copy as PyTorch")
     expect(view.inspector.get_by_label("Python code")).to_contain_text("torch.autograd.Function")

@@ -21,6 +21,6 @@ except gl.GraphlabError as error:
 def test_a_click_on_the_failed_step_opens_it(notebook):
     assert "stopped" in notebook.run(f"import graphlab as gl\n{RUN}")
     picture = notebook.page.locator(".graphlab-watch")
-    expect(picture).to_contain_text("An infinite gradient starts at distance")
+    expect(picture).to_contain_text("An infinite gradient starts at sqrt")
     picture.get_by_role("button", name="Open step 6").click()
-    expect(notebook.explorer(0).node("distance")).to_be_visible()
+    expect(notebook.explorer(0).node("sqrt")).to_be_visible()

@@ -66,7 +66,7 @@ export class BreakdownTab {
 function drawn({ title, parts }: BreakdownInfo): HTMLElement[] {
   if (!parts.length) return [html("p", title)];
   const head = ["", "‖∇‖", "share", "against the rest"].map((text) => html("th.gl-quiet", text));
-  const largest = Math.max(...parts.map(({ share }) => share));
+  const largest = Math.max(...parts.map(({ share }) => share ?? 0));
   const rows = parts.map((part) => row(part, largest));
   const key =
     "A share is of the sum of all the norms. The last column is the cosine to the sum of the " +
@@ -79,8 +79,8 @@ function drawn({ title, parts }: BreakdownInfo): HTMLElement[] {
 }
 
 function row({ name, norm, share, cosine }: GradientPart, largest: number): HTMLElement {
-  const bar = html("td.gl-share", `${(100 * share).toFixed(1)}%`);
-  bar.style.setProperty("--gl-share", `${largest && (100 * share) / largest}%`);
+  const bar = html("td.gl-share", share === null ? "" : `${(100 * share).toFixed(1)}%`);
+  bar.style.setProperty("--gl-share", `${largest && (100 * (share ?? 0)) / largest}%`);
   const direction = cosine === null ? "" : cosine.toFixed(2).replace("-", "−");
   return html("tr", html("th", name), html("td", norm), bar, html("td", direction));
 }

@@ -101,7 +101,7 @@ def _is_quick(recording: Recording, passes: int) -> bool:
 
 def _part(part: Part) -> GradientPart:
     cosine = None if math.isnan(part.cosine_to_rest) else part.cosine_to_rest
-    share = 0 if math.isnan(part.share) else part.share
+    share = None if math.isnan(part.share) else part.share
     return {"name": part.name, "norm": number(part.norm), "share": share, "cosine": cosine}
 
 

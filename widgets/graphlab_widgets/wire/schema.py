@@ -296,7 +296,7 @@ class Diagnosis(TypedDict):
 class GradientPart(TypedDict):
     name: str
     norm: str
-    share: float
+    share: float | None  # None beside a NaN or an inf
     cosine: float | None  # to the sum of the other parts
 
 
