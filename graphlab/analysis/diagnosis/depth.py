@@ -169,7 +169,10 @@ def _of_path(evidence: Evidence, flow: Flow, path: list[Link], sign: int) -> Fin
         severity = "note"  # its terms cancel, as they do near a fixed point
         message += " An iteration that converges forgets where it started. Is that meant?"
     normalised = sum(_normalises(evidence, step) for step in steps)
-    if sign > 0 and normalised >= len(culprits) / 2 and not (is_fast and total >= 2 * DRIFT):
+    is_mild = not (is_fast and total >= 2 * DRIFT)
+    if sign < 0:  # through the small weights of one residual branch after another
+        is_mild = operation.is_a(Trait.MATRIX_PRODUCT) and not is_recurrent and total > -2 * DRIFT
+    if is_mild and normalised >= len(culprits) / 2:
         severity = "note"
         message += " With norms that is usual at the start. Does it last into training?"
     far = [link.key for link in path[: len(path) if sign > 0 else len(path) // 2]]

@@ -14,6 +14,7 @@ MODELS = {
     "BertForMaskedLM": TEXT | {"intermediate_size": 64},
     "BertModel": TEXT | {"intermediate_size": 64},
     "LlamaForCausalLM": TEXT | {"intermediate_size": 64},
+    "BartForConditionalGeneration": TEXT | {"decoder_layers": 2, "decoder_attention_heads": 4},
     "ViTForImageClassification": TEXT | {"intermediate_size": 64, "image_size": 32},
     "ResNetForImageClassification": {"embedding_size": 16, "hidden_sizes": [32, 64, 64, 128]},
 }
