@@ -70,4 +70,6 @@ def test_pretrained(name):
     model = getattr(transformers, PRETRAINED[name]).from_pretrained(name).train()
     with gl.torch_options(check=False):
         report = gl.diagnose(model, **batch_for(name))
-    assert "exploding" in report.checked and all(x.severity == "note" for x in report.findings), report
+    assert "exploding" in report.checked and all(x.severity == "note" for x in report.findings), (
+        report
+    )

@@ -4,13 +4,13 @@ import functools
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch.nn.modules import module as every_module
 from torch.overrides import TorchFunctionMode
 
-from graphlab.autodiff.rule import missing_gradient
+from graphlab.autodiff.rule import Rule, missing_gradient
 from graphlab.autodiff.rule_set import Place, RuleSet
 from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
@@ -24,7 +24,11 @@ from graphlab.interop.torch.rules.swapped import Swap
 from graphlab.interop.torch.watching.lines import calling_line
 from graphlab.interop.torch.watching.writes import operands_of, written_by
 
+Kept = TypeVar("Kept")
 MOST_PLANS = 1024
+# Kept between blocks, since a loop may enter one for each step.
+_op_types: dict[Hashable, set[str]] = {}
+_plans: dict[Hashable, Plan] = {}
 _NO_OPS = {
     "__get__",
     "__set__",
@@ -70,7 +74,7 @@ class _Applying(TorchFunctionMode):
         self.types = {place.op_type for place in self.unreached} | rule_set.withheld.keys()
         self._local = {place.op_type for place in chosen if place.at is not None}
         self._matters: dict[Hashable, bool] = {}
-        self._plans: dict[Hashable, tuple[Plan, dict[Any, Swap]]] = {}
+        self._swaps: dict[Hashable, Swap] = {}
         self._said: set[str] = set()
         self._thread = threading.get_ident()
 
@@ -116,6 +120,8 @@ class _Applying(TorchFunctionMode):
                 return internals.redispatch(func, types, args, kwargs)
         function = func.__self__ if is_transpose else func
         key = function, autocasts(), signature((args, kwargs), exact=False)
+        if key not in self._matters and (known := _op_types.get(key)) is not None:
+            self._matters[key] = not known.isdisjoint(self.types)
         if self._matters.get(key) is False:
             return func(*args, **kwargs)
         if key in self._matters or name == "detach" or written_by(func, args, kwargs):
@@ -133,7 +139,7 @@ class _Applying(TorchFunctionMode):
             getattr(func, "__name__", "a function"),
             (*key[:2], signature((args, kwargs), True)),
         )
-        if exact not in self._plans:
+        if (plan := _plans.get(exact)) is None:
             try:
                 with internals.without_function_modes():
                     plan = Plan(func, args, kwargs)
@@ -143,28 +149,30 @@ class _Applying(TorchFunctionMode):
                     f"graphlab cannot see into {name}, so rules do not reach it. {error}"
                 )
                 return returned
-            self._matters[key] = any(node.type in self.types for node in plan.nodes)
+            types = _remember(_op_types, key, {node.type for node in plan.nodes})
+            self._matters[key] = not types.isdisjoint(self.types)
             if not self._matters[key]:
                 return plainly()
-            if len(self._plans) >= MOST_PLANS:
-                del self._plans[next(iter(self._plans))]
             plan.prepare()
-            self._plans[exact] = plan, {}
-        plan, swaps = self._plans[exact]
+            _remember(_plans, exact, plan)
         rules = {node: rule for node in plan.nodes if (rule := self._rule_for(node))}
         obstacle = plan.obstacle or "it has several results" * any(
             node.outputs[1:] for node in rules
         )
         if rules and obstacle:
-            types = " and ".join(sorted({node.type for node in rules}))
-            self.warn_once(f"The rule for {types} does not reach into {name}, since {obstacle}.")
+            named = " and ".join(sorted({node.type for node in rules}))
+            self.warn_once(f"The rule for {named} does not reach into {name}, since {obstacle}.")
         if obstacle or not rules:
             return plainly()
-        for node, rule in rules.items():
-            if (node, rule) not in swaps:
-                swaps[node, rule] = Swap(node, plan.forward_of(node), rule, self.warn_once)
-        functions = [swaps[x, rules[x]] if x in rules else plan.forward_of(x) for x in plan.nodes]
+        functions = [
+            self._swap(plan, x, rules[x]) if x in rules else plan.forward_of(x) for x in plan.nodes
+        ]
         return plan.run(args, kwargs, functions)
+
+    def _swap(self, plan: Plan, node: Operation, rule: Rule) -> Swap:
+        return self._swaps.get((node, rule)) or _remember(
+            self._swaps, (node, rule), Swap(node, plan.forward_of(node), rule, self.warn_once)
+        )
 
     def _rule_for(self, node: Operation) -> Any:
         """None where PyTorch's own holds."""
@@ -177,6 +185,13 @@ class _Applying(TorchFunctionMode):
         if (rule := self._rule_set.active(node.definition, name)) is None:
             raise missing_gradient(node)
         return None if rule.name == "default" else rule
+
+
+def _remember(cache: dict[Hashable, Kept], key: Hashable, value: Kept) -> Kept:
+    for oldest in list(cache)[:-MOST_PLANS]:
+        cache.pop(oldest, None)
+    cache[key] = value
+    return value
 
 
 def _results(returned: Any) -> list[torch.Tensor]:

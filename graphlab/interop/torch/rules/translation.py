@@ -128,7 +128,9 @@ def _accumulating(node: Operation, args: list[str]) -> str:
 def _unbroadcasting(node: Operation, args: list[str]) -> str | None:
     given, wanted = ((x.shape or ())[::-1] for x in node.inputs)
     shrinks = all(n in (1, m) for m, n in zip_longest(given, wanted, fillvalue=1))
-    return f"{args[0]}.sum_to_size({args[1]}.shape)" if shrinks and len(given) >= len(wanted) else None
+    return (
+        f"{args[0]}.sum_to_size({args[1]}.shape)" if shrinks and len(given) >= len(wanted) else None
+    )
 
 
 def _gelu(node: Operation, args: list[str]) -> str:
