@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from graphlab.analysis.diagnosis import Finding, Fix, Report, diagnose
     from graphlab.analysis.diagnosis.registry import checks
     from graphlab.analysis.gradcheck import RuleCheck, check_gradients
+    from graphlab.analysis.gradcheck.by_hand import check_backward
     from graphlab.analysis.gradcheck.marking import RuleMark, mark_rule
     from graphlab.analysis.sweeping import Sweep, sweep
     from graphlab.analysis.training.record import record
@@ -45,12 +46,14 @@ if TYPE_CHECKING:
     from graphlab.core.output import Output
     from graphlab.core.spec import Attribute, OpSpec, Port, op_spec
     from graphlab.debug.debugger import Debugger
+    from graphlab.debug.from_jax import from_jax
     from graphlab.debug.run import Run, load, save
     from graphlab.debug.step import Step
     from graphlab.explain.picture import to_graphviz
     from graphlab.interop.onnx.importer import from_onnx
     from graphlab.interop.tensorflow.importer import from_graph_def
     from graphlab.interop.torch import from_torch, torch_options
+    from graphlab.interop.tracing.forward_mode import hessian, jacobian, jvp
     from graphlab.interop.tracing.grad import grad, value_and_grad
     from graphlab.interop.tracing.trace import trace
     from graphlab.ops.framework.define import define_op
@@ -77,6 +80,11 @@ _LAZY = {
     "mark_rule": "graphlab.analysis.gradcheck.marking",
     "breakdown": "graphlab.analysis.breakdown",
     "Fix": "graphlab.analysis.diagnosis",
+    "from_jax": "graphlab.debug.from_jax",
+    "jvp": "graphlab.interop.tracing.forward_mode",
+    "jacobian": "graphlab.interop.tracing.forward_mode",
+    "hessian": "graphlab.interop.tracing.forward_mode",
+    "check_backward": "graphlab.analysis.gradcheck.by_hand",
     "checks": "graphlab.analysis.diagnosis.registry",
     "compare": "graphlab.analysis.comparison.compare",
     "Debugger": "graphlab.debug.debugger",
@@ -150,6 +158,7 @@ __all__ = [
     "UnsupportedOpError",
     "Watch",
     "breakdown",
+    "check_backward",
     "check_gradients",
     "checks",
     "compare",
@@ -157,10 +166,14 @@ __all__ = [
     "diagnose",
     "explore",
     "from_graph_def",
+    "from_jax",
     "from_onnx",
     "from_torch",
     "grad",
     "gradients",
+    "hessian",
+    "jacobian",
+    "jvp",
     "load",
     "mark_rule",
     "op_spec",

@@ -136,6 +136,10 @@ class RuleSet:
         return rules
 
 
+DEFAULTS = RuleSet((Layer(),))
+"""Every op's default rule, whatever has been chosen in `gl.rules`."""
+
+
 @functools.lru_cache(maxsize=256)  # a recording tells by identity whether a rule has changed
 def _with_function(rule: Rule, function: Callable[..., Any]) -> Rule:
     return rule if function is rule.function else replace(rule, function=function)

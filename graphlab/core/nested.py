@@ -1,10 +1,13 @@
-"""Values nested in lists, tuples and dicts."""
+"""Values nested in lists, tuples, dicts and dataclasses."""
 
+import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from graphlab.core.errors import GraphError
+from graphlab.core.source import is_library
 
 MAX_DEPTH = 64
 Path = tuple[Any, ...]
@@ -30,7 +33,27 @@ def map_nested(function: Callable[[Path, Any], Any], value: Any, path: Path = ()
         if hasattr(value, "_fields"):
             return type(value)(*items)
         return items if isinstance(value, list) else tuple(items)
+    if (
+        _is_record(type(value))
+        and getattr(value, "__dict__", {}).keys() <= value.__dataclass_fields__.keys()
+    ):
+        twin = copy.copy(value)  # without __post_init__, which may need plain numbers
+        for name in (field.name for field in dataclasses.fields(value)):
+            object.__setattr__(
+                twin, name, map_nested(function, getattr(value, name), (*path, name))
+            )
+        return twin
     return function(path, value)
+
+
+@functools.lru_cache(maxsize=256)
+def _is_record(kind: Any) -> bool:
+    """A user's dataclass that is nothing but its fields, so that equal fields make it equal."""
+    if not dataclasses.is_dataclass(kind) or is_library(kind.__module__):
+        return False
+    return kind.__eq__ is not object.__eq__ and all(
+        x.compare and x.init for x in dataclasses.fields(kind)
+    )
 
 
 def map_items(function: Callable[[Any], Any], value: Any, depth: int = 0) -> Any:
@@ -47,7 +70,7 @@ def map_items(function: Callable[[Any], Any], value: Any, depth: int = 0) -> Any
 
 @functools.lru_cache(maxsize=256)
 def _nests(kind: type) -> bool:
-    return issubclass(kind, Mapping | list | tuple)
+    return issubclass(kind, Mapping | list | tuple) or _is_record(kind)
 
 
 def flatten(value: Any) -> list[Any]:

@@ -82,6 +82,8 @@ class OpDefinition:
     gradient: Callable[..., Any] | None = None
     tensorflow_rule: Callable[..., Any] | None = None
     """The default rule of a node with convention="tensorflow", where that differs from PyTorch."""
+    jax_rule: Callable[..., Any] | None = None
+    """Likewise for convention="jax". Only an op with a `tensorflow_rule` has the attribute."""
     surrogates: Mapping[str, Callable[..., Any]] | None = None
     """Library rules by name, beside those that autodiff/library.py gives to many ops."""
     builtin: bool = True
@@ -116,8 +118,8 @@ class OpDefinition:
 
     def default_rule(self, attrs: Mapping[str, Any]) -> Callable[..., Any] | None:
         """The function of the default rule, for a node with these attributes."""
-        in_tensorflow = self.tensorflow_rule and attrs.get("convention") == "tensorflow"
-        return self.tensorflow_rule if in_tensorflow else self.gradient
+        others = {"tensorflow": self.tensorflow_rule, "jax": self.jax_rule}
+        return others.get(str(attrs.get("convention"))) or self.gradient
 
     @cached_property
     def kinds(self) -> frozenset[str]:

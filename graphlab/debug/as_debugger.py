@@ -11,6 +11,7 @@ from graphlab.core.observation import passes_of
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger, ViewingDebugger, WaitingDebugger
+from graphlab.debug.from_jax import checked_graph, is_jax_call, jax_call
 from graphlab.debug.loss import default_loss, nearest_float
 from graphlab.debug.run import Run, load, run_of
 from graphlab.interop.torch.importer import is_torch_call, model_call
@@ -81,7 +82,12 @@ def _open(thing: Any, args: Any, kwargs: dict[str, Any], for_viewing: bool) -> D
         )
     if is_torch_call(thing, args, kwargs):
         return _of_torch_call(thing, args, kwargs, for_viewing)
-    retrace = functools.partial(trace_with, thing, args, kwargs)
+    if is_jax_call(thing, args, kwargs):
+        call = jax_call(thing, args, kwargs)
+        debugger = _debugger(Debugger, checked_graph(call), None, {}, for_viewing)
+        debugger.retrace = call.graph
+        return debugger
+    retrace = functools.partial(trace_with, thing, args, kwargs, partly=True)
     debugger = _debugger(Debugger, retrace({}), None, {}, for_viewing)
     debugger.retrace = retrace
     return debugger

@@ -39,7 +39,7 @@ class Case:
         if not self.stand_ins:  # an op on integers and bools has them written out
             return [np.array(self.args[0])]
         rng, arrays = np.random.default_rng(zlib.crc32(self.id.encode())), []
-        for i, (shape, low, high) in enumerate(self.stand_ins):
+        for i, (shape, low, high, diagonal) in enumerate(self.stand_ins):
             dtype = np.dtype(dtypes[i % len(dtypes)] if dtypes else float)
             if dtype.kind == "f":
                 arrays.append(np.asarray(rng.uniform(low, high, shape), dtype))
@@ -47,6 +47,10 @@ class Case:
                 arrays.append(
                     np.asarray(rng.integers(0, 2 if dtype.kind == "b" else 4, shape), dtype)
                 )
+            if diagonal:
+                eye = np.eye(*shape[-2:])
+                others = arrays[i] * (dtype.kind != "b")
+                arrays[i] = (others + diagonal * eye * np.arange(1, shape[-1] + 1)).astype(dtype)
         return arrays
 
     def _call(self, function, arrays):

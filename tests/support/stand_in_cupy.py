@@ -133,6 +133,8 @@ def _unwrapped(value, strict=True):
 
 
 def _wrapped(value):
+    if hasattr(value, "_fields"):  # CuPy's linalg gives plain tuples
+        value = tuple(value)
     if type(value) in (list, tuple):
         return type(value)(map(_wrapped, value))
     return DeviceArray(value) if isinstance(value, np.ndarray | np.generic) else value
@@ -176,9 +178,11 @@ def _modules(device_count):
     strided = _on_device(np.lib.stride_tricks.as_strided, ("cupy", "lib.stride_tricks.as_strided"))
     cupy.lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=strided))
     cupy.linalg = ModuleType("cupy.linalg")
-    cupy.linalg.norm = _on_device(np.linalg.norm, ("cupy", "linalg.norm"))
+    for name in ("norm", "solve", "inv", "pinv", "det", "slogdet", "cholesky", "eigh", "svd", "qr"):
+        setattr(cupy.linalg, name, _on_device(getattr(np.linalg, name), ("cupy", f"linalg.{name}")))
     cupy.cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=device_count))
-    special.erf, special.ndtr = _on_device(scipy.special.erf), _on_device(scipy.special.ndtr)
+    for name in ("erf", "erfinv", "gammaln", "ndtr", "ndtri", "log_ndtr"):
+        setattr(special, name, _on_device(getattr(scipy.special, name)))
     return {module.__name__: module for module in (cupy, special)}
 
 

@@ -197,8 +197,10 @@ def _equal_values(evidence: Evidence, step: int) -> tuple[str, str] | None:
     """The gradient of the vectors of eigh and svd divides by the gaps between the values."""
     operation = evidence.operation(step)
     place = {"Eigh": 0, "Eig": 0, "Svd": 1}.get(
-        operation.type.removeprefix("Aten").removeprefix("Linalg")
+        operation.type.removeprefix("Aten").removeprefix("Jax").removeprefix("Linalg")
     )
+    if place is not None and operation.type.startswith("Jax"):  # whose results come the other way
+        place = 1 - place
     if place is None or not (values := evidence.values[evidence.outputs(step)[place]]).size:
         return None
     ordered = xp.sort(values, axis=-1)
@@ -206,7 +208,7 @@ def _equal_values(evidence: Evidence, step: int) -> tuple[str, str] | None:
     if not gaps.size or float(gaps.min()) > 1e-6 * float(xp.abs(values).max()):
         return None
     what, value = (
-        "singular values" if place else "eigenvalues",
+        "singular values" if "Svd" in operation.type else "eigenvalues",
         ordered[first_of(gaps == gaps.min())],
     )
     return (

@@ -61,8 +61,8 @@ def _is_suspect(evidence: Evidence, operation: Operation) -> bool:
         return not operation.type.startswith("Aten")
     if rule is None or rule.name != "default":
         return rule is not None
-    is_pytorchs = operation.definition.foreign and operation.type.startswith("Aten")
-    return not (rule.builtin or is_pytorchs)
+    is_the_librarys = operation.definition.foreign and operation.type.startswith(("Aten", "Jax"))
+    return not (rule.builtin or is_the_librarys)
 
 
 def _of_checks(evidence: Evidence, step: int, checks: list[RuleCheck]) -> Finding:

@@ -128,7 +128,7 @@ class Point:
         return values | dict(zip(operation.outputs, results, strict=True))
 
     def _precision(self) -> AbstractContextManager[object]:
-        if not (self._wide and self.operation.definition.foreign):
+        if not (self._wide and self.operation.definition.foreign == "PyTorch"):
             return nullcontext()
         from graphlab.analysis.gradcheck.widening import without_narrowing  # it imports PyTorch
 

@@ -11,13 +11,13 @@ from graphlab.core.output import Output
 from graphlab.core.spec import CONST, PLACEHOLDER, VARIABLE
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.core.unkept import OUTSIDE, Unkept
+from graphlab.interop.common.foreign import register_op_type
 from graphlab.interop.torch.observing.backward import BackwardPass
 from graphlab.interop.torch.observing.numbers import Numbers
 from graphlab.interop.torch.options import current_options
 from graphlab.interop.torch.recording.function_mode import FunctionMode
 from graphlab.interop.torch.recording.raw_graph import CallSite, FinalGraph
 from graphlab.interop.torch.recording.recorder import Guard, Leaf
-from graphlab.interop.torch.torch_op import register_op_type
 
 _UNSEEN = (
     "The gradient goes on from {} through ops that are not shown: they ran before the recording, "

@@ -3,16 +3,17 @@
 import keyword
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
 
-from graphlab.core.errors import GuardError, UnsupportedOpError
+from graphlab.core.errors import GuardError
 from graphlab.core.output import Output
-from graphlab.core.spec import Attribute, OpDefinition, OpSpec, Port, definitions
+from graphlab.core.spec import Attribute, OpDefinition, OpSpec, Port
 from graphlab.core.tensor_type import Array, Tensor, TensorType, is_float
+from graphlab.interop.common.foreign import register_op_type
 from graphlab.interop.torch import internals
 from graphlab.interop.torch.arguments import map_tensors
 from graphlab.interop.torch.state import State, one_at_a_time
@@ -137,21 +138,6 @@ def _pull_back(
         sent = torch.autograd.grad(ys, wrt, grads, allow_unused=True, create_graph=again)
     by_slot = dict(zip(slots, sent, strict=True))
     return [by_slot.get(i) for i in range(len(xs))]
-
-
-def register_op_type(definition: OpDefinition) -> None:
-    """Let rules be chosen for this op type. Our own op of that name, or a user's, stays."""
-    name = definition.spec.name
-    if name in definitions and not definitions[name].foreign:
-        return
-
-    def refuse(*args: Any, **attrs: Any) -> Any:
-        raise UnsupportedOpError(
-            f"{name} is run by PyTorch, and only in the graph that from_torch made. A saved graph "
-            "does not keep it: import the model again, or supply it with gl.define_op."
-        )
-
-    definitions[name] = replace(definition, forward=refuse, gradient=refuse)
 
 
 _TAKEN = {"name", "type", "attrs", "inputs", "outputs", "y", "default_rule"}

@@ -61,19 +61,12 @@ def value_and_grad(
             and again when a guard fails, or another argument's contents have changed. What `fn`
             closes over is then frozen.
     """
-    if not callable(fn):
-        raise GraphError(f"Only a function can be differentiated, not a {type(fn).__name__}.")
-    asked = argnums if isinstance(argnums, Sequence) else [argnums]
-    if not all(isinstance(position, int | np.integer) for position in asked):
-        raise GraphError(f"argnums takes the positions of arguments, not {argnums!r}.")
-    derivative = _Derivative(fn, argnums, as_registry(rules))
+    derivative = Derivative(fn, argnums, rules)
 
     def both(*args: Any, **kwargs: Any) -> Any:
         if cache and not tracing.get():
             return derivative.cached(args, kwargs)
-        if tracing.get() or has_output([args, kwargs]):
-            return derivative.inside_graph(args, kwargs)
-        return derivative.traced(args, kwargs)[0]
+        return derivative.anywhere(args, kwargs)
 
     return _named_like(fn, both)
 
@@ -97,11 +90,18 @@ class _Trace:
         )
 
 
-class _Derivative:
+class Derivative:
+    """The value and the gradient of a function. A subclass may `derive` something else."""
+
     def __init__(
-        self, fn: Callable[..., Any], argnums: int | Sequence[int], rules: GradientRegistry
+        self, fn: Callable[..., Any], argnums: int | Sequence[int], rules: GradientRegistry | None
     ) -> None:
-        self.fn, self.argnums, self.rules = fn, argnums, rules
+        if not callable(fn):
+            raise GraphError(f"Only a function can be differentiated, not a {type(fn).__name__}.")
+        asked = argnums if isinstance(argnums, Sequence) else [argnums]
+        if not all(isinstance(position, int | np.integer) for position in asked):
+            raise GraphError(f"argnums takes the positions of arguments, not {argnums!r}.")
+        self.fn, self.argnums, self.rules = fn, argnums, as_registry(rules)
         self.traces: deque[_Trace] = deque(maxlen=CACHED_TRACES)
         self.lock = threading.Lock()
 
@@ -114,6 +114,12 @@ class _Derivative:
             )
         return [position % len(args) for position in asked]
 
+    def anywhere(self, args: Any, kwargs: Any) -> Any:
+        """Numbers; or nodes, inside a trace or for graph tensors."""
+        if tracing.get() or has_output([args, kwargs]):
+            return self.inside_graph(args, kwargs)
+        return self.traced(args, kwargs)[0]
+
     def traced(self, args: Any, kwargs: Any, every_input: bool = False) -> tuple[Any, Any]:
         """The results, and the graph's tensors for them."""
         # In a context of its own, so that no interrupt can leave the caller's tracing.
@@ -121,6 +127,7 @@ class _Derivative:
 
     def _traced(self, args: Any, kwargs: Any, every_input: bool) -> tuple[Any, Any]:
         tracer, positions = Tracer(), self.positions(args)
+        tracer.started_by = self
 
         def as_input(name: str, position: int | None, value: Any) -> Any:
             if position in positions and is_traceable(value):
@@ -217,13 +224,18 @@ class _Derivative:
         if tracer:
             tracer.differentiated.update(xs)
         y = tracer.call(self.fn, args, kwargs) if tracer else self.fn(*args, **kwargs)
+        if tracer:
+            tracer.differentiated.difference_update(xs)
+        return self.derive(tracer, y, wrt)
+
+    def derive(self, tracer: Tracer | None, y: Any, wrt: Any) -> tuple[Any, Any]:
+        xs = [x for x in flatten(wrt) if x is not None]
         if type(y) in (list, tuple, dict):
             raise ShapeError(
                 f"{function_name(self.fn)} must return one scalar, not a {type(y).__name__}."
             )
         if tracer:
             (y,) = results_of(tracer, self.fn, y)
-            tracer.differentiated.difference_update(xs)
         elif not isinstance(y, Output):
             y = xs[0].graph.constant(y)
         shape = tracer.value(y).shape if tracer and not region_of(y.graph) else y.shape
@@ -236,8 +248,12 @@ class _Derivative:
         found = dict(
             zip(xs, gradients(y_float, xs, rules=self.rules, unconnected="zero"), strict=True)
         )
+        return y, self.nested(found, wrt)
+
+    def nested(self, found: dict[Output, Any], wrt: Any) -> Any:
+        """What was found for each input, nested as the arguments are."""
         grads = map_nested(lambda _, x: None if x is None else found[x], wrt)
-        return y, tuple(grads) if isinstance(self.argnums, Sequence) else grads[0]
+        return tuple(grads) if isinstance(self.argnums, Sequence) else grads[0]
 
 
 def _watched(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Proxies that replace `np` and `cp` in the traced function's module while it runs.
+"""Proxies that stand for `np` and `cp` in the user's modules while a function is traced.
 
 NumPy hands a call to a graph tensor only if one is among its arguments. That leaves out
 `np.zeros(3)`, which may be assigned into later, and `np.mean([a, b])`, where they are in a list.
@@ -6,12 +6,6 @@ CuPy hands over no call at all.
 """
 
 import functools
-import inspect
-import sys
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -20,14 +14,16 @@ import numpy as np
 from graphlab import ops
 from graphlab.core.nested import map_nested
 from graphlab.core.output import Output
-from graphlab.core.source import is_library
+from graphlab.core.tensor_type import is_float
 from graphlab.interop.tracing.buffers import Buffer, as_buffer
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops.array.numpy_protocol import call_function, implementation
 from graphlab.ops.framework.dispatch import as_tensor, has_output, tracing
+from graphlab.ops.stand_ins.arranging import joined_by
 
 _CREATORS = """arange array copy empty empty_like eye full full_like identity linspace ones
 ones_like tri zeros zeros_like""".split()  # noqa: SIM905
+_CONVERTERS = np.asarray, np.asanyarray, np.ascontiguousarray
 
 
 def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, **rest: Any) -> Any:
@@ -35,6 +31,21 @@ def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, *
     tensor = np.copy(tensor, **rest) if copy and not isinstance(value, list | tuple) else tensor
     if ndmin > tensor.ndim:
         tensor = ops.expand_dims(tensor, range(ndmin - tensor.ndim))
+    return tensor if dtype is None else ops.to_dtype(tensor, dtype)
+
+
+def _converted(function: Any, value: Any, dtype: Any = None, *args: Any, **rest: Any) -> Any:
+    """What np.asarray and its like give: the array itself, where they can."""
+    tensor = as_tensor(value)
+    if not is_float(tensor) and np.dtype(dtype or tensor.dtype).kind != "f":
+        return function(
+            tensor, dtype, *args, **rest
+        )  # labels, which other code may need as numbers
+    needs_order = (
+        function is np.ascontiguousarray and not tensor.tracer.value(tensor).flags.c_contiguous
+    )
+    if rest.get("copy") or needs_order or not getattr(tensor, "is_array", True):
+        tensor = np.copy(tensor, order="C" if needs_order else "K")
     return tensor if dtype is None else ops.to_dtype(tensor, dtype)
 
 
@@ -47,6 +58,9 @@ def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
     if tracer is None:
         return function(*args, **kwargs)
     first = args[0] if args else None
+    if function in _CONVERTERS and has_output(first) and not isinstance(first, list | tuple):
+        return _converted(function, *args, **kwargs)
+    function = np.asarray if function in _CONVERTERS and has_output(first) else function
     if function is np.asarray and type(first) is Buffer:  # keep it watched
         dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
         return first if dtype is None else first.astype(dtype, copy=False)
@@ -58,7 +72,9 @@ def _traced_call(function: Any, *args: Any, **kwargs: Any) -> Any:
     if implementation(function):
         if in_list and has_output(first if function.__name__ in _CREATORS else args):
             return call_function(function, args, kwargs)
-    elif function is not np.asarray:  # a creator, whose sizes may be int arguments
+        if function is np.linspace and not has_output(args[:2]):
+            args, kwargs = with_counts((args, kwargs))
+    elif function not in _CONVERTERS:  # a creator, whose sizes may be int arguments
         args, kwargs = with_counts((args, kwargs))
     result = function(*args, **kwargs)
     return as_buffer(result) if function.__name__ in _CREATORS else result
@@ -94,12 +110,27 @@ class NumPyProxy(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         real = getattr(self.__wrapped__, name)
-        if real is np.random or real is np.linalg:
-            return NumPyProxy(real)
-        if not callable(real) or isinstance(real, np.ufunc | type):
-            return real
-        watch = name in (*_CREATORS, "asarray", "default_rng") or implementation(real)
-        return _watched(real) if watch else real
+        return NumPyProxy(real) if real is np.random or real is np.linalg else proxy_for(real)
+
+
+class _Joiner:
+    """np.r_ or np.c_."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __getitem__(self, key: Any) -> Any:
+        return joined_by(self._real, key) if has_output(key) else as_buffer(self._real[key])
+
+
+def proxy_for(real: Any) -> Any:
+    """What stands for one of NumPy's names. Most stand for themselves."""
+    if real is np.r_ or real is np.c_:
+        return _Joiner(real)
+    if not callable(real) or isinstance(real, np.ufunc | type):
+        return real
+    is_creator = getattr(real, "__name__", "") in (*_CREATORS, "default_rng")
+    return _watched(real) if is_creator or real in _CONVERTERS or implementation(real) else real
 
 
 _TAKE_SIZES = ("arange", "empty", "eye", "full", "identity", "linspace", "ones", "tri", "zeros")
@@ -154,46 +185,4 @@ class _CuPyFunction:
         return _CuPyFunction(real, getattr(self._numpys, name)) if callable(real) else real
 
 
-_NUMPY_PROXY = NumPyProxy(np)
-_lock = threading.Lock()
-_users: Counter[int] = Counter()  # by namespace: traces nest, and run in threads
-
-
-def _namespace_of(function: Any) -> dict[str, Any]:
-    while isinstance(function, functools.partial):
-        function = function.func
-    function = inspect.unwrap(function)
-    if not inspect.isroutine(function):
-        function = type(function).__call__
-    return getattr(function, "__globals__", {})
-
-
-def _install(namespace: dict[str, Any]) -> None:
-    cupy = sys.modules.get("cupy") or np
-    for name, value in list(namespace.items()):
-        if value is np or value is cupy:
-            namespace[name] = _NUMPY_PROXY if value is np else CuPyProxy(cupy, _NUMPY_PROXY)
-
-
-def _uninstall(namespace: dict[str, Any]) -> None:
-    for name, value in list(namespace.items()):
-        if value is _NUMPY_PROXY or type(value) is CuPyProxy:
-            namespace[name] = value.__wrapped__
-
-
-@contextmanager
-def proxies_installed(function: Callable[..., Any]) -> Iterator[None]:
-    namespace = _namespace_of(function)
-    if is_library(namespace.get("__name__")):
-        namespace = {}
-    with _lock:
-        _users[id(namespace)] += 1
-        _install(namespace)
-    try:
-        yield
-    finally:
-        with _lock:
-            _users[id(namespace)] -= 1
-            if not _users[id(namespace)]:
-                del _users[id(namespace)]
-                _uninstall(namespace)
+NUMPY_PROXY = NumPyProxy(np)

@@ -14,6 +14,7 @@ from graphlab.core.tensor_type import is_device_array, on_host
 from graphlab.interop.common.user_code import named_arguments
 from graphlab.interop.tracing.ints import LARGEST_EXACT
 from graphlab.interop.tracing.tracer import Tracer
+from graphlab.ops.linalg.matrices import MatrixError
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -28,9 +29,14 @@ def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
 
 
 def trace_with(
-    fn: Callable[..., Any], args: Any, kwargs: Any, replacements: Mapping[str, Any]
+    fn: Callable[..., Any],
+    args: Any,
+    kwargs: Any,
+    replacements: Mapping[str, Any],
+    partly: bool = False,
 ) -> Graph:
-    """Like `trace`, with other values for the inputs of these names."""
+    """Like `trace`, with other values for the inputs of these names. With `partly`, a matrix that
+    cannot be factorised ends the graph, and raises no error."""
     if not callable(fn):
         raise GraphError(f"Only a function can be traced, not a {type(fn).__name__}.")
     tracer = Tracer()
@@ -43,7 +49,12 @@ def trace_with(
         return tracer.argument(name, value)
 
     with tracer.active():
-        returned = tracer.call(fn, *map_arguments(fn, args, kwargs, as_input))
+        try:
+            returned = tracer.call(fn, *map_arguments(fn, args, kwargs, as_input))
+        except MatrixError:
+            if not (partly and tracer.failed):
+                raise
+            returned = tracer.restore_failed()
         tracer.graph.outputs = results_of(tracer, fn, returned)
     return tracer.graph
 

@@ -7,9 +7,11 @@ NumPy, a view shares its parent's elements: a write to either shows in the other
 
 from __future__ import annotations
 
+import dis
 import math
 import opcode
 import operator
+import sys
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -62,6 +64,9 @@ _REARRANGING = {
     *(np.ravel, np.take, np.diag, np.diagonal, np.repeat, np.roll, np.sort, np.tile),
     *(np.copy, np.zeros_like, np.ones_like, np.empty_like, np.full_like),
 }
+_PERCENT = next(
+    bytes([x.opcode, x.arg or 0]) for x in dis.get_instructions("a % b") if x.argrepr == "%"
+)
 
 
 class _OnlyOnTheClass:
@@ -263,6 +268,8 @@ class Traced(Output):
     def __float__(self) -> float:
         if self.ndim and self.size != 1:
             raise DTypeError(f"An array of shape {self.shape} at {user_source()} is no number.")
+        if _is_formatting(sys._getframe(1)):  # noqa: SLF001
+            return float(on_host(self.tracer.value(self)).item())
         return float(self.tracer.fix(self, "float() or a math function").item())
 
     def __floor__(self) -> int:
@@ -380,6 +387,12 @@ class Traced(Output):
         if tracing.get() is not self.tracer:
             return Output.__repr__(self)
         return f"Traced({on_host(self.tracer.value(self))})"
+
+
+def _is_formatting(caller: Any) -> bool:
+    """Whether this frame is at a `%`. Only that of a string asks for a float."""
+    code, at = caller.f_code.co_code, caller.f_lasti
+    return bool(code[at : at + 2] == _PERCENT)
 
 
 def _refuse_shuffle() -> None:

@@ -7,6 +7,7 @@ guard, so that the graph refuses feeds for which the function would have done so
 import inspect
 import threading
 import weakref
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -39,10 +40,11 @@ from graphlab.interop.tracing.buffers import Buffer, Buffers
 from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int, in_integers, stays_int
 from graphlab.interop.tracing.memory import laid_out, owner_of, place_in_memory
 from graphlab.interop.tracing.naming import Namer
-from graphlab.interop.tracing.proxies import proxies_installed
+from graphlab.interop.tracing.patching import proxies_installed
 from graphlab.interop.tracing.sources import GradientSources
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops.framework.dispatch import as_tensor, not_tracing, tracing, type_of
+from graphlab.ops.linalg.matrices import MatrixError
 from graphlab.runtime.forward import run_forward
 from graphlab.runtime.needs import dead
 from graphlab.runtime.schedule import schedule
@@ -75,6 +77,8 @@ class Tracer(GraphBuilder):
         self.compacted: set[Output] = set()  # views whose values were copied out by `release`
         self.lent: set[Output] = set()  # arrays that NumPy holds a view of, which would go stale
         self.refusal: GraphlabError | None = None  # the last thing that we could not follow
+        self.started_by: object = None  # the derivative whose numbers are all that is wanted
+        self.failed: Operation | None = None  # the last node that raised, and was removed
         self._arrays: dict[Output, Array] = {}  # the caller's own, by the input made of each
         self._values: dict[Any, Array] = {}
         self._constants: dict[Any, tuple[weakref.ref[Array], Output]] = {}
@@ -185,6 +189,14 @@ class Tracer(GraphBuilder):
         with self.backend.computing(), not_tracing():
             run_forward(block, self._values, self.backend)
 
+    def values_with(self, outputs: Sequence[Output], leaf: Output, value: Array) -> list[Array]:
+        """What these would be if a leaf had another value."""
+        values = ChainMap[Any, Array]({leaf: self.backend.asarray(value)}, self._values)
+        wanted = [y.operation for y in outputs if y not in values]
+        with self.backend.computing(), not_tracing():
+            run_forward(schedule(upstream(wanted, values.__contains__), None), values, self.backend)  # type: ignore[arg-type]
+        return [values[y] for y in outputs]
+
     def release(self, overwritten: Output) -> None:
         """Forget an array's old value if only parts of it were read. Otherwise filling n rows
         would keep n copies. If the value is needed after all, it is computed again."""
@@ -261,12 +273,21 @@ class Tracer(GraphBuilder):
         """The function may catch an error, such as of an index, and so rely on that index."""
         try:
             self.compute(operation.outputs)
-        except GraphlabError:
+        except GraphlabError as error:
             self.graph.remove([operation])
+            self.failed = operation
             for source in operation.inputs:
-                if not is_float(source):
+                if not is_float(source) or isinstance(error, MatrixError):
                     self.guard(source)
             raise
+
+    def restore_failed(self) -> Output:
+        """Put back the node whose error has ended the function, so that a debugger can show it."""
+        assert (old := self.failed)
+        types = [y.tensor_type for y in old.outputs]
+        with self.graph.building(source=old.source):
+            node = self.graph.add_operation(old.definition, old.inputs, old.attrs, types, None)
+        return node.outputs[0]
 
     def write_into(self, target: Any, result: Tensor) -> Tensor:
         target, result = self.follow(target), as_tensor(result)
@@ -321,7 +342,7 @@ class Tracer(GraphBuilder):
             self.refusal = SymbolicValueError(
                 f"{use} at {source} needs plain numbers, which would cut the gradient of "
                 f"{lost[0].label!r}. A graph tensor must be fetched by running it. While tracing, "
-                "use np functions, not math, float() or np.asarray(); make an array to assign "
+                "use np functions, not math or float(); make an array to assign "
                 "into with np.zeros_like(a traced array); or, if no gradient should flow here, "
                 f"call gl.ops.stop_gradient first.\n    {source.text}".rstrip()
             )

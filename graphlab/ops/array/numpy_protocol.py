@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -18,6 +19,8 @@ from graphlab.core.tensor_type import Tensor, is_known
 from graphlab.ops.array.indexing import size_along
 from graphlab.ops.framework.define import functions, user_implementations
 from graphlab.ops.framework.dispatch import apply, as_operand, as_tensor, tracing, type_of
+from graphlab.ops.framework.stand_in import stand_ins
+from graphlab.ops.stand_ins.statistics import PARTIAL
 
 _ARITHMETIC = {
     "add": "Add",
@@ -111,10 +114,19 @@ def implementation(function: Any) -> Callable[..., Any] | None:
     if found := user_implementations.get(function) or _QUESTIONS.get(function):
         return found
     name = getattr(function, "__name__", "")
+    if found := stand_ins.get(_full_name(function)):
+        return found
     # By name for any ufunc, so that SciPy's erf and expit are found too.
     if isinstance(function, np.ufunc) or function in (vars(np).get(name), np.linalg.norm):
         return None if name == "identity" else functions.get(name)
     return None
+
+
+def _full_name(function: Any) -> str:
+    name, module = getattr(function, "__name__", ""), getattr(function, "__module__", "")
+    if isinstance(function, np.ufunc):
+        module = "numpy" if vars(np).get(name) is function else "scipy.special"
+    return f"{module}.{name}"
 
 
 def unsupported(function: Any, method: str = "") -> UnsupportedOpError:
@@ -147,6 +159,8 @@ def _numpy_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
 
 def _call_in_place_of(theirs: Any, ours: Callable[..., Any], args: Any, kwargs: Any) -> Tensor:
     """Read positional arguments in NumPy's order: np.sum's third is dtype, and ours keepdims."""
+    if isinstance(ours, functools.partial):
+        return call_like_numpy(ours, *args, **kwargs)
     names = _numpy_parameters(theirs)
     if names and not args and names[0] in kwargs:
         args, kwargs = (kwargs[names[0]],), {k: v for k, v in kwargs.items() if k != names[0]}
@@ -159,6 +173,11 @@ def _call_in_place_of(theirs: Any, ours: Callable[..., Any], args: Any, kwargs: 
 
 def call_like_numpy(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Tensor:
     """Call one of our functions with the keywords of NumPy's."""
+    if isinstance(function, functools.partial):  # a stand-in, which has NumPy's own parameters
+        out = kwargs.pop("out", None)
+        return _into(out, function(*args, **kwargs))
+    if kwargs.get("where", True) is not True or "initial" in kwargs:
+        return _on_a_part(function, args, kwargs)
     known = _parameters(function)
     kwargs = {key if key in known else _SYNONYMS.get(key, key): v for key, v in kwargs.items()}
     extra = {key: kwargs.pop(key) for key in list(kwargs) if key not in known}
@@ -178,7 +197,31 @@ def call_like_numpy(function: Callable[..., Any], /, *args: Any, **kwargs: Any) 
     result = function(*args, **kwargs)
     if dtype is not None:
         result = ops.to_dtype(result, dtype)
+    return _into(out, result)
+
+
+def _into(out: Any, result: Tensor) -> Tensor:
     return result if out is None else write_into(out[0] if type(out) is tuple else out, result)
+
+
+def _on_a_part(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Tensor:
+    """A call with where= or initial=."""
+    name = (
+        function.__name__.removeprefix("a")
+        if function.__name__ in ("amax", "amin")
+        else function.__name__
+    )
+    if name in PARTIAL:
+        return call_like_numpy(stand_ins[f"partial.{name}"], *args, **kwargs)
+    out, where = kwargs.pop("out", None), kwargs.pop("where", None)
+    if out is None or where is None or "initial" in kwargs:
+        raise UnsupportedOpError(
+            f"graphlab's {name} takes where= only together with out=, and no initial= "
+            f"({user_source()}). Without out=, NumPy leaves the other elements undefined."
+        )
+    # The elements that are left out must not send a NaN back.
+    result = call_like_numpy(function, *(ops.where(where, x, 1) for x in args), **kwargs)
+    return _into(out, ops.where(where, result, out[0] if type(out) is tuple else out))
 
 
 def _in_dtype(names: tuple[str, ...], place: int, value: Any, dtype: Any) -> Any:
@@ -206,12 +249,19 @@ def call_ufunc(ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Tenso
     if method in ("__call__", "outer") and np.dtype(kwargs.get("dtype")) == bool:
         del kwargs["dtype"]  # of a comparison's result, not of its operands
     if function and method == "__call__":
+        args = tuple(map(as_operand, args)) if isinstance(function, functools.partial) else args
         return call_like_numpy(function, *args, **kwargs)
     if function and method == "outer":
         a, b = map(as_tensor, args)
         return call_like_numpy(function, ops.expand_dims(a, range(-b.ndim, 0)), b, **kwargs)
     if reduction := _UFUNC_REDUCTIONS.get((ufunc.__name__, method)):
         return call_like_numpy(functions[reduction], *args, **{"axis": 0, **kwargs})
+    if function and method == "accumulate" and ufunc.nin == 2:
+        axis = kwargs.pop("axis", 0)
+        if not (kwargs or args[1:]):
+            return ops.stack(
+                list(itertools.accumulate(ops.moveaxis(args[0], axis, 0), function)), axis
+            )
     if ufunc is np.add and method == "at":
         write_into(args[0], ops.add_at(*args))
         return None
@@ -221,8 +271,12 @@ def call_ufunc(ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Tenso
 def call_function(function: Any, args: Any, kwargs: Any) -> Tensor:
     """Call what stands in for a NumPy function."""
     ours = implementation(function)
-    if ours is None or (function is np.where and len(args) == 1):
-        raise unsupported(np.nonzero if ours else function)
+    if function is np.where and len(args) == 1:
+        return call_function(np.nonzero, args, kwargs)
+    if ours is None:
+        raise unsupported(function)
+    if function in (np.atleast_1d, np.atleast_2d, np.atleast_3d) and args[1:]:
+        return tuple(map(ours, args))
     return _call_in_place_of(function, ours, args, kwargs)
 
 
@@ -288,6 +342,9 @@ install_array_methods(
         "transpose": _spread_method("transpose"),
         "flatten": lambda x, order="C": ops.copy(x.ravel(order=order)),
         "conj": lambda x: x,
+        "conjugate": lambda x: x,
+        "nonzero": lambda x: np.nonzero(x),
+        "compress": lambda x, condition, axis=None: np.compress(condition, x, axis),
         "real": property(lambda x: x),
         "T": property(lambda x: ops.transpose(x)),
         "mT": property(lambda x: ops.matrix_transpose(x)),

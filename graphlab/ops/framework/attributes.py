@@ -15,7 +15,10 @@ from graphlab.core.tensor_type import as_dtype
 from graphlab.ops.framework.dispatch import tracing
 
 CONVENTION = Attribute(
-    "convention", "string", "pytorch", description="Whose gradient at a kink: or 'tensorflow'."
+    "convention",
+    "string",
+    "pytorch",
+    description="Whose gradient at a kink: or 'tensorflow' or 'jax'.",
 )
 
 
@@ -81,5 +84,5 @@ def attribute_value(attribute: Attribute, value: Any) -> Any:
 
 
 def check_convention(convention: str) -> None:
-    if convention not in ("pytorch", "tensorflow"):
-        raise GraphError(f"convention is 'pytorch' or 'tensorflow', not {convention!r}")
+    if convention not in ("pytorch", "tensorflow", "jax"):
+        raise GraphError(f"convention is 'pytorch' or 'tensorflow' or 'jax', not {convention!r}")

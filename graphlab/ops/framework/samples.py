@@ -9,6 +9,8 @@ class Floats(NamedTuple):
     shape: tuple[int, ...]
     low: float
     high: float
+    diagonal: int = 0
+    """For matrices: 1, 2, 3, … times this is added along the diagonal."""
 
 
 class Sample(NamedTuple):

@@ -29,7 +29,7 @@ def _infer_matmul(a: TensorType, b: TensorType) -> TensorType:
     return TensorType(dtype, (*batch, *a.shape[-2:-1], *b.shape[1:][-1:]))
 
 
-def _with_batch(shape: Shape, output: Shape) -> Shape:
+def with_batch(shape: Shape, output: Shape) -> Shape:
     """A matrix operand is used once for each matrix of the result."""
     if shape is None or output is None:
         return None
@@ -42,7 +42,7 @@ def _with_batch(shape: Shape, output: Shape) -> Shape:
     endpoints="matmul",
     inputs=("a", "b"),
     infer=_infer_matmul,
-    broadcast_shape=_with_batch,
+    broadcast_shape=with_batch,
     symbol="@",
     traits=[Trait.MATRIX_PRODUCT],
     formula=("grad @ b.T", "a.T @ grad"),

@@ -96,12 +96,18 @@ def tensorflow_abs_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * ops.sign(op.x)
 
 
+def jax_abs_grad(op: Op, grad: Tensor) -> Tensor:
+    """In JAX, 1 at the kink."""
+    return ops.where(op.x >= 0, grad, -grad)
+
+
 @elementwise(
     "Abs",
     "|x|.",
     endpoints="abs absolute",
     traits=[Trait.INTEGER_PRESERVING, Trait.ZERO_SLOPE_AT_ZERO],
     tensorflow_rule=tensorflow_abs_grad,
+    jax_rule=jax_abs_grad,
     formula=("grad * sign(x)",),
 )
 def abs_grad(op: Op, grad: Tensor) -> Tensor:

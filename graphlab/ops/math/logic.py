@@ -85,6 +85,12 @@ def tensorflow_maximum_grad(op: Op, grad: Tensor) -> Tensor:
     return ops.where(op.a >= op.b, grad, 0), ops.where(op.a >= op.b, 0, grad)
 
 
+def jax_extreme_grad(op: Op, grad: Tensor) -> Tensor:
+    """JAX splits a tie evenly. It multiplies by 0 at the input that lost, so inf becomes NaN."""
+    share = ops.where(op.a == op.b, grad / 2, grad)
+    return share * (op.a == op.y), share * (op.b == op.y)
+
+
 def guided_maximum(op: Op, grad: Tensor) -> Tensor:
     """Surrogate, where the other input is 0: only positive gradients, only through active units."""
     to_a, to_b = op.default_rule(grad)
@@ -106,6 +112,7 @@ def deconvnet_maximum(op: Op, grad: Tensor) -> Tensor:
     inputs=AB,
     traits=[Trait.PAIRWISE_SCORE, Trait.CLAMPING],
     tensorflow_rule=tensorflow_maximum_grad,
+    jax_rule=jax_extreme_grad,
     surrogates={"guided": guided_maximum, "deconvnet": deconvnet_maximum},
     formula=lambda op: _winner_formula(op, ">"),
 )
@@ -126,6 +133,7 @@ def tensorflow_minimum_grad(op: Op, grad: Tensor) -> Tensor:
     inputs=AB,
     traits=[Trait.CLAMPING],
     tensorflow_rule=tensorflow_minimum_grad,
+    jax_rule=jax_extreme_grad,
     formula=lambda op: _winner_formula(op, "<"),
 )
 def minimum_grad(op: Op, grad: Tensor) -> Tensor:

@@ -31,6 +31,11 @@ def tensorflow_pow_grad(op: Op, grad: Tensor) -> Tensor:
     return grad * b * a ** (b - 1), grad * op.y * ops.log(ops.where(a > 0, a, 1))
 
 
+def jax_pow_grad(op: Op, grad: Tensor) -> Tensor:
+    """In JAX, the gradient of a is NaN at 0⁰; and log(a) counts as 0 at a = 0."""
+    return grad * op.b * op.a ** (op.b - 1), grad * op.y * ops.log(ops.where(op.a == 0, 1, op.a))
+
+
 @elementwise(
     "Pow",
     "a ** b.",
@@ -39,6 +44,7 @@ def tensorflow_pow_grad(op: Op, grad: Tensor) -> Tensor:
     singular=True,
     traits=[Trait.INTEGER_PRESERVING, Trait.INVERTING, Trait.ZERO_SLOPE_AT_ZERO],
     tensorflow_rule=tensorflow_pow_grad,
+    jax_rule=jax_pow_grad,
     fix="Keep the base positive: clamp it from below, or take its abs and add an epsilon.",
     formula=_pow_formula,
     samples=[

@@ -289,7 +289,7 @@ def norm_grad(op: Op, grad: Tensor) -> Tensor:
 def norm(
     x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, *, name: str | None = None
 ) -> Tensor:
-    """A vector or matrix norm, as np.linalg.norm; not those that need singular values."""
+    """A vector or matrix norm, as np.linalg.norm."""
     x, ord, axis = as_tensor(x), setting(ord), attribute_value(AXIS, axis)
     if ord is not None and ord != "fro":
         axes = tuple(range(x.ndim)) if axis is None else ints(axis)
@@ -297,6 +297,10 @@ def norm(
             x = x if is_float(x) else ops.cast(x, float)
             sums = ops.sum(ops.abs(x), axes[0 if abs(ord) == 1 else 1], keepdims=True)
             return (ops.max if ord > 0 else ops.min)(sums, axes, keepdims, name=name)
+        if len(axes) == 2 and ord in (2, -2, "nuc"):
+            values = ops.svd(ops.moveaxis(x, axes, (-2, -1)))[1]
+            size = {2: ops.amax, -2: ops.amin, "nuc": ops.sum}[ord](values, -1, name=name)
+            return ops.expand_dims(size, axes) if keepdims else size
         if len(axes) != 1 or isinstance(ord, str):
             raise UnsupportedOpError(
                 f"graphlab has no norm with ord={ord!r} over {len(axes)} axes ({user_source()}). "

@@ -1,0 +1,1 @@
+"""Importing a JAX function, from its jaxpr."""

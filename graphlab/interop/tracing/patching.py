@@ -1,0 +1,191 @@
+"""Putting proxies in place while a function is traced, and taking them away again.
+
+SciPy has no hook for arrays of another kind, so its functions are wrapped where they stand. A
+proxy acts as the real thing on plain arrays, and so does no harm to other threads.
+"""
+
+import functools
+import inspect
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from graphlab.core.source import is_installed, is_library
+from graphlab.interop.tracing.buffers import Buffer
+from graphlab.interop.tracing.proxies import NUMPY_PROXY, CuPyProxy, NumPyProxy, proxy_for
+from graphlab.ops.framework.dispatch import has_output
+from graphlab.ops.framework.stand_in import stand_ins
+from graphlab.ops.stand_ins.distributions import frozen_normal
+
+_SCIPY = (
+    "scipy.linalg",
+    "scipy.special",
+    "scipy.spatial.distance",
+    "scipy.stats",
+    "numpy.polynomial.polynomial",
+)
+_UNHOOKED = {"dot", "copy"}
+"""Methods of a plain array that NumPy would run without us."""
+_ABSENT = object()
+
+
+class _Patches:
+    """Traces nest, and run in threads. Nothing is put back until the last has ended."""
+
+    def __init__(self) -> None:
+        self.lock, self.traces = threading.RLock(), 0
+        self._undo: list[Callable[[], None]] = []
+        self.modules: set[str] = set()
+        self.wrappers: dict[int, Any] = {}  # by the id of SciPy's function
+
+    def set(self, holder: Any, name: str, new: Any) -> None:
+        """`holder` is a namespace, a closure's cell or a class."""
+        own = (
+            holder
+            if isinstance(holder, dict)
+            else vars(holder)
+            if isinstance(holder, type)
+            else None
+        )
+        write = holder.__setitem__ if holder is own else functools.partial(setattr, holder)
+        read = (lambda: getattr(holder, name)) if own is None else (lambda: own.get(name, _ABSENT))
+        old = read()
+
+        def undo() -> None:
+            with suppress(ValueError):  # the cell is empty by now
+                if read() is new:  # else the user's code has bound the name anew
+                    delattr(holder, name) if old is _ABSENT else write(name, old)
+
+        write(name, new)
+        self._undo.append(undo)
+
+    def restore(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+        self.modules.clear()
+        self.wrappers.clear()
+
+
+_patches = _Patches()
+
+
+def _wrapper(real: Any, stand_in: Callable[..., Any], skipped: int = 0) -> Any:
+    @functools.wraps(real)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        given = args[skipped:]
+        return stand_in(*given, **kwargs) if has_output([given, kwargs]) else real(*args, **kwargs)
+
+    return wrapper
+
+
+@functools.cache
+def _names_in(module: str) -> list[str]:
+    return [name.removeprefix(f"{module}.") for name in stand_ins if name.startswith(f"{module}.")]
+
+
+def _frozen_density(real: Any) -> Any:
+    def density(normal: Any, x: Any) -> Any:
+        if not has_output(x):
+            return real(normal, x)
+        return getattr(frozen_normal(normal.mean, normal.cov), real.__name__)(x)
+
+    return density
+
+
+def _patch_library(module: ModuleType) -> None:
+    if module.__name__ == "scipy.stats":
+        frozen = type(module.multivariate_normal())
+        for method in ("logpdf", "pdf"):
+            _patches.set(frozen, method, _frozen_density(getattr(frozen, method)))
+    for name in _names_in(module.__name__):
+        stand_in, (first, _, method) = stand_ins[f"{module.__name__}.{name}"], name.partition(".")
+        real = getattr(module, first, None)
+        if method:  # on its class, since a frozen distribution has an instance of its own
+            _patches.set(type(real), method, _wrapper(getattr(type(real), method), stand_in, 1))
+        elif real is not None and not isinstance(real, np.ufunc):
+            _patches.wrappers[id(real)] = _wrapper(real, stand_in)
+            _patches.set(vars(module), name, _patches.wrappers[id(real)])
+
+
+def _replacement(value: Any, uses_methods: bool) -> Any:
+    if isinstance(value, ModuleType) and not isinstance(value, NumPyProxy | CuPyProxy):
+        if value is np or value is np.linalg:
+            return NUMPY_PROXY if value is np else NumPyProxy(value)
+        return CuPyProxy(value, NUMPY_PROXY) if value is sys.modules.get("cupy") else value
+    if type(value) is np.ndarray:
+        return value.view(Buffer) if uses_methods and value.dtype.kind == "f" else value
+    if type(value).__module__.startswith("numpy") or _is_numpys(value):
+        return proxy_for(value)
+    return _patches.wrappers.get(id(value), value)
+
+
+def _is_numpys(value: Any) -> bool:
+    return inspect.isroutine(value) and vars(np).get(getattr(value, "__name__", "")) is value
+
+
+def _names_used(code: CodeType) -> set[str]:
+    inner = (_names_used(x) for x in code.co_consts if isinstance(x, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _functions_in(value: Any, names: set[str]) -> list[Any]:
+    """The Python functions that calling this, or its attributes of these names, may run."""
+    while isinstance(value, functools.partial | MethodType):
+        if isinstance(value, MethodType):
+            return [value.__func__, *_functions_in(value.__self__, names)]
+        value = value.func
+    if type(value) is FunctionType:
+        return [value]
+    if type(value) is ModuleType:
+        return [x for name in names if type(x := vars(value).get(name)) is FunctionType]
+    kinds = (value if type(value) is type else type(value)).__mro__[:-1]
+    own = (kind for kind in kinds if not is_library(kind.__module__))
+    return [x for kind in own for x in vars(kind).values() if type(x) is FunctionType]
+
+
+def _patch_users_code(start: Any) -> None:
+    """The globals of the function's module, and whatever it and the functions it names use."""
+    first = _functions_in(inspect.unwrap(start), set())
+    waiting, seen, spaces = list(first), set[Any](), set[int]()
+    while waiting:
+        function = waiting.pop()
+        space, code = function.__globals__, function.__code__
+        if function in seen or is_library(space.get("__name__")):
+            continue
+        if is_installed(code.co_filename) and not any(space is x.__globals__ for x in first):
+            continue
+        seen.add(function)
+        names = _names_used(code)
+        places: list[tuple[Any, str]] = [(space, name) for name in names & space.keys()]
+        places += [(cell, "cell_contents") for cell in function.__closure__ or ()]
+        if id(space) not in spaces:
+            spaces.add(id(space))
+            places += [(space, name) for name, x in list(space.items()) if type(x) is ModuleType]
+        for holder, name in places:
+            with suppress(ValueError, KeyError):  # it is not bound
+                value = holder.cell_contents if isinstance(holder, CellType) else holder[name]
+                waiting += _functions_in(value, names)
+                if (new := _replacement(value, bool(names & _UNHOOKED))) is not value:
+                    _patches.set(holder, name, new)
+
+
+@contextmanager
+def proxies_installed(function: Callable[..., Any]) -> Iterator[None]:
+    try:
+        with _patches.lock:
+            _patches.traces += 1
+            for name in (sys.modules.keys() & _SCIPY) - _patches.modules:
+                _patches.modules.add(name)
+                _patch_library(sys.modules[name])
+            _patch_users_code(function)
+        yield
+    finally:
+        with _patches.lock:
+            _patches.traces -= 1
+            if not _patches.traces:
+                _patches.restore()
