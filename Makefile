@@ -70,6 +70,7 @@ bench: $(VENV)/.bench $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.diagnosis
 	$(BIN)/python -m benchmarks.applied
 	$(BIN)/python -m benchmarks.watch
+	$(BIN)/python -m benchmarks.jax_import
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.opening
 	$(BIN)/python -m benchmarks.tiles

@@ -1,11 +1,13 @@
 """Writes the op reference and the type stubs from the ops' own specs. Run with `make docs`."""
 
 import importlib
+from collections import defaultdict
 from pathlib import Path
 
 from graphlab import ops
 from graphlab.autodiff.library import library
 from graphlab.core.spec import LEAVES, OpDefinition, built_in
+from graphlab.ops.framework.stand_in import stand_ins
 from scripts import op_stubs
 
 ROOT = Path(__file__).parents[1]
@@ -67,6 +69,35 @@ def foreign_names() -> dict[str, dict[str, tuple[str, ...]]]:
     }
 
 
+REFUSED = """Reductions take `where=` and `initial=`. A function that chooses elements by their
+values, such as `nonzero`, `unique` or `interp`, adds a [guard](tracing.md#guards).
+
+## What is refused
+
+Each of these raises an error that names your line.
+
+- Complex numbers, and so FFTs, `eig`, `eigvals`, `roots` and `logm`.
+- The extra columns of a complete QR; generalised eigenproblems; `lu_factor`; sparse matrices.
+- Incomplete gamma and beta functions, and so most distribution functions but the normal one.
+  A gradient by the order of a Bessel function.
+- Quantiles by other methods than linear, lower, higher, nearest and midpoint; histograms;
+  `np.pad` with a statistic or a ramp.
+- SciPy's solvers, integrators, interpolators and filters: `optimize`, `integrate`, `interpolate`,
+  `signal` and `ndimage`.
+"""
+
+
+def stand_in_rows() -> list[list[str]]:
+    by_module = defaultdict(list)
+    for name in sorted(stand_ins):
+        module, _, function = name.rpartition(".")
+        if module.startswith("scipy.stats."):
+            module, function = "scipy.stats", name.removeprefix("scipy.stats.")
+        if module != "partial" and "__" not in function:
+            by_module[module].append(function)
+    return [[code([module]), code(names)] for module, names in by_module.items()]
+
+
 def page() -> str:
     ours = [definition for _, definition in sorted(built_in.items())]
     listed = [definition for definition in ours if not definition.spec.hidden]
@@ -78,6 +109,11 @@ def page() -> str:
         table([*head, "Gradient", "More rules"], [row(definition) for definition in listed]),
         "## Made of other ops\n",
         code(name for name in ops.__all__ if name not in own_node) + ".\n",
+        "## More of NumPy and SciPy\n",
+        "These work on graph tensors too, and are made of the ops above. SciPy's that are no "
+        "ufuncs work only in a traced function.\n",
+        table(["Module", "Functions"], stand_in_rows()),
+        REFUSED,
         "## Helper ops\n",
         "These appear in backward and imported graphs, and are not listed in `gl.ops`.\n",
         table(head, [row(definition)[: len(head)] for definition in hidden]),

@@ -15,6 +15,8 @@ PRINTED = {
     "05-vanishing-and-exploding.ipynb": ["too large"],
     "06-surrogates.ipynb": ["it rounds to 1.0", "straight_through, to 3.0", "not yet"],
     "07-backward-graph.ipynb": ["by hand 1.6904, backprop twice 1.6904"],
+    "08-forward-mode.ipynb": ["by hand 1.1816, forward 1.1816, reverse 1.1816", "not yet"],
+    "09-backward-by-hand.ipynb": ["d_error = 2 * error", "times 5"],
     "21-find-a-fault.ipynb": ["cause: distance", "wrong: ['Cube']"],
     "11-digits.ipynb": [],
     "12-branches-and-loops.ipynb": [

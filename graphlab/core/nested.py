@@ -33,8 +33,9 @@ def map_nested(function: Callable[[Path, Any], Any], value: Any, path: Path = ()
         if hasattr(value, "_fields"):
             return type(value)(*items)
         return items if isinstance(value, list) else tuple(items)
+    kind: type = type(value)
     if (
-        _is_record(type(value))
+        _is_record(kind)
         and getattr(value, "__dict__", {}).keys() <= value.__dataclass_fields__.keys()
     ):
         twin = copy.copy(value)  # without __post_init__, which may need plain numbers
@@ -69,8 +70,8 @@ def map_items(function: Callable[[Any], Any], value: Any, depth: int = 0) -> Any
 
 
 @functools.lru_cache(maxsize=256)
-def _nests(kind: type) -> bool:
-    return issubclass(kind, Mapping | list | tuple) or _is_record(kind)
+def _nests(kind: Any) -> bool:
+    return _is_record(kind) or issubclass(kind, Mapping | list | tuple)
 
 
 def flatten(value: Any) -> list[Any]:

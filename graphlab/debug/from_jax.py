@@ -73,7 +73,8 @@ def _difference(call: "JaxCall", graph: Graph) -> str:
     try:
         value, grads = call.by_jax(floats[0])
     except Exception as error:
-        return f"jax.grad fails on this function, so nothing checks the gradients. {str(error).splitlines()[0]}"
+        why = str(error).partition("\n")[0]
+        return f"jax.grad fails on this function, so nothing checks the gradients. {why}"
     debugger = Debugger(graph, graph.outputs[floats[0]], wrt=wrt, rules=frozen(DEFAULTS))
     if (recording := debugger.recording()).error:
         return ""  # which the debugger tells at its node

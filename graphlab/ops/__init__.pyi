@@ -42,6 +42,7 @@ __all__ = [
     "average",
     "avg_pool",
     "batch_norm",
+    "bessel",
     "binary_cross_entropy",
     "bitwise_and",
     "bitwise_or",
@@ -51,6 +52,8 @@ __all__ = [
     "cast",
     "cbrt",
     "ceil",
+    "cholesky",
+    "cholesky_solve",
     "clip",
     "column_stack",
     "concat",
@@ -68,6 +71,7 @@ __all__ = [
     "cumsum",
     "deg2rad",
     "degrees",
+    "det",
     "diag",
     "diagonal",
     "diff",
@@ -77,6 +81,7 @@ __all__ = [
     "dynamic_partition_grad",
     "dynamic_stitch",
     "dynamic_stitch_grad",
+    "eigh",
     "einsum",
     "elu",
     "embedding",
@@ -84,10 +89,12 @@ __all__ = [
     "equal",
     "erf",
     "erfc",
+    "erfinv",
     "exp",
     "exp2",
     "expand_dims",
     "expit",
+    "expm",
     "expm1",
     "fabs",
     "fix",
@@ -97,6 +104,7 @@ __all__ = [
     "floor",
     "floor_divide",
     "full_like",
+    "gammaln",
     "gather",
     "gather_elements",
     "gather_nd",
@@ -110,6 +118,7 @@ __all__ = [
     "hypot",
     "identity",
     "inner",
+    "inv",
     "invert",
     "isclose",
     "isfinite",
@@ -125,6 +134,7 @@ __all__ = [
     "log1p",
     "log2",
     "log10",
+    "log_ndtr",
     "log_softmax",
     "logaddexp",
     "logical_and",
@@ -147,6 +157,7 @@ __all__ = [
     "moveaxis",
     "multiply",
     "nan_to_num",
+    "ndtri",
     "negative",
     "nll_loss",
     "norm",
@@ -155,11 +166,14 @@ __all__ = [
     "outer",
     "pad",
     "permute_dims",
+    "pinv",
+    "polygamma",
     "positive",
     "pow",
     "power",
     "prod",
     "ptp",
+    "qr",
     "rad2deg",
     "radians",
     "ravel",
@@ -186,9 +200,12 @@ __all__ = [
     "silu",
     "sin",
     "sinh",
+    "slogdet",
     "softmax",
     "softplus",
     "softsign",
+    "solve",
+    "solve_triangular",
     "sort",
     "split",
     "split_like",
@@ -201,6 +218,7 @@ __all__ = [
     "subtract",
     "sum",
     "sum_like",
+    "svd",
     "swapaxes",
     "switch",
     "take",
@@ -230,7 +248,8 @@ def abs(x: Output, convention: str = "pytorch", *, name: str | None = None) -> O
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -417,7 +436,8 @@ def arctan2(
     Args:
         a: A tensor.
         b: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -708,6 +728,24 @@ def batch_norm(
     name: str | None = None,
 ) -> Any: ...
 @overload
+def bessel(x: Output, order: float = 0.0, kind: str = "jv", *, name: str | None = None) -> Output:
+    """A Bessel function, by SciPy's name: jv, yv, iv or kv, or the scaled ive or kve.
+
+    Args:
+        x: A tensor.
+        order: (float) By default 0.0.
+        kind: (string) By default 'jv'.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def bessel(
+    x: ArrayLike, order: float = 0.0, kind: str = "jv", *, name: str | None = None
+) -> Any: ...
+@overload
 def binary_cross_entropy(p: Output, target: ArrayLike, *, name: str | None = None) -> Output:
     """-target * log(p) - (1 - target) * log(1 - p), with neither logarithm below -100.
 
@@ -846,7 +884,8 @@ def ceil(x: Output, convention: str = "pytorch", *, name: str | None = None) -> 
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -892,6 +931,25 @@ def check_contribution(
     name: str | None = None,
 ) -> Any: ...
 @overload
+def cholesky(x: Output, *, name: str | None = None) -> Output:
+    """The lower triangle y for which y @ y.T = x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: Only the lower triangle of x is read, and gets a gradient.
+    """
+
+@overload
+def cholesky(x: ArrayLike, *, name: str | None = None) -> Any: ...
+def cholesky_solve(factor: Any, b: Any) -> Any:
+    """The y for which factor @ factor.T @ y = b, for a lower triangle. Two triangular solves."""
+
+@overload
 def clip(
     x: Output, min: Any = None, max: Any = None, *, strict: bool = False, name: str | None = None
 ) -> Output:
@@ -915,6 +973,20 @@ def clip(
 def clip(
     x: Any, min: Any = None, max: Any = None, *, strict: bool = False, name: str | None = None
 ) -> Any: ...
+@overload
+def cofactor_matrix(x: Output, *, name: str | None = None) -> Output:
+    """For each element, the signed determinant of the matrix without its row and column.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def cofactor_matrix(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def column_stack(values: Any) -> Any:
     """As np.column_stack, made of other ops."""
 
@@ -1225,7 +1297,8 @@ def cross_entropy(
         logits: A tensor. A score per class.
         labels: A tensor. Integer class numbers, or a probability per class.
         reduction: (string) 'mean', 'sum' or 'none'. By default 'mean'.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -1279,6 +1352,22 @@ def deg2rad(x: Any) -> Any:
 def degrees(x: Any) -> Any:
     """As np.rad2deg, made of other ops."""
 
+@overload
+def det(x: Output, *, name: str | None = None) -> Output:
+    """The determinant.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: That is y times the inverse, transposed; but it also holds for a singular matrix.
+    """
+
+@overload
+def det(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def diag(x: Any, k: int = 0) -> Any:
     """As np.diag, made of other ops."""
 
@@ -1752,6 +1841,24 @@ def dynamic_transpose(
 def dynamic_transpose(
     x: ArrayLike, axes: ArrayLike, sizes: Any = None, *, name: str | None = None
 ) -> Any: ...
+@overload
+def eigh(x: Output, *, name: str | None = None) -> list[Output]:
+    """The eigenvalues of a symmetric matrix, from the smallest; and its eigenvectors, as columns.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        values: A tensor.
+        vectors: A tensor.
+
+    Gradient: Only the lower triangle of x is read. Equal eigenvalues give their vectors no
+    gradient that is finite.
+    """
+
+@overload
+def eigh(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def einsum(subscripts: str, *operands: Any, optimize: Any = None, name: str | None = None) -> Any:
     """A sum of products, as np.einsum. `optimize` has no effect.
 
@@ -1914,6 +2021,20 @@ def erfc(x: Output, *, name: str | None = None) -> Output:
 @overload
 def erfc(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
+def erfinv(x: Output, *, name: str | None = None) -> Output:
+    """The inverse of the error function.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def erfinv(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def exit(x: Output, *, name: str | None = None) -> Output:
     """x outside its loop, from the iteration in which it is not dead.
 
@@ -1974,6 +2095,20 @@ def expand_dims(
 def expand_dims(
     x: ArrayLike, axis: SupportsIndex | Iterable[SupportsIndex], *, name: str | None = None
 ) -> Any: ...
+@overload
+def expm(x: Output, *, name: str | None = None) -> Output:
+    """The matrix exponential. It is computed by SciPy, on the CPU.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def expm(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def expm1(x: Output, *, name: str | None = None) -> Output:
     """eˣ - 1, exact near 0.
@@ -2045,7 +2180,8 @@ def floor(x: Output, convention: str = "pytorch", *, name: str | None = None) ->
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -2074,6 +2210,20 @@ def floor_divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
 def full_like(x: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
     """A tensor with the shape and dtype of x, filled with one value."""
 
+@overload
+def gammaln(x: Output, *, name: str | None = None) -> Output:
+    """log |Γ(x)|.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def gammaln(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def gate(x: Output, by: ArrayLike, *, name: str | None = None) -> Output:
     """x, but dead wherever `by` is.
@@ -2333,6 +2483,20 @@ def identity_n(values: Iterable[ArrayLike], *, name: str | None = None) -> Any: 
 def inner(a: Any, b: Any) -> Any:
     """As np.inner, made of other ops."""
 
+@overload
+def inv(x: Output, *, name: str | None = None) -> Output:
+    """The inverse of a matrix.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def inv(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def invert(x: Output, *, name: str | None = None) -> Output:
     """~x.
@@ -2650,6 +2814,20 @@ def log2(x: Output, *, name: str | None = None) -> Output:
 @overload
 def log2(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
+def log_ndtr(x: Output, *, name: str | None = None) -> Output:
+    """The logarithm of the standard normal distribution function, exact far into its tail.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def log_ndtr(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def log_softmax(
     x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
@@ -2854,7 +3032,8 @@ def max(
         x: A tensor.
         axis: (int or ints) The axes to reduce; None for all. By default None.
         keepdims: (bool) Keep them, with size 1. By default False.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3059,7 +3238,8 @@ def maximum(
     Args:
         a: A tensor.
         b: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3129,7 +3309,8 @@ def min(
         x: A tensor.
         axis: (int or ints) The axes to reduce; None for all. By default None.
         keepdims: (bool) Keep them, with size 1. By default False.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3156,7 +3337,8 @@ def minimum(
     Args:
         a: A tensor.
         b: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3204,6 +3386,20 @@ def multiply(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
 def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     """As np.nan_to_num, made of other ops."""
 
+@overload
+def ndtri(x: Output, *, name: str | None = None) -> Output:
+    """The quantile function of the standard normal distribution.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def ndtri(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def negative(x: Output, *, name: str | None = None) -> Output:
     """-x.
@@ -3283,7 +3479,7 @@ def no_op(after: Iterable[ArrayLike], *, name: str | None = None) -> Any: ...
 def norm(
     x: Output, ord: Any = None, axis: Any = None, keepdims: bool = False, *, name: str | None = None
 ) -> Output:
-    """A vector or matrix norm, as np.linalg.norm; not those that need singular values.
+    """A vector or matrix norm, as np.linalg.norm.
 
     Args:
         x: A tensor.
@@ -3319,6 +3515,23 @@ def not_equal(a: Output, b: ArrayLike, *, name: str | None = None) -> Output:
 
 @overload
 def not_equal(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def null_spaces(x: Output, *, name: str | None = None) -> list[Output]:
+    """The columns of u and the rows of vh that a full SVD has beyond those of Svd.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        u: A tensor.
+        vh: A tensor.
+
+    Gradient: For a loss that depends only on the space that the vectors span.
+    """
+
+@overload
+def null_spaces(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def on_axis(x: Output, like: ArrayLike, axis: SupportsIndex, *, name: str | None = None) -> Output:
     """A vector, laid so that it broadcasts along one axis of `like`.
@@ -3389,6 +3602,38 @@ def pad(
     name: str | None = None,
 ) -> Any: ...
 @overload
+def pinv(x: Output, rcond: float = 1e-15, *, name: str | None = None) -> Output:
+    """The pseudo-inverse. Singular values below rcond times the largest count as 0.
+
+    Args:
+        x: A tensor.
+        rcond: (float) By default 1e-15.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+
+    Gradient: For changes that keep the rank.
+    """
+
+@overload
+def pinv(x: ArrayLike, rcond: float = 1e-15, *, name: str | None = None) -> Any: ...
+@overload
+def polygamma(x: Output, n: SupportsIndex = 0, *, name: str | None = None) -> Output:
+    """The derivative of order n + 1 of log Γ(x). For n = 0, the digamma function.
+
+    Args:
+        x: A tensor.
+        n: (int) By default 0.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def polygamma(x: ArrayLike, n: SupportsIndex = 0, *, name: str | None = None) -> Any: ...
+@overload
 def positions(x: Output, *, name: str | None = None) -> Output:
     """For each element of x, its index in the flattened x.
 
@@ -3413,7 +3658,8 @@ def power(
     Args:
         a: A tensor.
         b: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3459,6 +3705,21 @@ def prod(
 def ptp(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """As np.ptp, made of other ops."""
 
+@overload
+def qr(x: Output, *, name: str | None = None) -> list[Output]:
+    """q with orthonormal columns and an upper triangle r, for which q @ r = x.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        q: A tensor.
+        r: A tensor.
+    """
+
+@overload
+def qr(x: ArrayLike, *, name: str | None = None) -> Any: ...
 def rad2deg(x: Any) -> Any:
     """As np.rad2deg, made of other ops."""
 
@@ -3474,7 +3735,8 @@ def reciprocal(x: Output, convention: str = "pytorch", *, name: str | None = Non
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3489,7 +3751,8 @@ def relu(x: Output, convention: str = "pytorch", *, name: str | None = None) -> 
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3506,7 +3769,8 @@ def relu6(x: Output, convention: str = "pytorch", *, name: str | None = None) ->
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3601,7 +3865,8 @@ def round(
     Args:
         x: A tensor.
         decimals: (int) By default 0.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3624,7 +3889,8 @@ def rsqrt(x: Output, convention: str = "pytorch", *, name: str | None = None) ->
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3633,6 +3899,27 @@ def rsqrt(x: Output, convention: str = "pytorch", *, name: str | None = None) ->
 
 @overload
 def rsqrt(x: ArrayLike, convention: str = "pytorch", *, name: str | None = None) -> Any: ...
+@overload
+def scale_triangles(
+    x: Output, lower: float, diagonal: float, upper: float, *, name: str | None = None
+) -> Output:
+    """x with its lower triangle, its diagonal and its upper triangle each scaled by a number.
+
+    Args:
+        x: A tensor.
+        lower: (float)
+        diagonal: (float)
+        upper: (float)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def scale_triangles(
+    x: ArrayLike, lower: float, diagonal: float, upper: float, *, name: str | None = None
+) -> Any: ...
 @overload
 def scatter(
     x: Output,
@@ -3695,7 +3982,8 @@ def selu(x: Output, convention: str = "pytorch", *, name: str | None = None) -> 
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -3830,6 +4118,21 @@ def sinh(x: Output, *, name: str | None = None) -> Output:
 @overload
 def sinh(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
+def slogdet(x: Output, *, name: str | None = None) -> list[Output]:
+    """The sign of the determinant, and the logarithm of its size.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        sign: A tensor.
+        logabsdet: A tensor.
+    """
+
+@overload
+def slogdet(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
 def softmax(
     x: Output,
     axis: SupportsIndex | Iterable[SupportsIndex] | None = -1,
@@ -3885,6 +4188,37 @@ def softsign(x: Output, *, name: str | None = None) -> Output:
 
 @overload
 def softsign(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def solve(a: Output, b: Any, *, name: str | None = None) -> Output:
+    """The y for which a @ y = b. b may be a vector.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def solve(a: Any, b: Any, *, name: str | None = None) -> Any: ...
+@overload
+def solve_triangular(a: Output, b: Any, lower: bool = False, *, name: str | None = None) -> Output:
+    """The y for which a @ y = b, where only one triangle of a is read. b may be a vector.
+
+    Args:
+        a: A tensor.
+        b: A tensor.
+        lower: (bool)
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def solve_triangular(a: Any, b: Any, lower: bool = False, *, name: str | None = None) -> Any: ...
 def sort(x: Any, axis: Any = -1) -> Any:
     """As np.sort, made of other ops."""
 
@@ -3942,7 +4276,8 @@ def sqrt(x: Output, convention: str = "pytorch", *, name: str | None = None) -> 
 
     Args:
         x: A tensor.
-        convention: (string) Whose gradient at a kink: or 'tensorflow'. By default 'pytorch'.
+        convention: (string) Whose gradient at a kink: or 'tensorflow' or 'jax'. By default
+            'pytorch'.
         name: A name for the node.
 
     Returns:
@@ -4112,6 +4447,25 @@ def sum_like(x: Output, like: ArrayLike, *, name: str | None = None) -> Output:
 
 @overload
 def sum_like(x: ArrayLike, like: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def svd(x: Output, *, name: str | None = None) -> list[Output]:
+    """u, s and vh with (u * s) @ vh = x. There are as many singular values as the shorter side
+    has.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        u: A tensor.
+        s: A tensor.
+        vh: A tensor.
+
+    Gradient: Equal singular values give their vectors no gradient that is finite.
+    """
+
+@overload
+def svd(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def swapaxes(
     x: Output, axis1: SupportsIndex, axis2: SupportsIndex, *, name: str | None = None

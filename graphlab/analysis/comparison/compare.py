@@ -1,4 +1,4 @@
-"""What differs between two recordings of one graph, and where the difference begins."""
+"""What differs between two recordings, and where the difference begins."""
 
 from __future__ import annotations
 
@@ -9,9 +9,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
-from graphlab.analysis.comparison.matching import matching, relative_change
+from graphlab.analysis.comparison.matching import (
+    default_tolerance,
+    have_one_structure,
+    matching,
+    relative_change,
+)
+from graphlab.analysis.comparison.ports import PortComparison
 from graphlab.backends import get_backend
 from graphlab.core.errors import GraphError, unknown_name
+from graphlab.core.graph import Graph
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
@@ -25,24 +32,32 @@ from graphlab.runtime.visits import ValueKey, tensor_of
 Pair = tuple[Array | None, Array | None]
 
 
-def compare(a: Debugger, b: Debugger, /, *, rtol: float = 0.0) -> Comparison:
+def compare(
+    a: Debugger | Graph, b: Debugger | Graph, /, *, rtol: float | None = None
+) -> Comparison | PortComparison:
     """Each node's change from one debugger to another, and the first step at which they differ.
 
-    They hold the same graph, or two traces of one function, under other rules or inputs. Whole
-    recordings are compared, wherever the positions are.
+    They hold the same graph, or two traces of one function, under other rules or inputs. Or they
+    hold two implementations, which are then lined up by their values. Whole recordings are
+    compared, wherever the positions are.
 
     Args:
-        rtol: A change up to this counts as none, as between float32 and float64.
+        rtol: A change up to this counts as none, as between float32 and float64. By default
+            it is 0 for one function, and the rounding error for two implementations.
     """
+    a, b = (Debugger(x) if isinstance(x, Graph) else x for x in (a, b))
     for given in (a, b):
         if not isinstance(given, Debugger):
             raise GraphError(
                 f"compare takes two debuggers, not a {type(given).__name__}. An explorer has one "
                 "as .debugger, and gl.Debugger(graph, feeds=..., rules=...) makes one."
             )
-    if not (isinstance(rtol, numbers.Real) and 0 <= rtol < 1):
+    if rtol is not None and not (isinstance(rtol, numbers.Real) and 0 <= rtol < 1):
         raise GraphError(f"rtol is a number from 0 to below 1, not {rtol!r}.")
-    return Comparison(a.recording(), b.recording(), rtol)
+    ours, theirs = a.recording(), b.recording()
+    if not have_one_structure(ours, theirs):
+        return PortComparison(a, b, rtol)
+    return Comparison(ours, theirs, default_tolerance(ours, theirs) if rtol is None else rtol)
 
 
 @dataclass(frozen=True)

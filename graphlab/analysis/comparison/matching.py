@@ -7,27 +7,46 @@ from typing import Any
 
 import numpy as np
 
+from graphlab.analysis.comparison.ports import TOLERANCES
 from graphlab.analysis.gradcheck.differences import norm
 from graphlab.backends import xp
 from graphlab.core.errors import GraphError
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.debug.recording import Recording
 
 
+def have_one_structure(a: Recording, b: Recording) -> bool:
+    same = a.plan.graph is b.plan.graph or _structure(a.plan.operations) == _structure(
+        b.plan.operations
+    )
+    return same or _are_two_paths(a, b)
+
+
+def default_tolerance(a: Recording, b: Recording) -> float:
+    """None is needed for the same lines. Other code may have been run by another library."""
+    lines = [{node.source for node in side.plan.operations if not node.is_leaf} for side in (a, b)]
+    dtypes = {x.dtype.name for side in (a, b) for x in side.values.values()}
+    is_imported = any(import_record(side.plan.graph).observed for side in (a, b))
+    return (
+        10 * TOLERANCES["float32" if "float32" in dtypes else "float64"]
+        if is_imported and lines[0] != lines[1]
+        else 0
+    )
+
+
 def matching(a: Recording, b: Recording) -> dict[Operation, Operation]:
-    """For each node of a, its twin in b. Raises if they are not recordings of the same thing."""
+    """For each node of a, its twin in b. The two have one structure."""
     ours, theirs = a.plan.operations, b.plan.operations
     if a.plan.graph is b.plan.graph:
         twins = {node: node for node in ours if node in b.plan.shown}
     elif _structure(ours) == _structure(theirs):
         twins = dict(zip(ours, theirs, strict=True))
-    elif _are_two_paths(a, b):
+    else:
         # Names such as "mul_1" shift from one path to another. Lines do not.
         by_line = _by_line(theirs)
         return {node: by_line[key] for key, node in _by_line(ours).items() if key in by_line}
-    else:
-        raise GraphError(f"These debuggers hold different graphs: {_first_mismatch(ours, theirs)}.")
     loss, other = a.plan.loss, b.plan.loss
     same_part = (loss.index, a.plan.part) == (other.index, b.plan.part)
     if twins.get(loss.operation) is not other.operation or not same_part:
@@ -59,15 +78,6 @@ def _by_line(nodes: Sequence[Operation]) -> dict[Any, Operation]:
         found[kind, seen[kind]] = node
         seen[kind] += 1
     return found
-
-
-def _first_mismatch(ours: Sequence[Operation], theirs: Sequence[Operation]) -> str:
-    for p, q, x, y in zip(ours, theirs, _structure(ours), _structure(theirs), strict=False):
-        if x != y:
-            other = " with other inputs" * (p.type == q.type)
-            return f"where a has {p.describe()}, b has {q.describe()}{other}"
-    name, extra = ("a", ours[len(theirs)]) if len(ours) > len(theirs) else ("b", theirs[len(ours)])
-    return f"only {name} has {extra.describe()}"
 
 
 def relative_change(pairs: Iterable[Sequence[Array | None]]) -> float:

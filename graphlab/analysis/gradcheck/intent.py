@@ -21,7 +21,8 @@ def excuse(point: Point, rng: np.random.Generator) -> str | None:
     if definition.builtin:
         return None
     if definition.foreign and definition.spec.name.startswith(("Aten", "Jax")):
-        return f"{definition.foreign}'s own rule is not the plain derivative here, as for a symmetric matrix."
+        whose = definition.foreign
+        return f"{whose}'s own rule is not the plain derivative here, as for a symmetric matrix."
     if _is_identity(point, rng):
         return "The op returns its input, so it is taken to be there to change the gradient."
     if any(_jumps(point, reach, rng) for reach in (3, 0.3, 10)):

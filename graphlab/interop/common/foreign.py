@@ -15,8 +15,9 @@ def register_op_type(definition: OpDefinition) -> None:
 
     def refuse(*args: Any, **attrs: Any) -> Any:
         raise UnsupportedOpError(
-            f"{name} is run by {definition.foreign}, and only in the graph that its import made. A saved graph "
-            "does not keep it: import the model again, or supply it with gl.define_op."
+            f"{name} is run by {definition.foreign}, and only in the graph that its import made. "
+            "A saved graph does not keep it: import the model again, or supply it with "
+            "gl.define_op."
         )
 
     definitions[name] = replace(definition, forward=refuse, gradient=refuse)

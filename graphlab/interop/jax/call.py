@@ -1,5 +1,6 @@
 """A call of a JAX function: its graph, and the numbers that JAX itself gives for it."""
 
+import sys
 import traceback
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +21,8 @@ from graphlab.interop.jax.places import is_frameworks, key_text, modules_as_scop
 
 
 class JaxCall:
-    """Arrays and floats among the arguments are the inputs. All else is fixed, as are random keys."""
+    """Arrays and floats among the arguments are the inputs. All else is fixed, as are random
+    keys."""
 
     def __init__(self, function: Any, args: Any, kwargs: Any) -> None:
         if not callable(function):
@@ -28,11 +30,13 @@ class JaxCall:
         named = named_arguments(function, args, kwargs)
         is_module = not jax.tree_util.all_leaves([function])  # which holds its own parameters
         named = [("model", -1, function)] * is_module + named
+        self._tree: Any
         found, self._tree = jax.tree_util.tree_flatten_with_path([value for *_, value in named])
         self._function, self._places = function, [place for _, place, _ in named]
         self._leaves = [leaf for _, leaf in found]
         self._names: dict[int, str] = {}
         self._trained: set[int] = set()
+        states = _nnx_states(named[0][2] if named else ())
         for i, ((first, *keys), leaf) in enumerate(found):
             if isinstance(leaf, jax.Array | np.ndarray | np.floating | float) and not is_key(
                 jax.typeof(leaf)
@@ -50,14 +54,15 @@ class JaxCall:
                         .replace("/", ".")
                         .replace(":", "_")
                     )
-                    self._trained.update([i] * (first.idx == 0 and bool(keys)))
+                    is_state = "batch_stats" in path or id(leaf) in states
+                    self._trained.update([i] * (first.idx == 0 and bool(keys) and not is_state))
         self._given = [jax.numpy.asarray(self._leaves[i]) for i in self._names]
         try:
             self._jaxpr = jax.make_jaxpr(self._call)(*self._given)
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
             raise GraphError(
-                f"graphlab needs a function that jax.jit can trace, and JAX cannot at {_line_of(error)}. "
-                f"{str(error).splitlines()[0]}"
+                "graphlab needs a function that jax.jit can trace, and JAX cannot at "
+                f"{_line_of(error)}. {str(error).splitlines()[0]}"
             ) from error
 
     def _call(self, *arrays: Any) -> list[Any]:
@@ -115,6 +120,15 @@ class JaxCall:
         return to_numpy(y), {
             names[i]: to_numpy(grad) for i, grad in zip(floats, grads, strict=True)
         }
+
+
+def _nnx_states(model: Any) -> set[int]:
+    """The ids of a model's arrays that are not trained, such as a batch norm's statistics."""
+    if (nnx := sys.modules.get("flax.nnx")) is None:
+        return set()
+    variables = jax.tree_util.tree_leaves(model, lambda x: isinstance(x, nnx.Variable))
+    states = [x for x in variables if isinstance(x, nnx.Variable) and not isinstance(x, nnx.Param)]
+    return set(map(id, jax.tree_util.tree_leaves(states)))
 
 
 def _line_of(error: BaseException) -> Source:

@@ -1,4 +1,5 @@
-"""Adding a jaxpr's equations to a graph. Loops are unrolled, and a branch is taken under a guard."""
+"""Adding a jaxpr's equations to a graph. Loops are unrolled, and a branch is taken under a
+guard."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -36,7 +37,8 @@ class Converter(GraphBuilder):
         self._scopes = Counter[str]()
 
     def run(self, closed: Any, args: Sequence[Value], is_users: bool = True) -> list[Value]:
-        """JAX traces a function of its own only once, so the lines in it are an earlier caller's."""
+        """JAX traces a function of its own only once, so the lines in it are an earlier
+        caller's."""
         jaxpr = getattr(closed, "jaxpr", closed)
         constants = map(self._constant, getattr(closed, "consts", ()))
         known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *args], strict=True))

@@ -20,7 +20,7 @@ def is_key(aval: Any) -> bool:
 
 def is_narrow(aval: Any) -> bool:
     """Whether it is a float that NumPy lacks, such as bfloat16. float32 holds its numbers."""
-    return np.dtype(aval.dtype).kind == "V"
+    return bool(np.dtype(aval.dtype).kind == "V")
 
 
 def type_of_aval(aval: Any) -> TensorType:
@@ -41,7 +41,7 @@ def add_foreign(
     inputs: Sequence[Tensor],
 ) -> list[Output]:
     """`function` goes from arrays like `avals` to a list like `results`."""
-    types, has_x64 = [type_of_aval(aval) for aval in results], jax.config.jax_enable_x64  # type: ignore[attr-defined]
+    types, has_x64 = [type_of_aval(aval) for aval in results], jax.config.jax_enable_x64
     floats = [i for i, aval in enumerate(avals) if is_float(type_of_aval(aval))]
 
     def run(function: Callable[..., Any], avals: Sequence[Any], arrays: Sequence[Array]) -> Any:

@@ -12,9 +12,9 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.ops.array.indexing import along
 
-_PLAIN = """add add_any:add sub:subtract mul:multiply neg:negative sign floor ceil exp exp2 expm1 log
-log1p sqrt rsqrt cbrt square sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc
-erf_inv:erfinv lgamma:gammaln digamma:polygamma logistic:sigmoid is_finite:isfinite eq:equal
+_PLAIN = """add add_any:add sub:subtract mul:multiply neg:negative sign floor ceil exp exp2 expm1
+log log1p sqrt rsqrt cbrt square sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf
+erfc erf_inv:erfinv lgamma:gammaln digamma:polygamma logistic:sigmoid is_finite:isfinite eq:equal
 ne:not_equal lt:less le:less_equal gt:greater ge:greater_equal and:bitwise_and or:bitwise_or
 xor:bitwise_xor not:invert stop_gradient copy:identity name:identity"""
 _AT_KINKS = {"abs": "abs", "max": "maximum", "min": "minimum"}

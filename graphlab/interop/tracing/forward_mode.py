@@ -102,7 +102,7 @@ class _OfEachResult(Derivative):
 def _as_node(graph: Graph, value: Any) -> Output:
     tensor = as_tensor(value)
     y = tensor.current() if isinstance(tensor, Output) else graph.constant(tensor)
-    return y if is_float(y) else ops.cast(y, float).current()  # type: ignore[no-any-return]
+    return y if is_float(y) else ops.cast(y, float).current()
 
 
 class _Tangents(_OfEachResult):
@@ -113,7 +113,9 @@ class _Tangents(_OfEachResult):
     def of_result(self, tracer: Tracer | None, y: Output, xs: list[Output], wrt: Any) -> Any:
         upstream = ops.copy(ops.ones_like(ops.stop_gradient(y))).current()
         sent = gradients(y, xs, rules=self.rules, seed=upstream, unconnected="zero")
-        total = sum(ops.sum(ops.multiply(g, t)) for g, t in zip(sent, self.directions, strict=True))
+        total: Any = sum(
+            ops.sum(ops.multiply(g, t)) for g, t in zip(sent, self.directions, strict=True)
+        )
         return gradients(total.current(), [upstream], rules=frozen(DEFAULTS), unconnected="zero")[0]
 
 

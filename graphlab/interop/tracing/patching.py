@@ -34,39 +34,43 @@ _UNHOOKED = {"dot", "copy"}
 _ABSENT = object()
 
 
+def _read(holder: Any, name: str) -> Any:
+    if isinstance(holder, CellType):
+        with suppress(ValueError):  # it is empty
+            return holder.cell_contents
+        return _ABSENT
+    return (holder if isinstance(holder, dict) else vars(holder)).get(name, _ABSENT)
+
+
+def _write(holder: Any, name: str, value: Any) -> None:
+    if isinstance(holder, dict):
+        holder[name] = value
+    elif value is _ABSENT:  # the class had inherited it
+        delattr(holder, name)
+    else:
+        setattr(holder, name, value)
+
+
 class _Patches:
     """Traces nest, and run in threads. Nothing is put back until the last has ended."""
 
     def __init__(self) -> None:
         self.lock, self.traces = threading.RLock(), 0
-        self._undo: list[Callable[[], None]] = []
+        self._undo: list[tuple[Any, str, Any, Any]] = []
         self.modules: set[str] = set()
         self.wrappers: dict[int, Any] = {}  # by the id of SciPy's function
 
     def set(self, holder: Any, name: str, new: Any) -> None:
         """`holder` is a namespace, a closure's cell or a class."""
-        own = (
-            holder
-            if isinstance(holder, dict)
-            else vars(holder)
-            if isinstance(holder, type)
-            else None
-        )
-        write = holder.__setitem__ if holder is own else functools.partial(setattr, holder)
-        read = (lambda: getattr(holder, name)) if own is None else (lambda: own.get(name, _ABSENT))
-        old = read()
-
-        def undo() -> None:
-            with suppress(ValueError):  # the cell is empty by now
-                if read() is new:  # else the user's code has bound the name anew
-                    delattr(holder, name) if old is _ABSENT else write(name, old)
-
-        write(name, new)
-        self._undo.append(undo)
+        old = _read(holder, name)
+        _write(holder, name, new)
+        self._undo.append((holder, name, old, new))
 
     def restore(self) -> None:
         while self._undo:
-            self._undo.pop()()
+            holder, name, old, new = self._undo.pop()
+            if _read(holder, name) is new:  # else the user's code has bound the name anew
+                _write(holder, name, old)
         self.modules.clear()
         self.wrappers.clear()
 
@@ -121,6 +125,12 @@ def _replacement(value: Any, uses_methods: bool) -> Any:
         return value.view(Buffer) if uses_methods and value.dtype.kind == "f" else value
     if type(value).__module__.startswith("numpy") or _is_numpys(value):
         return proxy_for(value)
+    return _scipys_wrapped(value)
+
+
+def _scipys_wrapped(value: Any) -> Any:
+    if type(value) is MethodType and type(value.__self__).__module__.startswith("scipy.stats"):
+        return getattr(value.__self__, value.__name__, value)  # it was bound before the patch
     return _patches.wrappers.get(id(value), value)
 
 
@@ -167,15 +177,15 @@ def _patch_users_code(start: Any) -> None:
             spaces.add(id(space))
             places += [(space, name) for name, x in list(space.items()) if type(x) is ModuleType]
         for holder, name in places:
-            with suppress(ValueError, KeyError):  # it is not bound
-                value = holder.cell_contents if isinstance(holder, CellType) else holder[name]
-                waiting += _functions_in(value, names)
-                if (new := _replacement(value, bool(names & _UNHOOKED))) is not value:
-                    _patches.set(holder, name, new)
+            value = _read(holder, name)
+            waiting += _functions_in(value, names)
+            if (new := _replacement(value, bool(names & _UNHOOKED))) is not value:
+                _patches.set(holder, name, new)
 
 
 @contextmanager
-def proxies_installed(function: Callable[..., Any]) -> Iterator[None]:
+def proxies_installed(function: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
+    """It gives the function to call, which is another if it is itself one of SciPy's."""
     try:
         with _patches.lock:
             _patches.traces += 1
@@ -183,7 +193,7 @@ def proxies_installed(function: Callable[..., Any]) -> Iterator[None]:
                 _patches.modules.add(name)
                 _patch_library(sys.modules[name])
             _patch_users_code(function)
-        yield
+        yield _scipys_wrapped(function)
     finally:
         with _patches.lock:
             _patches.traces -= 1

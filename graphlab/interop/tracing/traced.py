@@ -65,7 +65,9 @@ _REARRANGING = {
     *(np.copy, np.zeros_like, np.ones_like, np.empty_like, np.full_like),
 }
 _PERCENT = next(
-    bytes([x.opcode, x.arg or 0]) for x in dis.get_instructions("a % b") if x.argrepr == "%"
+    bytes([x.opcode, x.arg or 0])
+    for x in dis.get_instructions(lambda a, b: a % b)
+    if x.argrepr == "%"
 )
 
 
@@ -268,7 +270,7 @@ class Traced(Output):
     def __float__(self) -> float:
         if self.ndim and self.size != 1:
             raise DTypeError(f"An array of shape {self.shape} at {user_source()} is no number.")
-        if _is_formatting(sys._getframe(1)):  # noqa: SLF001
+        if _is_formatting(sys._getframe(1)):
             return float(on_host(self.tracer.value(self)).item())
         return float(self.tracer.fix(self, "float() or a math function").item())
 

@@ -98,8 +98,11 @@ class Tracer(GraphBuilder):
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         try:
-            with proxies_installed(function), self.namer.watching(inspect.currentframe()):
-                returned = function(*args, **kwargs)
+            with (
+                proxies_installed(function) as patched,
+                self.namer.watching(inspect.currentframe()),
+            ):
+                returned = patched(*args, **kwargs)
         except GraphlabError:
             raise
         except Exception as error:
@@ -283,11 +286,15 @@ class Tracer(GraphBuilder):
 
     def restore_failed(self) -> Output:
         """Put back the node whose error has ended the function, so that a debugger can show it."""
-        assert (old := self.failed)
+        old = self.failed
+        assert old
         types = [y.tensor_type for y in old.outputs]
         with self.graph.building(source=old.source):
-            node = self.graph.add_operation(old.definition, old.inputs, old.attrs, types, None)
-        return node.outputs[0]
+            node: Operation = self.graph.add_operation(
+                old.definition, old.inputs, old.attrs, types, None
+            )
+        result: Output = node.outputs[0]
+        return result
 
     def write_into(self, target: Any, result: Tensor) -> Tensor:
         target, result = self.follow(target), as_tensor(result)

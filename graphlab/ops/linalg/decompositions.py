@@ -112,8 +112,8 @@ _TALL_AND_WIDE = [sample(regular(3, 2)), sample(regular(2, 2, 3))]
     infer=lambda x: _with_rank(x, "mk", "k", "kn"),
     formula=(
         "u @ with_diagonal(turn, grad_1) @ vh + outside; "
-        "turn = over(skew(u.T @ grad_0) * as_row(s) + as_column(s) * skew(vh @ grad_2.T), gaps(s**2)); "
-        "outside = over(grad_0 - u @ u.T @ grad_0, as_row(s)) @ vh "
+        "turn = over(skew(u.T @ grad_0) * as_row(s) + as_column(s) * skew(vh @ grad_2.T), "
+        "gaps(s**2)); outside = over(grad_0 - u @ u.T @ grad_0, as_row(s)) @ vh "
         "+ u @ over(grad_2 - grad_2 @ vh.T @ vh, as_column(s))",
     ),
     samples=[*_TALL_AND_WIDE, sample(regular(2, 2))],

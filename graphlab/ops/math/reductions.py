@@ -299,7 +299,8 @@ def norm(
             return (ops.max if ord > 0 else ops.min)(sums, axes, keepdims, name=name)
         if len(axes) == 2 and ord in (2, -2, "nuc"):
             values = ops.svd(ops.moveaxis(x, axes, (-2, -1)))[1]
-            size = {2: ops.amax, -2: ops.amin, "nuc": ops.sum}[ord](values, -1, name=name)
+            reduce: Any = {2: ops.amax, -2: ops.amin, "nuc": ops.sum}[ord]
+            size = reduce(values, -1, name=name)
             return ops.expand_dims(size, axes) if keepdims else size
         if len(axes) != 1 or isinstance(ord, str):
             raise UnsupportedOpError(

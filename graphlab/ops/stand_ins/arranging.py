@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -228,20 +229,20 @@ def unique(
 
 
 @numpy()
-def fill_diagonal(a: Tensor, val: Tensor) -> None:
+def fill_diagonal(a: Any, val: Tensor) -> None:
     count = min(a.shape)
     a[(np.arange(count),) * a.ndim] = ops.take(ops.ravel(val), np.arange(count) % val.size)
 
 
 @numpy()
-def put_along_axis(arr: Tensor, indices: Tensor, values: Any, axis: int) -> None:
+def put_along_axis(arr: Any, indices: Tensor, values: Any, axis: int) -> None:
     key = list(np.ix_(*map(range, arr.shape)))
     key[axis] = indices
     arr[tuple(key)] = values
 
 
 @numpy()
-def copyto(dst: Tensor, src: Any, *, where: Any = True) -> None:
+def copyto(dst: Any, src: Any, *, where: Any = True) -> None:
     dst[...] = src if where is True else ops.where(where, src, dst)
 
 
@@ -276,7 +277,11 @@ standing_in("numpy.linalg")("matrix_rank")(_of_numbers(np.linalg.matrix_rank))
 numpy("isneginf")(lambda x: ops.equal(x, -math.inf))
 numpy("isposinf")(lambda x: ops.equal(x, math.inf))
 numpy("isreal")(lambda x: ops.ones_like(x) == 1)
-for _function in (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from):
-    numpy(_function.__name__)(
-        lambda arr, *args, f=_function, **kwargs: f(np.empty(arr.shape), *args, **kwargs)
-    )
+
+
+def _of_shape(function: Callable[..., Any], arr: Tensor, *args: Any, **kwargs: Any) -> Any:
+    return function(np.empty(arr.shape), *args, **kwargs)
+
+
+for _name in ("diag_indices_from", "tril_indices_from", "triu_indices_from"):
+    numpy(_name)(functools.partial(_of_shape, getattr(np, _name)))

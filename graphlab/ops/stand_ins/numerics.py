@@ -133,13 +133,15 @@ standing_in("numpy.polynomial.polynomial")("polyval")(
     lambda x, c: polyval(as_tensor(c)[::-1], as_tensor(x))
 )
 numpy("polymul")(lambda a1, a2: convolve(as_tensor(a1), as_tensor(a2)))
-numpy("polysub")(lambda a1, a2: polyadd(as_tensor(a1), ops.negative(a2)))
 
 
 @numpy()
 def polyadd(a1: Tensor, a2: Tensor) -> Tensor:
     a, b = ops.atleast_1d(a1), ops.atleast_1d(a2)
     return ops.add(*(ops.pad(x, (max(len(a), len(b)) - len(x), 0)) for x in (a, b)))
+
+
+numpy("polysub")(lambda a1, a2: polyadd(as_tensor(a1), ops.negative(a2)))
 
 
 @numpy()

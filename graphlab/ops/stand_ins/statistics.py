@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def _quantile(
         count - 1, 0
     )
     low, high = (ops.cast(f(ops.stop_gradient(place)), int) for f in (ops.floor, ops.ceil))
-    parts = {
+    parts: dict[str, Callable[[], Any]] = {
         "linear": lambda: place - low,
         "midpoint": lambda: 0.5,
         "lower": lambda: 0,

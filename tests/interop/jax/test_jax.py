@@ -49,7 +49,8 @@ FOREIGN = [
 AT_KINKS = [
     jnp.abs, jnp.sqrt, jax.nn.relu, jax.nn.leaky_relu, jnp.linalg.norm, jnp.max,
     lambda x: jnp.clip(x, 0, 1), lambda x: jnp.sqrt(jnp.maximum(x - 2, 0)), lambda x: x**x,
-    lambda x: jnp.hypot(x, x), lambda x: jnp.arctan2(x, x), lambda x: x**0, lambda x: (x - 2) ** (x + 2),
+    lambda x: jnp.hypot(x, x), lambda x: jnp.arctan2(x, x), lambda x: x**0,
+    lambda x: (x - 2) ** (x + 2),
     lambda x: jnp.where(x > 0, jnp.log(x), 0), lambda x: jnp.sqrt(jax.nn.relu(x - 2)),
 ]  # fmt: skip
 
@@ -147,7 +148,9 @@ def of_equinox():
     )
 
 
-@pytest.mark.parametrize("build", [of_linen, of_nnx, of_equinox])
+@pytest.mark.parametrize(
+    "build", [pytest.param(of_linen, marks=pytest.mark.slow), of_nnx, of_equinox]
+)
 def test_models_keep_their_paths_and_a_relu_can_be_swapped(build):
     loss, args, weight, scope, wanted = build()
     debugger = gl.explore(loss, *args).debugger
@@ -177,11 +180,11 @@ def test_a_relu_of_the_users_is_not_taken_for_jaxs():
 
 
 def test_what_cannot_be_imported_or_checked_is_said(monkeypatch):
-    with pytest.raises(gl.GraphError, match="jit can trace.*test_jax.py"):
+    with pytest.raises(gl.GraphError, match=r"jit can trace.*test_jax.py"):
         gl.from_jax(lambda x: x.sum() if x.sum() > 0 else 0, X)
-    with pytest.raises(gl.UnsupportedOpError, match="test_jax.py.*complex"):
+    with pytest.raises(gl.UnsupportedOpError, match=r"test_jax.py.*complex"):
         gl.from_jax(lambda x: abs(jnp.fft.fft(x)).sum(), X)
-    with pytest.warns(gl.GraphlabWarning, match="jax.grad fails"):
+    with pytest.warns(gl.GraphlabWarning, match=r"jax.grad fails"):
         graph = gl.from_jax(lambda x: lax.while_loop(lambda y: y < 9, lambda y: y * x, x), 2.0)
     assert gl.Debugger(graph).grad("x") == 32
     monkeypatch.setitem(CONVERTERS, "abs", gl.ops.abs)

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 # Float inputs that say how large the result is.
 SIZES = ("scales", "depth", "limit")
 # The figures of docs/testing.md. A later onnx only adds cases.
-PASSING, WITH_GRADIENTS = 1849, 1468
+PASSING, WITH_GRADIENTS = 1851, 1470
 # Written out in simpler ops, LogSoftmax rounds a small log-probability to 0.
 ROUNDED = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?$")
 

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy
 import numpy as np
 import pytest
-from numpy import zeros as plain_zeros
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphlab as gl
@@ -325,6 +324,11 @@ class TestNames:
         assert graph.outputs[0] is graph["y"]
 
 
+def plain_zeros(shape):
+    """As compiled code would make it, unseen."""
+    return np.frombuffer(bytearray(8 * math.prod(np.atleast_1d(shape)))).reshape(shape)
+
+
 def into_plain_array(x):
     y = plain_zeros(6)
     y[0] = x[0]
@@ -360,9 +364,7 @@ def buffer_read_behind_our_back(x):
 
 
 class TestErrors:
-    @pytest.mark.parametrize(
-        "convert", [np.asarray, float, math.exp, lambda x: X.dot(x), lambda x: np.float64(x)]
-    )
+    @pytest.mark.parametrize("convert", [float, math.exp, lambda x: np.float64(x)])
     def test_leaving_the_graph_with_a_float_is_refused(self, convert):
         with pytest.raises(gl.SymbolicValueError, match=r"gradient of 'x'.*fetched by running"):
             gl.trace(lambda x: convert(x * 2), 1.0)
@@ -390,10 +392,10 @@ class TestErrors:
     @pytest.mark.parametrize(
         ("function", "name"),
         [
-            (np.sinc, "np.sinc"),
-            (np.linalg.inv, "np.linalg.inv"),
-            (lambda x: np.heaviside(x, 0), "heaviside"),
-            (lambda x: np.convolve(np.ones(2), x[0]), "np.convolve"),
+            (np.roots, "np.roots"),
+            (np.linalg.eig, "np.linalg.eig"),
+            (lambda x: np.nextafter(x, 0), "nextafter"),
+            (lambda x: np.polydiv(np.ones(2), x[0]), "np.polydiv"),
             (lambda x: x.partition(0), "partition"),
         ],
     )
@@ -409,7 +411,7 @@ class TestErrors:
         gl.define_op("Sinc", np.sinc, inputs=("x",), gradient=gradient_of_sinc, implements=np.sinc)
         assert_allclose(gradient(gl.trace(lambda x: np.sinc(x), 0.5), "x"), -4 / np.pi)
 
-    @pytest.mark.parametrize("function", [math.exp, np.sinc])
+    @pytest.mark.parametrize("function", [math.exp, np.spacing])
     def test_a_refusal_that_the_function_catches_gives_a_warning(self, function):
         def f(x):
             try:
@@ -421,15 +423,18 @@ class TestErrors:
             gl.trace(f, 1.0)
 
     @pytest.mark.parametrize("written", [0, 1])
-    def test_a_missing_functions_view_cannot_go_stale(self, written):
-        def f(x):
+    def test_a_view_cannot_go_stale(self, written):
+        def f(view, x):
             y = np.zeros_like(x)
-            both = y, np.rot90(y)
+            both = y, view(y)
             both[written][...] = x
             return both
 
-        with pytest.raises(gl.GraphError, match="copy"):
-            gl.trace(f, np.eye(2))
+        x = np.array([[1.0, 2], [3, 4]])
+        graph = gl.trace(f, np.rot90, x)
+        assert_array_equal(gl.Session(graph).run(graph.outputs), f(np.rot90, x))
+        with pytest.raises(gl.GraphError, match="copy"):  # graphlab lacks this for a matrix
+            gl.trace(f, lambda y: np.trim_zeros(y, axis=()), x)
 
     def test_floats_are_not_added_into_integers(self):
         def f(x):

@@ -166,12 +166,8 @@ def test_an_int_argument_that_loses_no_digit_keeps_its_gradient():
 @pytest.mark.parametrize(
     "read",
     [
-        lambda w: X.dot(w) > 0,
-        lambda w: X[0].dot(w) > 0,
-        lambda w: X.dot(w).argmax(),
         lambda w: np.arange(3.0).searchsorted(w),
-        lambda w: scipy.spatial.distance.cdist(X, w[None]).argmin(),
-        lambda w: scipy.special.logsumexp(w) > 0,
+        lambda w: scipy.spatial.distance.braycurtis(X[0], w) > 0,
         lambda w: np.random.default_rng(0).normal(w) > 0,
     ],
 )
@@ -192,18 +188,36 @@ def test_a_written_array_is_never_read_as_nan(read):
 @pytest.mark.parametrize(
     "call",
     [
-        scipy.special.logsumexp,
-        scipy.special.softmax,
-        scipy.special.gammaln,
-        scipy.stats.norm.logpdf,
-        scipy.linalg.norm,
-        lambda w: scipy.linalg.solve(X[:2], w),
-        lambda w: scipy.spatial.distance.cdist(X, w[None]),
+        scipy.special.dawsn,
+        scipy.stats.skew,
+        scipy.stats.laplace.cdf,
+        lambda w: scipy.linalg.logm(X[:2] * w),
     ],
 )
 def test_an_error_inside_scipy_names_the_users_line(call):
     with pytest.raises(gl.GraphlabError, match=r"test_trace_traps.py:\d+"):
         gl.grad(lambda w: call(w).sum())(W)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda w: X.dot(w),
+        lambda w: X[0].dot(w),
+        lambda w: scipy.spatial.distance.cdist(X, w[None]),
+        scipy.special.logsumexp,
+        scipy.stats.norm.logpdf,
+    ],
+)
+def test_a_written_array_is_followed_into_scipy(read):
+    def function(v):
+        early_view = (w := np.zeros(2))[:]
+        w[:] = v
+        return np.sum(read(early_view))
+
+    slopes = [(function(W + step) - function(W - step)) / 2e-6 for step in 1e-6 * np.eye(2)]
+    np.testing.assert_allclose(gl.grad(function)(W), slopes, 1e-6)
+    assert gl.grad(scipy.special.logsumexp)(np.zeros(2)).tolist() == [0.5, 0.5]
 
 
 @pytest.mark.parametrize("read", [lambda h, i: h[i], lambda h, i: h[i].reshape(10, 10).T.ravel()])

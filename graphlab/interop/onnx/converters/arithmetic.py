@@ -17,9 +17,9 @@ from graphlab.ops.array.shaping import check_broadcasts_to
 from graphlab.ops.nn.rectifiers import SELU_ALPHA, SELU_SCALE
 
 _SAME_NAME = (
-    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Equal "
-    "Exp Expm1 Floor Greater HardSwish Less Log Log1p MatMul Mish Mul Neg Reciprocal Relu Round "
-    "Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh Where"
+    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Det "
+    "Equal Exp Expm1 Floor Greater HardSwish Less Log Log1p MatMul Mish Mul Neg Reciprocal Relu "
+    "Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh Where"
 )
 _OTHER_NAME = {
     "And": "LogicalAnd",
