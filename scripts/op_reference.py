@@ -77,11 +77,12 @@ values, such as `nonzero`, `unique` or `interp`, adds a [guard](tracing.md#guard
 Each of these raises an error that names your line.
 
 - Complex numbers, and so FFTs, `eig`, `eigvals`, `roots` and `logm`.
-- The extra columns of a complete QR; generalised eigenproblems; `lu_factor`; sparse matrices.
-- Incomplete gamma and beta functions, and so most distribution functions but the normal one.
-  A gradient by the order of a Bessel function.
-- Quantiles by other methods than linear, lower, higher, nearest and midpoint; histograms;
-  `np.pad` with a statistic or a ramp.
+- The extra columns of a complete QR; generalised eigenproblems; sparse matrices.
+- A gradient by the order of a Bessel function, or by the parameters of an incomplete gamma or beta
+  function. Those must each be one number.
+- Special functions and distributions that are not listed above.
+- Quantiles by other methods than linear, lower, higher, nearest and midpoint.
+- `x.flat`, `x.view()` and `np.float64(x)`. Write `x.ravel()`, `x[...]` and `x.astype(float)`.
 - SciPy's solvers, integrators, interpolators and filters: `optimize`, `integrate`, `interpolate`,
   `signal` and `ndimage`.
 """
@@ -93,7 +94,7 @@ def stand_in_rows() -> list[list[str]]:
         module, _, function = name.rpartition(".")
         if module.startswith("scipy.stats."):
             module, function = "scipy.stats", name.removeprefix("scipy.stats.")
-        if module != "partial" and "__" not in function:
+        if module not in ("partial", "rare") and "__" not in function:
             by_module[module].append(function)
     return [[code([module]), code(names)] for module, names in by_module.items()]
 

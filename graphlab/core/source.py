@@ -59,6 +59,7 @@ def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
+@functools.lru_cache(maxsize=1024)
 def is_installed(file: str) -> bool:
     """Whether a file is in an installed package, where the user cannot have slipped."""
     return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)

@@ -11,7 +11,7 @@ from graphlab.core.observation import passes_of
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_float
 from graphlab.debug.debugger import Debugger, ViewingDebugger, WaitingDebugger
-from graphlab.debug.from_jax import checked_graph, is_jax_call, jax_call
+from graphlab.debug.from_jax import checked_graph, is_jax_call, is_numpy_code, jax_call
 from graphlab.debug.loss import default_loss, nearest_float
 from graphlab.debug.run import Run, load, run_of
 from graphlab.interop.torch.importer import is_torch_call, model_call
@@ -83,10 +83,11 @@ def _open(thing: Any, args: Any, kwargs: dict[str, Any], for_viewing: bool) -> D
     if is_torch_call(thing, args, kwargs):
         return _of_torch_call(thing, args, kwargs, for_viewing)
     if is_jax_call(thing, args, kwargs):
-        call = jax_call(thing, args, kwargs)
-        debugger = _debugger(Debugger, checked_graph(call), None, {}, for_viewing)
-        debugger.retrace = call.graph
-        return debugger
+        try:
+            return _of_jax_call(thing, args, kwargs, for_viewing)
+        except GraphError as error:
+            if not is_numpy_code(error, args, kwargs):
+                raise
     retrace = functools.partial(trace_with, thing, args, kwargs, partly=True)
     debugger = _debugger(Debugger, retrace({}), None, {}, for_viewing)
     debugger.retrace = retrace
@@ -101,6 +102,13 @@ def _debugger(
         loss = nearest_float(graph[loss])
         kind = kind if is_float(loss) else ViewingDebugger
     return kind(graph, loss, feeds)
+
+
+def _of_jax_call(thing: Any, args: Any, kwargs: Any, for_viewing: bool) -> Debugger:
+    call = jax_call(thing, args, kwargs)
+    debugger = _debugger(Debugger, checked_graph(call), None, {}, for_viewing)
+    debugger.retrace = call.graph
+    return debugger
 
 
 def _of_torch_call(thing: Any, args: Any, kwargs: Any, for_viewing: bool) -> Debugger | Run:

@@ -1,5 +1,6 @@
 """Importing a JAX function, and holding the graph against `jax.grad`."""
 
+import dis
 import inspect
 import sys
 from typing import TYPE_CHECKING, Any
@@ -8,9 +9,11 @@ import numpy as np
 
 from graphlab.autodiff.registry import frozen
 from graphlab.autodiff.rule_set import DEFAULTS
+from graphlab.core.errors import GraphError
 from graphlab.core.extras import require_extra
 from graphlab.core.graph import Graph
 from graphlab.core.import_record import import_record
+from graphlab.core.nested import flatten
 from graphlab.core.source import warn
 from graphlab.core.tensor_type import Array, is_float
 from graphlab.debug.debugger import Debugger
@@ -25,9 +28,8 @@ def is_jax_call(function: Any, args: Any, kwargs: Any) -> bool:
         return False
     given = [function, *args, *kwargs.values()]
     if inspect.isfunction(inner := inspect.unwrap(function)):
-        given += [
-            x for name in inner.__code__.co_names if _is_of_jax(x := inner.__globals__.get(name))
-        ]
+        loads = (x for x in dis.get_instructions(inner) if x.opname == "LOAD_GLOBAL")
+        given += filter(_is_of_jax, (inner.__globals__.get(x.argval) for x in loads))
     try:
         return any(
             isinstance(x, jax.Array) or _is_of_jax(x) for x in jax.tree_util.tree_leaves(given)
@@ -55,6 +57,12 @@ def jax_call(fn: Any, args: Any, kwargs: Any) -> "JaxCall":
     from graphlab.interop.jax.call import JaxCall
 
     return JaxCall(fn, args, kwargs)
+
+
+def is_numpy_code(error: GraphError, args: Any, kwargs: Any) -> bool:
+    """Whether JAX failed on a NumPy function of NumPy arrays, which has some of JAX's as data."""
+    is_conversion = type(error.__cause__).__name__ == "TracerArrayConversionError"
+    return is_conversion and any(isinstance(x, np.ndarray | float) for x in flatten([args, kwargs]))
 
 
 def checked_graph(call: "JaxCall") -> Graph:

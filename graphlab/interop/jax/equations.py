@@ -135,8 +135,14 @@ class Converter(GraphBuilder):
             pairs = {x: self.fixed(value, source) for x, value in pairs.items()}
         free = [x for x, value in pairs.items() if isinstance(value, Output)]
 
+        is_custom = equation.primitive.name.startswith("custom_")
+        count = equation.params.get("num_consts", 0) if is_custom else 0
+        closed = {id(x) for x in equation.invars[:count]}
+
         def function(*given: Any) -> list[Any]:
             own = dict(zip(free, given, strict=True))
+            # JAX refuses to differentiate by what a custom rule closes over.
+            own |= {x: jax.lax.stop_gradient(own[x]) for x in free if id(x) in closed}
             return list(
                 whole(
                     *(own[x] if x in own else _to_jax(value, x.aval) for x, value in pairs.items())

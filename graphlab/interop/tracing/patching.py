@@ -32,6 +32,11 @@ _SCIPY = (
 _UNHOOKED = {"dot", "copy"}
 """Methods of a plain array that NumPy would run without us."""
 _ABSENT = object()
+_NUMPYS = {
+    *map(id, filter(callable, [*vars(np).values(), *vars(np.linalg).values()])),
+    id(np.r_),
+    id(np.c_),
+}
 
 
 def _read(holder: Any, name: str) -> Any:
@@ -87,11 +92,6 @@ def _wrapper(real: Any, stand_in: Callable[..., Any], skipped: int = 0) -> Any:
     return wrapper
 
 
-@functools.cache
-def _names_in(module: str) -> list[str]:
-    return [name.removeprefix(f"{module}.") for name in stand_ins if name.startswith(f"{module}.")]
-
-
 def _frozen_density(real: Any) -> Any:
     def density(normal: Any, x: Any) -> Any:
         if not has_output(x):
@@ -101,19 +101,32 @@ def _frozen_density(real: Any) -> Any:
     return density
 
 
-def _patch_library(module: ModuleType) -> None:
+@functools.cache
+def _wrappers_for(module: ModuleType) -> list[tuple[Any, str, Any, Any]]:
+    """Each place, what stands there, and its wrapper."""
+    found, prefix = [], f"{module.__name__}."
     if module.__name__ == "scipy.stats":
         frozen = type(module.multivariate_normal())
-        for method in ("logpdf", "pdf"):
-            _patches.set(frozen, method, _frozen_density(getattr(frozen, method)))
-    for name in _names_in(module.__name__):
-        stand_in, (first, _, method) = stand_ins[f"{module.__name__}.{name}"], name.partition(".")
+        found = [
+            (frozen, name, _frozen_density(getattr(frozen, name))) for name in ("logpdf", "pdf")
+        ]
+    for name in (name for name in stand_ins if name.startswith(prefix)):
+        first, _, method = name.removeprefix(prefix).partition(".")
         real = getattr(module, first, None)
         if method:  # on its class, since a frozen distribution has an instance of its own
-            _patches.set(type(real), method, _wrapper(getattr(type(real), method), stand_in, 1))
+            found.append(
+                (type(real), method, _wrapper(getattr(type(real), method), stand_ins[name], 1))
+            )
         elif real is not None and not isinstance(real, np.ufunc):
-            _patches.wrappers[id(real)] = _wrapper(real, stand_in)
-            _patches.set(vars(module), name, _patches.wrappers[id(real)])
+            found.append((vars(module), first, _wrapper(real, stand_ins[name])))  # type: ignore[arg-type]
+    return [(holder, name, _read(holder, name), new) for holder, name, new in found]
+
+
+def _patch_library(module: ModuleType) -> None:
+    for holder, name, real, wrapper in _wrappers_for(module):
+        if _read(holder, name) is real:
+            _patches.set(holder, name, wrapper)
+            _patches.wrappers.update({id(real): wrapper} if real is not _ABSENT else {})
 
 
 def _replacement(value: Any, uses_methods: bool) -> Any:
@@ -123,7 +136,7 @@ def _replacement(value: Any, uses_methods: bool) -> Any:
         return CuPyProxy(value, NUMPY_PROXY) if value is sys.modules.get("cupy") else value
     if type(value) is np.ndarray:
         return value.view(Buffer) if uses_methods and value.dtype.kind == "f" else value
-    if type(value).__module__.startswith("numpy") or _is_numpys(value):
+    if id(value) in _NUMPYS:  # by `from numpy import`
         return proxy_for(value)
     return _scipys_wrapped(value)
 
@@ -134,8 +147,9 @@ def _scipys_wrapped(value: Any) -> Any:
     return _patches.wrappers.get(id(value), value)
 
 
-def _is_numpys(value: Any) -> bool:
-    return inspect.isroutine(value) and vars(np).get(getattr(value, "__name__", "")) is value
+@functools.cache
+def _is_not_the_users(module: str | None) -> bool:
+    return is_library(module) or str(module).partition(".")[0] in sys.stdlib_module_names
 
 
 def _names_used(code: CodeType) -> set[str]:
@@ -154,7 +168,7 @@ def _functions_in(value: Any, names: set[str]) -> list[Any]:
     if type(value) is ModuleType:
         return [x for name in names if type(x := vars(value).get(name)) is FunctionType]
     kinds = (value if type(value) is type else type(value)).__mro__[:-1]
-    own = (kind for kind in kinds if not is_library(kind.__module__))
+    own = (kind for kind in kinds if not _is_not_the_users(kind.__module__))
     return [x for kind in own for x in vars(kind).values() if type(x) is FunctionType]
 
 
@@ -165,7 +179,7 @@ def _patch_users_code(start: Any) -> None:
     while waiting:
         function = waiting.pop()
         space, code = function.__globals__, function.__code__
-        if function in seen or is_library(space.get("__name__")):
+        if function in seen or _is_not_the_users(space.get("__name__")):
             continue
         if is_installed(code.co_filename) and not any(space is x.__globals__ for x in first):
             continue

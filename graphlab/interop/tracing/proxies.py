@@ -19,7 +19,7 @@ from graphlab.interop.tracing.buffers import Buffer, as_buffer
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops.array.numpy_protocol import call_function, implementation
 from graphlab.ops.framework.dispatch import as_tensor, has_output, tracing
-from graphlab.ops.stand_ins.arranging import joined_by
+from graphlab.ops.stand_ins.arranging import joined_by, vectorized
 
 _CREATORS = """arange array copy empty empty_like eye full full_like identity linspace ones
 ones_like tri zeros zeros_like""".split()  # noqa: SIM905
@@ -123,8 +123,18 @@ class _Joiner:
         return joined_by(self._real, key) if has_output(key) else as_buffer(self._real[key])
 
 
+class _Vectorize(np.vectorize):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        is_plain = not (kwargs or self.signature or self.excluded or self.otypes)
+        if is_plain and has_output(args):
+            return vectorized(self.pyfunc, *args)
+        return super().__call__(*args, **kwargs)
+
+
 def proxy_for(real: Any) -> Any:
     """What stands for one of NumPy's names. Most stand for themselves."""
+    if real is np.vectorize:
+        return _Vectorize
     if real is np.r_ or real is np.c_:
         return _Joiner(real)
     if not callable(real) or isinstance(real, np.ufunc | type):

@@ -20,6 +20,7 @@ from graphlab.ops.array.indexing import size_along
 from graphlab.ops.framework.define import functions, user_implementations
 from graphlab.ops.framework.dispatch import apply, as_operand, as_tensor, tracing, type_of
 from graphlab.ops.framework.stand_in import stand_ins
+from graphlab.ops.stand_ins.rare_arguments import folded, reduced_in_parts
 from graphlab.ops.stand_ins.statistics import PARTIAL
 
 _ARITHMETIC = {
@@ -158,9 +159,18 @@ def _numpy_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _call_in_place_of(theirs: Any, ours: Callable[..., Any], args: Any, kwargs: Any) -> Tensor:
-    """Read positional arguments in NumPy's order: np.sum's third is dtype, and ours keepdims."""
     if isinstance(ours, functools.partial):
         return call_like_numpy(ours, *args, **kwargs)
+    try:
+        return _call_reordered(theirs, ours, args, kwargs)
+    except UnsupportedOpError:
+        if not (rare := stand_ins.get(f"rare.{theirs.__name__}")):
+            raise
+    return call_like_numpy(rare, *args, **kwargs)
+
+
+def _call_reordered(theirs: Any, ours: Callable[..., Any], args: Any, kwargs: Any) -> Tensor:
+    """Read positional arguments in NumPy's order: np.sum's third is dtype, and ours keepdims."""
     names = _numpy_parameters(theirs)
     if names and not args and names[0] in kwargs:
         args, kwargs = (kwargs[names[0]],), {k: v for k, v in kwargs.items() if k != names[0]}
@@ -262,6 +272,10 @@ def call_ufunc(ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Tenso
             return ops.stack(
                 list(itertools.accumulate(ops.moveaxis(args[0], axis, 0), function)), axis
             )
+    if function and method in ("reduce", "reduceat") and kwargs.keys() <= {"axis"}:
+        if method == "reduce":
+            return folded(function, *args, **kwargs)
+        return reduced_in_parts(ufunc, *args, **kwargs)
     if ufunc is np.add and method == "at":
         write_into(args[0], ops.add_at(*args))
         return None
@@ -346,6 +360,7 @@ install_array_methods(
         "nonzero": lambda x: np.nonzero(x),
         "compress": lambda x, condition, axis=None: np.compress(condition, x, axis),
         "real": property(lambda x: x),
+        "imag": property(lambda x: ops.zeros_like(x)),
         "T": property(lambda x: ops.transpose(x)),
         "mT": property(lambda x: ops.matrix_transpose(x)),
         "ndim": property(_ndim),

@@ -242,6 +242,30 @@ def put_along_axis(arr: Any, indices: Tensor, values: Any, axis: int) -> None:
 
 
 @numpy()
+def put(a: Any, ind: Tensor, v: Tensor) -> None:
+    places = np.arange(a.size)[numbers(ind).ravel()]
+    a[np.unravel_index(places, a.shape)] = ops.take(ops.ravel(v), np.arange(len(places)) % v.size)
+
+
+@numpy()
+def place(arr: Any, mask: Tensor, vals: Tensor) -> None:
+    put(arr, np.flatnonzero(numbers(mask)), vals)
+
+
+@numpy()
+def putmask(a: Any, mask: Tensor, values: Tensor) -> None:
+    places = np.flatnonzero(numbers(mask))
+    put(a, places, ops.take(ops.ravel(values), places % values.size))
+
+
+def vectorized(function: Callable[..., Any], *args: Any) -> Tensor:
+    """np.vectorize(function)(*args)."""
+    arrays = broadcast_arrays(*map(as_tensor, args))
+    results = [function(*(x[index] for x in arrays)) for index in np.ndindex(arrays[0].shape)]
+    return ops.reshape(ops.stack(results), arrays[0].shape)
+
+
+@numpy()
 def copyto(dst: Any, src: Any, *, where: Any = True) -> None:
     dst[...] = src if where is True else ops.where(where, src, dst)
 

@@ -98,7 +98,12 @@ linalg("eigvalsh")(lambda a, UPLO="L": eigh(as_tensor(a), UPLO)[0])
 
 @linalg()
 @scipy()
-def svd(a: Tensor, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+def svd(
+    a: Tensor, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    if hermitian and compute_uv:
+        raise refusal("the vectors of svd with hermitian=True")
+    a = mirrored(a) if hermitian else a
     u, s, vh = ops.svd(a)
     if compute_uv and full_matrices and a.shape[-2] != a.shape[-1]:
         columns, rows = ops.null_spaces(a)
@@ -119,7 +124,8 @@ def qr(a: Tensor, mode: str = "reduced") -> Any:
 
 
 @linalg()
-def pinv(a: Tensor, rcond: Any = None, *, rtol: Any = 1e-15) -> Tensor:
+def pinv(a: Tensor, rcond: Any = None, hermitian: bool = False, *, rtol: Any = 1e-15) -> Tensor:
+    a = mirrored(a) if hermitian else a
     return ops.pinv(a, rcond if rcond is not None else _rounding(a) if rtol is None else rtol)
 
 
@@ -252,6 +258,22 @@ def lu(a: Tensor) -> tuple[Any, ...]:
         columns.append(ops.where(np.arange(a.shape[0]) < i, 0, rest[:, i] / rest[i, i]))
         rest = rest - ops.outer(columns[-1], rows[-1])
     return order, ops.stack(columns, 1), ops.stack(rows)
+
+
+@scipy()
+def lu_factor(a: Tensor) -> tuple[Tensor, Any]:
+    import scipy.linalg
+
+    _, lower, upper = lu(a)
+    return ops.tril(lower, -1) + upper, scipy.linalg.lu_factor(numbers(a))[1]
+
+
+@scipy()
+def lu_solve(lu_and_piv: Any, b: Tensor) -> Tensor:
+    both, order = as_tensor(lu_and_piv[0]), np.arange(len(b))
+    for row, other in enumerate(numbers(lu_and_piv[1])):
+        order[[row, other]] = order[[other, row]]
+    return ops.solve_triangular(both, solve_triangular(both, b[order], 0, True, True))
 
 
 @scipy()

@@ -19,7 +19,15 @@ numpy = standing_in("numpy")
 
 
 @numpy()
-def interp(x: Tensor, xp: Tensor, fp: Tensor, left: Any = None, right: Any = None) -> Tensor:
+def interp(
+    x: Tensor, xp: Tensor, fp: Tensor, left: Any = None, right: Any = None, period: Any = None
+) -> Tensor:
+    if period is not None:
+        order = np.argsort(numbers(xp % period))[np.r_[-1 : len(xp), 0]]
+        turns = np.r_[-1, np.zeros(len(xp)), 1]
+        return interp(
+            x % period, ops.take(xp % period, order) + turns * period, ops.take(fp, order)
+        )
     low = np.clip(np.searchsorted(numbers(xp), numbers(x), "right") - 1, 0, max(len(xp) - 2, 0))
     high = np.minimum(low + 1, len(xp) - 1)
     (x0, x1), (y0, y1) = ((ops.take(z, low), ops.take(z, high)) for z in (xp, fp))
@@ -142,6 +150,23 @@ def polyadd(a1: Tensor, a2: Tensor) -> Tensor:
 
 
 numpy("polysub")(lambda a1, a2: polyadd(as_tensor(a1), ops.negative(a2)))
+
+
+@numpy()
+def polydiv(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+    quotient = []
+    while len(u) >= len(v):
+        quotient.append(u[0] / v[0])
+        u = (u - quotient[-1] * ops.pad(v, (0, len(u) - len(v))))[1:]
+    kept = np.flatnonzero(~np.isclose(numbers(u), 0))  # NumPy drops leading zeros
+    rest = u[kept[0] if kept.size else -1 :] if len(u) else np.zeros(1)
+    return ops.stack(quotient) if quotient else np.zeros(1), rest
+
+
+@numpy()
+def frexp(x: Tensor) -> tuple[Tensor, Tensor]:
+    exponent = np.frexp(numbers(x))[1]
+    return x * np.exp2(-exponent).astype(x.dtype), exponent
 
 
 @numpy()

@@ -108,6 +108,10 @@ def boxcox(x: Any, lmbda: Any) -> Tensor:
     return ops.where(is_log, near_zero, ops.expm1(lmbda * log) / ops.where(is_log, 1, lmbda))
 
 
+special("gammainc")(lambda a, x: ops.gammainc(x, a))
+special("gammaincc")(lambda a, x: ops.gammainc(x, a, upper=True))
+special("betainc")(lambda a, b, x: ops.betainc(x, a, b))
+special("boxcox1p")(lambda x, lmbda: boxcox(1 + x, lmbda))
 special("psi digamma")(lambda x: ops.polygamma(x, 0))
 special("loggamma")(lambda x: ops.where(x > 0, ops.gammaln(x), math.nan))
 special("rgamma")(lambda x: gammasgn(x) * ops.exp(-ops.gammaln(x)))

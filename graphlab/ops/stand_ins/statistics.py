@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from graphlab import ops
+from graphlab.core.output import Output
 from graphlab.core.tensor_type import Tensor, is_float
 from graphlab.ops.framework.attributes import setting
 from graphlab.ops.framework.dispatch import as_tensor
@@ -171,6 +172,20 @@ def corrcoef(x: Tensor, y: Any = None, rowvar: bool = True) -> Tensor:
     covariance = ops.atleast_2d(cov(x, y, rowvar))
     spreads = ops.sqrt(ops.diagonal(covariance))
     return ops.squeeze(covariance / spreads[:, None] / spreads)
+
+
+@numpy()
+def histogram(
+    a: Tensor, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> tuple[Any, Any]:
+    if isinstance(a, Output) and range is None and not np.ndim(bins):
+        raise refusal("a histogram whose edges depend on the numbers. Give it bins or a range")
+    x = numbers(a).ravel()
+    edges = np.histogram_bin_edges(x, setting(bins), setting(range))
+    inside = np.flatnonzero((edges[0] <= x) & (x <= edges[-1]))
+    own = None if weights is None else ops.ravel(weights)[inside]
+    counts = bincount(np.searchsorted(edges[1:-1], x[inside], "right"), own, len(edges) - 1)
+    return counts / np.diff(edges) / ops.sum(counts) if density else counts, edges
 
 
 @numpy()

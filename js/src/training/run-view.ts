@@ -151,14 +151,11 @@ export class RunView {
       ...findings.map((finding, i) =>
         drawFinding(finding, i === 0, kept.includes(finding.step) ? [opener(finding.step)] : []),
       ),
+      ...(others.length
+        ? [html("div.gl-row", html("span.gl-quiet", "Kept to look at:"), ...others.map(opener))]
+        : []),
       ...(headline
-        ? [
-            html(
-              "div.gl-row",
-              html("details", html("summary", headline), ...checked),
-              ...others.map(opener),
-            ),
-          ]
+        ? [html("div.gl-row", html("details", html("summary", headline), ...checked))]
         : []),
     );
   }

@@ -173,6 +173,20 @@ def test_a_custom_vjp_keeps_its_rule_and_is_checked(factor):
     assert findings == [("wrong-rule", "Cube")] * (factor == 2)
 
 
+def test_a_custom_vjp_that_closes_over_an_array():
+    weights = jnp.arange(3.0)
+    scaled = jax.custom_vjp(lambda x: x * weights)
+    scaled.defvjp(lambda x: (scaled(x), None), lambda _, g: (g * weights,))
+    assert_as_in_jax(lambda x: scaled(x).sum(), X)
+
+
+def test_numpy_code_may_have_data_of_jaxs():
+    debugger = gl.explore(
+        lambda w, x: np.sin(w).dot(np.asarray(x)), np.zeros(2), jnp.ones(2)
+    ).debugger
+    assert debugger.grad("w").tolist() == [1, 1]
+
+
 def test_a_relu_of_the_users_is_not_taken_for_jaxs():
     relu = jax.custom_jvp(lambda x: jnp.maximum(x, 0))
     relu.defjvp(lambda xs, ts: (relu(*xs), 5 * ts[0]))

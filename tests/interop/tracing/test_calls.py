@@ -85,6 +85,11 @@ class Line:
     label: str = "line"
 
 
+def test_what_else_a_function_names_is_left_alone():
+    line = np.poly1d([2.0, 1])  # which is callable, and cannot be hashed
+    assert gl.grad(lambda x: x * line(1.0))(1.0) == 3
+
+
 def test_idioms(capsys):
     def loss(line):
         changed, buffer = X.copy(), zeros(2)
@@ -138,7 +143,7 @@ def test_a_caught_error_holds_only_for_that_matrix():
         "np.linalg.eig(A)",
         "np.fft.fft(A)",
         "np.linalg.qr(A[:, :2], 'complete')",
-        "special.gammainc(2, A)",
+        "special.gammainc(A, 2)",
         "stats.gamma.cdf(A, 2)",
         "scipy.linalg.logm(A)",
         "np.quantile(A, 0.3, method='hazen')",

@@ -59,5 +59,11 @@ REFERENCES = {
         for name in ("gammaln", "erfinv", "ndtri", "log_ndtr")
     },
     "polygamma": special(lambda x, n=0: scipy.special.polygamma(n, x)),
+    "gammainc": special(
+        lambda x, a, upper=False: (scipy.special.gammaincc if upper else scipy.special.gammainc)(
+            a, x
+        )
+    ),
+    "betainc": special(lambda x, a, b: scipy.special.betainc(a, b, x)),
     "bessel": special(lambda x, order, kind: getattr(scipy.special, kind)(order, x)),
 }
