@@ -13,11 +13,15 @@ TESTS = Path(__file__).parent
 
 
 def accepts_every_call(released, current):
-    """Whether the parameters are the same but for optional ones, which move no positional one."""
+    """Whether the parameters are the same but for optional ones, which move no positional one.
+    One that was required may have got a default."""
 
     def positional(words):
         return list(itertools.takewhile(lambda word: word[0] != "*", words))
 
+    current = [
+        word.partition("=")[0] if word.partition("=")[0] in released else word for word in current
+    ]
     kept = positional(released)
     added = [word for word in current if word not in released]
     return (
@@ -32,6 +36,7 @@ def accepts_every_call(released, current):
     [
         ("a b=1 * c=2", True),
         ("a b=1 d=0 * e=0 c=2", True),
+        ("a=0 b=1 * c=2", True),
         ("a d=0 b=1 * c=2", False),
         ("a b=2 * c=2", False),
         ("a b=1 * c=2 d", False),

@@ -30,6 +30,8 @@ class Trait(StrEnum):
     """A sum with fixed weights, as the terms of a loss are combined."""
     MATRIX_PRODUCT = auto()
     """A sum of products of its inputs, as in a layer with weights."""
+    MATRIX_FUNCTION = auto()
+    """Its result depends on a matrix as a whole, as an inverse does, and is no sum of terms."""
     DIVISION = auto()
     """Divides by its last input."""
     INVERTING = auto()

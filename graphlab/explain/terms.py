@@ -14,6 +14,7 @@ from graphlab.backends import current_backend, xp
 from graphlab.core.errors import GraphlabError
 from graphlab.core.spec import by_port
 from graphlab.core.tensor_type import Array, is_float
+from graphlab.core.traits import Trait
 from graphlab.explain.evaluation import Evaluation, Slices, widened
 from graphlab.explain.formula import Formula, names_in
 from graphlab.explain.local import Index
@@ -104,6 +105,8 @@ def _from_forward(
     """For an op that is linear in an element, or picks elements: Σ upstream × weight, over the
     outputs that change with this element."""
     operation, values = symbols.operation, symbols.values
+    if operation.is_a(Trait.MATRIX_FUNCTION):
+        return None
     if max(value.size for value in values.values()) > _MOST_PROBED:
         return None
     try:

@@ -43,6 +43,7 @@ __all__ = [
     "avg_pool",
     "batch_norm",
     "bessel",
+    "betainc",
     "binary_cross_entropy",
     "bitwise_and",
     "bitwise_or",
@@ -104,6 +105,7 @@ __all__ = [
     "floor",
     "floor_divide",
     "full_like",
+    "gammainc",
     "gammaln",
     "gather",
     "gather_elements",
@@ -745,6 +747,22 @@ def bessel(x: Output, order: float = 0.0, kind: str = "jv", *, name: str | None 
 def bessel(
     x: ArrayLike, order: float = 0.0, kind: str = "jv", *, name: str | None = None
 ) -> Any: ...
+@overload
+def betainc(x: Output, a: float = 1.0, b: float = 1.0, *, name: str | None = None) -> Output:
+    """The share of B(a, b)'s integral that lies below x.
+
+    Args:
+        x: A tensor.
+        a: (float) By default 1.0.
+        b: (float) By default 1.0.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def betainc(x: ArrayLike, a: float = 1.0, b: float = 1.0, *, name: str | None = None) -> Any: ...
 @overload
 def binary_cross_entropy(p: Output, target: ArrayLike, *, name: str | None = None) -> Output:
     """-target * log(p) - (1 - target) * log(1 - p), with neither logarithm below -100.
@@ -2210,6 +2228,24 @@ def floor_divide(a: ArrayLike, b: ArrayLike, *, name: str | None = None) -> Any:
 def full_like(x: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
     """A tensor with the shape and dtype of x, filled with one value."""
 
+@overload
+def gammainc(x: Output, a: float = 1.0, upper: bool = False, *, name: str | None = None) -> Output:
+    """The share of Γ(a)'s integral that lies below x; with `upper`, above it.
+
+    Args:
+        x: A tensor.
+        a: (float) By default 1.0.
+        upper: (bool) By default False.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def gammainc(
+    x: ArrayLike, a: float = 1.0, upper: bool = False, *, name: str | None = None
+) -> Any: ...
 @overload
 def gammaln(x: Output, *, name: str | None = None) -> Output:
     """log |Γ(x)|.

@@ -128,14 +128,15 @@ def test_tracing_fetches_only_what_python_asks_for(cupy):
     assert arrays_fetched() == []
 
 
-def test_a_diagnosis_fetches_one_table_and_checks_fetch_no_array(cupy):
+def test_a_diagnosis_fetches_only_tables_and_checks_fetch_no_array(cupy):
     debugger = gl.Debugger(gl.trace(network, cupy.asarray(W), cupy.asarray(X)))
     debugger.rules.register("Square", lambda op, grad: grad * op.x, name="halved")
     assert verdicts(debugger).count("wrong") == 1
     assert str(gl.compare(gl.Debugger(debugger.graph), debugger))
     assert arrays_fetched() == []
     assert [finding.kind for finding in gl.diagnose(debugger).findings] == ["wrong-rule"]
-    assert len(arrays_fetched()) == 1
+    _, *curves = arrays_fetched()  # each at fixed numbers, whatever the tensors' sizes
+    assert set(curves) == {183}
 
 
 @pytest.mark.parametrize(

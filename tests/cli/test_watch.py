@@ -22,7 +22,8 @@ def test_a_script_runs_as_under_python(command):
     command.script("RATE = 0.01", "helper.py"), command.script(LOOP, "train.py")
     result = command("watch", "train.py", "--strict", "-h", "a b")
     assert result.stdout == "['--strict', '-h', 'a b']\n"
-    assert result.stderr.startswith("graphlab: 5 steps. No findings.")
+    assert result.stderr.startswith("graphlab: 5 steps. No findings, but 1 kind could not")
+    assert "update-lost. The run has had too few updates." in result.stderr
     command("watch", "train.py", "exit", status=7)
     said = command("watch", "train.py", "raise", status=1).stderr
     assert "ZeroDivisionError" in said and "runpy" not in said

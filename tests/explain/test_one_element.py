@@ -9,6 +9,7 @@ import pytest
 import graphlab as gl
 from graphlab import ops
 from graphlab.core.spec import built_in
+from graphlab.core.traits import Trait
 from graphlab.explain.steps import MOST_LINES, explain
 from graphlab.explain.typeset import plain
 from tests.explain.test_formulas import SENDING, recorded
@@ -46,7 +47,11 @@ def computed(text):
     return value, slack
 
 
-@pytest.mark.parametrize("op_type", [name for name in SENDING if not built_in[name].elementwise])
+def is_a_sum(definition):
+    return not definition.elementwise and Trait.MATRIX_FUNCTION not in definition.traits
+
+
+@pytest.mark.parametrize("op_type", [name for name in SENDING if is_a_sum(built_in[name])])
 def test_the_working_gives_what_was_sent(op_type, monkeypatch):
     monkeypatch.setattr(
         "graphlab.explain.one_element.MOST_TERMS", 1000

@@ -41,6 +41,10 @@ def assert_like_eager(model, *args, tolerance=1e-4, **kwargs):
     if isinstance(model, torch.nn.Module):
         assert list(graph.variables) == [name for name, _ in model.named_parameters()]
         leaves |= {graph.variables[name]: x for name, x in model.named_parameters()}
+    else:  # a function may close over a model
+        cells = [cell.cell_contents for cell in getattr(model, "__closure__", None) or ()]
+        held = [x for cell in cells if isinstance(cell, torch.nn.Module) for x in cell.parameters()]
+        leaves |= dict(zip(graph.variables.values(), held, strict=True))
     leaves = {output: x for output, x in leaves.items() if x.requires_grad}
     assert {y.name for y in debugger.wrt} == {y.name for y in leaves}
     for leaf in leaves.values():

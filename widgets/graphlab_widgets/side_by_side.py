@@ -31,7 +31,7 @@ def side_by_side(
         ipywidgets.HBox(columns),
     ]
     if difference:
-        difference.seek(1)
+        difference.run()
         parts.append(
             ipywidgets.Label("The difference, b − a. Click its heatmap for the tensor viewer.")
         )

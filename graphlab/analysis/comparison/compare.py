@@ -33,7 +33,7 @@ Pair = tuple[Array | None, Array | None]
 
 
 def compare(
-    a: Debugger | Graph, b: Debugger | Graph, /, *, rtol: float | None = None
+    a: Debugger | Graph, b: Debugger | Graph, /, *, rtol: float = 0.0
 ) -> Comparison | PortComparison:
     """Each node's change from one debugger to another, and the first step at which they differ.
 
@@ -42,8 +42,8 @@ def compare(
     compared, wherever the positions are.
 
     Args:
-        rtol: A change up to this counts as none, as between float32 and float64. By default
-            it is 0 for one function, and the rounding error for two implementations.
+        rtol: A change up to this counts as none, as between float32 and float64. For two
+            implementations, 0 stands for their rounding error.
     """
     a, b = (Debugger(x) if isinstance(x, Graph) else x for x in (a, b))
     for given in (a, b):
@@ -52,12 +52,12 @@ def compare(
                 f"compare takes two debuggers, not a {type(given).__name__}. An explorer has one "
                 "as .debugger, and gl.Debugger(graph, feeds=..., rules=...) makes one."
             )
-    if rtol is not None and not (isinstance(rtol, numbers.Real) and 0 <= rtol < 1):
+    if not (isinstance(rtol, numbers.Real) and 0 <= rtol < 1):
         raise GraphError(f"rtol is a number from 0 to below 1, not {rtol!r}.")
     ours, theirs = a.recording(), b.recording()
     if not have_one_structure(ours, theirs):
-        return PortComparison(a, b, rtol)
-    return Comparison(ours, theirs, default_tolerance(ours, theirs) if rtol is None else rtol)
+        return PortComparison(a, b, rtol or None)
+    return Comparison(ours, theirs, rtol or default_tolerance(ours, theirs))
 
 
 @dataclass(frozen=True)

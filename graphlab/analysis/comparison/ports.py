@@ -29,7 +29,7 @@ from graphlab.core.source import Source
 from graphlab.core.tensor_type import Array, is_float, on_host
 from graphlab.core.traits import Trait
 from graphlab.core.unkept import require_kept
-from graphlab.debug.debugger import Debugger
+from graphlab.debug.debugger import Debugger, ViewingDebugger
 from graphlab.debug.step import Step
 from graphlab.explain.summary import number
 from graphlab.explain.tables import MAX_ROWS, Table, counted
@@ -420,7 +420,8 @@ class PortComparison:
         a, b = (
             graph.constant(x, name=name) for x, name in zip(self._parting.arrays, "ab", strict=True)
         )
-        return Debugger(graph, ops.subtract(b, a, name="difference"))
+        difference = ops.subtract(b, a, name="difference")
+        return ViewingDebugger(graph, ops.argmax(abs(difference), name="largest_at"))
 
 
 def _type(key: ValueKey) -> str:

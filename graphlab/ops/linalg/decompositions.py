@@ -9,6 +9,7 @@ from graphlab import ops
 from graphlab.backends import current_backend, xp
 from graphlab.core.errors import ShapeError
 from graphlab.core.tensor_type import Array, Tensor, TensorType
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, helper
 from graphlab.ops.framework.samples import floats, sample
 from graphlab.ops.linalg.matrices import (
@@ -27,6 +28,7 @@ from graphlab.ops.linalg.matrices import (
     "Cholesky",
     "The lower triangle y for which y @ y.T = x.",
     forward=on_matrices(lambda x: xp.linalg.cholesky(x)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=infer_square,
     formula=("folded(inv(y).T @ scale_triangles(y.T @ grad, 1, 0.5, 0) @ inv(y))",),
     samples=SQUARE,
@@ -74,6 +76,7 @@ def _infer_eigh(x: TensorType) -> list[TensorType]:
     "The eigenvalues of a symmetric matrix, from the smallest; and its eigenvectors, as columns.",
     outputs=("values", "vectors"),
     forward=on_matrices(lambda x: xp.linalg.eigh(x)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=_infer_eigh,
     formula=(
         "folded(vectors @ with_diagonal(turn, grad_0) @ vectors.T); "
@@ -101,7 +104,7 @@ def _with_rank(x: TensorType, *shapes: str) -> list[TensorType]:
     return [TensorType(matrix_dtype(x), (*batch, *map(sizes.get, letters))) for letters in shapes]
 
 
-_TALL_AND_WIDE = [sample(regular(3, 2)), sample(regular(2, 2, 3))]
+_TALL_AND_WIDE = [sample(regular(2, 3, 2)), sample(regular(2, 3))]
 
 
 @builtin(
@@ -109,6 +112,7 @@ _TALL_AND_WIDE = [sample(regular(3, 2)), sample(regular(2, 2, 3))]
     "u, s and vh with (u * s) @ vh = x. There are as many singular values as the shorter side has.",
     outputs=("u", "s", "vh"),
     forward=on_matrices(lambda x: xp.linalg.svd(x, full_matrices=False)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=lambda x: _with_rank(x, "mk", "k", "kn"),
     formula=(
         "u @ with_diagonal(turn, grad_1) @ vh + outside; "
@@ -137,6 +141,7 @@ def _null_spaces(x: Array) -> tuple[Array, Array]:
     "The columns of u and the rows of vh that a full SVD has beyond those of Svd.",
     outputs=("u", "vh"),
     forward=on_matrices(_null_spaces),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=lambda x: _with_rank(x, "mM", "Nn"),
     formula=("-u @ grad_0.T @ pinv(x).T - pinv(x).T @ grad_1.T @ vh",),
     not_derivative="These vectors are not unique. The rule follows the space that they span.",
@@ -160,6 +165,7 @@ def _infer_qr(x: TensorType) -> list[TensorType]:
     "q with orthonormal columns and an upper triangle r, for which q @ r = x.",
     outputs=("q", "r"),
     forward=on_matrices(lambda x: xp.linalg.qr(x)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=_infer_qr,
     formula=("(grad_0 + q @ mirrored(r @ grad_1.T - grad_0.T @ q)) @ inv(r).T",),
     samples=[sample(regular(3, 2)), sample(regular(2, 2, 2))],
@@ -189,6 +195,7 @@ def expm_slope(x: Tensor, direction: Tensor) -> Tensor:
     "Expm",
     "The matrix exponential. It is computed by SciPy, on the CPU.",
     forward=on_matrices(_expm),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=infer_square,
     formula=("expm_slope(x.T, grad)",),
     samples=[sample(floats(*shape, low=-1, high=1)) for shape in [(3, 3), (2, 2, 2)]],

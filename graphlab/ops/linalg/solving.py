@@ -8,6 +8,7 @@ from graphlab.backends import xp
 from graphlab.core.errors import ShapeError
 from graphlab.core.spec import Attribute
 from graphlab.core.tensor_type import Array, Tensor, TensorType, broadcast_shapes, shapes_fit
+from graphlab.core.traits import Trait
 from graphlab.ops.framework.attributes import setting
 from graphlab.ops.framework.define import Op, builtin, endpoint, helper
 from graphlab.ops.framework.dispatch import as_tensor, call, type_of
@@ -54,6 +55,7 @@ def _solved(op_type: str, a: Any, b: Any, **settings: Any) -> Tensor:
     "The y for which a @ y = b.",
     inputs=("a", "b"),
     forward=on_matrices(lambda a, b: xp.linalg.solve(a, b)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=_infer_solution,
     broadcast_shape=with_batch,
     formula=("-solve(a.T, grad) @ y.T", "solve(a.T, grad)"),
@@ -88,6 +90,7 @@ def _triangular_formula(op: Op) -> tuple[str, str]:
     inputs=("a", "b"),
     optional=[Attribute("lower", "bool", False)],
     forward=on_matrices(_solve_triangular),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=_infer_solution,
     broadcast_shape=with_batch,
     formula=_triangular_formula,
@@ -116,6 +119,7 @@ def cholesky_solve(factor: Any, b: Any) -> Tensor:
     "Inv",
     "The inverse of a matrix.",
     forward=on_matrices(lambda x: xp.linalg.inv(x)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=infer_square,
     formula=("-y.T @ grad @ y.T",),
     samples=SQUARE,
@@ -134,6 +138,7 @@ def _infer_pinv(x: TensorType, rcond: float) -> TensorType:
     "The pseudo-inverse. Singular values below rcond times the largest count as 0.",
     optional=[Attribute("rcond", "float", 1e-15)],
     forward=on_matrices(lambda x, rcond: xp.linalg.pinv(x, rcond)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=_infer_pinv,
     formula=(
         "-y.T @ grad @ y.T + (left - x @ y @ left) + (right - right @ y @ x); "
@@ -157,6 +162,7 @@ def _infer_det(x: TensorType) -> TensorType:
     "Det",
     "The determinant.",
     forward=on_matrices(lambda x: xp.linalg.det(x)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=_infer_det,
     samples=SQUARE,
 )
@@ -177,6 +183,7 @@ def _cofactor_matrix(x: Array) -> Array:
     "CofactorMatrix",
     "For each element, the signed determinant of the matrix without its row and column.",
     forward=on_matrices(_cofactor_matrix),
+    traits=[Trait.MATRIX_FUNCTION],
     formula=("sum(grad * y, (-2, -1)) * inv(x).T - inv(x).T @ grad.T @ y",),
     infer=infer_square,
     samples=SQUARE,
@@ -192,6 +199,7 @@ def cofactor_matrix_grad(op: Op, grad: Tensor) -> Tensor:
     "The sign of the determinant, and the logarithm of its size.",
     outputs=("sign", "logabsdet"),
     forward=on_matrices(lambda x: xp.linalg.slogdet(x)),
+    traits=[Trait.MATRIX_FUNCTION],
     infer=lambda x: [_infer_det(x)] * 2,
     formula=("per_matrix(grad_1) * inv(x).T",),
     samples=SQUARE,

@@ -123,12 +123,11 @@ def test_a_failure_is_where_they_part():
 
 def test_what_cannot_be_compared():
     a = debugger()
-    with pytest.raises(gl.GraphError, match=r"different graphs: where a has Mul .* b has Add"):
-        gl.compare(a, debugger(lambda w, x, b: w + x + b))
+    assert gl.compare(a, debugger(lambda w, x, b: w + x + b)).first_step.operation.type == "Add"
     with pytest.raises(gl.GraphError, match="different losses, 'neuron' and 'z'"):
         gl.compare(a, gl.Debugger(a.graph, "z"))
-    with pytest.raises(gl.GraphError, match="two debuggers, not a Graph"):
-        gl.compare(a, a.graph)
+    with pytest.raises(gl.GraphError, match="two debuggers, not a function"):
+        gl.compare(a, debugger)
     with pytest.raises(gl.GraphError, match="rtol"):
         gl.compare(a, a, rtol=-1)
     with pytest.raises(gl.UnknownNameError):

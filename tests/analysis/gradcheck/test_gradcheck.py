@@ -18,6 +18,7 @@ LARGEST = {  # but Pad's other samples are built from other ops
     case.op_type: case
     for case in sorted(SLOPED, key=lambda c: sum(a.size for a in c.arrays()))
     if case.op_type != "Pad" or case.id == "Pad-0"
+    if case.op_type != "NullSpaces"  # whose vectors are not unique, and so count as a surrogate
 }
 
 

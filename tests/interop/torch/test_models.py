@@ -1,5 +1,6 @@
 """Whole models and programs: PyTorch's loss and gradients, from our own ops."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -174,16 +175,49 @@ def test_hugging_face_models(name, training):
     assert graph.outputs[0].shape == ()
 
 
-@pytest.mark.parametrize("path", BUGS, ids=lambda path: path.stem)
+# The diagnosis's tests have these: PyTorch's backward pass raises, or loses digits, on purpose.
+UNLIKE_OURS = ("inplace_add_after_relu", "half_gradient_underflow")
+OWN_FUNCTIONS = {"LogCosh", "RoundThrough", "AddNorm"}
+LEFT_TO_PYTORCH = {
+    f"Aten{x}"
+    for x in (
+        "Lerp",
+        "Nonzero",
+        "Topk",
+        "Unique2",
+        "Xlogy",
+        "Normal",
+        "LinalgEigh",
+        "LinalgCholeskyEx",
+    )
+}
+
+
+@pytest.mark.parametrize(
+    "path", [x for x in BUGS if x.stem not in UNLIKE_OURS], ids=lambda path: path.stem
+)
 def test_programs_with_gradient_bugs(path):
     case = runpy.run_path(str(path))
     for build in filter(None, (case["build"], case.get("build_fixed"))):
         function, inputs = build()
         tolerance = 1e-2 if inputs[0].dtype == torch.float16 else 1e-4
         graph = assert_like_eager(function, *inputs, tolerance=tolerance)
-        assert set(foreign_in(graph)) <= {"LogCosh", "RoundThrough"}  # their own Functions
+        # What `autograd.grad` adds to the graph is PyTorch's too.
+        foreign = {x for x in foreign_in(graph) if not re.match(r"Aten\w+(Backward|Forward)", x)}
+        assert foreign <= OWN_FUNCTIONS | LEFT_TO_PYTORCH
     lines = path.read_text().splitlines()
     culprits = {number for number, line in enumerate(lines, 1) if "# culprit" in line}
     function, inputs = case["build"]()
     sources = {operation.source.line for operation in gl.from_torch(function, *inputs).operations}
     assert not culprits or culprits & sources
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_a_weight_that_autograd_grad_reads_is_not_counted_twice(bias):
+    layer = torch.nn.Linear(3, 2, bias)
+
+    def penalised(x):
+        y = layer(x).tanh().sum()
+        return y + torch.autograd.grad(y, x, create_graph=True)[0].square().sum()
+
+    assert_like_eager(penalised, torch.randn(4, 3, requires_grad=True))

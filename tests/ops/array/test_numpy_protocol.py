@@ -65,25 +65,11 @@ def test_dtype_is_the_one_computed_in(function):
 
 
 @each("""
-    np.sum(x, where=X > 0)
-    np.sum(x, 0, None, None, False, 5.0)
-    np.max(x, initial=5)
     np.exp(x, where=X > 0)
-    x.reshape(3, 2, order="F")
-    np.reshape(x, 6, "F")
-    x.ravel("F")
     x.T.ravel("K")
-    x.flatten("F")
-    np.take(x, 9, mode="wrap")
-    np.diff(x, prepend=0)
     np.isclose(x, x, equal_nan=True)
     np.nan_to_num(x, False)
-    np.pad(x, 1, "mean")
     np.pad(x, 1, "reflect", reflect_type="odd")
-    np.linalg.norm(x, 2)
-    np.linalg.norm(x, "nuc")
-    np.where(x)
-    np.subtract.reduce(x)
     x.tobytes()
 """)
 def test_what_we_lack_is_refused_not_ignored(function):
@@ -94,7 +80,6 @@ def test_what_we_lack_is_refused_not_ignored(function):
 @each("""
     np.average(x, 0, None, True)
     np.isclose(x, x, 0, 0, True)
-    np.diff(x, 1, 0, 0.0)
 """)
 def test_positional_arguments_that_we_lack_are_refused(function):
     with pytest.raises(gl.GraphlabError, match="<string>:1"):
@@ -114,9 +99,30 @@ def test_nothing_is_written_in_place_outside_tracing(function):
         Built(function, [X])
 
 
+@each("""
+    np.sum(x, where=X > 0)
+    np.sum(x, 0, None, None, False, 5.0)
+    np.max(x, initial=5)
+    x.reshape(3, 2, order="F")
+    np.reshape(x, 6, "F")
+    x.ravel("F")
+    x.flatten("F")
+    np.take(x, 9, mode="wrap")
+    np.diff(x, prepend=0)
+    np.pad(x, 1, "mean")
+    np.linalg.norm(x, 2)
+    np.linalg.norm(x, "nuc")
+    np.subtract.reduce(x)
+    np.average(x, 0, returned=True)[0]
+    np.diff(x, 1, 0, 0.0)
+""")
+def test_rarer_arguments(function):
+    check_like_numpy(function, X)
+
+
 def test_a_missing_function_is_named_with_how_to_add_it():
-    with pytest.raises(gl.UnsupportedOpError, match=r"(?s)np\.linalg\.det.*gl\.define_op"):
-        Built(np.linalg.det, [X])
+    with pytest.raises(gl.UnsupportedOpError, match=r"(?s)np\.linalg\.eig.*gl\.define_op"):
+        Built(np.linalg.eig, [X])
 
 
 def test_scipys_ufuncs():

@@ -136,7 +136,7 @@ def test_taking_a_built_in_name_leaves_operators_and_rules_right():
 
 def test_it_can_stand_in_for_a_numpy_function():
     with pytest.raises(gl.UnsupportedOpError):
-        Built(np.sinc, [X])
+        Built(np.spacing, [X])
     gl.define_op("Sinc", np.sinc, inputs="x", implements=np.sinc)
     gl.define_op("Step", np.heaviside, inputs=("a", "b"), implements=np.heaviside)
     built = check_like_numpy(lambda x: [np.sinc(x), np.heaviside(x, 0.5)], X)

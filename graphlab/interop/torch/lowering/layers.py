@@ -20,6 +20,7 @@ _REDUCTIONS = ("none", "mean", "sum")
 def addmm(y: Result, bias: Output, a: Output, b: Output, beta: Any = 1, alpha: Any = 1) -> Tensor:
     transposed = y.origin(b, "SwapAxes")
     if beta == alpha == 1 and transposed and b.ndim == 2 and bias.shape == y.shape[-1:]:
+        y.recorder.observer.edges_at.pop(b, None)  # its gradient now comes from Linear
         return ops.linear(a, transposed.inputs[0], bias)
     product = a @ b if alpha == 1 else a @ b * alpha
     return product if beta == 0 else product + (bias if beta == 1 else bias * beta)

@@ -19,6 +19,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import CheckpointFunction
 
 from graphlab.core.errors import GraphError, UnsupportedOpError
+from graphlab.core.graph import upstream
+from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.interop.torch import internals, torch_op
 from graphlab.interop.torch.arguments import map_tensors, tensors_in
@@ -240,10 +242,32 @@ class FunctionMode(TorchFunctionMode):
             args, kwargs = map_tensors(operand, (args, kwargs))
             outputs = lower(recorder, CALLS[func], args, kwargs, [type_of(y)], exact=True)
         if outputs:
+            self._forget_inside(y, outputs[0])
             recorder.redefine(y, outputs[0])
             del recorder.guards[guards:]
         elif name in _FROM_LISTS:
             recorder.guard(*tensors)
+
+    def _forget_inside(self, y: torch.Tensor, whole: Output) -> None:
+        """`autograd.grad` may still use a tensor from inside the call, such as a transposed weight.
+        PyTorch's gradient of that includes the call's own, which `whole` now sends."""
+        recorder = self.recorder
+        if not y.requires_grad or recorder.bindings.find(y) is None:
+            return
+
+        def inside(last: Output) -> set[Operation]:
+            sites = recorder.raw.sites
+            return set(
+                upstream(
+                    [last.operation],
+                    lambda x: x.operation.is_leaf or sites.get(x.operation) is not recorder.site,
+                )
+            )
+
+        old = recorder.bindings.value(y)
+        for node in inside(old) - inside(whole) - {old.operation}:
+            for x in node.outputs:
+                recorder.observer.edges_at.pop(x, None)
 
     def _set_data(self, tensor: torch.Tensor, data: torch.Tensor) -> None:
         recorder, bindings, before = self.recorder, self.recorder.bindings, None
