@@ -81,6 +81,14 @@ def flatten(value: Any) -> list[Any]:
     return items
 
 
+def items_of_records(value: Any, depth: int = 0) -> list[Any]:
+    """Those of the items that lie inside a dataclass."""
+    if isinstance(value, Mapping | list | tuple) and depth <= MAX_DEPTH:
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [item for part in parts for item in items_of_records(part, depth + 1)]
+    return flatten(value) if dataclasses.is_dataclass(value) else []
+
+
 def nested_like(value: Any, items: Iterable[Any]) -> Any:
     """The undoing of `flatten`: these items, nested as that value is."""
     return map_items(functools.partial(next, iter(items)), value)

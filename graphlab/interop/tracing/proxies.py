@@ -36,14 +36,12 @@ def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, *
 
 def _converted(function: Any, value: Any, dtype: Any = None, *args: Any, **rest: Any) -> Any:
     """What np.asarray and its like give: the array itself, where they can."""
+    tracer: Any = tracing.get()
     tensor = as_tensor(value)
-    if not is_float(tensor) and np.dtype(dtype or tensor.dtype).kind != "f":
-        return function(
-            tensor, dtype, *args, **rest
-        )  # labels, which other code may need as numbers
-    needs_order = (
-        function is np.ascontiguousarray and not tensor.tracer.value(tensor).flags.c_contiguous
-    )
+    has_gradient = is_float(tensor) and tracer.gradient_sources(tensor)
+    if not has_gradient or (dtype is None and tracer.whole_numbers(tensor) is not tensor):
+        return function(tensor, dtype, *args, **rest)  # other code may need the plain numbers
+    needs_order = function is np.ascontiguousarray and not tracer.value(tensor).flags.c_contiguous
     if rest.get("copy") or needs_order or not getattr(tensor, "is_array", True):
         tensor = np.copy(tensor, order="C" if needs_order else "K")
     return tensor if dtype is None else ops.to_dtype(tensor, dtype)

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
-from graphlab.core.nested import flatten, map_nested
+from graphlab.core.nested import flatten, items_of_records, map_nested
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_device_array, on_host
 from graphlab.interop.common.user_code import named_arguments
@@ -40,13 +40,17 @@ def trace_with(
     if not callable(fn):
         raise GraphError(f"Only a function can be traced, not a {type(fn).__name__}.")
     tracer = Tracer()
+    may_be_settings = set(map(id, items_of_records([*args, *kwargs.values()])))
 
     def as_input(name: str, position: int | None, value: Any) -> Any:
         if not is_traceable(value):
             return value
+        is_setting = id(value) in may_be_settings
         if name in replacements:
             value = _same_kind(replacements[name], value)
-        return tracer.argument(name, value)
+        traced = tracer.argument(name, value)
+        tracer.fixable.update([traced.current()] * is_setting)
+        return traced
 
     with tracer.active():
         try:

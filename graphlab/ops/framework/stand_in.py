@@ -54,6 +54,9 @@ def _call(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any)
         if signature.parameters[key].annotation == "Tensor":
             is_several = signature.parameters[key].kind is inspect.Parameter.VAR_POSITIONAL
             bound.arguments[key] = tuple(map(as_tensor, value)) if is_several else as_tensor(value)
+    first = next(iter(bound.arguments), "")
+    if dtype is not None and isinstance(bound.arguments[first], Output):  # NumPy computes in it
+        bound.arguments[first] = ops.to_dtype(bound.arguments[first], dtype)
     try:
         result = function(*bound.args, **bound.kwargs)
     except GraphlabError:

@@ -97,7 +97,6 @@ linalg("eigvalsh")(lambda a, UPLO="L": eigh(as_tensor(a), UPLO)[0])
 
 
 @linalg()
-@scipy()
 def svd(
     a: Tensor, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
@@ -111,6 +110,11 @@ def svd(
             return SVDResult(ops.concatenate([u, columns], -1), s, vh)
         return SVDResult(u, s, ops.concatenate([vh, rows], -2))
     return SVDResult(u, s, vh) if compute_uv else s
+
+
+@scipy("svd")
+def scipy_svd(a: Tensor, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    return svd(a, full_matrices, compute_uv)
 
 
 @linalg()

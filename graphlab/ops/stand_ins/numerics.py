@@ -229,7 +229,7 @@ numpy("fmax")(
 numpy("fmin")(
     lambda a, b: ops.where(ops.isnan(a), b, ops.where(ops.isnan(b), a, ops.minimum(a, b)))
 )
-numpy("fmod")(lambda a, b: ops.sign(a) * ops.mod(ops.abs(a), ops.abs(b)))
+numpy("fmod")(lambda a, b: ops.mod(a, ops.where(a < 0, -ops.abs(b), ops.abs(b))))
 numpy("divmod")(lambda a, b: (ops.floor_divide(a, b), ops.mod(a, b)))
 numpy("modf")(lambda x: (x - ops.trunc(x), ops.trunc(x)))
 numpy("float_power")(lambda a, b: ops.power(ops.to_dtype(a, float), b))

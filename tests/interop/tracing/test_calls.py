@@ -1,6 +1,7 @@
 """Everyday NumPy and SciPy: the values are their own, and the gradients are finite differences."""
 
 import dataclasses
+import math
 import re
 from pathlib import Path
 
@@ -88,6 +89,17 @@ class Line:
 def test_what_else_a_function_names_is_left_alone():
     line = np.poly1d([2.0, 1])  # which is callable, and cannot be hashed
     assert gl.grad(lambda x: x * line(1.0))(1.0) == 3
+
+
+def test_a_setting_in_a_dataclass_and_numbers_without_a_gradient_may_leave_the_graph():
+    def loss(line, count):
+        plain = np.asarray(gl.ops.stop_gradient(line.w)), np.asarray(count)
+        assert [type(x) for x in plain] == [np.ndarray] * 2 and plain[1].dtype == int
+        return line.w.sum() * math.exp(line.b)
+
+    assert gl.Debugger(gl.trace(loss, Line(np.ones(2), 0.0), 3)).grad("line.w").tolist() == [1, 1]
+    with pytest.raises(gl.SymbolicValueError, match=r"line\.b"):
+        gl.grad(loss)(Line(np.ones(2), 0.0), 3)
 
 
 def test_idioms(capsys):

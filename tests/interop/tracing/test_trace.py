@@ -395,7 +395,7 @@ class TestErrors:
             (np.roots, "np.roots"),
             (np.linalg.eig, "np.linalg.eig"),
             (lambda x: np.nextafter(x, 0), "nextafter"),
-            (lambda x: np.polydiv(np.ones(2), x[0]), "np.polydiv"),
+            (lambda x: np.union1d(np.ones(2), x[0]), "np.union1d"),
             (lambda x: x.partition(0), "partition"),
         ],
     )
