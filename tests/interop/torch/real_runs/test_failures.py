@@ -30,7 +30,7 @@ def test_the_nan_behind_an_exception_in_the_forward_pass(budget):
 
     def code():
         spread = w.sqrt() + 1
-        torch.distributions.Normal(0, spread)
+        torch.distributions.Normal(0, spread, validate_args=True)  # torch.compile turns that off
 
     finding = failed(code, "Expected parameter scale", budget)
     assert (finding.kind, finding.operation.type) == ("non-finite-value", "Sqrt")
@@ -38,7 +38,7 @@ def test_the_nan_behind_an_exception_in_the_forward_pass(budget):
 
 def test_a_function_that_raises_can_be_opened_too():
     def model(w):
-        return torch.distributions.Normal(0, w.log()).log_prob(w)
+        return torch.distributions.Normal(0, w.log(), validate_args=True).log_prob(w)
 
     with pytest.raises(ValueError, match="Expected parameter") as raised:
         gl.explore(model, -torch.ones(2, requires_grad=True))
