@@ -88,8 +88,10 @@ def discards_a_masked_softmax(case, graph, feeds):
 
 
 def test_gradients_agree_with_finite_differences(supported):
-    rng, checked, wrong = np.random.default_rng(0), 0, []
+    checked, wrong = 0, []
     for case in supported:
+        # A case's own numbers, so that supporting another op moves no maximum onto a near tie.
+        rng = np.random.default_rng(list(case.name.encode()))
         feeds, graph = data_of(case)[0], gl.from_onnx(in_float64(case.model))
         floats = [x.operation.name for x in graph.inputs if x.dtype.kind == "f"]
         names = [name for name in floats if name not in SIZES and np.isfinite(feeds[name]).all()]

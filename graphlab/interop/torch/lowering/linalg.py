@@ -16,11 +16,6 @@ def inv(y: Result, x: Output) -> Tensor:
     return ops.inv(x)
 
 
-@whole_call(torch.linalg.slogdet, torch.slogdet, torch.Tensor.slogdet)
-def slogdet(y: Result, x: Output) -> Tensor:
-    return ops.slogdet(x)
-
-
 @whole_call(torch.linalg.solve)
 def solve(y: Result, a: Output, b: Output) -> Tensor:
     is_vectors = b.ndim == 1 or b.shape == (a.shape or ())[:-1]
