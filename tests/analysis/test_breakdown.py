@@ -34,7 +34,7 @@ def expected(parts, parameters):
     cosines = [
         F.cosine_similarity(grads, other, eps=1e-20) for other in (whole[None], whole - grads)
     ]
-    return torch.stack([norms, norms / norms.sum(), *cosines], 1)
+    return torch.stack([norms, norms / norms.sum(), *cosines], 1).detach()
 
 
 @pytest.mark.parametrize("at", [None, "head", "head/linear", "head.weight"])

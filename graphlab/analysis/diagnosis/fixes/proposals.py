@@ -192,6 +192,7 @@ def _guards(evidence: Evidence, node: Operation, is_torch: bool) -> Iterator[Pro
         slot = len(values) - 1
         if values[slot].size and float(values[slot].min()) >= 0:
             is_count = bool((values[slot] == xp.round(values[slot])).all()) and values[slot].any()
+            is_count = is_count and node.inputs[slot] not in evidence.gradients
             yield from (
                 _clamp(node, slot, x, None, is_torch) for x in (*[1] * bool(is_count), *smalls)
             )

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import warnings
 
 import numpy as np
 import pytest
@@ -209,7 +210,7 @@ def test_what_cannot_be_reached_is_said():
     run("at 'head' reached no op", "Relu", scaled, x.relu, at="head")
     run("draws random numbers", "Mul", scaled, lambda: F.dropout(x))
     run("updates a buffer", "BatchNorm", scaled, lambda: nn.BatchNorm1d(1)(x[:, None]))
-    with pytest.warns((DeprecationWarning, FutureWarning)):
+    with warnings.catch_warnings(action="ignore"):  # newer versions deprecate it
         scripted = torch.jit.script(nn.ReLU())
     run("TorchScript", "Relu", scaled, lambda: scripted(x))
     rules = gl.GradientRegistry()
