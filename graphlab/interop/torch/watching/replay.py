@@ -59,7 +59,8 @@ class Replay:
         """The roster's name of each parameter, by its label in the recording."""
         self._makers: dict[Argument, tuple[Call, int]] = {}
         self.calls = self._needed_calls()
-        if any("CompiledFunction" in repr(call.function) for call in self.calls if call.is_custom):
+        custom = (getattr(x.function, "__self__", x.function) for x in self.calls if x.is_custom)
+        if any("CompiledFunction" in repr(function) for function in custom):
             self.doubts[
                 "A compiled function is one node here. To see inside it, run without "
                 "torch.compile, or compile only the model."
