@@ -76,3 +76,14 @@ def test_a_numpy_function_a_limit_and_bad_input(backend):
             gl.breakdown(debugger, **settings)
     with pytest.raises(gl.GraphError, match="No input has a first axis"):
         gl.breakdown(np.sin, 1.0, by="example")
+
+
+def test_no_share_is_claimed_beside_an_infinite_part():
+    def loss(w):
+        square = np.square(w).sum()
+        root = np.sqrt(w).sum()
+        return square + root
+
+    rows = gl.breakdown(loss, np.array([0.0, 1]))
+    assert [row.norm for row in rows] == [2, np.inf]
+    assert np.isnan([(row.share, row.cosine, row.cosine_to_rest) for row in rows]).all()

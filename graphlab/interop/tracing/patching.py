@@ -179,9 +179,10 @@ def _patch_users_code(start: Any) -> None:
     while waiting:
         function = waiting.pop()
         space, code = function.__globals__, function.__code__
-        if function in seen or _is_not_the_users(space.get("__name__")):
+        if function in seen or is_library(space.get("__name__")):
             continue
-        if is_installed(code.co_filename) and not any(space is x.__globals__ for x in first):
+        is_others = is_installed(code.co_filename) or _is_not_the_users(space.get("__name__"))
+        if is_others and not any(space is x.__globals__ for x in first):
             continue
         seen.add(function)
         names = _names_used(code)

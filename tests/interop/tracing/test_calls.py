@@ -166,3 +166,8 @@ def test_a_caught_error_holds_only_for_that_matrix():
 def test_what_is_refused_names_the_line(call):
     with pytest.raises(gl.GraphlabError, match="<string>:1"):
         gl.grad(eval(f"lambda A: np.sum({call})"))(arrays(0)["A"])
+
+
+def test_a_module_of_the_users_may_have_the_name_of_one_of_pythons():
+    mean = eval("lambda x: np.mean([x, 3 * x])", {"np": np, "__name__": "code"})
+    assert gl.grad(mean)(1.0) == 2
