@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from graphlab.analysis.comparison.matching import (
-    default_tolerance,
     have_one_structure,
     matching,
     relative_change,
@@ -57,7 +56,7 @@ def compare(
     ours, theirs = a.recording(), b.recording()
     if not have_one_structure(ours, theirs):
         return PortComparison(a, b, rtol or None)
-    return Comparison(ours, theirs, rtol or default_tolerance(ours, theirs))
+    return Comparison(ours, theirs, rtol)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from graphlab.analysis.comparison.ports import TOLERANCES
 from graphlab.analysis.gradcheck.differences import norm
 from graphlab.backends import xp
 from graphlab.core.errors import GraphError
-from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.core.tensor_type import Array
 from graphlab.debug.recording import Recording
@@ -22,18 +20,6 @@ def have_one_structure(a: Recording, b: Recording) -> bool:
         b.plan.operations
     )
     return same or _are_two_paths(a, b)
-
-
-def default_tolerance(a: Recording, b: Recording) -> float:
-    """None is needed for the same lines. Other code may have been run by another library."""
-    lines = [{node.source for node in side.plan.operations if not node.is_leaf} for side in (a, b)]
-    dtypes = {x.dtype.name for side in (a, b) for x in side.values.values()}
-    is_imported = any(import_record(side.plan.graph).observed for side in (a, b))
-    return (
-        10 * TOLERANCES["float32" if "float32" in dtypes else "float64"]
-        if is_imported and lines[0] != lines[1]
-        else 0
-    )
 
 
 def matching(a: Recording, b: Recording) -> dict[Operation, Operation]:
