@@ -76,15 +76,16 @@ values, such as `nonzero`, `unique` or `interp`, adds a [guard](tracing.md#guard
 
 Each of these raises an error that names your line.
 
-- Complex numbers, and so FFTs, `eig`, `eigvals`, `roots` and `logm`.
+- Complex numbers, and so FFTs, `logm`, and eigenvalues or roots that are not real.
 - The extra columns of a complete QR; generalised eigenproblems; sparse matrices.
 - A gradient by the order of a Bessel function, or by the parameters of an incomplete gamma or beta
   function. Those must each be one number.
 - Special functions and distributions that are not listed above.
 - Quantiles by other methods than linear, lower, higher, nearest and midpoint.
-- `x.flat`, `x.view()` and `np.float64(x)`. Write `x.ravel()`, `x[...]` and `x.astype(float)`.
+- `np.float64(x)`. Write `x.astype(float)`.
 - SciPy's solvers, integrators, interpolators and filters: `optimize`, `integrate`, `interpolate`,
-  `signal` and `ndimage`.
+  `ndimage`, and `signal` beyond its convolutions. An adaptive solver such as `odeint` controls the
+  error of its values but not of their gradients, so write its steps out.
 """
 
 

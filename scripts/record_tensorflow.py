@@ -334,6 +334,17 @@ CASES["growing_v1"] = _growing, [i([2, 3]), i(3)], ["known"], True
 CASES["growing"] = _growing, [f(2), i(3)], ["known"], False
 
 
+@case(f(2, 3, 3) + 5 * np.eye(3), f(2, 3, 2), shapes=("known",))
+def linear_algebra(a, b):
+    linalg, either = tf.linalg, (True, False)
+    return [
+        *(linalg.cholesky(a), linalg.det(a / 5), *linalg.slogdet(a), *linalg.qr(b)),
+        *(linalg.inv(a, adjoint) for adjoint in either),
+        *(linalg.solve(a, b, adjoint) for adjoint in either),
+        *(linalg.triangular_solve(a, b, lower, adjoint) for lower in either for adjoint in either),
+    ]
+
+
 def keras_cases():
     layers = tf.keras.layers
     models = {

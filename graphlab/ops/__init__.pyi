@@ -82,6 +82,7 @@ __all__ = [
     "dynamic_partition_grad",
     "dynamic_stitch",
     "dynamic_stitch_grad",
+    "eig",
     "eigh",
     "einsum",
     "elu",
@@ -567,6 +568,20 @@ def as_rows(x: Output, *, name: str | None = None) -> Output:
 
 @overload
 def as_rows(x: ArrayLike, *, name: str | None = None) -> Any: ...
+@overload
+def as_symmetric(x: Output, *, name: str | None = None) -> Output:
+    """x, taken to be symmetric: its two triangles share their gradient equally.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        y: A tensor.
+    """
+
+@overload
+def as_symmetric(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def assert_true(
     condition: Output, data: Iterable[ArrayLike], message: str = "", *, name: str | None = None
@@ -1859,6 +1874,23 @@ def dynamic_transpose(
 def dynamic_transpose(
     x: ArrayLike, axes: ArrayLike, sizes: Any = None, *, name: str | None = None
 ) -> Any: ...
+@overload
+def eig(x: Output, *, name: str | None = None) -> list[Output]:
+    """The eigenvalues of a matrix, which must be real; and its eigenvectors, as columns.
+
+    Args:
+        x: A tensor.
+        name: A name for the node.
+
+    Returns:
+        values: A tensor.
+        vectors: A tensor.
+
+    Gradient: The vectors keep their length of 1, so only the gradient across them counts.
+    """
+
+@overload
+def eig(x: ArrayLike, *, name: str | None = None) -> Any: ...
 @overload
 def eigh(x: Output, *, name: str | None = None) -> list[Output]:
     """The eigenvalues of a symmetric matrix, from the smallest; and its eigenvectors, as columns.

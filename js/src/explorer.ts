@@ -19,13 +19,13 @@ import { listenToDrags } from "./teaching/dragging";
 import { exerciseBanner } from "./teaching/exercise";
 import { Quiz } from "./teaching/quiz";
 
-/** Everything is cleaned up when the signal is aborted. */
+/** Everything is cleaned up when the signal is aborted. Returns a way to open the tensor viewer. */
 export function mountExplorer(
   parent: HTMLElement,
   source: Source,
   signal: AbortSignal,
   moreTools: HTMLElement[] = [],
-): void {
+): () => void {
   // One kernel message can change several things. Paint once, when all have arrived.
   let queued = false;
   const view = new ViewState(() => {
@@ -143,4 +143,5 @@ export function mountExplorer(
   parent.append(html("style", STYLE), root);
   signal.addEventListener("abort", () => parent.replaceChildren());
   paint();
+  return actions.viewTensor;
 }

@@ -91,5 +91,10 @@ function kernelSource(model: AnyModel, signal: AbortSignal): Source {
 }
 
 export function render({ model, el, signal }: RenderProps): void {
-  if (!signal.aborted) mountExplorer(el, kernelSource(model, signal), signal);
+  if (signal.aborted) return;
+  const viewTensor = mountExplorer(el, kernelSource(model, signal), signal);
+  if (!model.get("_opens_viewer")) return;
+  const typingIn = document.activeElement as HTMLElement | null;
+  viewTensor();
+  typingIn?.focus({ preventScroll: true });
 }

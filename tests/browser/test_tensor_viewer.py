@@ -179,3 +179,15 @@ def test_it_follows_a_loop_and_says_when_the_kernel_is_busy(notebook, tmp_path):
     expect(viewer.numbers("gradient")).to_have_text(["6", "54"])
     expect(viewer.root).to_contain_text("iteration 0")
     expect(viewer.root).not_to_contain_text("Waiting for the kernel")
+
+
+def test_two_ports_open_it_on_their_difference(notebook):
+    notebook.run(
+        "x = np.linspace(-1, 1, 12).reshape(3, 4)\n"
+        "a = gl.trace(lambda x: np.tanh(x).sum(), x)\n"
+        "b = gl.trace(lambda x: (2 / (1 + np.exp(-1.9 * x)) - 1).sum(), x)\n"
+        "gl.compare(a, b).explore()"
+    )
+    viewer = Viewer(notebook.explorer(2), opener=None)
+    expect(viewer.picked).to_contain_text("0.021811")  # tanh(1) - tanh(0.95)
+    expect(viewer.root.locator(":focus")).to_have_count(0)

@@ -70,9 +70,9 @@ FLOAT_CASES = [case for case in CASES if case.stand_ins]
 
 
 def has_slope(case):
-    # These two rules are not their ops' slopes, on purpose.
+    # These rules are not their ops' slopes, on purpose.
     gives_floats = Built(case, case.arrays()).ys[0].dtype.kind == "f"  # a test below checks it
-    return gives_floats and case.op_type not in ("StopGradient", "Overwrite")
+    return gives_floats and case.op_type not in ("StopGradient", "Overwrite", "AsSymmetric")
 
 
 SLOPED = [case for case in FLOAT_CASES if has_slope(case)]

@@ -3,6 +3,7 @@
 import html
 
 import ipywidgets
+import traitlets
 
 from graphlab.debug.debugger import Debugger
 from graphlab_widgets.explorer import Explorer
@@ -10,12 +11,16 @@ from graphlab_widgets.explorer import Explorer
 _CONTROLS = ("steps", "search", "strip")
 
 
+class _Viewer(Explorer):
+    _opens_viewer = traitlets.Bool(True).tag(sync=True)
+
+
 def side_by_side(
     headline: str, places: list[tuple[Debugger, str | None]], difference: Debugger | None
 ) -> ipywidgets.VBox:
     columns = []
     for name, (debugger, node) in zip("ab", places, strict=True):
-        explorer = _at(debugger, node, height=320, controls=_CONTROLS, direction="down")
+        explorer = _at(Explorer(debugger, height=320, controls=_CONTROLS, direction="down"), node)
         where = (
             f": {debugger.graph.operation(node).source}  "
             f"{debugger.graph.operation(node).source.text}"
@@ -32,15 +37,11 @@ def side_by_side(
     ]
     if difference:
         difference.run()
-        parts.append(
-            ipywidgets.Label("The difference, b − a. Click its heatmap for the tensor viewer.")
-        )
-        parts.append(_at(difference, "difference", height=320, controls=["inspector"]))
+        parts.append(ipywidgets.Label("The difference, b − a:"))
+        parts.append(_at(_Viewer(difference, height=320, controls=["inspector"]), "difference"))
     return ipywidgets.VBox(parts)
 
 
-def _at(debugger: Debugger, node: str | None, **options: object) -> Explorer:
-    position = debugger.position
-    explorer = Explorer(debugger, **options)  # type: ignore[arg-type]
-    explorer.position, explorer.selection = position, node
+def _at(explorer: Explorer, node: str | None) -> Explorer:
+    explorer.selection = node
     return explorer

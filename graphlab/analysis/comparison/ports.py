@@ -279,7 +279,25 @@ class PortComparison:
             reason += (
                 f". The cause may lie as early as {first.describe()}, from where a has no twins"
             )
+        if lines := self._last_shared(y if start is None else start):
+            where = " and ".join(sorted(map(str, lines)))
+            reason += f". The last numbers that they share, in any layout, come from {where}"
         return Parting(step + 1, reason, y, x, arrays)
+
+    def _last_shared(self, y: ValueKey) -> set[Source]:
+        """The other lines that made or rearranged its inputs. An op that b has left out, or a
+        wrong layout, shows only in the step after it."""
+        b, evidence = self._b, self._b.evidence
+        given = evidence.operands(evidence.made_at.get(y, 0))
+        shared = [z for z in given if z in b.pairs and b.is_telling(z)]
+        twins = {x for z in shared for x in b.pairs[z]}
+
+        def is_alike(z: ValueKey) -> bool:
+            return not twins.isdisjoint(b.pairs.get(z, ()))
+
+        alike = filter(is_alike, [*shared, *evidence.ancestors(shared, is_alike)])
+        lines = {tensor_of(z).operation.source for z in alike if z in evidence.made_at}
+        return lines - {tensor_of(y).operation.source}
 
     @cached_property
     def _noise(self) -> float:

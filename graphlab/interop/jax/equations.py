@@ -3,6 +3,7 @@ guard."""
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import jax
@@ -19,7 +20,7 @@ from graphlab.core.tensor_type import Array, is_float
 from graphlab.interop.common.builder import GraphBuilder
 from graphlab.interop.jax.foreign import add_foreign, is_key, is_narrow, to_numpy, type_of_aval
 from graphlab.interop.jax.places import function_of, is_frameworks, line_of, scope_of
-from graphlab.interop.jax.primitives import CONVERTERS, FUNCTIONS
+from graphlab.interop.jax.primitives import CONVERTERS, FUNCTIONS, ON_MATRICES
 from graphlab.runtime.forward import run_forward
 from graphlab.runtime.schedule import schedule
 
@@ -83,6 +84,8 @@ class Converter(GraphBuilder):
             )
         if is_plain and function in FUNCTIONS and is_frameworks(file):
             return self._typed(equation, FUNCTIONS[function](*inputs))
+        if is_plain and (made := self._on_matrices(name, function, file, inputs, params)):
+            return self._typed(equation, made)
         if name in _CALLS:
             is_folded = (
                 is_frameworks(file) and len(inner.eqns) > 2 and function.strip("_").isidentifier()
@@ -159,8 +162,32 @@ class Converter(GraphBuilder):
             [pairs[x] for x in free],
         )
 
+    def _on_matrices(
+        self, name: str, function: str, file: str, inputs: list[Value], params: Any
+    ) -> list[Value]:
+        if PurePath(file).match("jax/_src/numpy/linalg.py"):
+            name, params = function, {}
+        if name not in ON_MATRICES or not self._is_regular(name, inputs[0]):
+            return []
+        made = ON_MATRICES[name](*inputs, **params)
+        return [] if made is None else made if isinstance(made, list) else [made]
+
+    def _is_regular(self, function: str, matrix: Value) -> bool:
+        """For other matrices our ops raise an error, where JAX gives NaN."""
+        if not (is_float(x := self._numbers(matrix)) and x.size and np.isfinite(x).all()):
+            return False
+        if function == "triangular_solve":
+            return bool(np.diagonal(x, 0, -2, -1).all())
+        sizes = np.linalg.eigvalsh(x) if function == "cholesky" else np.linalg.svd(x)[1]
+        return bool((sizes.min(-1) > 10 * np.finfo(x.dtype).eps * sizes.max(-1)).all())
+
     def fixed(self, value: Value, source: Source) -> Value:
         """Its numbers. From now on the graph refuses feeds that would change them."""
+        if isinstance(value, Output):
+            self.add_guard(value, self._numbers(value), source)
+        return self._numbers(value)
+
+    def _numbers(self, value: Value) -> Array:
         if not isinstance(value, Output):
             return value
         backend = get_backend("numpy")
@@ -169,7 +196,6 @@ class Converter(GraphBuilder):
                 [value.operation] * (value not in self._values), self._values.__contains__
             )
             run_forward(schedule(operations, None), self._values, backend)
-        self.add_guard(value, self._values[value], source)
         return self._values[value]
 
     def _scope(self, name: str) -> Any:

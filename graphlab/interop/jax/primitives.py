@@ -167,3 +167,35 @@ FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "silu": ops.silu,
 }
 """JAX's own functions that have a rule of their own, or read better whole."""
+
+
+def _triangular_solve(
+    a: Tensor, b: Tensor, left_side: bool, lower: bool, transpose_a: bool, **params: Any
+) -> Tensor:
+    if params["unit_diagonal"]:
+        return None
+    if transpose_a == left_side:
+        a, lower = ops.matrix_transpose(a), not lower
+    if left_side:
+        return ops.solve_triangular(a, b, lower)
+    return ops.matrix_transpose(ops.solve_triangular(a, ops.matrix_transpose(b), lower))
+
+
+def _cholesky(x: Tensor) -> Tensor:
+    """JAX's rule is ours only after `(x + x.T) / 2`, which JAX puts before it by default."""
+    if not (isinstance(x, Output) and x.operation.is_a("Div")):
+        return None
+    total = x.operation.inputs[0].operation
+    is_symmetric = total.is_a("Add") and total.inputs[1].operation.is_a("Transpose")
+    return ops.cholesky(x) if is_symmetric else None
+
+
+ON_MATRICES: dict[str, Callable[..., Tensor]] = {
+    "cholesky": _cholesky,
+    "triangular_solve": _triangular_solve,
+    "solve": ops.solve,
+    "inv": ops.inv,
+    "det": ops.det,
+    "slogdet": lambda x: ops.slogdet(x),
+}
+"""Two primitives, and four functions of jax.numpy.linalg. Their first input is a square matrix."""

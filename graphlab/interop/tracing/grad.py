@@ -23,7 +23,13 @@ from graphlab.core.spec import definition_of
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.tracing.buffers import as_buffer
 from graphlab.interop.tracing.fingerprint import fingerprint
-from graphlab.interop.tracing.trace import function_name, is_traceable, map_arguments, results_of
+from graphlab.interop.tracing.trace import (
+    function_name,
+    is_traceable,
+    jax_hint,
+    map_arguments,
+    results_of,
+)
 from graphlab.interop.tracing.tracer import Tracer
 from graphlab.ops.framework.dispatch import apply, has_output, tracing, type_of
 from graphlab.runtime.fetch_plan import FetchPlan
@@ -220,6 +226,7 @@ class Derivative:
         if not xs:
             raise DTypeError(
                 f"Argument {self.argnums} holds no number or array to differentiate by."
+                + jax_hint(flatten(args))
             )
         if tracer:
             tracer.differentiated.update(xs)

@@ -24,6 +24,7 @@ from graphlab.ops.stand_ins.distributions import frozen_normal
 
 _SCIPY = (
     "scipy.linalg",
+    "scipy.signal",
     "scipy.special",
     "scipy.spatial.distance",
     "scipy.stats",

@@ -13,7 +13,7 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_device_array, on_host
 from graphlab.interop.common.user_code import named_arguments
 from graphlab.interop.tracing.ints import LARGEST_EXACT
-from graphlab.interop.tracing.tracer import Tracer
+from graphlab.interop.tracing.tracer import NOT_FOR_JAX, Tracer
 from graphlab.ops.linalg.matrices import MatrixError
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -83,9 +83,14 @@ def results_of(tracer: Tracer, fn: Callable[..., Any], returned: Any) -> list[Ou
     if not results:
         raise GraphError(
             f"{function_name(fn)} returned {returned!r}. It must return a number or an array."
+            + jax_hint(values)
         )
     tracer.namer.assign_names(results, function_name(fn))
     return results
+
+
+def jax_hint(values: list[Any]) -> str:
+    return f" {NOT_FOR_JAX}" * any(type(x).__module__.startswith("jax") for x in values)
 
 
 def function_name(fn: Any) -> str:

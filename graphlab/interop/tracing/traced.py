@@ -54,6 +54,7 @@ from graphlab.ops.array.numpy_protocol import (
     call_ufunc,
 )
 from graphlab.ops.framework.dispatch import apply, call, not_tracing, tracing
+from graphlab.ops.framework.stand_in import refusal
 
 if TYPE_CHECKING:
     from graphlab.interop.tracing.tracer import Tracer
@@ -197,6 +198,15 @@ class Traced(Output):
             return False
         both = (*fixed, *made.attrs["key"])
         return not any(type(part) is np.ndarray for part in both) and fixed == made.attrs["key"]
+
+    @property
+    def flat(self) -> _Flat:
+        return _Flat(self)
+
+    def view(self, *other_kind: Any, **named: Any) -> Tensor:
+        if other_kind or named:
+            raise refusal("a view with another dtype or class")
+        return ops.getitem(self, ...)
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -389,6 +399,26 @@ class Traced(Output):
         if tracing.get() is not self.tracer:
             return Output.__repr__(self)
         return f"Traced({on_host(self.tracer.value(self))})"
+
+
+class _Flat:
+    """`x.flat`: the elements by their place in row-major order, to read or to write."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def _index(self, key: Any) -> Any:
+        places = np.arange(self._array.size)[key]
+        return np.unravel_index(places, self._array.shape)
+
+    def __len__(self) -> int:
+        return int(self._array.size)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return self._array[self._index(key)]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._array[self._index(key)] = value
 
 
 def _is_formatting(caller: Any) -> bool:

@@ -5,6 +5,7 @@ guard, so that the graph refuses feeds for which the function would have done so
 """
 
 import inspect
+import re
 import threading
 import weakref
 from collections import ChainMap
@@ -48,6 +49,8 @@ from graphlab.ops.linalg.matrices import MatrixError
 from graphlab.runtime.forward import run_forward
 from graphlab.runtime.needs import dead
 from graphlab.runtime.schedule import schedule
+
+NOT_FOR_JAX = "Tracing follows NumPy code. For a JAX function, use gl.explore or gl.from_jax."
 
 
 class _OutsideLoops:
@@ -109,6 +112,8 @@ class Tracer(GraphBuilder):
             if isinstance(error, ValueError) and isinstance(error.__cause__, GraphlabError):
                 raise error.__cause__ from None  # NumPy hides our reason behind its own
             self.buffers.explain(error)
+            if isinstance(error, TypeError) and re.search("JAX|abstract array", str(error)):
+                error.add_note(NOT_FOR_JAX)
             raise
         self.buffers.check_missed_writes()
         refusal, self.refusal = self.refusal, None

@@ -5,9 +5,11 @@ Cholesky and Eigh read only the lower triangle, as NumPy's do, so only that gets
 
 from typing import Any
 
+import numpy as np
+
 from graphlab import ops
 from graphlab.backends import current_backend, xp
-from graphlab.core.errors import ShapeError
+from graphlab.core.errors import ShapeError, UnsupportedOpError
 from graphlab.core.tensor_type import Array, Tensor, TensorType
 from graphlab.core.traits import Trait
 from graphlab.ops.framework.define import Op, builtin, helper
@@ -90,6 +92,35 @@ def eigh_grad(op: Op, grad: Tensor) -> Tensor:
     transposed = ops.matrix_transpose(op.vectors)
     turn = over(skew(transposed @ grad[1]), 2 * gaps(op.values))
     return folded(op.vectors @ with_diagonal(turn, grad[0]) @ transposed)
+
+
+def _real_eig(x: Array) -> Any:
+    values, vectors = np.linalg.eig(current_backend().to_host(x))
+    if values.imag.any():
+        raise UnsupportedOpError("some eigenvalues are complex, and graphlab has no such numbers.")
+    return xp.asarray(values.real), xp.asarray(vectors.real)
+
+
+@builtin(
+    "Eig",
+    "The eigenvalues of a matrix, which must be real; and its eigenvectors, as columns.",
+    outputs=("values", "vectors"),
+    forward=on_matrices(_real_eig),
+    traits=[Trait.MATRIX_FUNCTION],
+    infer=_infer_eigh,
+    formula=(
+        "inv(vectors).T @ with_diagonal(turn, grad_0) @ vectors.T; "
+        "turn = over(scale_triangles(vectors.T @ across, 1, 0, 1), gaps(values)); "
+        "across = grad_1 - vectors * sum(vectors * grad_1, -2)",
+    ),
+    samples=SQUARE,
+)
+def eig_grad(op: Op, grad: Tensor) -> Tensor:
+    """The vectors keep their length of 1, so only the gradient across them counts."""
+    transposed = ops.matrix_transpose(op.vectors)
+    across = grad[1] - op.vectors * ops.sum(op.vectors * grad[1], -2, True)
+    turn = over(ops.scale_triangles(transposed @ across, 1, 0, 1), gaps(op.values))
+    return ops.solve(transposed, with_diagonal(turn, grad[0]) @ transposed)
 
 
 def _with_rank(x: TensorType, *shapes: str) -> list[TensorType]:

@@ -85,3 +85,16 @@ def folded(x: Tensor) -> Tensor:
 def per_matrix(x: Tensor) -> Tensor:
     """One number for each matrix, ready to scale it."""
     return ops.expand_dims(x, (-2, -1))
+
+
+@helper(
+    "AsSymmetric",
+    "x, taken to be symmetric: its two triangles share their gradient equally.",
+    forward=lambda x: x,
+    infer=lambda x: x,
+    formula=("(grad + grad.T) / 2",),
+    not_derivative="One triangle is read, but the framework sends the gradient to both.",
+    samples=[sample(floats(3, 3))],
+)
+def as_symmetric_grad(op: Op, grad: Tensor) -> Tensor:
+    return (grad + ops.matrix_transpose(grad)) / 2

@@ -228,6 +228,31 @@ def unique(
     return tuple(found) if found[1:] else found[0]
 
 
+def _of_two_sets(function: Any, ar1: Tensor, ar2: Tensor, **options: Any) -> Tensor:
+    """The elements that NumPy picks, each from the first place that has it."""
+    if options.get("return_indices"):
+        raise refusal("intersect1d with return_indices")
+    both = ops.concatenate([ops.ravel(ar1), ops.ravel(ar2)])
+    values, first = np.unique(numbers(both), True)
+    picked = function(numbers(ar1), numbers(ar2), **options)
+    return ops.take(both, first[np.searchsorted(values, picked)]) if is_float(both) else picked
+
+
+for _set in ("union1d", "intersect1d", "setdiff1d", "setxor1d"):
+    numpy(_set)(functools.partial(_of_two_sets, getattr(np, _set)))
+
+
+def _with_unique_values(function: Any, x: Tensor) -> Any:
+    found = function(numbers(x))
+    is_bare = isinstance(found, np.ndarray)
+    values = _of_two_sets(lambda *_: found if is_bare else found.values, x, ops.ravel(x)[:0])
+    return values if is_bare else found._replace(values=values)
+
+
+for _set in ("unique_values", "unique_counts", "unique_inverse", "unique_all"):
+    numpy(_set)(functools.partial(_with_unique_values, getattr(np, _set)))
+
+
 @numpy()
 def fill_diagonal(a: Any, val: Tensor) -> None:
     count = min(a.shape)

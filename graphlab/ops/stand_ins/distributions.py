@@ -36,6 +36,19 @@ _DENSITIES: dict[str, tuple[float, float, Callable[..., Tensor]]] = {
     "logistic": (-_INF, _INF, lambda z: -z - 2 * ops.softplus(-z)),
     "cauchy": (-_INF, _INF, lambda z: -ops.log1p(z**2) - math.log(math.pi)),
     "gumbel_r": (-_INF, _INF, lambda z: -z - ops.exp(-z)),
+    "gumbel_l": (-_INF, _INF, lambda z: z - ops.exp(z)),
+    "gennorm": (
+        -_INF,
+        _INF,
+        lambda z, beta: ops.log(beta / 2) - ops.gammaln(1 / beta) - ops.abs(z) ** beta,
+    ),
+    "vonmises": (
+        -_INF,
+        _INF,
+        lambda z, kappa: (
+            kappa * (ops.cos(z) - 1) - ops.log(2 * math.pi * ops.bessel(kappa, 0, "ive"))
+        ),
+    ),
     "t": (
         -_INF,
         _INF,
@@ -66,6 +79,11 @@ _MASSES: dict[str, tuple[float, float, Callable[..., Tensor]]] = {
         _INF,
         lambda k, n, p: _log_choices(k + n - 1, k) + n * ops.log(p) + xlog1py(k, -p),
     ),
+    "betabinom": (
+        0,
+        _INF,
+        lambda k, n, a, b: _log_choices(n, k) + betaln(k + a, n - k + b) - betaln(a, b),
+    ),
     "geom": (1, _INF, lambda k, p: ops.log(p) + xlog1py(k - 1, -p)),
 }
 
@@ -80,7 +98,11 @@ def _log_density(name: str, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     z = ops.to_dtype(x - loc, float) / scale
     outside = (z < low) | (z > high)
     if name in _MASSES:
-        outside = outside | (ops.floor(z) != z) | (z > (shapes[0] if name == "binom" else high))
+        outside = (
+            outside
+            | (ops.floor(z) != z)
+            | (z > (shapes[0] if name in ("binom", "betabinom") else high))
+        )
     is_bounded = math.isfinite(low)
     y = function(ops.where(outside, low + 0.5, z) if is_bounded else z, *shapes) - ops.log(scale)
     y = ops.where(outside, -_INF, y) if is_bounded else y
@@ -147,8 +169,17 @@ def _dirichlet(x: Tensor, alpha: Any) -> Tensor:
     )
 
 
+def _multinomial(x: Tensor, n: Any, p: Any) -> Tensor:
+    """SciPy takes the last probability to be what the others leave."""
+    others, n = as_tensor(p)[..., :-1], as_operand(n)
+    p = ops.concatenate([others, 1 - ops.sum(others, -1, True)], -1)
+    y = ops.gammaln(n + 1.0) + ops.sum(xlogy(x, p) - ops.gammaln(x + 1.0), -1)
+    return ops.where(ops.sum(x, -1) == n, y, -_INF)
+
+
 _with_density("multivariate_normal", "pdf", _multivariate_normal)
 _with_density("dirichlet", "pdf", _dirichlet)
+_with_density("multinomial", "pmf", _multinomial)
 
 
 @stats("multivariate_normal.__call__")
@@ -171,3 +202,8 @@ def entropy(pk: Tensor, qk: Any = None, base: Any = None, axis: int = 0) -> Tens
 @stats()
 def zscore(a: Tensor, axis: Any = 0, ddof: int = 0) -> Tensor:
     return (a - ops.mean(a, axis, True)) / ops.std(a, axis, ddof, True)
+
+
+@stats()
+def sem(a: Tensor, axis: Any = 0, ddof: int = 1) -> Tensor:
+    return ops.std(a, axis, ddof) / math.sqrt(a.size if axis is None else a.shape[axis])

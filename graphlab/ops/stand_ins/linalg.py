@@ -20,6 +20,7 @@ from graphlab.ops.stand_ins.arranging import gathered
 from graphlab.ops.stand_ins.statistics import rows_along
 
 numpy, linalg, scipy = map(standing_in, ("numpy", "numpy.linalg", "scipy.linalg"))
+EigResult = collections.namedtuple("EigResult", "eigenvalues eigenvectors")
 EighResult = collections.namedtuple("EighResult", "eigenvalues eigenvectors")
 QRResult = collections.namedtuple("QRResult", "Q R")
 SlogdetResult = collections.namedtuple("SlogdetResult", "sign logabsdet")
@@ -90,10 +91,20 @@ def cholesky(a: Tensor, *, upper: bool = False) -> Tensor:
 
 @linalg()
 def eigh(a: Tensor, UPLO: str = "L") -> EighResult:
-    return EighResult(*ops.eigh(a if UPLO.upper() == "L" else a.mT))
+    if UPLO.upper() == "L":
+        return EighResult(*ops.eigh(a))
+    return _with_signs_of(np.linalg.eigh(numbers(a), "U")[1], *ops.eigh(a.mT))
 
 
-linalg("eigvalsh")(lambda a, UPLO="L": eigh(as_tensor(a), UPLO)[0])
+def _with_signs_of(theirs: Any, values: Tensor, vectors: Tensor) -> EighResult:
+    """An eigenvector's sign is arbitrary, and each of LAPACK's routines makes its own choice."""
+    is_flipped = (theirs * numbers(vectors)).sum(-2, keepdims=True) < 0
+    return EighResult(values, vectors * np.where(is_flipped, -1, 1).astype(theirs.dtype))
+
+
+linalg("eig")(lambda a: EigResult(*ops.eig(a)))
+linalg("eigvals")(lambda a: ops.eig(a)[0])
+linalg("eigvalsh")(lambda a, UPLO="L": ops.eigh(a if UPLO.upper() == "L" else a.mT)[0])
 
 
 @linalg()
@@ -229,20 +240,17 @@ def cho_solve(c_and_lower: Any, b: Tensor) -> Tensor:
 
 @scipy("eigvalsh")
 def scipy_eigvalsh(a: Tensor, *, lower: bool = True) -> Tensor:
-    return eigh(a, "L" if lower else "U")[0]
+    return ops.eigh(a if lower else a.mT)[0]
 
 
 @scipy("eigh")
 def scipy_eigh(a: Tensor, *, lower: bool = True, eigvals_only: bool = False) -> Any:
-    values, vectors = eigh(a, "L" if lower else "U")
+    values, vectors = ops.eigh(a if lower else a.mT)
     if eigvals_only:
         return values
-    import scipy.linalg  # whose vectors may have other signs than NumPy's
+    import scipy.linalg
 
-    theirs = scipy.linalg.eigh(numbers(a), lower=lower)[1]
-    return values, vectors * np.where(
-        (theirs * numbers(vectors)).sum(-2, keepdims=True) < 0, -1, 1
-    ).astype(theirs.dtype)
+    return _with_signs_of(scipy.linalg.eigh(numbers(a), lower=lower)[1], values, vectors)
 
 
 @scipy("qr")

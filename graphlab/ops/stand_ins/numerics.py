@@ -15,7 +15,7 @@ from graphlab.ops.framework.dispatch import as_tensor
 from graphlab.ops.framework.stand_in import numbers, refusal, standing_in
 from graphlab.ops.math.identity import to_float
 
-numpy = standing_in("numpy")
+numpy, signal = standing_in("numpy"), standing_in("scipy.signal")
 
 
 @numpy()
@@ -113,20 +113,42 @@ def gradient(f: Tensor, *spacings: Tensor, axis: Any = None, edge_order: Any = 1
 @numpy()
 def convolve(a: Tensor, v: Tensor, mode: str = "full") -> Tensor:
     short, long = sorted(map(ops.atleast_1d, (v, a)), key=len)
-    reach = len(short) - 1
-    padding = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
-    if mode not in padding:
-        raise ValueError(f"mode is 'full', 'same' or 'valid', not {mode!r}.")
-    dtype = np.result_type(a.dtype, v.dtype, np.float16)
-    signal, kernel = (
-        ops.to_dtype(x, dtype)[None, None] for x in (ops.pad(long, padding[mode]), short[::-1])
-    )
-    return ops.conv(signal, kernel)[0, 0]
+    return _convolve_axes(long, short, mode, 1)
 
 
 @numpy()
 def correlate(a: Tensor, v: Tensor, mode: str = "valid") -> Tensor:
     return convolve(a, v[::-1], mode) if len(a) >= len(v) else convolve(v, a[::-1], mode)[::-1]
+
+
+def _convolve_axes(a: Tensor, b: Tensor, mode: str, larger_half: int) -> Tensor:
+    """Along every axis. With "same", a kernel of even size has its larger half before or after."""
+    if mode not in ("full", "same", "valid") or a.ndim != b.ndim:
+        raise ValueError("it takes two arrays of one rank, and the mode 'full', 'same' or 'valid'.")
+    if mode == "valid" and a.size < b.size:
+        a, b = b, a
+    halves = [(n // 2, (n - 1) // 2)[::larger_half] for n in b.shape]
+    padding = {"full": [(n - 1, n - 1) for n in b.shape], "same": halves, "valid": 0}[mode]
+    dtype = np.result_type(a.dtype, b.dtype, np.float16)
+    signal, kernel = (
+        ops.to_dtype(x, dtype)[None, None] for x in (ops.pad(a, padding), ops.flip(b))
+    )
+    return ops.conv(signal, kernel)[0, 0]
+
+
+@signal("convolve fftconvolve oaconvolve convolve2d")
+def signal_convolve(in1: Tensor, in2: Tensor, mode: str = "full", *, method: Any = None) -> Tensor:
+    return _convolve_axes(in1, in2, mode, 1)
+
+
+@signal("correlate")
+def signal_correlate(in1: Tensor, in2: Tensor, mode: str = "full", method: Any = None) -> Tensor:
+    return _convolve_axes(in1, ops.flip(in2), mode, 1)
+
+
+@signal()
+def correlate2d(in1: Tensor, in2: Tensor, mode: str = "full") -> Tensor:
+    return _convolve_axes(in1, ops.flip(in2), mode, -1)
 
 
 @numpy()
@@ -191,6 +213,15 @@ def poly(seq_of_zeros: Tensor) -> Tensor:
     for root in seq_of_zeros:
         p = ops.pad(p, (0, 1)) - root * ops.pad(p, (1, 0))
     return p
+
+
+@numpy()
+def roots(p: Tensor) -> Tensor:
+    """The eigenvalues of the companion matrix."""
+    if len(p) < 2 or not (p[0] != 0) & (p[-1] != 0):
+        raise refusal("np.roots of a constant, or with a first or last coefficient of 0")
+    below = np.eye(len(p) - 2, len(p) - 1, dtype=to_float(p).dtype)
+    return ops.eig(ops.concatenate([-p[None, 1:] / p[0], below]))[0]
 
 
 @numpy()

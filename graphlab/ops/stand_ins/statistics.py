@@ -189,6 +189,40 @@ def histogram(
 
 
 @numpy()
+def histogramdd(
+    sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> tuple[Any, Any]:
+    points = ops.stack(sample, -1) if isinstance(sample, list | tuple) else as_tensor(sample)
+    has_edges = isinstance(bins, list | tuple) and all(np.ndim(x) for x in bins)
+    if isinstance(points, Output) and range is None and not has_edges:
+        raise refusal("a histogram whose edges depend on the numbers. Give it bins or a range")
+    x = numbers(points).reshape(len(points), -1)
+    counts, edges = np.histogramdd(x, setting(bins), setting(range))
+    if weights is not None:
+        pairs = list(zip(edges, x.T, strict=True))
+        inside = np.all([(e[0] <= column) & (column <= e[-1]) for e, column in pairs], axis=0)
+        key = tuple(np.searchsorted(e[1:-1], column[inside], "right") for e, column in pairs)
+        counts = ops.add_at(np.zeros(counts.shape), key, as_tensor(weights)[inside])
+    volumes = math.prod(np.ix_(*map(np.diff, edges)))
+    return counts / volumes / ops.sum(counts) if density else counts, edges
+
+
+@numpy()
+def histogram2d(
+    x: Tensor,
+    y: Tensor,
+    bins: Any = 10,
+    range: Any = None,
+    density: Any = None,
+    weights: Any = None,
+) -> tuple[Any, ...]:
+    is_one_set_of_edges = hasattr(bins, "__len__") and len(bins) > 2
+    bins = [bins, bins] if is_one_set_of_edges else bins
+    counts, edges = histogramdd([x, y], bins, range, density, weights)
+    return counts, *edges
+
+
+@numpy()
 def bincount(x: Tensor, weights: Any = None, minlength: int = 0) -> Tensor:
     counts = np.bincount(numbers(x), minlength=setting(minlength))
     return counts if weights is None else ops.add_at(np.zeros(len(counts)), x, weights)

@@ -38,11 +38,23 @@ OURS = [
     lambda x: jax.checkpoint(jax.jit(lambda z: jnp.tanh(z) * lax.stop_gradient(z)))(x).sum(),
     lambda x: lax.scan(lambda c, r: (jnp.sin(c * r), c), x[0], x, reverse=True)[1][1].sum(),
     lambda x: lax.fori_loop(0, 3, lambda i, c: c * x.sum() + i, 1.0),
+    lambda x: jnp.linalg.slogdet(x.T @ x)[1] + jnp.linalg.solve(x[:3], x[3]).sum(),
+    lambda x: jnp.linalg.inv(x[1:])[0].sum() + jnp.linalg.det(x[:3]),
+    lambda x: jnp.linalg.cholesky(x[:3] + 9 * jnp.eye(3)).std(),
+    *(
+        lambda x, left=left, turned=turned: lax.linalg.triangular_solve(
+            x[:3] + 9 * jnp.eye(3), x[1:], left_side=left, lower=True, transpose_a=turned
+        ).std()
+        for left in (True, False)
+        for turned in (True, False)
+    ),
 ]
 FOREIGN = [
     lambda x: jnp.sort(x)[jnp.array([0, 9, 1])].sum() + x.at[1].set(x[0] ** 2).std(),
-    lambda x: jnp.linalg.slogdet(x.T @ x)[1] + jnp.linalg.solve(x[:3], x[3]).sum(),
+    lambda x: jnp.linalg.eigh(x.T @ x)[1].std() + jnp.linalg.svd(x, False)[1].sum(),
     lambda x: (jax.random.normal(jax.random.key(1), x.shape) * x).sum(),
+    lambda x: jnp.linalg.cholesky(x[:3] + 9 * jnp.eye(3), symmetrize_input=False).std(),
+    lambda x: jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(x.T @ x), x[0]).sum(),
     lambda x: lax.top_k(x, 2)[0].sum() + (x % 0.3).sum(),
     lambda x: (x.astype(jnp.bfloat16) * 3).astype(jnp.float32).sum(),
 ]
@@ -51,6 +63,7 @@ AT_KINKS = [
     lambda x: jnp.clip(x, 0, 1), lambda x: jnp.sqrt(jnp.maximum(x - 2, 0)), lambda x: x**x,
     lambda x: jnp.hypot(x, x), lambda x: jnp.arctan2(x, x), lambda x: x**0,
     lambda x: (x - 2) ** (x + 2),
+    lambda x: jnp.linalg.cholesky(-jnp.diag(x)), lambda x: jnp.linalg.inv(jnp.outer(x, x)),
     lambda x: jnp.where(x > 0, jnp.log(x), 0), lambda x: jnp.sqrt(jax.nn.relu(x - 2)),
 ]  # fmt: skip
 
@@ -69,6 +82,13 @@ def test_primitives(function):
 @pytest.mark.parametrize("function", AT_KINKS)
 def test_kinks_and_nans(function):
     assert_as_in_jax(lambda x: function(x).sum(), np.array([0, 0, 1, 1], "float32"))
+
+
+@pytest.mark.parametrize("convert", [np.asarray, jnp.asarray])
+@pytest.mark.parametrize("follow", [gl.trace, lambda f, x: gl.grad(f)(x)])
+def test_tracing_points_to_the_importer(follow, convert):
+    with pytest.raises((TypeError, gl.GraphlabError), match=r"gl\.from_jax"):
+        follow(lambda x: jnp.tanh(x).sum(), convert(X))
 
 
 def test_a_foreign_node_to_second_order():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 from numpy import r_, zeros
-from scipy import special, stats
+from scipy import signal, special, stats
 from scipy.spatial import distance
 from scipy.special import logsumexp
 
@@ -52,6 +52,7 @@ def test_a_call(call, seed):
         name: x for name, x in arrays(seed).items() if re.search(rf"(?<![\w.\"]){name}\b", call)
     }
     space = {"np": np, "scipy": scipy, "special": special, "stats": stats, "distance": distance}
+    space["signal"] = signal
     function = eval(f"lambda {', '.join(given)}: {call}", space)
     wanted, rng = flatten(function(*given.values())), np.random.default_rng(1)
     graph = gl.trace(function, *given.values())
@@ -152,7 +153,7 @@ def test_a_caught_error_holds_only_for_that_matrix():
 @pytest.mark.parametrize(
     "call",
     [
-        "np.linalg.eig(A)",
+        "np.linalg.eig(A - A.T)[0]",
         "np.fft.fft(A)",
         "np.linalg.qr(A[:, :2], 'complete')",
         "special.gammainc(A, 2)",

@@ -392,10 +392,10 @@ class TestErrors:
     @pytest.mark.parametrize(
         ("function", "name"),
         [
-            (np.roots, "np.roots"),
-            (np.linalg.eig, "np.linalg.eig"),
+            (np.sort_complex, "np.sort_complex"),
+            (np.fft.fft, "np.fft.fft"),
             (lambda x: np.nextafter(x, 0), "nextafter"),
-            (lambda x: np.union1d(np.ones(2), x[0]), "np.union1d"),
+            (lambda x: np.histogram_bin_edges(np.ones(2), x[0]), "np.histogram_bin_edges"),
             (lambda x: x.partition(0), "partition"),
         ],
     )

@@ -182,6 +182,7 @@ REFERENCES = {
     "embedding_grad": _embedding_grad,
     "nll_loss": _nll_loss,
     "binary_cross_entropy": _binary_cross_entropy,
+    "as_symmetric": lambda x: x,
     "overwrite": lambda x, value: value,
     "conv": _conv,
     "conv_input_grad": _conv_input_grad,

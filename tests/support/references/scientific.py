@@ -45,7 +45,7 @@ def solve_triangular(a, b, lower):
 REFERENCES = {
     **{
         name: on_matrices(getattr(np.linalg, name))
-        for name in ("inv", "pinv", "det", "slogdet", "cholesky", "eigh", "qr")
+        for name in ("inv", "pinv", "det", "slogdet", "cholesky", "eigh", "eig", "qr")
     },
     "solve": on_matrices(np.linalg.solve, 2),
     "solve_triangular": on_matrices(solve_triangular, 2),

@@ -1,8 +1,8 @@
-"""Linear algebra. The decompositions stay PyTorch's: its vectors may have other signs than ours,
-and its rules take a matrix to be symmetric where ours read one triangle."""
+"""Linear algebra. Eigenvectors and singular vectors stay PyTorch's: ours may have other signs."""
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from graphlab import ops
@@ -32,3 +32,38 @@ def solve_triangular(
 @aten("linalg_matrix_exp")
 def expm(y: Result, x: Output) -> Tensor:
     return ops.expm(x)
+
+
+@whole_call(torch.linalg.det, torch.det, torch.Tensor.det)
+def det(y: Result, x: Output) -> Tensor:
+    return ops.det(x)
+
+
+@whole_call(torch.linalg.slogdet, torch.slogdet, torch.Tensor.slogdet)
+def slogdet(y: Result, x: Output) -> Tensor:
+    return ops.slogdet(x)
+
+
+@whole_call(torch.linalg.cholesky)
+def cholesky(y: Result, x: Output) -> Tensor:
+    return ops.cholesky(ops.as_symmetric(x))
+
+
+@whole_call(torch.linalg.eigvalsh)
+def eigvalsh(y: Result, x: Output) -> Tensor:
+    return ops.eigh(ops.as_symmetric(x))[0]
+
+
+@whole_call(torch.linalg.svdvals)
+def svdvals(y: Result, x: Output) -> Tensor:
+    return ops.svd(x)[1]
+
+
+@whole_call(torch.linalg.qr)
+def qr(y: Result, x: Output) -> Tensor:
+    return ops.qr(x)
+
+
+@whole_call(torch.linalg.pinv)
+def pinv(y: Result, x: Output) -> Tensor:
+    return ops.pinv(x, float(np.finfo(y.dtype).eps) * max(y.shape[-2:]))

@@ -219,10 +219,11 @@ class FunctionMode(TorchFunctionMode):
         return returned
 
     def _lower_call(
-        self, name: str, func: Any, args: Any, kwargs: Any, y: Any, guards: int
+        self, name: str, func: Any, args: Any, kwargs: Any, returned: Any, guards: int
     ) -> None:
         """Replace the ATen ops that a call was decomposed into by the call that the user wrote."""
         recorder, tensors = self.recorder, tensors_in((args, kwargs))
+        y, *_ = results = tensors_in(returned)
         if name in _FROM_LISTS:
             args, kwargs = [value for value in args if isinstance(value, list | tuple)], {}
             tensors = tensors_in(args)
@@ -240,10 +241,13 @@ class FunctionMode(TorchFunctionMode):
 
         with recorder.raw.at(recorder.site):
             args, kwargs = map_tensors(operand, (args, kwargs))
-            outputs = lower(recorder, CALLS[func], args, kwargs, [type_of(y)], exact=True)
+            outputs = lower(
+                recorder, CALLS[func], args, kwargs, [*map(type_of, results)], exact=True
+            )
         if outputs:
-            self._forget_inside(y, outputs[0])
-            recorder.redefine(y, outputs[0])
+            for result, output in zip(results, outputs, strict=True):
+                self._forget_inside(result, output)
+                recorder.redefine(result, output)
             del recorder.guards[guards:]
         elif name in _FROM_LISTS:
             recorder.guard(*tensors)
