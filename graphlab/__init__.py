@@ -195,8 +195,9 @@ def explore(thing: Any, /, *args: Any, **kwargs: Any) -> "Explorer":
     path."""
     from graphlab.analysis.diagnosis.running import noting_first_finding
     from graphlab.debug.as_debugger import as_viewable
+    from graphlab.interop.torch.options import for_first_picture
 
-    with noting_first_finding():
+    with noting_first_finding(), for_first_picture():
         found = as_viewable(thing, *args, **kwargs)
     explorer: Explorer = __getattr__("Explorer")(found)
     return explorer

@@ -9,6 +9,7 @@ from graphlab.autodiff.backward_graph import BackwardGraph, shaped_like, zeros
 from graphlab.autodiff.registry import GradientRegistry, as_registry
 from graphlab.autodiff.route import find_route
 from graphlab.autodiff.rule_set import RuleSet, warn_if_unmatched
+from graphlab.core.collector import few_collections
 from graphlab.core.errors import GraphError, ShapeError, unknown_name
 from graphlab.core.frames import ROOT, Frame
 from graphlab.core.graph import Graph, upstream
@@ -20,6 +21,7 @@ from graphlab.ops.framework.dispatch import not_tracing, tracing
 from graphlab.runtime.needs import refuse_in_loop
 
 
+@few_collections()
 def gradients(
     y: Output,
     xs: Iterable[Output | str] | Output | str,

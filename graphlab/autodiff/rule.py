@@ -1,5 +1,6 @@
 """A gradient rule, and what it is handed."""
 
+import functools
 import inspect
 import textwrap
 from collections.abc import Callable, Sequence
@@ -27,7 +28,7 @@ class Rule:
     unaided: bool = field(default=False, repr=False)
     """Whether it answers an exercise, and so cannot call the built-in rule."""
 
-    @property
+    @functools.cached_property
     def source(self) -> str:
         """The function's code, or "" if Python cannot find it."""
         try:

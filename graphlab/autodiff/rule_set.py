@@ -82,6 +82,11 @@ class RuleSet:
     withheld: Mapping[str, Examples | None] = field(default_factory=dict)
     """The op types whose built-in rules are left for a student to write, and what to mark on."""
 
+    @property
+    def is_default(self) -> bool:
+        """Whether no rule has been registered, chosen or withheld."""
+        return not (self.withheld or any(x.registered or x.choices for x in self.layers))
+
     def _library(self, definition: OpDefinition) -> Mapping[str, Rule]:
         rules = library(definition)
         return {"zero": rules["zero"]} if definition.spec.name in self.withheld else rules

@@ -11,8 +11,6 @@ from contextlib import AbstractContextManager, contextmanager
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
-import networkx as nx
-
 from graphlab.core.errors import DTypeError, GraphClosedError, GraphError, ShapeError, unknown_name
 from graphlab.core.frames import Frame
 from graphlab.core.import_record import import_record
@@ -22,6 +20,7 @@ from graphlab.core.regions import current_region, region_of
 from graphlab.core.source import Source, user_source
 from graphlab.core.spec import CONST, PLACEHOLDER, VARIABLE, OpDefinition
 from graphlab.core.tensor_type import (
+    PYTHON_FLOAT,
     Array,
     TensorType,
     as_dtype,
@@ -32,7 +31,7 @@ from graphlab.core.tensor_type import (
     shapes_fit,
     stored_array,
 )
-from graphlab.core.topology import empty_topology
+from graphlab.core.topology import Topology, add_edge, add_nodes, empty_topology
 
 TensorRef = str | Output | Operation
 
@@ -61,7 +60,7 @@ class Graph:
     """The structure of a computation. `with Graph() as graph:` closes it on exit."""
 
     def __init__(self) -> None:
-        self._nx = empty_topology()
+        self._nx: Topology | None = None  # until it is asked for
         self.operations_by_name: dict[str, Operation] = {}
         self._inputs: list[Output] = []
         self._variables: list[Output] = []
@@ -110,6 +109,8 @@ class Graph:
 
     def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Output:
         """A fixed leaf, holding a copy of `value`. A Python number stays weakly typed."""
+        if type(value) is float and dtype is None:  # as in most calls, and nothing can be wrong
+            return self.add_leaf(CONST, name, PYTHON_FLOAT, stored_array(value))
         with _blaming("A constant"):
             array = stored_array(fitting(value), dtype)
         self.on_device |= is_device_array(value)
@@ -158,14 +159,14 @@ class Graph:
         return MappingProxyType({output.label: output for output in self._variables})
 
     @property
-    def nx(self) -> nx.MultiDiGraph[str]:
+    def nx(self) -> Topology:
         """A read-only view of the topology, keyed by operation name.
 
         An edge has the `output` it leaves and the `slot` it enters; both are None on a control
         edge. A node has its `operation`.
         """
         self.check_open()
-        return self._nx.copy(as_view=True)
+        return self._topology().copy(as_view=True)
 
     def operation(self, name: TensorRef) -> Operation:
         """The operation of this name, or the one behind an output."""
@@ -283,19 +284,22 @@ class Graph:
         types: Sequence[TensorType],
         name: str | None,
     ) -> Operation:
-        for source in inputs:
-            self._still_here(source)
+        by_name = self.operations_by_name
+        for source in inputs:  # `_still_here`, written out since this runs for every node
+            if by_name.get(source.operation.label) is not source.operation:
+                self._still_here(source)
         innermost = current_region.get()
         if innermost and (region := region_of(self)):
             inputs = region.admit(inputs, each=definition.spec.name == "Merge")
-        operation = Operation(self, definition, inputs, attrs, types, named=name is not None)
+        operation = Operation(self, definition, inputs, attrs, types, name is not None)
         base = definition.spec.name.lower() if name is None else _checked(name)
         with self.lock:
             self.check_open()
             operation.order = self.next_order
             self.next_order += 1
             self._insert(operation, self.context.scope + base)
-            self._connect(operation)
+            if self._nx is not None:
+                add_nodes(self._nx, [operation])
         if innermost:
             innermost.note(operation)
         return operation
@@ -308,7 +312,8 @@ class Graph:
         """Close a loop, before anyone else has seen its Merge."""
         with self.lock:
             slot = merge.add_input(source)
-            self._nx.add_edge(source.operation.label, merge.label, output=source.index, slot=slot)
+            if self._nx is not None:
+                add_edge(self._nx, source, merge, slot)
 
     def new_frame(self, name: str, parent: Frame, mirrors: Frame | None = None) -> Frame:
         """A loop's frame. A repeated name gets a suffix."""
@@ -325,21 +330,15 @@ class Graph:
             name = f"{base}_{self._last_suffix[base]}"
         operation.label = name
         self.operations_by_name[name] = operation
-        self._nx.add_node(name, operation=operation)
 
-    def _connect(self, operation: Operation) -> None:
-        name = operation.label
-        for slot, source in enumerate(operation.inputs):
-            self._nx.add_edge(source.operation.label, name, output=source.index, slot=slot)
-        for control in operation.control_inputs:
-            self._nx.add_edge(control.label, name, output=None, slot=None)
-
-    def rebuild_topology(self) -> None:
-        """For a graph that was unpickled without it."""
-        for name, operation in self.operations_by_name.items():
-            self._nx.add_node(name, operation=operation)
-        for operation in self.operations_by_name.values():
-            self._connect(operation)
+    def _topology(self) -> Topology:
+        """Most graphs are never asked for it, and it costs as much as their nodes. Once it is
+        built it follows every change, since a view of it may have been handed out."""
+        with self.lock:
+            if self._nx is None:
+                add_nodes(topology := empty_topology(), self.operations_by_name.values())
+                self._nx = topology
+            return self._nx
 
     def added_since(self, order: int) -> list[Operation]:
         """The nodes from this place in creation order on."""
@@ -349,7 +348,7 @@ class Graph:
 
     def users(self, operation: Operation) -> list[Operation]:
         """The nodes that take its outputs, or have to run after it."""
-        return [self.operations_by_name[name] for name in self._nx[operation.label]]
+        return [self.operations_by_name[name] for name in self._topology()[operation.label]]
 
     def holds(self, operation: Operation) -> bool:
         return self.operations_by_name.get(operation.label) is operation
@@ -372,22 +371,37 @@ class Graph:
 
     def _unlist(self, operation: Operation) -> None:
         del self.operations_by_name[operation.label]
-        self._nx.remove_nodes_from([operation.label])  # an interrupt may have come before it was in
+        if self._nx is not None:
+            self._nx.remove_nodes_from([operation.label])  # an interrupt may have kept it out
+
+    def replace(self, old: Operation, first: int, results: Mapping[Output, Output]) -> None:
+        """Put the nodes from the order `first` on in the place of another, whose users get these
+        results. Only before anyone else has seen the graph."""
+        with self.lock:
+            new, nodes = self.added_since(first), list(self.operations_by_name.values())
+            place = nodes.index(old)
+            nodes = [*nodes[:place], *new, *nodes[place + 1 : len(nodes) - len(new)]]
+            for order, node in enumerate(nodes):
+                node.order = order
+                node.replace_inputs(results)
+            self.operations_by_name, self._nx = {node.label: node for node in nodes}, None
+            self._outputs = OutputSequence(results.get(y, y) for y in self._outputs)
+            self.guards = {results.get(y, y): guard for y, guard in self.guards.items()}
 
     def rename(self, names: Mapping[Operation, str]) -> None:
         """Rename the newest nodes, given in creation order, before anyone else has seen them."""
         with self.lock:
-            older = (user for operation in names for user in self.users(operation))
-            merges = {operation for operation in older if operation not in names}
             for operation in names:
                 self._unlist(operation)
             for operation, name in names.items():
                 self._insert(operation, name)
-            for operation in names:
-                self._connect(operation)
-            for merge in merges:  # only a back edge leads to an older node
-                self._nx.remove_edges_from(list(self._nx.in_edges(merge.label, keys=True)))
-                self._connect(merge)
+            if self._nx is not None:
+                add_nodes(self._nx, names)
+                # Only a loop's back edge leads to an older node.
+                for merge in self.operations_by_name.values() if self.frames else ():
+                    for slot, source in enumerate(merge.inputs) if merge not in names else ():
+                        if source.operation in names:
+                            add_edge(self._nx, source, merge, slot)
 
 
 class _Running:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -9,6 +10,7 @@ from weakref import WeakKeyDictionary
 if TYPE_CHECKING:
     from graphlab.core.graph import Graph
     from graphlab.core.observation import Observation, Passes
+    from graphlab.core.operation import Operation
     from graphlab.core.output import Output
 
 
@@ -36,6 +38,8 @@ class ImportRecord:
     """The framework's own numbers. A debugger shows them, until a feed or a swap changes them."""
     passes: Passes | None = None
     """The run that this graph is one backward pass of."""
+    closed: dict[Operation, Callable[[], Graph]] = field(default_factory=dict)
+    """Fused nodes that an explorer has yet to open, each with a way to the graph of its steps."""
 
 
 def import_record(graph: Graph) -> ImportRecord:

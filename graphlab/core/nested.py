@@ -76,6 +76,8 @@ def _nests(kind: Any) -> bool:
 
 def flatten(value: Any) -> list[Any]:
     """The items of a nested value, in order."""
+    if type(value) is tuple and not any(map(_nests, map(type, value))):
+        return list(value)
     items: list[Any] = []
     map_items(items.append, value)
     return items

@@ -62,12 +62,13 @@ class Operation:
         self._graph = graph
         self.definition = definition
         self._inputs = OutputSequence(inputs)
-        self._control_inputs = graph.context.control_inputs
+        context = graph.context
+        self._control_inputs = context.control_inputs
         self._attrs = MappingProxyType(dict(attrs)) if attrs else _NO_ATTRS
         self._outputs = OutputSequence([Output(self, i, type_) for i, type_ in enumerate(types)])
-        self.made_at = graph.context.source or user_source()
+        self.made_at = context.source or user_source()
         self.named = named  # by the user, and not merely after its type
-        self.gradient_of = graph.context.forward  # in a backward graph: whose gradient this builds
+        self.gradient_of = context.forward  # in a backward graph: whose gradient this builds
         self.frame = self.leads_to = self.home = ROOT
         if graph.frames or definition.spec.name in ("Enter", "Exit", "NextIteration"):
             self._find_frames()
@@ -134,6 +135,9 @@ class Operation:
         """Append a loop's back edge to its Merge, and return the edge's slot."""
         self._inputs = OutputSequence([*self._inputs, source])
         return len(self._inputs) - 1
+
+    def replace_inputs(self, replacements: Mapping[Output, Output]) -> None:
+        self._inputs = OutputSequence([replacements.get(x, x) for x in self._inputs])
 
     def output_label(self, index: int) -> str:
         alone = len(self._outputs) == 1 or (index == 0 and self.is_a("Merge"))

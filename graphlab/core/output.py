@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -54,9 +54,7 @@ class Output(ArrayMethods):
     def name(self) -> str:
         return f"{self._operation.name}:{self._index}"
 
-    @property
-    def dtype(self) -> DType:
-        return self.tensor_type.dtype
+    dtype: DType = read_only("tensor_type.dtype", "The type of its elements.")
 
     @property
     def shape(self) -> Shape:
@@ -117,9 +115,6 @@ class OutputSequence(tuple[Output, ...]):
 
     __slots__ = ()
     __hash__ = tuple.__hash__
-
-    def __new__(cls, outputs: Iterable[Output] = ()) -> OutputSequence:
-        return super().__new__(cls, outputs)
 
     def __contains__(self, item: object) -> bool:
         return any(output is item for output in self)

@@ -32,6 +32,9 @@ class TensorType(NamedTuple):
         return f"{self.dtype} {'of unknown shape' if self.shape is None else self.shape}"
 
 
+PYTHON_FLOAT = TensorType(np.dtype(float), (), weak=True)
+
+
 def as_dtype(dtype: Any) -> DType:
     """A NumPy dtype that graphlab supports."""
     try:
@@ -126,6 +129,9 @@ def on_host(value: Any) -> Any:
 
 def stored_array(value: Any, dtype: Any = None) -> Array:
     """A private copy of a value, for a graph to keep: read-only, or else on its GPU."""
+    if type(value) is float and dtype is None:
+        (array := np.array(value)).setflags(write=False)
+        return array
     if is_device_array(value):
         return value.astype(as_dtype(value.dtype if dtype is None else dtype))
     if isinstance(value, np.ma.MaskedArray):

@@ -1,10 +1,16 @@
-"""The networkx graph that stores a Graph's edges."""
+"""The networkx graph of a Graph's nodes and edges."""
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from collections.abc import Collection
+from typing import Any, NoReturn, TypeAlias
 
 import networkx as nx
+
+from graphlab.core.operation import Operation
+from graphlab.core.output import Output
+
+Topology: TypeAlias = "nx.MultiDiGraph[str]"
 
 
 class _Data(dict[str, Any]):
@@ -27,8 +33,23 @@ class _Data(dict[str, Any]):
         return dict, (dict(self),)  # a copy is an ordinary dict
 
 
-def empty_topology() -> nx.MultiDiGraph[str]:
-    topology: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+def empty_topology() -> Topology:
+    topology: Topology = nx.MultiDiGraph()
     # On the instance, not a subclass, so that the copies that algorithms make can be changed.
     vars(topology).update(node_attr_dict_factory=_Data, edge_attr_dict_factory=_Data)
     return topology
+
+
+def add_nodes(topology: Topology, operations: Collection[Operation]) -> None:
+    """With the edges that lead to them."""
+    for operation in operations:
+        topology.add_node(operation.label, operation=operation)
+    for operation in operations:
+        for slot, source in enumerate(operation.inputs):
+            add_edge(topology, source, operation, slot)
+        for control in operation.control_inputs:
+            topology.add_edge(control.label, operation.label, output=None, slot=None)
+
+
+def add_edge(topology: Topology, source: Output, user: Operation, slot: int) -> None:
+    topology.add_edge(source.operation.label, user.label, output=source.index, slot=slot)

@@ -13,6 +13,7 @@ from graphlab.autodiff.registry import GradientRegistry, frozen
 from graphlab.autodiff.route import require_float
 from graphlab.autodiff.rule_set import Place, warn_if_unmatched
 from graphlab.backends import backend_for, backend_of
+from graphlab.core.collector import few_collections
 from graphlab.core.errors import (
     DTypeError,
     FeedError,
@@ -34,6 +35,7 @@ from graphlab.debug.loss import LossPart, default_loss
 from graphlab.debug.plan import RecordingPlan
 from graphlab.debug.recording import Recording, RuleInterruptedError
 from graphlab.debug.step import Step, for_user
+from graphlab.interop.common.opening import open_fused_nodes
 from graphlab.runtime.feeds import Feeds, checked_feeds, converted
 from graphlab.runtime.needs import refuse_unfed
 from graphlab.runtime.visits import ValueKey, key_of
@@ -248,6 +250,22 @@ class Debugger:
             self._keep_position(before)
         self.listeners.notify()
 
+    def open_fused_nodes(self) -> None:
+        """Replace the nodes that an explorer has left closed by their steps."""
+        with self.lock:
+            before, loss = self.latest, self.loss
+            if not (results := open_fused_nodes(self.graph)):
+                return
+            done = before.steps[: self._position]
+            is_backward = self._position > before.forward.length
+            self.latest = self._record(results.get(loss, loss), before.plan.part, {}, None)
+            last = results.get(y := done[-1].operation.outputs[0], y).operation if done else None
+            places = [i for i, step in enumerate(self.latest.steps, 1) if step.operation is last]
+            self._position = places[-1 if is_backward else 0] if places else 0
+            if len(done) == len(before.steps):
+                self._position = len(self.latest.steps)
+        self.listeners.notify()
+
     def _keep_position(self, before: Recording) -> None:
         count = len(self.latest.steps)
         at_end = self._position == len(before.steps)
@@ -283,6 +301,7 @@ class Debugger:
                     raise KeyboardInterrupt  # only now, so that the rule is not run again
             return self.latest
 
+    @few_collections()
     def _record(
         self,
         loss: Output,

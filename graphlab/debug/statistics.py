@@ -72,7 +72,7 @@ def norm_of(array: Array | Facts) -> float:
     """The Euclidean norm, summed in float64. It is NaN or inf if an element is."""
     if type(array := readable(array)) is Facts:
         return float(array.norm)
-    flat = array.reshape(-1)
+    flat = array.ravel("K")  # which need not copy a transposed weight
     squares = 0.0
     for start in range(0, flat.size, _HOST_CHUNK):
         part = flat[start : start + _HOST_CHUNK].astype(float, copy=False)

@@ -1,9 +1,7 @@
 """The widget: it keeps the page in step with a debugger."""
 
-import gc
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -12,13 +10,16 @@ import traitlets
 from IPython.display import display
 
 from graphlab.autodiff.registry import GradientRegistry
+from graphlab.core.collector import few_collections
 from graphlab.core.errors import GraphlabError, RuleError
+from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
 from graphlab.debug.as_debugger import as_viewable
 from graphlab.debug.debugger import Debugger
 from graphlab.debug.recording import Recording
 from graphlab.debug.run import Run
 from graphlab.interop.files import replacing
+from graphlab.interop.torch.options import for_first_picture
 from graphlab_widgets import reruns
 from graphlab_widgets.bundle import Bundle, bundle_trait, read_static
 from graphlab_widgets.exported_page import RuleSets, exported_page
@@ -40,6 +41,7 @@ from graphlab_widgets.wire.structure import structure
 
 _CONTROLS = get_args(schema.Control)
 _ALL_EXPLAINED, _AHEAD = 1000, 250  # steps
+_ALL_AT_FIRST, _FIRST_AHEAD = 150, 4
 
 
 class Explorer(anywidget.AnyWidget):
@@ -85,6 +87,7 @@ class Explorer(anywidget.AnyWidget):
     _explanations = traitlets.Unicode().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
 
+    @few_collections()
     def __init__(
         self,
         thing: Any,
@@ -99,9 +102,11 @@ class Explorer(anywidget.AnyWidget):
         controls: Iterable[str] = _CONTROLS,
         **kwargs: Any,
     ) -> None:
-        found = as_viewable(thing, *args, **kwargs)
+        with for_first_picture():
+            found = as_viewable(thing, *args, **kwargs)
         self._run = found if isinstance(found, Run) else None
         self._handlers: dict[Debugger, tuple[Any, ...]] = {}
+        self._from_page = False
         self._use(found.most_telling() if isinstance(found, Run) else found)
         self._encoder: Encoder | None = None
         self._explained = range(0)
@@ -157,17 +162,18 @@ class Explorer(anywidget.AnyWidget):
 
     @property
     def debugger(self) -> Debugger:
+        self._open()
         return self._debugger
 
     @property
     def rules(self) -> GradientRegistry:
         """This explorer's own rules. Changing them repaints it."""
-        return self._debugger.rules
+        return self.debugger.rules
 
     @property
     def selected(self) -> Operation | None:
         """The node that is selected on the page."""
-        graph, name = self._debugger.graph, self.selection
+        graph, name = self.debugger.graph, self.selection
         return graph.operation(name) if name is not None and name in graph else None
 
     def to_html(self, path: str | os.PathLike[str], rules: RuleSets | None = None) -> None:
@@ -188,12 +194,34 @@ class Explorer(anywidget.AnyWidget):
         self._before_swap = None
         self._structure = self._numbers = self._explanations = ""
 
+    @property
+    def _closed(self) -> list[str]:
+        """Fused nodes whose steps are not there yet. Only the page gets to see the graph so."""
+        return [node.label for node in import_record(self._debugger.graph).closed]
+
+    def _open(self) -> None:
+        if self._closed and not self._debugger.graph.closed:
+            if self.selection in self._closed:
+                self.selection = None
+            self._debugger.open_fused_nodes()
+
+    def set_state(self, sync_data: Any) -> None:
+        self._from_page = True
+        try:
+            super().set_state(sync_data)
+        finally:
+            self._from_page = False
+
     @traitlets.validate("selection")
     def _known_node(self, proposal: Any) -> str | None:
+        if proposal.value and not self._from_page:
+            self._open()
         return proposal.value and self._debugger.graph.operation(proposal.value).name
 
     @traitlets.validate("position")
     def _within_steps(self, proposal: Any) -> int:
+        if not (self._from_page or self._updating):
+            self._open()
         return min(max(int(proposal.value), 0), len(self._debugger.latest.steps))
 
     def _moved(self, change: Any) -> None:
@@ -231,19 +259,21 @@ class Explorer(anywidget.AnyWidget):
         debugger = self._debugger
         if self.comm is None or debugger.graph.closed:
             return
-        with debugger.lock, _no_collecting():
+        if self._closed and (self.predict or not debugger.rules.snapshot().is_default):
+            self._open()
+        with debugger.lock, few_collections():
             with self.hold_sync():
                 is_first = self._encoder is None  # and so not on the page yet
                 encoder = self._send_numbers(self._note_recording())
                 # The page paints this step while the arithmetic of the others is worked out.
-                self._explain(encoder, ahead=self.predict or is_first)
+                self._explain(encoder, self.predict or is_first, is_first)
                 self._status = dict(self._current_status(encoder.recording))
                 self._updating = True
                 try:
                     self.position = debugger.position
                 finally:
                     self._updating = False
-            self._explain(encoder, ahead=not self._dragging)
+            self._explain(encoder, not self._dragging, is_first)
 
     def _send_numbers(self, recording: Recording) -> Encoder:
         encoder = self._encoder
@@ -256,11 +286,13 @@ class Explorer(anywidget.AnyWidget):
             self._tensors.before_swap = encoder.before_swap
         return encoder
 
-    def _explain(self, encoder: Encoder, ahead: bool) -> None:
+    def _explain(self, encoder: Encoder, ahead: bool, is_first: bool) -> None:
         """Send this step's arithmetic; `ahead`, also that of every step, or of those nearby."""
         length, had = encoder.length, self._explained
         position = min(self._debugger.position, length)
         reach = 1 if not ahead else 2 * length if length <= _ALL_EXPLAINED else _AHEAD
+        if is_first and length > _ALL_AT_FIRST and not is_unattended():
+            reach = _FIRST_AHEAD  # the page's first request brings the rest
         near = range(max(position - (reach + 1) // 2, 0), min(position + reach // 2, length))
         if not had or near.start < had.start or near.stop > had.stop:
             self._explained = range(max(position - reach, 0), min(position + reach, length))
@@ -275,6 +307,7 @@ class Explorer(anywidget.AnyWidget):
             "canUndo": bool(self._rules.history.past),
             "canRedo": bool(self._rules.history.undone),
             "printed": self._printed,
+            "closed": self._closed,
             "lossChanged": self._experiments.loss_changed,
             "problem": self._rules.rejected or status["problem"],
             "breakNodes": self._breakpoints.nodes(),
@@ -310,6 +343,12 @@ class Explorer(anywidget.AnyWidget):
     def _perform(self, kind: str, arguments: dict[str, Any]) -> Any:
         if kind == "apply" and not self.editable:
             raise RuleError("This explorer is not editable: it runs no code from the page.")
+        if (closed := self._closed) and kind not in (*TensorRequests.REQUESTS, "check"):
+            if arguments.get("automatic"):
+                return None
+            self._open()
+            if arguments.get("node") in closed:
+                raise GraphlabError("The layer now shows its steps. Choose one of them.")
         others = self._findings, self._experiments, ExplorerRequests(self, self._rules)
         for handler in (self._rules, self._breakpoints, self._tensors, *others):
             if kind in handler.REQUESTS:
@@ -318,13 +357,16 @@ class Explorer(anywidget.AnyWidget):
 
 
 class ExplorerRequests:
-    REQUESTS = ("page", "python", "show_pass")
+    REQUESTS = ("open", "page", "python", "show_pass")
 
     def __init__(self, explorer: Explorer, rules: RuleRequests) -> None:
         self.explorer, self.rules = explorer, rules
 
     def show_pass(self, number: int) -> None:
         self.explorer.show_pass(number)
+
+    def open(self) -> None:
+        """Show the steps of the fused nodes, as any request does that needs them."""
 
     def page(self) -> bytes:
         return _html(self.explorer, None)
@@ -338,15 +380,3 @@ def _html(explorer: Explorer, rules: RuleSets | None) -> bytes:
     traits = {name: getattr(explorer, name) for name in schema.Options.__annotations__}
     options = cast(schema.Options, {**traits, "position": explorer.debugger.position})
     return exported_page(explorer.debugger, options, explorer.notes, rules).encode()
-
-
-@contextmanager
-def _no_collecting() -> Iterator[None]:
-    """For a large graph, a third of the time would go on searching new lists for cycles."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

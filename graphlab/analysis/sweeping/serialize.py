@@ -58,15 +58,11 @@ def pack(job: Job) -> bytes:
 
 
 def unpack(packed: bytes) -> Job:
-    unpickler, graphs = pickle.Unpickler(io.BytesIO(packed)), []
+    unpickler = pickle.Unpickler(io.BytesIO(packed))
     while not isinstance(item := unpickler.load(), _End):
         if isinstance(item, tuple) and isinstance(item[0], Graph | Operation):
             for name, value in item[1].items():
                 setattr(item[0], name, value)
-            if isinstance(item[0], Graph):
-                graphs.append(item[0])
-    for graph in graphs:
-        graph.rebuild_topology()
     if item.process != _process():  # a worker in the user's own process has the originals
         definitions.update(item.op_types)
         user_implementations.update(item.implementations)

@@ -16,11 +16,14 @@ from graphlab.core.nested import MAX_DEPTH
 from graphlab.interop.common.user_code import named_arguments
 
 _TOO_DEEP = f"Lists and dicts can be nested at most {MAX_DEPTH} deep."
+_SETTINGS = {int, float, bool, str, type(None)}
 Convert = Callable[[str, torch.Tensor], Any]
 
 
 def _parts(value: Any) -> list[tuple[Any, Any]]:
     """The keys and items of a container."""
+    if type(value) in (tuple, list):  # as in most calls
+        return list(enumerate(value))
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, list | tuple):
@@ -45,6 +48,8 @@ def map_tensors(convert: Convert, value: Any, name: str = "", depth: int = 0) ->
     """
     if isinstance(value, torch.Tensor):
         return convert(name, value)
+    if type(value) in _SETTINGS:
+        return value
     if depth > MAX_DEPTH:
         raise GraphError(_TOO_DEEP)
     parts = _parts(value)
@@ -70,6 +75,8 @@ def tensors_in(value: Any, depth: int = 0) -> list[torch.Tensor]:
     """The tensors of a nested value, in order."""
     if isinstance(value, torch.Tensor):
         return [value]
+    if type(value) in _SETTINGS:
+        return []
     if depth > MAX_DEPTH:
         raise GraphError(_TOO_DEEP)
     return [tensor for _, item in _parts(value) for tensor in tensors_in(item, depth + 1)]

@@ -183,6 +183,10 @@ class Graphs:
         outside = (final.copies.get(x) for x in recorder.observer.linked_outside)
         record.notes += sorted(_UNSEEN.format(x.label) for x in outside if x is not None)
         record.notes += [*recorder.conversions, *[COMPILED] * recorder.sites.saw_compiled]
+        closed = recorder.raw.closed
+        record.closed = {
+            x: closed[x.definition] for x in graph.operations if x.definition in closed
+        }
         return final
 
     def _keep_name(self, site: CallSite) -> str:

@@ -9,14 +9,17 @@ from typing import Any
 import torch
 
 from graphlab.backends import get_backend
+from graphlab.core.collector import few_collections
 from graphlab.core.errors import GraphError, GraphlabError
 from graphlab.core.graph import Graph
-from graphlab.core.observation import attach
+from graphlab.core.import_record import import_record
+from graphlab.core.observation import Passes, attach, passes_of
 from graphlab.core.progress import progress_bar
 from graphlab.core.source import user_source, warn
 from graphlab.core.spec import PLACEHOLDER, VARIABLE
 from graphlab.core.tensor_type import Array
 from graphlab.core.unkept import is_unkept
+from graphlab.interop.common.opening import open_fused_nodes
 from graphlab.interop.torch import internals
 from graphlab.interop.torch.arguments import (
     map_tensors,
@@ -27,7 +30,7 @@ from graphlab.interop.torch.arguments import (
     within,
 )
 from graphlab.interop.torch.graphs import Graphs
-from graphlab.interop.torch.options import Options, current_options
+from graphlab.interop.torch.options import Options, current_options, with_options
 from graphlab.interop.torch.owner import Owner
 from graphlab.interop.torch.real_run import only_recording
 from graphlab.interop.torch.recording.function_mode import FunctionMode
@@ -54,7 +57,17 @@ class ModelCall:
         gets the weights of the first, whatever has become of the model since."""
         given = {self._arguments[name]: value for name, value in replacements.items()}
         self._last = given, random_state_now()
-        graph, warnings = self._run(self.options)
+        options, self.options = self.options, self.options._replace(closes=False)
+        try:
+            graph, warnings = self._run(
+                options._replace(closes=options.closes and not options.check)
+            )
+        except Exception as error:
+            _open_all(passes_of(error))
+            raise
+        if passes := import_record(graph).passes:
+            open_fused_nodes(graph)
+            _open_all(passes)
         for message in warnings:
             warn(message)
         return graph
@@ -63,6 +76,7 @@ class ModelCall:
         """The last run again, with this module's tensors kept too."""
         return self._run(self.options._replace(fetch=(module,), check=False))[0]
 
+    @few_collections()
     def _run(self, options: Options) -> tuple[Graph, list[str]]:
         assert self._last
         given, restore_random_state = self._last
@@ -73,7 +87,7 @@ class ModelCall:
             get_backend("numpy").computing(),
             State() as state,
         ):
-            state.callback(current_options.reset, current_options.set(options))
+            state.enter_context(with_options(options))
             state.enter_context(torch.inference_mode(False))
             state.enter_context(torch.enable_grad())
             state.enter_context(torch.autograd.set_detect_anomaly(False))  # NaNs are to be shown
@@ -119,7 +133,7 @@ class ModelCall:
             if not (is_step and any(leaf.tensor is parameter for leaf in recorder.leaves)):
                 recorder.operand(parameter, recorder.sites.outside)
         if not is_step:
-            calls.differentiate(results[0])
+            calls.differentiate(results[0], mode.hooks.saw_any)
         recorder.keeping.check()
         graphs = Graphs(mode)
         final = graphs.of_call(ends, calls.passes[-1] if calls.passes else None)
@@ -211,6 +225,12 @@ def _suggesting_a_loss_function(model: Any) -> Iterator[None]:
                 "gl.explore(lambda x, y: loss(model(x), y), x, y)."
             )
         raise
+
+
+def _open_all(passes: Passes | None) -> None:
+    """Only an explorer of one pass can wait with that."""
+    for graph in passes.graphs if passes else ():
+        open_fused_nodes(graph)
 
 
 def _kind(leaf: Leaf) -> Any:

@@ -1,7 +1,7 @@
 """The settings of an import. They cannot be arguments, since those all go to the model."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from numbers import Real
 from typing import NamedTuple
@@ -18,6 +18,8 @@ class Options(NamedTuple):
     keep: tuple[str, ...] = ()
     fetch: tuple[str, ...] = ()
     """Modules to keep too, in a second recording that must give the same graph as the first."""
+    closes: bool = False
+    """Whether a long recurrent layer stays one node, until it is asked for."""
 
 
 _DEFAULTS = Options()
@@ -46,11 +48,21 @@ def torch_options(
         keep: The modules whose tensors are kept whole past the budget, by their names in
             `named_modules()`. Wildcards work, and "<outside>" is the code in no module.
     """
-    token = current_options.set(changed_options(check, memory_budget, progress, backend, keep))
+    with with_options(changed_options(check, memory_budget, progress, backend, keep)):
+        yield
+
+
+@contextmanager
+def with_options(options: Options) -> Iterator[None]:
+    token = current_options.set(options)
     try:
         yield
     finally:
         current_options.reset(token)
+
+
+def for_first_picture() -> AbstractContextManager[None]:
+    return with_options(current_options.get()._replace(closes=True))
 
 
 def changed_options(
@@ -69,6 +81,6 @@ def changed_options(
         if not all(isinstance(name, str) for name in keep):
             raise GraphError("keep takes a module's name, such as 'layers.3', or a list of names.")
         keep = tuple(name.replace("/", ".") for name in keep)
-    given = (check, memory_budget, progress, backend, keep, None)
+    given = (check, memory_budget, progress, backend, keep, None, None)
     pairs = zip(given, current_options.get(), strict=True)
     return Options._make(old if new is None else new for new, old in pairs)

@@ -15,6 +15,7 @@ from graphlab import ops
 from graphlab.autodiff.gradients import gradients, warn_of_unmatched_nodes
 from graphlab.autodiff.registry import GradientRegistry, as_registry
 from graphlab.backends import backend_for
+from graphlab.core.collector import few_collections
 from graphlab.core.errors import DTypeError, GraphError, GuardError, ShapeError
 from graphlab.core.nested import flatten, map_items, map_nested, nested_like
 from graphlab.core.output import Output
@@ -22,6 +23,7 @@ from graphlab.core.regions import region_of
 from graphlab.core.spec import definition_of
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.tracing.buffers import as_buffer
+from graphlab.interop.tracing.direct import direct_gradients
 from graphlab.interop.tracing.fingerprint import fingerprint
 from graphlab.interop.tracing.trace import (
     function_name,
@@ -126,6 +128,7 @@ class Derivative:
             return self.inside_graph(args, kwargs)
         return self.traced(args, kwargs)[0]
 
+    @few_collections()
     def traced(self, args: Any, kwargs: Any, every_input: bool = False) -> tuple[Any, Any]:
         """The results, and the graph's tensors for them."""
         # In a context of its own, so that no interrupt can leave the caller's tracing.
@@ -133,7 +136,7 @@ class Derivative:
 
     def _traced(self, args: Any, kwargs: Any, every_input: bool) -> tuple[Any, Any]:
         tracer, positions = Tracer(), self.positions(args)
-        tracer.started_by = self
+        tracer.started_by = None if every_input else self
 
         def as_input(name: str, position: int | None, value: Any) -> Any:
             if position in positions and is_traceable(value):
@@ -241,6 +244,11 @@ class Derivative:
             raise ShapeError(
                 f"{function_name(self.fn)} must return one scalar, not a {type(y).__name__}."
             )
+        if tracer and tracer.started_by is self and isinstance(y, Output) and y.shape == ():
+            y = tracer.graph[y]
+            if (grads := direct_gradients(tracer, y, xs, self.rules.snapshot())) is not None:
+                constants = map(tracer.graph.constant, grads)
+                return y, self.nested(dict(zip(xs, constants, strict=True)), wrt)
         if tracer:
             (y,) = results_of(tracer, self.fn, y)
         elif not isinstance(y, Output):

@@ -27,8 +27,8 @@ LARGEST_EXACT = 2**53
 
 def gives_int(operation: Operation, ints: set[Output], value: Callable[[Output], Array]) -> bool:
     """Whether Python would have an int here, given the floats that stand for `ints`."""
-    inputs, output = operation.inputs, operation.outputs[0]
-    if not operation.is_a(Trait.INTEGER_PRESERVING) or not output.tensor_type.weak:
+    inputs, (output, *_) = operation.inputs, operation.outputs
+    if not output.tensor_type.weak or not operation.is_a(Trait.INTEGER_PRESERVING):
         return False
     if not all(source in ints or not is_float(source) for source in inputs):
         return False

@@ -4,6 +4,7 @@ Whenever the function makes a node, we look through its local variables for tens
 no name yet. The names are handed out at the end, when it is known which assignment was last.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
+from graphlab.core.source import is_library
 from graphlab.core.tensor_type import Array, is_device_array
 from graphlab.interop.common.builder import GraphBuilder
 from graphlab.interop.common.user_code import (
@@ -103,11 +105,13 @@ class Namer:
     def _known_frame(self) -> tuple[FrameType | None, list[FrameType]]:
         """The innermost running frame that we have seen before, and the user's frames in it."""
         entered: list[FrameType] = []
-        for frame in running_frames(self._outside):
+        frame: FrameType | None = sys._getframe()
+        while frame and frame is not self._outside:  # a plain loop, since this runs for every node
             if frame in self._frames:
                 return frame, entered
-            if is_users(frame):
+            if not is_library(frame.f_globals.get("__name__")):
                 entered.append(frame)
+            frame = frame.f_back
         return None, entered
 
     def _leave(self, running: FrameType | None) -> None:

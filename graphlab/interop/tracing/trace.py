@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlab.core.collector import few_collections
 from graphlab.core.errors import GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.nested import flatten, items_of_records, map_nested
@@ -28,6 +29,7 @@ def trace(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
     return trace_with(fn, args, kwargs, {})
 
 
+@few_collections()
 def trace_with(
     fn: Callable[..., Any],
     args: Any,

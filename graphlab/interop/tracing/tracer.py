@@ -9,8 +9,9 @@ import re
 import threading
 import weakref
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import Context
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.regions import building_in, region_of
 from graphlab.core.source import user_source, warn
-from graphlab.core.spec import PLACEHOLDER
+from graphlab.core.spec import CONST, PLACEHOLDER
 from graphlab.core.tensor_type import (
     Array,
     DType,
@@ -36,6 +37,7 @@ from graphlab.core.tensor_type import (
     on_host,
     stored_array,
 )
+from graphlab.core.traits import Trait
 from graphlab.interop.common.builder import GraphBuilder
 from graphlab.interop.tracing.buffers import Buffer, Buffers
 from graphlab.interop.tracing.ints import LARGEST_EXACT, gives_int, in_integers, stays_int
@@ -45,6 +47,7 @@ from graphlab.interop.tracing.patching import proxies_installed
 from graphlab.interop.tracing.sources import GradientSources
 from graphlab.interop.tracing.traced import Traced
 from graphlab.ops.framework.dispatch import as_tensor, not_tracing, tracing, type_of
+from graphlab.ops.framework.kernel import compute
 from graphlab.ops.linalg.matrices import MatrixError
 from graphlab.runtime.forward import run_forward
 from graphlab.runtime.needs import dead
@@ -67,6 +70,8 @@ class Tracer(GraphBuilder):
     def __init__(self) -> None:
         super().__init__()
         self.backend = get_backend("numpy")  # until an array on a GPU comes along
+        self._kernels = Context()  # which is quicker to enter than `backend.computing()`
+        self._kernels.run(self.backend.take_context)
         self.thread: int | None = None  # the one that is being traced, while that lasts
         self.buffers = Buffers(self)
         self.follow = self.buffers.follow
@@ -144,6 +149,7 @@ class Tracer(GraphBuilder):
         backend = backend_of([value])
         if backend.on_device and not self.backend.on_device:
             self.backend = backend
+            self._kernels.run(backend.take_context)
             self.use_gpu()
             for key, array in self._values.items():
                 self._values[key] = laid_out(backend.asarray(array), like=array)
@@ -197,6 +203,12 @@ class Tracer(GraphBuilder):
         with self.backend.computing(), not_tracing():
             run_forward(block, self._values, self.backend)
 
+    def values_of(self, operations: Sequence[Operation]) -> Mapping[Output, Array]:
+        """With those of these nodes' inputs and outputs."""
+        tensors = (x for node in operations for side in (node.inputs, node.outputs) for x in side)
+        self.compute([x for x in tensors if x not in self._values])
+        return self._values
+
     def values_with(self, outputs: Sequence[Output], leaf: Output, value: Array) -> list[Array]:
         """What these would be if a leaf had another value."""
         values = ChainMap[Any, Array]({leaf: self.backend.asarray(value)}, self._values)
@@ -233,6 +245,8 @@ class Tracer(GraphBuilder):
         self._values[output] = laid_out(self.value(output), like)
 
     def constant(self, value: Any) -> Output:
+        if type(value) is float and value == value:  # only a NaN can be a stale read
+            return self.graph.constant(value)
         array = self._as_array(value)
         self.buffers.check_not_stale(array)
         if is_python_number(value):
@@ -255,7 +269,7 @@ class Tracer(GraphBuilder):
         if region_of(self.graph):
             return list(operation.outputs)
         self._compute_or_remove(operation)
-        if not all(output in self._values for output in operation.outputs):  # it is dead
+        if not all(map(self._values.__contains__, operation.outputs)):  # it is dead
             return self.handles(operation.outputs)
         if gives_int(operation, self.ints, self.value):
             self.ints.add(operation.outputs[0])
@@ -265,7 +279,7 @@ class Tracer(GraphBuilder):
         # CuPy has no scalars: what comes of an array is an array, also if it has no axes.
         stays_array = self.backend.on_device and any(map(_is_array_in_a_trace, operands))
         for output in operation.outputs:
-            value = self.value(output)
+            value = self._values[output]
             is_view = (
                 operation.definition.view
                 and type(parent) is Traced
@@ -280,7 +294,8 @@ class Tracer(GraphBuilder):
     def _compute_or_remove(self, operation: Operation) -> None:
         """The function may catch an error, such as of an index, and so rely on that index."""
         try:
-            self.compute(operation.outputs)
+            if not self._compute_at_once(operation):
+                self.compute(operation.outputs)
         except GraphlabError as error:
             self.graph.remove([operation])
             self.failed = operation
@@ -288,6 +303,22 @@ class Tracer(GraphBuilder):
                 if not is_float(source) or isinstance(error, MatrixError):
                     self.guard(source)
             raise
+
+    def _compute_at_once(self, operation: Operation) -> bool:
+        """The usual case needs no schedule: one of our own ops, whose inputs are at hand."""
+        definition, values, arrays = operation.definition, self._values, []
+        is_plain = definition.builtin and Trait.ROUTING not in definition.traits
+        if not (is_plain and operation.inputs) or operation.control_inputs:
+            return False
+        for x in operation.inputs:
+            if x not in values:
+                if x.operation.definition is not CONST or x.operation.control_inputs:
+                    return False
+                values[x] = self.backend.asarray(self.graph.stored[x])
+            arrays.append(values[x])
+        results = self._kernels.run(compute, operation, arrays, self.backend)
+        values.update(zip(operation.outputs, results, strict=True))
+        return True
 
     def restore_failed(self) -> Output:
         """Put back the node whose error has ended the function, so that a debugger can show it."""

@@ -6,6 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -90,13 +91,14 @@ def _for_result_type(item: Any) -> Any:
 
 
 def _operate(op_type: str, *operands: Any) -> Tensor:
-    if any(value is None or isinstance(value, str) for value in operands):
-        return NotImplemented
-    values = [as_operand(value) for value in operands]
+    for value in operands:
+        if value is None or issubclass(type(value), str):
+            return NotImplemented
+    values = [*map(as_operand, operands)]
     if op_type in _BITWISE.values() and (tracer := tracing.get()):
         values = [tracer.integer(v) if isinstance(v, Output) else v for v in values]
     # Between Python numbers an operator gives a Python number, and True + True is 2.
-    weak = all(type_of(value).weak for value in values)
+    weak = type_of(values[0]).weak and type_of(values[-1]).weak
     if weak and op_type in (*_ARITHMETIC.values(), "Neg"):
         as_int = {"dtype": np.dtype(int)}
         values = [
@@ -256,6 +258,8 @@ def write_into(target: Any, result: Tensor) -> Tensor:
 
 def call_ufunc(ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Tensor:
     function = implementation(ufunc)
+    if method == "__call__" and not kwargs and type(function) is FunctionType:
+        return function(*args)
     if method in ("__call__", "outer") and np.dtype(kwargs.get("dtype")) == bool:
         del kwargs["dtype"]  # of a comparison's result, not of its operands
     if function and method == "__call__":

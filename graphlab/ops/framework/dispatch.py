@@ -17,10 +17,15 @@ from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import user_source
 from graphlab.core.spec import OpDefinition, built_in
-from graphlab.core.tensor_type import Tensor, TensorType, as_dtype, fitting, is_python_number
+from graphlab.core.tensor_type import (
+    PYTHON_FLOAT,
+    Tensor,
+    TensorType,
+    as_dtype,
+    fitting,
+    is_python_number,
+)
 from graphlab.ops.framework.kernel import call_forward, infer, type_error
-
-_PYTHON_FLOAT = TensorType(np.dtype(float), (), weak=True)
 
 
 class Tracing(Protocol):
@@ -96,6 +101,8 @@ def as_tensor(value: Any) -> Tensor:
 
 def as_operand(value: Any) -> Tensor:
     """Like `as_tensor`, but a Python number stays one, and so stays weakly typed."""
+    if type(value) is float or isinstance(value, Output):
+        return value
     return fitting(value) if is_python_number(value) else as_tensor(value)
 
 
@@ -104,7 +111,7 @@ def type_of(operand: Tensor) -> TensorType:
     if isinstance(operand, Output):
         return operand.tensor_type
     if type(operand) is float:
-        return _PYTHON_FLOAT
+        return PYTHON_FLOAT
     if is_python_number(operand):
         return TensorType(np.result_type(operand), (), weak=True)
     return TensorType(operand.dtype, operand.shape)
@@ -129,13 +136,13 @@ def apply(
                 return getattr(backend.library, definition.ufunc)(*operands)
         except (TypeError, ValueError, OverflowError):
             pass
-    operands = [as_operand(operand) for operand in operands]
-    types = [type_of(operand) for operand in operands]
-    if any(isinstance(operand, Output) for operand in operands):
+    operands = [*map(as_operand, operands)]
+    types = [*map(type_of, operands)]
+    if graph := _graph_of(definition, operands):
         output_types = _infer_here(definition, types, attrs)
         if weak:
             output_types = [type_._replace(weak=True) for type_ in output_types]
-        results = _add_node(definition, operands, attrs, output_types, name)
+        results = _add_node(graph, definition, operands, attrs, output_types, name)
     else:
         results = _compute_now(definition, operands, types, attrs)
     return results[0] if definition.spec.one_output else results
@@ -163,28 +170,43 @@ def _infer_here(
         raise type_error(error, message.rstrip()) from error
 
 
+def _graph_of(definition: OpDefinition, operands: Sequence[Tensor]) -> Graph | None:
+    graph: Graph | None = None
+    for operand in operands:
+        if isinstance(operand, Output):
+            graph = graph or operand.graph
+            if operand.graph is not graph:
+                raise GraphError(
+                    f"{definition.spec.name} at {user_source()} mixes tensors of different graphs. "
+                    "Was one kept from an earlier trace, or made in an earlier run of the cell? "
+                    "For gl.grad to work within a graph, give it a tensor, such as "
+                    "graph.constant(x)."
+                )
+    return graph
+
+
 def _add_node(
+    graph: Graph,
     definition: OpDefinition,
     operands: Sequence[Tensor],
     attrs: Mapping[str, Any],
     types: Sequence[TensorType],
     name: str | None,
 ) -> list[Tensor]:
-    graph, *others = {operand.graph for operand in operands if isinstance(operand, Output)}
-    if others:
-        raise GraphError(
-            f"{definition.spec.name} at {user_source()} mixes tensors of different graphs. "
-            "Was one kept from an earlier trace, or made in an earlier run of the cell? "
-            "For gl.grad to work within a graph, give it a tensor, such as graph.constant(x)."
-        )
     tracer = tracing.get()
     if tracer and tracer.graph is not graph:
         tracer = None
     constant = (tracer or graph).constant
-    # The node waits for the control inputs; the numbers written in its call need not.
-    with graph.building(control_inputs=()) if graph.context.control_inputs else nullcontext():
+    context = graph.context
+    control_inputs, source = context.control_inputs, context.source
+    try:  # `graph.building`, written out since this runs for every node
+        # The node waits for the control inputs; the numbers written in its call need not.
+        context.control_inputs, context.source = (), source or user_source()
         inputs = [v.current() if isinstance(v, Output) else constant(v) for v in operands]
-    operation = graph.add_operation(definition, inputs, attrs, types, name)
+        context.control_inputs = control_inputs
+        operation = graph.add_operation(definition, inputs, attrs, types, name)
+    finally:
+        context.control_inputs, context.source = control_inputs, source
     return tracer.wrap(operation, operands) if tracer else list(operation.outputs)
 
 

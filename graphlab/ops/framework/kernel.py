@@ -15,6 +15,8 @@ def infer(
     definition: OpDefinition, types: Sequence[TensorType], attrs: Mapping[str, Any]
 ) -> list[TensorType]:
     """The types of an op's outputs."""
+    if definition.elementwise and definition.builtin:  # the same, for the most common ops
+        return [definition.infer(*types, **attrs)]
     inferred = definition.infer(*by_port(definition.spec.inputs, types), **attrs)
     inferred = [inferred] if definition.spec.one_output else inferred
     if definition.builtin:

@@ -18,6 +18,7 @@ export class Messages {
   private readonly otherLoss: Banner;
   private readonly unfed: Banner;
   private readonly highlight: Banner;
+  private readonly closed: Banner;
   readonly element: HTMLElement;
   private waiting = 0;
 
@@ -38,6 +39,8 @@ export class Messages {
     this.problem = banner("gl-problem", restore, { role: "alert" });
     this.unfed = banner("gl-offer", random);
     this.highlight = banner("gl-offer", button("Show all", end));
+    const open = button("Show the steps", () => this.attempt(() => source.ask("open", {})));
+    this.closed = banner("gl-offer", open);
     const likeliest = button("Use the likeliest class", () => {
       const { structure, numbers } = source.state();
       const loss = structure.nodes.find(({ outputs }) => outputs.some(({ isLoss }) => isLoss));
@@ -49,6 +52,7 @@ export class Messages {
     for (const live of [likeliest, back]) live.classList.add("gl-live");
     [this.constant, this.otherLoss] = [banner("gl-offer", likeliest), banner("gl-offer", back)];
     const banners = [this.problem, this.unfed, this.constant, this.otherLoss, this.highlight];
+    banners.push(this.closed);
     const texts = [this.printed, this.request, this.notes];
     this.element = html("div", ...banners.map(({ element }) => element), ...texts);
   }
@@ -59,6 +63,8 @@ export class Messages {
     const notes = [...status.notes, ...structure.notes, ...numbers.notes];
     setText(this.notes, (kernel === "gone" ? [...notes, GONE] : notes).join("\n"));
     this.highlight.say(lit ? `${lit.label}: ${counted(lit.nodes.size, "node")}.` : "");
+    const fused = `${status.closed.join(" and ")}: a long recurrent layer is shown as one node.`;
+    this.closed.say(status.closed.length ? fused : "");
     this.unfed.say(status.unfed);
     const constant = `${structure.loss} adds up to 1 whatever the input, so the gradients of its sum are 0.`;
     this.constant.say(numbers.likeliestClass === null ? "" : constant);

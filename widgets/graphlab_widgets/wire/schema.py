@@ -249,6 +249,7 @@ class Status(TypedDict):
     problem: Problem | None
     notes: list[str]
     unfed: str  # a sentence on the inputs that have no value, or ""
+    closed: list[str]  # fused nodes whose steps can be asked for
     breakNodes: list[str]
     breakPositions: list[int]
     limits: Limits

@@ -22,6 +22,7 @@ def read_only_status(recording: Recording, notes: list[str]) -> Status:
         "problem": _problem(recording),
         "notes": list(dict.fromkeys([*_import_notes(recording), *notes])),
         "unfed": f"Only the graph's structure is shown: {unfed}." if names else "",
+        "closed": [],
         "breakNodes": [],
         "breakPositions": [],
         "limits": {"nonFinite": False, "above": None, "below": None},

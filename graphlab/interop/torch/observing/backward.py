@@ -30,6 +30,8 @@ class BackwardPass:
         """Those of the modules that have run, whether or not the loss uses them."""
         self.is_partial = False
         """Whether it was asked for only some gradients, with `inputs=`."""
+        self.may_be_overwritten = True
+        """Whether code of the user's gets hold of its gradients, so that they must be copied."""
         self.error: Exception | None = None
         self.running: list[Edge] = []
         """The outputs of the node that is running, or that raised."""
@@ -58,7 +60,7 @@ class BackwardPass:
 
     def _sample(self, edge: Edge, grad: torch.Tensor) -> Sample:
         keep = not self.observer.kept.isdisjoint(edge.outputs)
-        return self.observer.samples.gradient(grad, keep)
+        return self.observer.samples.gradient(grad, keep, self.may_be_overwritten)
 
     def _before(self, edges: dict[int, Edge], grads: Grads) -> None:
         """A node's upstream gradients are complete."""

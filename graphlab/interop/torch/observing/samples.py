@@ -73,7 +73,7 @@ class Samples:
             self._by_storage[internals.storage_id(tensor)].append(sample)
         return sample
 
-    def gradient(self, tensor: torch.Tensor, keep: bool) -> Sample:
+    def gradient(self, tensor: torch.Tensor, keep: bool, may_be_overwritten: bool) -> Sample:
         """The same sample, as long as autograd passes the same tensor on."""
         reference, version, sample = self._gradients.get(id(tensor), (None, None, None))
         is_same = reference and reference() is tensor and version == internals.version(tensor)
@@ -84,6 +84,7 @@ class Samples:
             sample.tensor = tensor
             self._held.append(sample)
         sample.keep |= keep
+        sample.is_ours |= not (may_be_overwritten or self.is_over_budget) and _fills_storage(tensor)
         if sample.keep or not self.is_over_budget:
             sample.copy()
         return sample

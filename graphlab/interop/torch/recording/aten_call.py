@@ -20,27 +20,27 @@ _BATCH_NORMS = ("native_batch_norm", "cudnn_batch_norm")
 
 
 @functools.cache
-def _arguments(op: Any) -> list[tuple[str, bool]]:
-    """Each one's name, and whether the op writes to it."""
-    arguments = internals.schema(op).arguments
-    return [(a.name, bool(a.alias_info and a.alias_info.is_write)) for a in arguments]
+def _signature(op: Any) -> tuple[str, str, list[str], set[str], frozenset[Any]]:
+    """Its name and overload, its arguments, those that it writes to, and its tags."""
+    (name, _, overload), arguments = op.__name__.partition("."), internals.schema(op).arguments
+    name = name if op.namespace == "aten" else f"{op.namespace}_{name}"
+    written = {a.name for a in arguments if a.alias_info and a.alias_info.is_write}
+    return name, overload, [a.name for a in arguments], written, frozenset(op.tags)
 
 
 class AtenCall:
     def __init__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.op, self.args, self.kwargs = op, args, kwargs
-        name, _, self.overload = op.__name__.partition(".")
-        self.name = name if op.namespace == "aten" else f"{op.namespace}_{name}"
-        self.named = dict(zip((name for name, _ in _arguments(op)), args, strict=False)) | kwargs
+        self.name, self.overload, names, writes, self.tags = _signature(op)
+        self.named = dict(zip(names, args, strict=False)) | kwargs
         self.ports = [(name, x) for name, v in self.named.items() for x in tensors_in(v)]
         self.tensors = [tensor for _, tensor in self.ports]
-        writes = {name for name, written in _arguments(op) if written}
         if self.name in _BATCH_NORMS and self.named["training"]:  # their schemas do not say so
             writes = {"running_mean", "running_var"}
         self.writes = [slot for slot, (name, _) in enumerate(self.ports) if name in writes]
         self.written = [self.tensors[slot] for slot in self.writes]
         self.outs = [name for name in kwargs if name in writes]
-        self.is_random = torch.Tag.nondeterministic_seeded in op.tags
+        self.is_random = torch.Tag.nondeterministic_seeded in self.tags
         self.random_state = None
         if self.is_random:
             self.random_state = torch_op.RandomState.now(self.tensors, self.named.get("generator"))
@@ -52,13 +52,16 @@ class AtenCall:
     @property
     def changes_layout(self) -> bool:
         """Whether it makes its tensor another view, as `t_` does, and writes no numbers."""
-        return torch.Tag.inplace_view in self.op.tags
+        return torch.Tag.inplace_view in self.tags
 
     @property
     def shape_varies(self) -> bool:
-        return torch.Tag.dynamic_output_shape in self.op.tags
+        return torch.Tag.dynamic_output_shape in self.tags
 
     def arguments_with(self, inputs: Sequence[Output]) -> tuple[Any, dict[str, Any]]:
+        if not self.kwargs and sum(isinstance(x, torch.Tensor) for x in self.args) == len(inputs):
+            rest = iter(inputs)  # no tensor lies in a list
+            return [next(rest) if isinstance(x, torch.Tensor) else x for x in self.args], {}
         args, kwargs = with_tensors((self.args, self.kwargs), inputs)
         return args, {name: value for name, value in kwargs.items() if name not in self.outs}
 

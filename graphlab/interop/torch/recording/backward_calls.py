@@ -6,11 +6,12 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch.autograd.function import BackwardCFunction
 
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.interop.torch import internals
-from graphlab.interop.torch.observing.backward import BackwardPass
+from graphlab.interop.torch.observing.backward import BackwardPass, nodes_behind
 from graphlab.interop.torch.recording.aten_call import AtenCall
 from graphlab.interop.torch.recording.recorder import Recorder
 from graphlab.interop.torch.tensors import type_of
@@ -108,7 +109,7 @@ class BackwardCalls:
             recorder.history.after_backward()
             recorder.bindings.end_pass()
 
-    def differentiate(self, result: torch.Tensor) -> None:
+    def differentiate(self, result: torch.Tensor, has_hooks: bool) -> None:
         """For code that has no backward pass of its own. No `.grad` changes."""
         recorder = self.recorder
         sources = [leaf for leaf in recorder.leaves if leaf.tensor.requires_grad]
@@ -121,6 +122,8 @@ class BackwardCalls:
         )
         seed = torch.full_like(result, 1 + 1j if result.is_complex() else 1)
         self.passes.append(backward)
+        in_python = (isinstance(node, BackwardCFunction) for node in nodes_behind([result]))
+        backward.may_be_overwritten = has_hooks or any(in_python)
         try:
             with backward.watching([result]):
                 retain = self._retain_graphs

@@ -26,6 +26,7 @@ from graphlab.interop.torch import internals, torch_op
 from graphlab.interop.torch.arguments import map_tensors, tensors_in
 from graphlab.interop.torch.lowering import CALLS, lower
 from graphlab.interop.torch.recording.backward_calls import BackwardCalls
+from graphlab.interop.torch.recording.closed import may_close, run_closed
 from graphlab.interop.torch.recording.custom_function import function_node, split_context, unaliased
 from graphlab.interop.torch.recording.hook_watcher import HookWatcher
 from graphlab.interop.torch.recording.insides import (
@@ -202,6 +203,8 @@ class FunctionMode(TorchFunctionMode):
                 for tensor in tensors_in((args, kwargs)):
                     if name in _AS_NUMBER or not tensor.is_floating_point():
                         recorder.guard(tensor)
+        if name in _RECURRENT and not kwargs and may_close(recorder, args):
+            return run_closed(recorder, func, args)
         if name in _RECURRENT and (name == "lstm" or args[0].is_cuda) and recorder.opens_fused_ops:
             has_dropout = any(type(x) is float and x for x in args)
             if not (has_dropout and args[0].is_cuda):  # cuDNN draws other masks

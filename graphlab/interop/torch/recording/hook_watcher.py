@@ -19,6 +19,11 @@ class HookWatcher:
         self._hooked: dict[int, tuple[dict[int, Any], Output, TensorFormat, CallSite]] = {}
         self._arguments: dict[Any, hooks.HookedTensors] = {}
 
+    @property
+    def saw_any(self) -> bool:
+        """Whether a tensor of the run has a hook."""
+        return bool(self._hooked) or any(internals.hooks_of(x.tensor) for x in self.recorder.leaves)
+
     def note(self, tensor: torch.Tensor, output: Output, site: CallSite) -> None:
         if table := internals.hooks_of(tensor):
             self._hooked.setdefault(id(table), (table, output, format_of(tensor), site))

@@ -1,6 +1,8 @@
 """What a write to one tensor does to another that shares its memory."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,8 @@ import torch
 from graphlab import ops
 from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
+
+_MOST_REMEMBERED = 2**16  # elements
 
 
 class Layout(NamedTuple):
@@ -82,13 +86,21 @@ def after_write(old: Output, layout: Layout, value: Output, written: Layout) -> 
         return value
     if layout.end <= written.offset or written.end <= layout.offset:
         return old
+    is_small = math.prod(layout.shape) <= _MOST_REMEMBERED
+    return (_remembered_effect if is_small else _effect)(layout, written)(old, value)
+
+
+def _effect(layout: Layout, written: Layout) -> Callable[[Output, Output], Output]:
     sources = places_in(written, layout)
     targets = np.flatnonzero(sources >= 0)
     if not targets.size:
-        return old
+        return lambda old, value: old
     if targets.size == sources.size:
-        return taken(value, sources, layout.shape)
+        return lambda old, value: taken(value, sources, layout.shape)
     if key := _as_slices(targets, layout.shape):
         shape = np.broadcast_to(0, layout.shape)[key].shape
-        return ops.setitem(old, key, taken(value, sources[targets], shape))
-    return ops.scatter(old, targets, taken(value, sources[targets], targets.shape))
+        return lambda old, value: ops.setitem(old, key, taken(value, sources[targets], shape))
+    return lambda old, x: ops.scatter(old, targets, taken(x, sources[targets], targets.shape))
+
+
+_remembered_effect = functools.lru_cache(maxsize=64)(_effect)  # a loop writes alike at each step

@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from graphlab import ops
-from graphlab.core.graph import upstream
+from graphlab.core.graph import Graph, upstream
 from graphlab.core.operation import Operation
 from graphlab.core.output import Output
 from graphlab.core.source import Source
@@ -53,6 +53,8 @@ class RawGraph(GraphBuilder):
         self.names: dict[Operation, str] = {}
         self.inserts: list[Insertion] = []
         self.frozen_until: dict[Output, int] = {}
+        self.closed: dict[OpDefinition, Callable[[], Graph]] = {}
+        """Fused ops, each with a way to the graph of its steps."""
 
     @contextmanager
     def at(self, site: CallSite) -> Iterator[None]:
@@ -61,7 +63,7 @@ class RawGraph(GraphBuilder):
         try:
             yield
         finally:
-            for operation in self.graph.added_since(first):
+            for operation in self.graph.added_since(first) if self.graph.next_order > first else ():
                 self.sites.setdefault(operation, site)
 
     def add(self, definition: OpDefinition, inputs: Any, attrs: Any, type_: TensorType) -> Any:
@@ -139,6 +141,7 @@ class RawGraph(GraphBuilder):
             if operation.definition is not ALIAS
             and (operation.definition is not CONST or operation in self.names)
         )
+        sizes.update(self.sites[x] for x in kept if x.definition in self.closed)  # several to come
         calls = defaultdict(list)
         for site in sizes:
             calls[scope_of(site.module)].append(site)
