@@ -29,6 +29,8 @@ def _items(column):
             return [each] * count
         case {"distinct": distinct, "codes": codes}:
             return [distinct[code] for code in codes]
+        case {"steps": steps}:
+            return list(itertools.accumulate(steps))
         case {"lengths": lengths, "items": items}:
             items = iter(_items(items))
             return [list(itertools.islice(items, length)) for length in _items(lengths)]

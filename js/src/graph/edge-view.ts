@@ -3,7 +3,7 @@
 import { setClasses, setText, svg } from "../common/dom";
 import { counted, type Ruler } from "../common/text";
 import type { State } from "../source/data";
-import { countsRows, type Point } from "./dot";
+import { type Box, countsRows, type Point } from "./dot";
 import type { Paint } from "./graph-view";
 import type { Link, Scene } from "./scene";
 
@@ -47,6 +47,7 @@ export function drawTag(text: string, [x, y]: Point, bad: boolean, measure: Rule
 
 export class EdgeView {
   readonly element: SVGGElement;
+  readonly box: Box;
   /** It is drawn over all the edges. */
   readonly label: SVGTextElement | null = null;
   private readonly port: string = "";
@@ -61,6 +62,9 @@ export class EdgeView {
     private readonly points: Point[],
   ) {
     const [start = [0, 0], ...rest] = points;
+    const [xs, ys] = [points.map(([x]) => x), points.map(([, y]) => y)];
+    const [x, y] = [Math.min(...xs), Math.min(...ys)];
+    this.box = { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y };
     this.down = direction === "down";
     this.fromNode = items[link.from]?.kind === "node";
     this.toNode = items[link.to]?.kind === "node";

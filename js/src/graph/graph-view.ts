@@ -12,6 +12,7 @@ import { layOut } from "./layout";
 import { Legend } from "./legend";
 import { Minimap } from "./minimap";
 import { NodeView } from "./node-view";
+import { Painter } from "./painter";
 import { plainLayout } from "./plain-layout";
 import type { Item, Scene } from "./scene";
 import { FrameView, ScopeView, StubView, setHeat } from "./scope-view";
@@ -65,6 +66,7 @@ export class GraphView {
   private readonly notice = html("p.gl-notice.gl-quiet", { role: "status" });
   private readonly legend = new Legend();
   private readonly minimap: Minimap;
+  private readonly painter: Painter;
   private readonly tags = svg("g");
   private wanted: [Scene, State["direction"]] | null = null;
   private layingOut = new AbortController();
@@ -87,7 +89,12 @@ export class GraphView {
       if (scope) view.toggle(scope);
       else onSelect(name, event);
     };
-    this.viewport = new Viewport(onClick, () => this.minimap.paint(), signal);
+    const onMove = () => {
+      this.minimap.paint();
+      this.painter.paintInView();
+    };
+    this.viewport = new Viewport(onClick, onMove, signal);
+    this.painter = new Painter(() => this.viewport.inView(), signal);
     this.minimap = new Minimap(this.viewport);
     const foot = html("div.gl-foot", this.legend.element, this.minimap.element);
     this.element = html("div.gl-graph", this.viewport.element, this.notice, foot);
@@ -104,12 +111,23 @@ export class GraphView {
     if (this.picture?.scene.itemOf.length !== state.structure.nodes.length) return;
     const { picture } = this;
     const paint = this.brush(picture, state, moment, inspected);
-    for (const part of [...picture.parts, ...picture.frames]) part.paint(paint);
-    const tags = picture.edges.map((edge) => edge.paint(paint, this.ruler()));
-    for (const { x, y, width, height } of this.boxesOf([this.origin() ?? -1])) {
-      tags.push(drawTag("it starts here", [x + width / 2, y + height + 13], true, this.ruler()));
-    }
-    this.tags.replaceChildren(...tags.filter((tag) => tag !== null));
+    this.tags.replaceChildren(
+      ...this.boxesOf([this.origin() ?? -1]).map(({ x, y, width, height }) =>
+        drawTag("it starts here", [x + width / 2, y + height + 13], true, this.ruler()),
+      ),
+    );
+    const paintEdge = (edge: EdgeView) => {
+      const tag = edge.paint(paint, this.ruler());
+      if (tag) this.tags.prepend(tag);
+    };
+    for (const frame of picture.frames) frame.paint(paint);
+    this.painter.paint([
+      ...picture.parts.map((part, i) => ({
+        box: picture.layout.boxes[i] as Box,
+        paint: () => part.paint(paint),
+      })),
+      ...picture.edges.map((edge) => ({ box: edge.box, paint: () => paintEdge(edge) })),
+    ]);
     if (picture.scene !== view.scene) return;
     const selected = view.numberOf(state.selection);
     if (moment.position !== this.followed[0]) this.viewport.follow(this.focus(state, moment));

@@ -5,6 +5,7 @@ type Column =
   | { fields: Record<string, Column>; present?: number[] }
   | { lengths: Column; items: Column }
   | { count: number; each: unknown }
+  | { steps: number[] }
   | { distinct: unknown[]; codes: number[] };
 
 export const fromColumns = <T>(text: string) => itemsOf(JSON.parse(text))[0] as T;
@@ -14,6 +15,12 @@ function itemsOf(column: Column): unknown[] {
   if ("each" in column) return Array(column.count).fill(column.each);
   if ("codes" in column) return column.codes.map((code) => column.distinct[code]);
   let next = 0;
+  if ("steps" in column) {
+    return column.steps.map((step) => {
+      next += step;
+      return next;
+    });
+  }
   if ("lengths" in column) {
     const items = itemsOf(column.items);
     return (itemsOf(column.lengths) as number[]).map((length) => {

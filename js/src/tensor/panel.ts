@@ -115,6 +115,7 @@ export class TensorPanel {
       listening.abort();
       this.viewer?.close();
       this.viewer = null;
+      root.classList.remove("gl-viewing");
       if (this.latest) this.show(this.latest);
       (from?.offsetParent && root.contains(from) ? from : root).focus({ preventScroll: true });
     };
@@ -127,6 +128,7 @@ export class TensorPanel {
     };
     root.addEventListener("keydown", onEscape, { capture: true, signal: listening.signal });
     this.viewer = new TensorViewer(this.source, close);
+    root.classList.add("gl-viewing"); // a :has() rule would slow each step of a large picture
     this.viewer.open(body);
     this.viewer.focus();
     return this.viewer;

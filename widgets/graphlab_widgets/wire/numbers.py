@@ -2,23 +2,27 @@
 
 import functools
 import math
-from typing import cast
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 from graphlab.core.graph import upstream
+from graphlab.core.output import Output
 from graphlab.core.tensor_type import Array
 from graphlab.core.traits import Trait
-from graphlab.core.unkept import Unkept, is_unkept
+from graphlab.core.unkept import is_unkept
 from graphlab.debug.recording import Recording
-from graphlab.debug.statistics import Facts, Survey, non_finite, norm_of, zeros_in
+from graphlab.debug.statistics import Facts, Survey, norm_of, zeros_in
 from graphlab.explain.steps import explain
-from graphlab.explain.summary import Summary, number, shape_phrase, summarize
-from graphlab.runtime.visits import ValueKey, tensor_of
+from graphlab.explain.summary import Summary, shape_phrase, summarize
+from graphlab.runtime.visits import ValueKey, Visit, tensor_of
 from graphlab_widgets.teaching.questions import questions
 from graphlab_widgets.wire import schema
 from graphlab_widgets.wire.observed import whose_numbers
 from graphlab_widgets.wire.rules import describe_rules, describe_swap
 from graphlab_widgets.wire.schema import ArraySummary
+from graphlab_widgets.wire.serialize import Lists, Table
 from graphlab_widgets.wire.structure import node_numbers
+from graphlab_widgets.wire.summaries import rounded, summaries
 
 MOST_STEPS = 200_000
 _KEEPING_SUMS = (Trait.REARRANGEMENT, "Identity", "Copy", "Cast", "EnsureShape")
@@ -36,9 +40,10 @@ class Encoder:
     ) -> None:
         self.recording, self.number = recording, node_numbers(recording.plan)
         self.revision: int = before.revision + 1 if before else 1
-        self._earlier = before.summaries if before else {}
+        self._before = before
         # By the array's id, which stays its own while the array is held here.
-        self.summaries: dict[int, tuple[Array, ArraySummary]] = {}
+        self.summaries: dict[int, ArraySummary] = {}
+        self._arrays: dict[int, Array] = {}
         visited = self.number and not recording.plan.unfed
         self.length = min(recording.completed + 1, len(recording.steps), MOST_STEPS) * bool(visited)
         """How many steps the page can visit."""
@@ -49,8 +54,7 @@ class Encoder:
     def numbers(self) -> schema.Numbers:
         with self.recording.backend.computing():
             numbers = self._describe()
-            self.survey.finish()
-        self._earlier = {}
+        self._before = None
         return numbers
 
     def explanations(self, steps: range, with_questions: bool) -> schema.Explanations:
@@ -62,10 +66,9 @@ class Encoder:
         return {"revision": self.revision, "first": steps.start, "lines": lines, "questions": asked}
 
     def _known_summary(self, array: Array) -> Summary:
-        if id(array) not in self.summaries:
+        if (known := self.summaries.get(id(array))) is None:
             return summarize(array)
-        _, known = self.summaries[id(array)]
-        return Summary(known["text"], known["size"] is not None, known["isNorm"])
+        return Summary(known.text, known.size is not None, known.isNorm)
 
     def _describe(self) -> schema.Numbers:
         recording, forward, loss = self.recording, self.recording.forward, self.recording.plan.loss
@@ -85,16 +88,18 @@ class Encoder:
             )
         if self.length and len(recording.steps) > MOST_STEPS:
             notes.append(f"The page has the first {MOST_STEPS:,} steps; the .debugger has all.")
-        totals: dict[ValueKey, Array] = {}
+        # The tables are made afterwards, since a GPU is asked for all its numbers at once.
+        values, steps = self._values(keys), self._steps(row_of)
+        self.survey.finish()
         rules, rule_of = describe_rules(recording, list(self.number))
         return {
             "revision": self.revision,
-            "values": [self._value(key) for key in keys],
-            "steps": [self._step(index, row_of, totals) for index in range(self.length)],
+            "values": cast(Any, values()),
+            "steps": cast(Any, steps()),
             "stepCount": len(recording.steps) if self.length else 0,
             "forwardSteps": forward.length if self.number else 0,
             "completed": min(recording.completed, self.length),
-            "milliseconds": [_rounded(1e3 * recording.seconds_in(op)) for op in self.number],
+            "milliseconds": [round(1e3 * recording.seconds_in(op), 4) for op in self.number],
             "swap": describe_swap(self.before_swap, recording) if self.before_swap else None,
             "likeliestClass": likeliest,
             "notes": notes,
@@ -102,51 +107,56 @@ class Encoder:
             "ruleOf": rule_of,
         }
 
-    def _summary(self, array: Array | None) -> ArraySummary | None:
-        if array is None:
-            return None
-        if (entry := self.summaries.get(id(array))) is None:
-            entry = self._earlier.get(id(array)) or (array, self._measure(array, count_zeros=True))
-            self.summaries[id(array)] = entry
-        return entry[1]
+    def _values(self, keys: list[ValueKey]) -> Callable[[], Table]:
+        recording, forward, loss = self.recording, self.recording.forward, self.recording.plan.loss
+        tensors, values = [*map(tensor_of, keys)], [*map(recording.values.get, keys)]
+        senders = [None if key is loss else forward.senders.get(key) for key in keys]
+        unreached = min(forward.length + 1, len(forward.steps))
+        settled = [those[-1][0] + 1 if those else unreached for those in senders]
+        gradients = [
+            recording.gradients.get(key) if at <= recording.completed or not those else None
+            for key, at, those in zip(keys, settled, senders, strict=True)
+        ]
+        pairs = zip(tensors, values, strict=True)
+        shapes = [y.tensor_type.shape if x is None else x.shape for y, x in pairs]
+        changes = self._changes(keys)
+        self._arrays = {id(x): x for x in (*values, *gradients) if x is not None}
+        earlier = self._before.summaries if self._before else {}
+        self.summaries = {key: earlier[key] for key in self._arrays.keys() & earlier.keys()}
+        unknown = [key for key in self._arrays if key not in self.summaries]
+        found = summaries(map(self._arrays.get, unknown), self.survey, count_zeros=True)
 
-    def _measure(self, array: Array, count_zeros: bool = False) -> ArraySummary:
-        """On a GPU the summary is empty until the survey finishes."""
-        if not self.recording.backend.on_device or is_unkept(array):
-            return _summarize(array, count_zeros)
-        summary = cast(ArraySummary, {})
-        self.survey.then(lambda facts: summary.update(_summarize(facts, count_zeros)), array)
-        return summary
+        def table() -> Table:
+            self.summaries.update(zip(unknown, found, strict=True))
+            return Table(
+                schema.ValueInfo,
+                node=[self.number[y.operation] for y in tensors],
+                output=[y.index for y in tensors],
+                iteration=[*map(iteration_text, keys)],
+                shape=[*map(_shape_phrase, shapes)],
+                scalar=[shape == () for shape in shapes],
+                computedAt=[*map(forward.computed_at.get, keys)],
+                settledAt=settled,
+                value=[*map(self.summaries.get, map(id, values))],
+                gradient=[*map(self.summaries.get, map(id, gradients))],
+                bytes=[*map(_bytes, values, gradients)],
+                change=changes,
+                rows=[*map(_rows, tensors, values)],
+            )
 
-    def _value(self, key: ValueKey) -> schema.ValueInfo:
-        recording, forward, tensor = self.recording, self.recording.forward, tensor_of(key)
-        value, gradient = recording.values.get(key), recording.gradients.get(key)
-        senders = None if key is recording.plan.loss else forward.senders.get(key)
-        settled = senders[-1][0] + 1 if senders else min(forward.length + 1, len(forward.steps))
-        partitioned = value is not None and tensor.operation.is_a("DynamicPartition")
-        shape = tensor.tensor_type.shape if value is None else value.shape
-        is_complete = settled <= recording.completed or not senders
-        row: schema.ValueInfo = {
-            "node": self.number[tensor.operation],
-            "output": tensor.index,
-            "iteration": iteration_text(key),
-            "shape": _shape_phrase(shape),
-            "scalar": shape == (),
-            "computedAt": forward.computed_at[key],
-            "settledAt": settled,
-            "value": self._summary(value),
-            "gradient": self._summary(gradient) if is_complete else None,
-            "bytes": sum(array.nbytes for array in (value, gradient) if array is not None),
-            "change": 0,
-            "rows": len(recording.values[key]) if partitioned else None,
-        }
-        if self.before_swap and (old := self.before_swap.gradients.get(key)) is not gradient:
-            row["change"] = 1
-            if not any(x is None or is_unkept(x) for x in (old, gradient)):
-                self._note_change(row, old, gradient)
-        return row
+        return table
 
-    def _note_change(self, row: schema.ValueInfo, old: Array, new: Array) -> None:
+    def _changes(self, keys: list[ValueKey]) -> list[float]:
+        changes: list[float] = [0] * len(keys)
+        if before := self.before_swap:
+            for row, key in enumerate(keys):
+                old, new = before.gradients.get(key), self.recording.gradients.get(key)
+                changes[row] = int(old is not new)
+                if old is not new and not any(x is None or is_unkept(x) for x in (old, new)):
+                    self._note_change(changes, row, old, new)
+        return changes
+
+    def _note_change(self, changes: list[float], row: int, old: Array, new: Array) -> None:
         """The size of the difference, as a share of the larger gradient's."""
 
         def unlike() -> Array:
@@ -154,46 +164,70 @@ class Encoder:
 
         def note(difference: Array | Facts, *both: Array | Facts) -> None:
             if math.isfinite(size := norm_of(difference)):
-                row["change"] = _rounded(size and size / max(map(norm_of, both[:2])))
+                changes[row] = rounded(size and size / max(map(norm_of, both[:2])))
             else:
-                row["change"] = 1 - zeros_in(both[2] if both[2:] else unlike())
+                changes[row] = 1 - zeros_in(both[2] if both[2:] else unlike())
 
         # A GPU is asked for all that may be needed, since a second question is a second transfer.
         ahead = [unlike()] if self.recording.backend.on_device else []
         self.survey.then(note, new - old, old, new, *ahead)
 
-    def _step(
-        self, index: int, row_of: dict[ValueKey, int], totals: dict[ValueKey, Array]
-    ) -> schema.StepInfo:
-        recording, visit = self.recording, self.recording.steps[index]
-        parts: list[schema.Contribution] = []
-        backward = recording.forward.length <= index < recording.completed
-        for slot, sent in enumerate(recording.contributions(index) if backward else ()):
-            if sent is None or (key := visit.inputs[slot]) is None:
-                continue
-            amount = total = None
-            if len(senders := recording.forward.senders[key]) > 1:
-                totals[key] = totals[key] + sent if key in totals else sent
-                whole = totals[key]
-                if senders[-1] == (index, slot):
-                    del totals[key]
-                    whole = recording.gradients.get(key, whole)
-                amount, total = self._measure(sent), self._measure(whole)
-            parts.append({"slot": slot, "to": row_of[key], "amount": amount, "total": total})
-        return {
-            "node": self.number[visit.operation],
-            "iteration": visit.iteration,
-            "contributions": parts,
-            "skipped": [slot for slot, key in enumerate(visit.inputs) if key is None],
-        }
+    def _steps(self, row_of: dict[ValueKey, int]) -> Callable[[], Table]:
+        recording, forward = self.recording, self.recording.forward
+        visits, counts = recording.steps[: self.length], [0] * self.length
+        slots, receivers, is_a_part = list[int](), list[int](), list[bool]()
+
+        def parts_and_totals() -> Iterator[Array]:
+            """Where a gradient has several parts: each, and then the sum so far."""
+            totals: dict[ValueKey, Array] = {}
+            for index in range(forward.length, min(recording.completed, self.length)):
+                for slot, sent in enumerate(recording.contributions(index)):
+                    if sent is None or (key := visits[index].inputs[slot]) is None:
+                        continue
+                    counts[index] += 1
+                    slots.append(slot)
+                    receivers.append(row_of[key])
+                    is_a_part.append(len(senders := forward.senders[key]) > 1)
+                    if senders[-1] == (index, slot) and key in recording.gradients:
+                        totals.pop(key, None)
+                        yield from (sent, recording.gradients[key]) if is_a_part[-1] else ()
+                    elif is_a_part[-1]:
+                        totals[key] = totals[key] + sent if key in totals else sent
+                        yield from (sent, totals[key])
+
+        found = summaries(parts_and_totals(), self.survey, count_zeros=False)
+
+        def table() -> Table:
+            amount, total = (
+                [next(rest) if is_listed else None for is_listed in is_a_part]
+                for rest in (iter(found[::2]), iter(found[1::2]))
+            )
+            sent = Table(schema.Contribution, slot=slots, to=receivers, amount=amount, total=total)
+            return Table(
+                schema.StepInfo,
+                node=[self.number[visit.operation] for visit in visits],
+                iteration=[visit.iteration for visit in visits],
+                contributions=Lists(counts, sent),
+                skipped=[*map(_skipped, visits)] if recording.plan.routed else [()] * len(visits),
+            )
+
+        return table
+
+
+def _skipped(visit: Visit) -> tuple[int, ...]:
+    return tuple(slot for slot, key in enumerate(visit.inputs) if key is None)
+
+
+def _rows(tensor: Output, value: Array | None) -> int | None:
+    return len(value) if value is not None and tensor.operation.is_a("DynamicPartition") else None
+
+
+def _bytes(value: Array | None, gradient: Array | None) -> int:
+    return getattr(value, "nbytes", 0) + getattr(gradient, "nbytes", 0)
 
 
 def iteration_text(key: ValueKey) -> str:
     return ",".join(map(str, key[1])) if isinstance(key, tuple) else ""
-
-
-def _rounded(number: float, digits: int = 4) -> float:
-    return float(f"{number:.{digits}g}")
 
 
 def _likeliest_class(recording: Recording) -> int | None:
@@ -205,25 +239,3 @@ def _likeliest_class(recording: Recording) -> int | None:
         return None
     rows = value.reshape(-1, value.shape[-1])
     return int(rows.sum(0).argmax()) if (abs(rows.sum(-1) - 1) < 1e-2).all() else None
-
-
-def _summarize(array: Array | Facts, count_zeros: bool) -> ArraySummary:
-    summary, only_minus_inf = summarize(array), False
-    if not summary.finite:
-        nans, infs, _ = array.details if isinstance(array, Facts) else non_finite(array)
-        only_minus_inf = not (nans or infs)
-    is_measured = not isinstance(array, Unkept) or array.measured
-    zeros = zeros_in(array) if count_zeros and is_measured else None
-    is_float = array.dtype.kind == "f" and is_measured
-    is_listed = is_float and not summary.is_norm
-    return {
-        "text": summary.text,
-        "isNorm": summary.is_norm,
-        "measured": is_measured,
-        "listedNorm": number(summary.size) if is_listed and summary.finite else "",
-        # With digits to spare, since the page rounds it again.
-        "size": _rounded(min(summary.size * is_float, 1e308), 7) if summary.finite else None,
-        "onlyMinusInf": only_minus_inf,
-        "zeros": zeros
-        and (1 if zeros == array.size else min(_rounded(zeros / array.size), 0.9999)),
-    }

@@ -4,7 +4,7 @@ Python does the mathematics, so most numbers travel as text. A node is given by 
 `Structure.nodes`, or in requests by its name. A position is a count of steps done.
 """
 
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from graphlab.analysis.diagnosis.finding import Remedy, Severity
 from graphlab.analysis.gradcheck.results import Verdict
@@ -109,14 +109,14 @@ class Structure(TypedDict):
 # One forward and backward pass.
 
 
-class ArraySummary(TypedDict):
+class ArraySummary(NamedTuple):
     text: str
-    isNorm: bool  # whether the text is the norm, and not the elements
-    listedNorm: str  # the norm of finite floats whose elements the text lists; else ""
     size: float | None  # the Euclidean norm; 0 for integers; None if there is a NaN or an inf
-    measured: bool  # False inside a fused op that was not kept: then there is only the text
-    onlyMinusInf: bool  # there is −inf, as in an attention mask, but no NaN or +inf
     zeros: float | None  # the share of elements that are 0; not counted for a Contribution
+    isNorm: bool = True  # whether the text is the norm, and not the elements
+    listedNorm: str = ""  # the norm of finite floats whose elements the text lists; else ""
+    measured: bool = True  # False inside a fused op that was not kept: then there is only the text
+    onlyMinusInf: bool = False  # there is −inf, as in an attention mask, but no NaN or +inf
 
 
 class ValueInfo(OutputRef):

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from graphlab.core.frames import Frame
 from graphlab.core.import_record import import_record
 from graphlab.core.operation import Operation
+from graphlab.core.output import Output
 from graphlab.core.source import Source
 from graphlab.core.spec import CONST, PLACEHOLDER
 from graphlab.core.tensor_type import is_float
@@ -83,17 +84,18 @@ class _Kinds:
         self.given = {*plan.leaves, *plan.unfed}
         observed = import_record(plan.graph).observed
         self.real_dtypes = observed.dtypes if observed else {}
+        self.fixed = import_record(plan.graph).fixed
         self.listed: list[NodeKind] = []
         self._numbers: dict[Hashable, int] = {}
+
+    def _role(self, y: Output) -> Hashable:
+        is_loss, dtype = y is self.plan.loss, self.real_dtypes.get(y)
+        return y.tensor_type, dtype, is_loss, y in self.fixed, y in self.has_gradient
 
     def number_of(self, operation: Operation) -> int:
         title, label = node_title(operation)
         heading = None if title == operation.name else title, bool(label)
-        loss, fixed = self.plan.loss, import_record(self.plan.graph).fixed
-        roles = tuple(
-            (y.tensor_type, self.real_dtypes.get(y), y is loss, y in fixed, y in self.has_gradient)
-            for y in operation.outputs
-        )
+        roles = tuple(map(self._role, operation.outputs))
         leaf = operation in self.given
         key = operation.definition, operation.named, operation.frame, heading, leaf, roles
         if key not in self._numbers:
@@ -124,7 +126,7 @@ class _Kinds:
                     "shape": shape_phrase(y.tensor_type.shape),
                     "scalar": y.tensor_type.shape == (),
                     "isLoss": y is self.plan.loss,
-                    "fixed": y in import_record(self.plan.graph).fixed,
+                    "fixed": y in self.fixed,
                     "hasGradient": y in self.has_gradient,
                 }
                 for y in operation.outputs
