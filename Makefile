@@ -15,7 +15,7 @@ colab := "ipython==7.34.0" "ipywidgets==7.7.1" "ipykernel==6.17.1" "anywidget==0
 	"traitlets==5.7.1" "jupyter_client==7.4.9" "numpy==2.1.3"
 CUPY_TESTS := tests/backends/test_real_cupy.py
 
-.PHONY: lab test test-js test-conformance test-slow test-versions lint lint-python lint-js build bench screenshots docs site prerequisites test-tools
+.PHONY: lab test test-js test-conformance test-slow test-versions test-gpu lint lint-python lint-js build bench screenshots docs site prerequisites test-tools
 
 # Open the first notebook in JupyterLab. pip copied the extension, so name the latest build.
 lab: $(VENV)/.lab build
@@ -41,6 +41,10 @@ test-versions: build test-tools $(addprefix $(VENV)/versions/,torch-oldest torch
 	PYTHONPATH=$(CURDIR)/$(VENV)/versions/colab $(PYTEST) $(NOTEBOOK_TESTS)
 	KERNEL_PACKAGES=$(CURDIR)/$(VENV)/versions/colab $(BIN)/pytest tests/browser/test_explorer.py
 
+# With the machine's own Python, since one with a GPU may have no network, no Node and no Jupyter.
+test-gpu:
+	$(PYTHON) -m scripts.gpu_suite
+
 test-js: $(VENV)/.dev js/node_modules/.installed
 	cd js && npm test
 
@@ -59,6 +63,7 @@ build: $(BUNDLE) $(TUTORIAL)
 
 bench: $(VENV)/.bench $(BUNDLE) test-tools
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.first_answer
 	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.chain
 	$(BIN)/python -m benchmarks.loop

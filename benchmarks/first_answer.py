@@ -9,6 +9,7 @@ import gc
 import importlib.util
 import sys
 import time
+import warnings
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ import graphlab as gl
 from benchmarks import peers
 from benchmarks.workloads import chain
 
-ROUNDS = 5
+ROUNDS = 7
 
 
 def gpt2(**sizes):
@@ -115,6 +116,7 @@ def compare(title, ways, target):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
+    warnings.simplefilter("ignore")  # TorchLens says much about what it patches
     for title in sys.argv[1:] or [*MODELS, "chain"]:
         if title == "chain":
             compare("gl.grad of the 3,000-op chain", ways_to_differentiate_the_chain(), 4)

@@ -1,10 +1,13 @@
-"""Value and gradient on a GPU, against PyTorch eager on the same card: python -m benchmarks.gpu
+"""Gradients and training steps, against PyTorch eager on the same GPU: python -m benchmarks.gpu
 
 Times are wall-clock, and end when the card has finished. This has never been run on a GPU.
 """
 
+import contextlib
 import functools
+import sys
 import time
+import traceback
 
 import numpy as np
 import torch
@@ -12,6 +15,7 @@ import torch
 import graphlab as gl
 from benchmarks import peers
 from benchmarks.workloads import WORKLOADS
+from graphlab.analysis.training.watch import Watch
 from graphlab.backends import get_backend
 
 ROUNDS, CALLS = 7, 10
@@ -71,6 +75,37 @@ def compare(title, backend, device, wait):
         print(f"  {name:16}{seconds * 1e3:9.2f} ms{seconds / peer:7.2f}  {verdict}")
 
 
+def compare_steps(device, wait, width=2048, layers=8, tokens=1024, rounds=5):
+    """A transformer's training step in bfloat16: plain, and under each of our three tools."""
+    layer = torch.nn.TransformerEncoderLayer(width, width // 64, 4 * width, 0, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, layers).to(device, torch.bfloat16)
+    x = torch.randn(4, tokens, width, device=device, dtype=torch.bfloat16)
+    optimizer, rules = torch.optim.SGD(model.parameters(), 0.01), gl.GradientRegistry()
+    rules.use("Relu", "guided")
+
+    def step(block=contextlib.nullcontext):
+        wait()
+        start = time.perf_counter()
+        with block():
+            optimizer.zero_grad()
+            (model(x) - x).float().square().mean().backward()
+            optimizer.step()
+        wait()
+        return time.perf_counter() - start
+
+    def best(*block):
+        return min(step(*block) for _ in range(rounds + 1))  # the first also warms up
+
+    times = {"PyTorch eager": best()}
+    times["gl.record"] = best(lambda: gl.record(memory_budget=1))
+    with Watch():
+        times["gl.Watch"] = best()
+    times["rules.applied"] = best(rules.applied)
+    print("A training step in bfloat16")
+    for name, seconds in times.items():
+        print(f"  {name:16}{seconds * 1e3:9.2f} ms{seconds / times['PyTorch eager']:7.2f}")
+
+
 def main():
     try:
         backend = get_backend("cupy")
@@ -79,9 +114,16 @@ def main():
     if not torch.cuda.is_available():
         return print("No GPU figures. This build of PyTorch has no CUDA.")
     print(torch.cuda.get_device_name())
-    for title in TARGETS:
-        compare(title, backend, "cuda", torch.cuda.synchronize)  # which waits for CuPy's work too
+    wait, failures = torch.cuda.synchronize, 0  # which waits for CuPy's work too
+    parts = [functools.partial(compare, title, backend) for title in TARGETS]
+    for part in (*parts, compare_steps):
+        try:
+            part("cuda", wait)
+        except Exception:  # time on a GPU is scarce, so the others still run
+            traceback.print_exc()
+            failures += 1
+    return failures
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

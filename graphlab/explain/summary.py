@@ -26,6 +26,8 @@ class Summary(NamedTuple):
 
 def number(value: float) -> str:
     """Three decimals, or three significant digits where that shows more."""
+    if type(value) is float and 1 <= value < 1000:  # as most norms are
+        return f"{value:.3f}".rstrip("0").rstrip(".")
     if isinstance(value, int):  # True and False too
         text = str(value) if abs(value) < 10**9 else _scientific(value)
     elif not math.isfinite(value):

@@ -71,7 +71,10 @@ FLOAT_CASES = [case for case in CASES if case.stand_ins]
 
 def has_slope(case):
     # These rules are not their ops' slopes, on purpose.
-    gives_floats = Built(case, case.arrays()).ys[0].dtype.kind == "f"  # a test below checks it
+    try:
+        gives_floats = Built(case, case.arrays()).ys[0].dtype.kind == "f"  # a test below checks it
+    except ModuleNotFoundError:  # SciPy, on a bare machine with a GPU. Its functions give floats
+        gives_floats = True
     return gives_floats and case.op_type not in ("StopGradient", "Overwrite", "AsSymmetric")
 
 

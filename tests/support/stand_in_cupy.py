@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
-import scipy.special
 
 from graphlab.backends import get_backend
 from graphlab.core.output import Output
+from tests.support.optional import from_scipy
 
 MISSING = {"errstate", "insert", "block", "unstack", "vecdot"}
 MISSING_KEYWORDS = {"where", "initial", "min", "max", "stable"}
@@ -182,7 +182,7 @@ def _modules(device_count):
         setattr(cupy.linalg, name, _on_device(getattr(np.linalg, name), ("cupy", f"linalg.{name}")))
     cupy.cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=device_count))
     for name in ("erf", "erfinv", "gammaln", "ndtr", "ndtri", "log_ndtr"):
-        setattr(special, name, _on_device(getattr(scipy.special, name)))
+        setattr(special, name, _on_device(from_scipy(f"special.{name}")))
     return {module.__name__: module for module in (cupy, special)}
 
 

@@ -137,6 +137,7 @@ class Derivative:
     def _traced(self, args: Any, kwargs: Any, every_input: bool) -> tuple[Any, Any]:
         tracer, positions = Tracer(), self.positions(args)
         tracer.started_by = None if every_input else self
+        tracer.namer.is_wanted = every_input
 
         def as_input(name: str, position: int | None, value: Any) -> Any:
             if position in positions and is_traceable(value):
@@ -233,6 +234,7 @@ class Derivative:
             )
         if tracer:
             tracer.differentiated.update(xs)
+            tracer.namer.is_wanted |= not self.rules.snapshot().is_default
         y = tracer.call(self.fn, args, kwargs) if tracer else self.fn(*args, **kwargs)
         if tracer:
             tracer.differentiated.difference_update(xs)

@@ -27,6 +27,8 @@ from graphlab.interop.tracing.memory import is_array, place_in_memory
 
 class Namer:
     def __init__(self, builder: GraphBuilder, output_in: Callable[[Any], Output | None]) -> None:
+        self.is_wanted = True
+        """Whether anyone could see the names: in the graph, or in a rule of their own."""
         self._builder = builder
         self._output_in = output_in
         self._outside: FrameType | None = None  # the frame that called the traced function
@@ -49,6 +51,9 @@ class Namer:
 
     def look(self, operation: Operation) -> None:
         """Note the assignments since the node before this one."""
+        self.is_wanted |= not operation.definition.builtin
+        if not self.is_wanted:
+            return
         known, entered = self._known_frame()
         self._leave(known)
         for frame in reversed(entered):

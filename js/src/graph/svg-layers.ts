@@ -37,7 +37,9 @@ export function sheets(all: Placed[]): Element[] {
 }
 
 const chunks = <T>(all: T[], size: number) =>
-  Array.from({ length: Math.ceil(all.length / size) }, (_, i) => all.slice(i * size, (i + 1) * size));
+  Array.from({ length: Math.ceil(all.length / size) }, (_, i) =>
+    all.slice(i * size, (i + 1) * size),
+  );
 
 function span(some: Placed[], axis: 0 | 1): [start: number, length: number] {
   const places = some.flatMap(({ points }) => points.map((point) => point[axis]));

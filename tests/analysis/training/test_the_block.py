@@ -237,16 +237,3 @@ def test_compiled_code_stays_compiled(whole_step):
     error = watched(lambda: loop(bad=2))[0].error
     assert error.step == 2 and "all are finite" in str(error)
     assert ("compile only the model" if whole_step else "Input [0, 0] of sqrt is 0") in str(error)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="Needs a GPU.")
-def test_on_a_gpu():
-    model = loops.mlp(nn.Dropout()).cuda()
-    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
-    with pytest.raises(gl.NonFiniteError, match="at step 3") as raised, Watch():
-        for number in range(5):
-            with torch.autocast("cuda", torch.bfloat16):
-                y = model(loops.classes()[0].cuda()).float()
-            loops.step(optimizer, (y.square() * (number != 3)).sqrt().mean())
-    assert raised.value.report.findings[0].operation.type == "Sqrt"

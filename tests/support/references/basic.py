@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-import scipy.special
+
+from tests.support.optional import from_scipy
 
 
 def _in_floats(function):
@@ -23,7 +24,7 @@ def _softmax(x, axis=-1):
 def _gelu(x, approximate="none"):
     if approximate == "tanh":
         return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
-    return x / 2 * (1 + scipy.special.erf(x / math.sqrt(2)))
+    return x / 2 * (1 + from_scipy("special.erf")(x / math.sqrt(2)))
 
 
 def _cross_entropy(logits, labels, reduction="mean"):
@@ -80,7 +81,7 @@ REFERENCES = {
     "check_contribution": lambda x, *rest: x,
     "count": _count,
     "cross_entropy": _in_floats(_cross_entropy),
-    "erf": _in_floats(scipy.special.erf),
+    "erf": _in_floats(from_scipy("special.erf")),
     "gate": lambda x, by: x,
     "gelu": _in_floats(_gelu),
     "getitem": lambda x, key: x[key],
@@ -95,7 +96,7 @@ REFERENCES = {
     "reshape_like": lambda x, like: x.reshape(like.shape),
     "setitem": _setitem,
     "shift": _shift,
-    "sigmoid": _in_floats(scipy.special.expit),
+    "sigmoid": _in_floats(from_scipy("special.expit")),
     "softmax": _in_floats(_softmax),
     "softplus": _in_floats(lambda x: np.log1p(np.exp(x))),
     "split_like": lambda x, like, axis: np.split(

@@ -1,8 +1,8 @@
 """The ops that imported graphs need, element by element."""
 
 import numpy as np
-import scipy.special
 
+from tests.support.optional import from_scipy
 from tests.support.references.basic import _in_floats
 
 
@@ -101,7 +101,7 @@ REFERENCES = {
     "dynamic_tile": lambda x, repeats, sizes: np.tile(x, repeats),
     "dynamic_top_k": _top_k,
     "elu": _in_floats(_elu),
-    "erfc": _in_floats(scipy.special.erfc),
+    "erfc": _in_floats(from_scipy("special.erfc")),
     "gather": _gather,
     "gather_elements": _gather_elements,
     "gather_nd": _gather_nd,
@@ -114,6 +114,6 @@ REFERENCES = {
     "scatter": _scatter,
     "selu": _in_floats(lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772)),
     "shape": lambda x, dtype="int64": np.array(x.shape, dtype),
-    "silu": _in_floats(lambda x: x * scipy.special.expit(x)),
+    "silu": _in_floats(lambda x: x * from_scipy("special.expit")(x)),
     "softsign": _in_floats(lambda x: x / (1 + abs(x))),
 }

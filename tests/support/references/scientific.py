@@ -1,8 +1,8 @@
 """Linear algebra and special functions, from NumPy and SciPy."""
 
 import numpy as np
-import scipy.linalg
-import scipy.special
+
+from tests.support.optional import from_scipy
 
 
 def on_matrices(function, count=1):
@@ -50,20 +50,20 @@ REFERENCES = {
     "solve": on_matrices(np.linalg.solve, 2),
     "solve_triangular": on_matrices(solve_triangular, 2),
     "svd": on_matrices(lambda x: np.linalg.svd(x, full_matrices=False)),
-    "expm": on_matrices(scipy.linalg.expm),
+    "expm": on_matrices(from_scipy("linalg.expm")),
     "cofactor_matrix": on_matrices(cofactors),
     "null_spaces": on_matrices(null_spaces),
     "scale_triangles": on_matrices(scale_triangles),
     **{
-        name: special(getattr(scipy.special, name))
+        name: special(from_scipy(f"special.{name}"))
         for name in ("gammaln", "erfinv", "ndtri", "log_ndtr")
     },
-    "polygamma": special(lambda x, n=0: scipy.special.polygamma(n, x)),
+    "polygamma": special(lambda x, n=0: from_scipy("special.polygamma")(n, x)),
     "gammainc": special(
-        lambda x, a, upper=False: (scipy.special.gammaincc if upper else scipy.special.gammainc)(
-            a, x
-        )
+        lambda x, a, upper=False: (
+            from_scipy("special.gammaincc") if upper else from_scipy("special.gammainc")
+        )(a, x)
     ),
-    "betainc": special(lambda x, a, b: scipy.special.betainc(a, b, x)),
-    "bessel": special(lambda x, order, kind: getattr(scipy.special, kind)(order, x)),
+    "betainc": special(lambda x, a, b: from_scipy("special.betainc")(a, b, x)),
+    "bessel": special(lambda x, order, kind: from_scipy(f"special.{kind}")(order, x)),
 }

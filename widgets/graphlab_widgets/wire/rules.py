@@ -37,6 +37,7 @@ def describe_rules(
 ) -> tuple[list[schema.RuleInfo], list[int | None]]:
     """A table of rules, and each node's place in it, so that many nodes share one source text."""
     rule_set = recording.rule_set
+    has_choices = not rule_set.is_default
     counts = Counter(operation.definition.spec.name for operation in operations)
     table: list[schema.RuleInfo] = []
     index_of: dict[Hashable, int] = {}
@@ -45,7 +46,8 @@ def describe_rules(
         if operation not in recording.rules:
             entries.append(None)
             continue
-        rule, at = recording.rules[operation], chosen_at(rule_set, operation)
+        rule = recording.rules[operation]
+        at = chosen_at(rule_set, operation) if has_choices else None
         key = operation.definition, rule, at
         if key not in index_of:
             is_exercise = operation.type in rule_set.withheld

@@ -79,8 +79,8 @@ class BackwardPass:
         site = observer.site_of(self.running[0])
         read = observer.touched.get(site, [])
         with internals.not_recording():
-            for sample in read:  # autograd is about to free what it saved
-                observer.samples.hold(sample)
+            for sample in read if observer.samples.is_over_budget else ():
+                observer.samples.hold(sample)  # autograd is about to free what it saved
             for edge, grad in zip(targets, grads, strict=False):
                 if edge and grad is not None:
                     self.sent[site, edge].append(sample := self._sample(edge, grad))

@@ -84,7 +84,8 @@ class Samples:
             sample.tensor = tensor
             self._held.append(sample)
         sample.keep |= keep
-        sample.is_ours |= not (may_be_overwritten or self.is_over_budget) and _fills_storage(tensor)
+        if not (sample.is_ours or may_be_overwritten or self.is_over_budget):
+            sample.is_ours = _fills_storage(tensor)
         if sample.keep or not self.is_over_budget:
             sample.copy()
         return sample
@@ -178,6 +179,8 @@ def _fills_storage(tensor: torch.Tensor) -> bool:
 
 def _is_dense(tensor: torch.Tensor) -> bool:
     """Whether its elements lie side by side in some order, each once."""
+    if tensor.is_contiguous():
+        return True
     expected = 1
     for stride, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
         if size != 1 and stride != expected:

@@ -49,6 +49,7 @@ class Insertion(NamedTuple):
 class RawGraph(GraphBuilder):
     def __init__(self) -> None:
         super().__init__()
+        self.graph.context.source = Source("", 0)  # each node's line is that of its site
         self.sites: dict[Operation, CallSite] = {}
         self.names: dict[Operation, str] = {}
         self.inserts: list[Insertion] = []

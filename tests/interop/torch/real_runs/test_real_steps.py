@@ -350,21 +350,6 @@ def test_the_run_holds_no_tensor_of_the_block():
     assert reference() is None and np.isfinite(run.debuggers[0].grad("head.bias")).all()
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="Needs a GPU, and PyTorch built for it.")
-@BUDGETS
-def test_on_a_gpu(budget):
-    x, y = (tensor.cuda() for tensor in batch())
-
-    def train(model):
-        with torch.autocast("cuda", torch.bfloat16):
-            loss = loss_of(model, x, y)
-        loss.backward()
-
-    run, model = trained_twice(train, lambda: Stack().cuda(), memory_budget=budget, keep="head")
-    assert_same_bits(run.debuggers[0].grad("head.weight"), model.head.weight.grad)
-
-
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_the_inside_of_a_checkpoint_is_shown(reentrant):
     runs = []
