@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from graphlab.core.collector import few_collections
 from graphlab.core.errors import FormatError, GraphError
 from graphlab.core.graph import Graph
 from graphlab.core.observation import Passes
@@ -23,6 +24,7 @@ _READERS = {  # each has load_file(path, max_bytes), and is imported when it is 
 }
 
 
+@few_collections()
 def load(path: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Graph:
     """The graph in a file. Opening one never runs code from it.
 
@@ -42,6 +44,7 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Graph:
     return graph
 
 
+@few_collections()
 def save(graph: Graph | Passes, path: str | os.PathLike[str]) -> None:
     """Write a .graphlab file. If that fails, a file that was there stays as it was."""
     from graphlab.interop.archive.runs import write_run

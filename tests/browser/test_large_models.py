@@ -167,3 +167,38 @@ def test_the_tensor_viewer_records_a_function_again(notebook):
     view.click("Open tensor viewer")
     expect(view.root).to_contain_text("bfloat16 · 8 × 20")
     expect(view.root.locator(".gl-viewer canvas").first).to_be_visible()
+
+
+LSTM = """
+import torch
+torch.manual_seed(0)
+lstm = torch.nn.LSTM(3, 4, 2)
+gl.explore(lambda x: lstm(x)[0].square().mean(), torch.randn(80, 2, 3))
+"""
+
+
+def test_a_long_lstm_opens_on_request(notebook):
+    view = notebook.explore(LSTM)
+    expect(view.node("lstm/atenlstm")).to_contain_text("run by PyTorch")
+    view.click("Show the steps")
+    expect(view.button("Show the steps")).to_be_hidden()
+    view.root.get_by_role("tab", name="Rules").click()
+    expect(view.root).to_contain_text("Sigmoid")
+
+
+def test_the_arithmetic_that_the_first_picture_left_out_comes_without_being_asked_for(notebook):
+    notebook.run("def chain(x):\n    for _ in range(100):\n        x = np.tanh(x)\n    return x")
+    notebook.run("lab = gl.explore(chain, 1.0); first = lab._explained")
+    assert notebook.run("print(len(first), len(lab._explained))").split() == ["4", "200"]
+
+
+def test_what_was_out_of_view_at_a_step_is_painted_too(notebook):
+    view = notebook.explore(
+        "import functools\n"
+        "gl.explore(lambda x: functools.reduce(lambda y, _: np.sin(y), range(300), x), 1.0)"
+    )
+    view.root.get_by_text("View", exact=True).click()
+    view.click("Open all")
+    expect(view.node("sin_250")).to_contain_text("0.10")
+    view.click("To start")
+    expect(view.node("sin_250")).not_to_contain_text("0.10")

@@ -215,3 +215,16 @@ def test_a_closed_explorer_is_not_kept_alive_by_the_rules():
     del explorer
     gc.collect()
     assert debugger() is None
+
+
+def test_small_tensors_that_are_measured_together_get_their_own_numbers():
+    scales = [1, 0, 1e-200, 1e200, np.nan, *np.geomspace(1e-5, 1e7, 600)]
+    arrays = [scale * np.array([3.0, 0, 0, 4]) for scale in scales]
+    with np.errstate(all="ignore"):
+        rows = sent(gl.explore(lambda xs: xs[0].sum(), arrays), "numbers")["values"]
+    found = {row["node"]: row["value"] for row in rows}
+    for node, scale in enumerate(scales):
+        assert found[node]["size"] == (
+            None if scale != scale else pytest.approx(5 * scale, 1e-6, 0)
+        )
+        assert found[node]["zeros"] == (0 if scale != scale else 0.5 if scale else 1)

@@ -24,7 +24,7 @@ from graphlab_widgets import reruns
 from graphlab_widgets.bundle import Bundle, bundle_trait, read_static
 from graphlab_widgets.exported_page import RuleSets, exported_page
 from graphlab_widgets.fallback import static_views
-from graphlab_widgets.hosts import is_unattended, serves_visitors
+from graphlab_widgets.hosts import after_this_cell, is_unattended, serves_visitors
 from graphlab_widgets.printing import catching_prints
 from graphlab_widgets.requests.breakpoints import BreakpointRequests
 from graphlab_widgets.requests.findings import DiagnosisRequests
@@ -131,6 +131,8 @@ class Explorer(anywidget.AnyWidget):
             for registry in debugger.rules.lineage():
                 registry.listeners.add(self._changed)
         reruns.track(self, self._handle_msg)
+        if _ALL_AT_FIRST < len(self._debugger.latest.steps) <= _ALL_EXPLAINED:
+            after_this_cell(self._changed)
 
     def _use(self, debugger: Debugger) -> None:
         """Each pass of a run keeps its own rules, history and breakpoints."""
@@ -292,7 +294,7 @@ class Explorer(anywidget.AnyWidget):
         position = min(self._debugger.position, length)
         reach = 1 if not ahead else 2 * length if length <= _ALL_EXPLAINED else _AHEAD
         if is_first and length > _ALL_AT_FIRST and not is_unattended():
-            reach = _FIRST_AHEAD  # the page's first request brings the rest
+            reach = _FIRST_AHEAD  # the rest follows the cell's end, or the page's first request
         near = range(max(position - (reach + 1) // 2, 0), min(position + reach // 2, length))
         if not had or near.start < had.start or near.stop > had.stop:
             self._explained = range(max(position - reach, 0), min(position + reach, length))
@@ -346,8 +348,9 @@ class Explorer(anywidget.AnyWidget):
         if (closed := self._closed) and kind not in (*TensorRequests.REQUESTS, "check"):
             if arguments.get("automatic"):
                 return None
+            types = [self._debugger.graph.operation(name).type for name in closed]
             self._open()
-            if arguments.get("node") in closed:
+            if arguments.get("node") in closed or arguments.get("op_type") in types:
                 raise GraphlabError("The layer now shows its steps. Choose one of them.")
         others = self._findings, self._experiments, ExplorerRequests(self, self._rules)
         for handler in (self._rules, self._breakpoints, self._tensors, *others):

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 from graphlab.core.shell import ipython_shell
@@ -30,3 +32,16 @@ def is_unattended() -> bool:
     return (
         current_request().get("content", {}).get("allow_stdin") is False and not serves_visitors()
     )
+
+
+def after_this_cell(method: Callable[[], None]) -> None:
+    """Call it once the cell's output is on its way to the page, if its object is still there."""
+    if shell := ipython_shell():
+        reference = weakref.WeakMethod(method)
+
+        def call() -> None:
+            shell.events.unregister("post_execute", call)
+            if alive := reference():
+                alive()
+
+        shell.events.register("post_execute", call)

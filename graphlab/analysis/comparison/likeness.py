@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlab.analysis.comparison.matching import relative_change
 from graphlab.core.tensor_type import Array
 
 Layout = Callable[[Array], Array]
@@ -16,15 +17,7 @@ _QUANTILES, _MOST_AXES = 64, 5
 
 def distance(a: Array, b: Array) -> float:
     """‖b − a‖ / max(‖a‖, ‖b‖), or inf if their NaNs and infs differ."""
-    a, b = a.astype(float).ravel(), b.astype(float).ravel()
-    finite = np.isfinite(a) & np.isfinite(b)
-    if not finite.all():
-        if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
-            return math.inf
-        a, b = a[finite], b[finite]
-    scale = max(np.abs(a).max(initial=0), np.abs(b).max(initial=0)) or 1
-    a, b = a / scale, b / scale
-    return float(np.linalg.norm(b - a) / (max(np.linalg.norm(a), np.linalg.norm(b)) or 1))
+    return relative_change([(a.ravel(), b.ravel())])
 
 
 def layouts(given: tuple[int, ...], wanted: tuple[int, ...]) -> Iterator[Layout]:

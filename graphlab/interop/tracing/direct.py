@@ -32,7 +32,7 @@ def direct_gradients(
         return None
     values = tracer.values_of([y.operation, *route.operations])
     rules = rule_set.rules_for(route.operations)
-    if sum(value.size for value in values.values()) > _MEAN_SIZE * len(values):
+    if values is None or sum(value.size for value in values.values()) > _MEAN_SIZE * len(values):
         return None
 
     def apply_rule(visit: Visit, upstream: Gradients) -> Gradients:

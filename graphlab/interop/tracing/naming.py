@@ -61,7 +61,7 @@ class Namer:
 
     def name_constant(self, operation: Operation, array: Array) -> None:
         """Name an array that the function closes over, or made without tracing."""
-        if frame := next(filter(is_users, running_frames()), None):
+        if self.is_wanted and (frame := next(filter(is_users, running_frames()), None)):
             place = place_in_memory(array)
             for name, held in visible_variables(frame):
                 if (is_array(held) or is_device_array(held)) and place_in_memory(held) == place:

@@ -17,7 +17,7 @@ from graphlab.core.output import Output
 from graphlab.core.tensor_type import is_float
 from graphlab.interop.tracing.buffers import Buffer, as_buffer
 from graphlab.interop.tracing.traced import Traced
-from graphlab.ops.array.numpy_protocol import call_function, implementation
+from graphlab.ops.array.numpy_calls import call_function, implementation
 from graphlab.ops.framework.dispatch import as_tensor, has_output, tracing
 from graphlab.ops.stand_ins.arranging import joined_by, vectorized
 

@@ -44,14 +44,12 @@ from graphlab.interop.common.user_code import is_users, running_frames
 from graphlab.interop.tracing import labelled
 from graphlab.interop.tracing.memory import is_array, laid_out
 from graphlab.ops.array.index_key import join_key, split_key
+from graphlab.ops.array.numpy_calls import call_function, call_like_numpy, call_ufunc
 from graphlab.ops.array.numpy_protocol import (
     BINARY_OPERATORS,
     COMPARISONS,
     METHODS,
     UNARY,
-    call_function,
-    call_like_numpy,
-    call_ufunc,
 )
 from graphlab.ops.framework.dispatch import apply, call, not_tracing, tracing
 from graphlab.ops.framework.stand_in import refusal

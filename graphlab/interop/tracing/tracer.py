@@ -203,10 +203,13 @@ class Tracer(GraphBuilder):
         with self.backend.computing(), not_tracing():
             run_forward(block, self._values, self.backend)
 
-    def values_of(self, operations: Sequence[Operation]) -> Mapping[Output, Array]:
-        """With those of these nodes' inputs and outputs."""
+    def values_of(self, operations: Sequence[Operation]) -> Mapping[Output, Array] | None:
+        """With those of these nodes' inputs and outputs; None if `release` has let some go."""
         tensors = (x for node in operations for side in (node.inputs, node.outputs) for x in side)
-        self.compute([x for x in tensors if x not in self._values])
+        missing = [x for x in tensors if x not in self._values]
+        if not all(x.operation.is_leaf for x in missing):
+            return None
+        self.compute(missing)
         return self._values
 
     def values_with(self, outputs: Sequence[Output], leaf: Output, value: Array) -> list[Array]:

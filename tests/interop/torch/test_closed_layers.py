@@ -7,6 +7,7 @@ from torch import nn
 
 import graphlab as gl
 from graphlab.interop.torch.recording import closed
+from tests.widgets.page import ask
 
 
 class Model(nn.Module):
@@ -75,13 +76,6 @@ def test_it_opens_into_the_imported_graph_though_the_model_has_changed(name, cap
                 np.testing.assert_allclose(opened.grad(y), whole.grad(y), 1e-4, 1e-6)
 
 
-def ask(explorer, kind, **arguments):
-    replies = []
-    explorer.send = lambda reply, buffers: replies.append(reply)
-    explorer._handle_custom_msg({"id": 1, "kind": kind, "arguments": arguments}, [])
-    return replies[0]
-
-
 @pytest.mark.parametrize(
     "need",
     [
@@ -107,6 +101,8 @@ def test_what_needs_the_steps_opens_it(need):
 def test_a_rule_for_the_closed_node_is_refused_and_one_for_every_graph_opens_it():
     explorer = gl.explore(*example("LSTM"))
     assert "Choose one" in ask(explorer, "use", node="layer/atenlstm", name="zero")["error"]
+    choice = {"op_type": "AtenLstm", "name": "zero", "at": None}
+    assert "Choose one" in ask(gl.explore(*example("LSTM")), "choose", **choice)["error"]
     with gl.rules.override(Tanh="zero"):
         assert not is_closed(gl.explore(*example("LSTM")))
 

@@ -121,8 +121,8 @@ def test_rarer_arguments(function):
 
 
 def test_a_missing_function_is_named_with_how_to_add_it():
-    with pytest.raises(gl.UnsupportedOpError, match=r"(?s)np\.linalg\.eig.*gl\.define_op"):
-        Built(np.linalg.eig, [X])
+    with pytest.raises(gl.UnsupportedOpError, match=r"(?s)np\.fft\.fft.*gl\.define_op"):
+        Built(np.fft.fft, [X])
 
 
 def test_scipys_ufuncs():
