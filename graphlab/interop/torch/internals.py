@@ -37,11 +37,22 @@ class AtenMode(TorchDispatchMode):
             return self.handle(func, args, kwargs or {})
 
 
-@contextmanager
-def not_recording() -> Iterator[None]:
+class _NotRecording:
+    """A class, since @contextmanager is slow and this is entered three times for each op."""
+
+    def __enter__(self) -> None:
+        self._functions, self._ops = without_function_modes(), _C._DisableTorchDispatch()
+        self._functions.__enter__()
+        self._ops.__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        self._ops.__exit__(None, None, None)
+        self._functions.__exit__(None, None, None)
+
+
+def not_recording() -> AbstractContextManager[None]:
     """For our own work on tensors, which is no part of the run."""
-    with without_function_modes(), _C._DisableTorchDispatch():
-        yield
+    return _NotRecording()
 
 
 def schema(op: Any) -> Any:

@@ -72,7 +72,8 @@ class Recorder:
         self.samples = Samples(options.memory_budget)
         self.keeping = Keeping(self.modules, options.keep)
         fetching = Keeping(self.modules, options.fetch)
-        self.observer = Observer(self.raw, self.samples, lambda x: self.keeping(x) or fetching(x))
+        keeps = (lambda x: self.keeping(x) or fetching(x)) if options.fetch else self.keeping
+        self.observer = Observer(self.raw, self.samples, keeps)
         self.bindings = Bindings(self.observer, self._add_outside_tensor)
         self.sites = Sites(self.bindings, self.modules, outside)
         self.asides = Asides(self.history, self.bindings, self.sites, self.is_real)
