@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-TEST_SECONDS, BENCHMARK_SECONDS = 330, 120
+START_SECONDS, TEST_SECONDS, BENCHMARK_SECONDS = 60, 300, 110
 PROCESSES = min(os.cpu_count() or 1, 12)  # CuPy compiles each kernel on first use, on the CPU
 _HAS_GPU = "import cupy, torch; cupy.zeros(1); print(torch.cuda.get_device_name())"
 
@@ -40,7 +40,7 @@ def run_together(commands: list[list[str]], seconds: float) -> bool:
 
 
 def main() -> int:
-    if not run_together([["-c", _HAS_GPU]], 25):
+    if not run_together([["-c", _HAS_GPU]], START_SECONDS):
         print("No GPU that both CuPy and PyTorch can use, so nothing was run.")
         return 1
     pytest = ["-m", "pytest", "-m", "gpu", "-q", "--tb=short", "--continue-on-collection-errors"]
