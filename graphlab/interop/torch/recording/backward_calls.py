@@ -120,16 +120,16 @@ class BackwardCalls:
         backward = BackwardPass(
             recorder.observer, recorder.operand(result), recorder.site.source, 0
         )
-        # A seed would have PyTorch import SymPy to check its shape, which takes seconds.
-        parts = torch.view_as_real(result.resolve_conj()) if result.is_complex() else result
-        total = (parts * torch.ones_like(parts)).sum()
+        seed: Any = torch.full_like(result, 1 + 1j if result.is_complex() else 1)
+        # To check a seed's shape PyTorch imports SymPy, which takes seconds.
+        root, seed = (result, seed) if result.is_complex() else ((result * seed).sum(), None)
         self.passes.append(backward)
         in_python = (isinstance(node, BackwardCFunction) for node in nodes_behind([result]))
         backward.may_be_overwritten = has_hooks or any(in_python)
         try:
             with backward.watching([result]):
                 retain = self._retain_graphs
-                grads = torch.autograd.grad(total, wrt, None, retain, allow_unused=True)
+                grads = torch.autograd.grad(root, wrt, seed, retain, allow_unused=True)
         except Exception:
             return  # it is the pass's `error`, and becomes a finding
         finally:
