@@ -433,8 +433,9 @@ class TestErrors:
         x = np.array([[1.0, 2], [3, 4]])
         graph = gl.trace(f, np.rot90, x)
         assert_array_equal(gl.Session(graph).run(graph.outputs), f(np.rot90, x))
+        untrimmed = {"trim": ""} if np.__version__.startswith("2.1.") else {"axis": ()}
         with pytest.raises(gl.GraphError, match="copy"):  # graphlab lacks this for a matrix
-            gl.trace(f, lambda y: np.trim_zeros(y, axis=()), x)
+            gl.trace(f, lambda y: np.trim_zeros(y, **untrimmed), x)
 
     def test_floats_are_not_added_into_integers(self):
         def f(x):
